@@ -1,0 +1,61 @@
+// Package environ holds a set of environment variables as a value.
+package environ
+
+import (
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// An Env maps the names of variables to their values.
+type Env map[string]string
+
+// From reads NAME=value pairs. Of two with one name, the later counts.
+func From(pairs []string) Env {
+	env := make(Env, len(pairs))
+	for _, pair := range pairs {
+		if name, value, ok := strings.Cut(pair, "="); ok && name != "" {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// Get returns a variable's value, or "". Windows ignores the case of names.
+func (e Env) Get(name string) string {
+	value, ok := e[name]
+	if !ok && runtime.GOOS == "windows" {
+		for other, value := range e {
+			if strings.EqualFold(other, name) {
+				return value
+			}
+		}
+	}
+	return value
+}
+
+// With returns a copy of e with the variables of each overlay set in turn.
+func (e Env) With(overlays ...Env) Env {
+	out := make(Env, len(e))
+	maps.Copy(out, e)
+	for _, overlay := range overlays {
+		if runtime.GOOS == "windows" {
+			for name := range overlay {
+				maps.DeleteFunc(out, func(other, _ string) bool { return strings.EqualFold(other, name) })
+			}
+		}
+		maps.Copy(out, overlay)
+	}
+	return out
+}
+
+// List returns the variables as sorted NAME=value pairs.
+func (e Env) List() []string {
+	pairs := make([]string, 0, len(e))
+	for name, value := range e {
+		pairs = append(pairs, name+"="+value)
+	}
+	slices.Sort(pairs)
+	return pairs
+}

@@ -1,0 +1,151 @@
+// Package httpbody opens the wrappings of an HTTP body: its content encoding
+// and its parts.
+package httpbody
+
+import (
+	"bytes"
+	"compress/flate"
+	"compress/gzip"
+	"compress/zlib"
+	"errors"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"net/textproto"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/zstd"
+)
+
+// ErrTooLarge is the error for a body past the caller's limit.
+var ErrTooLarge = errors.New("body too large")
+
+// Read returns all of r, which should hold size bytes, or -1 if that is unknown.
+// With an error it also returns what it had read.
+func Read(r io.Reader, size, limit int64) ([]byte, error) {
+	if size > limit {
+		return nil, ErrTooLarge
+	}
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), 4<<20)+bytes.MinRead))
+	n, err := buf.ReadFrom(io.LimitReader(r, limit+1))
+	if n > limit {
+		err = ErrTooLarge
+	}
+	return buf.Bytes(), err
+}
+
+// Decode undoes the Content-Encoding that header names, and returns a header
+// that describes the result. Text under such a header is taken as already
+// decoded, as many recorders store it. With an error it returns the part that
+// could be decoded.
+func Decode(header http.Header, body []byte, limit int64) (http.Header, []byte, error) {
+	codings := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(header["Content-Encoding"], " "), ",", " ")))
+	if len(codings) == 0 {
+		return header, body, nil
+	}
+	header = header.Clone()
+	header.Del("Content-Encoding")
+	for i, coding := range slices.Backward(codings) {
+		decoded, err := decode(coding, body, limit)
+		switch {
+		case err == nil:
+			body = decoded
+		case errors.Is(err, errors.ErrUnsupported):
+			header.Set("Content-Encoding", strings.Join(codings[:i+1], ", "))
+			return header, body, nil
+		case errors.Is(err, ErrTooLarge) || !utf8.Valid(body):
+			return header, decoded, err
+		}
+	}
+	return header, body, nil
+}
+
+func decode(coding string, body []byte, limit int64) ([]byte, error) {
+	var r io.Reader = bytes.NewReader(body)
+	var err error
+	switch coding {
+	case "identity":
+	case "gzip", "x-gzip":
+		r, err = gzip.NewReader(r)
+	case "deflate":
+		// The name means zlib, but some servers send the bare stream.
+		if r, err = zlib.NewReader(r); err != nil {
+			r, err = flate.NewReader(bytes.NewReader(body)), nil
+		}
+	case "br":
+		r = brotli.NewReader(r)
+	case "zstd":
+		var z *zstd.Decoder
+		if z, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20)); err == nil {
+			defer z.Close()
+		}
+		r = z
+	default:
+		err = errors.ErrUnsupported
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Read(r, -1, limit)
+}
+
+// IsForm reports whether contentType is that of a URL-encoded form.
+func IsForm(contentType string) bool {
+	return hasType(contentType, "application/x-www-form-urlencoded")
+}
+
+func hasType(contentType, prefix string) bool {
+	return len(contentType) >= len(prefix) && strings.EqualFold(contentType[:len(prefix)], prefix)
+}
+
+// A Multipart is a multipart body, taken apart.
+type Multipart struct {
+	Boundary string
+	Parts    []Part
+}
+
+// A Part is one part of a [Multipart]. Name and FileName may be empty.
+type Part struct {
+	Name, FileName string
+	Header         textproto.MIMEHeader
+	Body           []byte
+}
+
+// Split takes a multipart body apart. It reports false for any other body.
+func Split(contentType string, body []byte) (Multipart, bool) {
+	if !hasType(contentType, "multipart/") {
+		return Multipart{}, false
+	}
+	_, params, _ := mime.ParseMediaType(contentType) // a bad type has no boundary, which the reader refuses
+	m := Multipart{Boundary: params["boundary"]}
+	r := multipart.NewReader(bytes.NewReader(body), m.Boundary)
+	for {
+		part, err := r.NextRawPart()
+		if err != nil {
+			return m, err == io.EOF && len(m.Parts) > 0 //nolint:errorlint // a wrapped EOF is a body cut short
+		}
+		content, err := io.ReadAll(part)
+		if err != nil {
+			return m, false
+		}
+		m.Parts = append(m.Parts, Part{part.FormName(), part.FileName(), part.Header, content})
+	}
+}
+
+// Join is the inverse of [Split].
+func (m Multipart) Join() []byte {
+	// Writes to a buffer cannot fail, and the boundary has been read once already.
+	var buf bytes.Buffer
+	w := multipart.NewWriter(&buf)
+	_ = w.SetBoundary(m.Boundary)
+	for _, part := range m.Parts {
+		content, _ := w.CreatePart(part.Header)
+		_, _ = content.Write(part.Body)
+	}
+	_ = w.Close()
+	return buf.Bytes()
+}

@@ -1,0 +1,124 @@
+// Package jsonrpc deals with the ids of JSON-RPC, which MCP is built on. A client
+// numbers its calls as it likes, so ids must not count in a match, and a replayed
+// reply must carry the id of the call that it now answers.
+package jsonrpc
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/provider"
+)
+
+// Where a client's own numbers stand in its calls, and where replies echo them.
+var (
+	chosen = []string{"id", "params._meta.progressToken", "params.requestId"}
+	echoed = []string{"id", "params.progressToken"}
+)
+
+// WithoutIDs returns a request body with the ids that its client chose set to 0.
+// Any other body is returned as it is.
+func WithoutIDs(body []byte) []byte {
+	return rewrite(body, chosen, func(message gjson.Result, _ int, _ string) string {
+		if isCall(message) {
+			return "0"
+		}
+		return ""
+	})
+}
+
+// Readdress returns the reply to the request recorded, made out to the request live.
+func Readdress(recorded, live []byte, contentType string, reply []byte) []byte {
+	if !mentions(live) {
+		return reply
+	}
+	type echo struct {
+		path int
+		id   string
+	}
+	renamed := map[echo]string{}
+	was := messages(recorded)
+	for i, now := range messages(live) {
+		for path := range echoed {
+			if i < len(was) && isCall(now) {
+				renamed[echo{path, was[i].Get(chosen[path]).Raw}] = now.Get(chosen[path]).Raw
+			}
+		}
+	}
+	readdress := func(data []byte) []byte {
+		return rewrite(data, echoed, func(message gjson.Result, path int, id string) string {
+			if echoed[path] == "id" && isCall(message) {
+				return "" // the server's own call, with an id of its choosing
+			}
+			return renamed[echo{path, id}]
+		})
+	}
+	events := provider.Events(contentType, reply)
+	if events == nil {
+		return readdress(reply)
+	}
+	var out []byte
+	for _, e := range events {
+		if data := readdress(e.Data); !bytes.Equal(data, e.Data) {
+			out = append(out, e.WithData(data)...)
+		} else {
+			out = append(out, e.Raw...)
+		}
+	}
+	return out
+}
+
+func mentions(body []byte) bool        { return bytes.Contains(body, []byte(`"jsonrpc"`)) }
+func isCall(message gjson.Result) bool { return message.Get("method").Exists() }
+
+// messages returns the one message or the batch that body holds. The Index of
+// each, and of what is got from it, is an offset into body.
+func messages(body []byte) []gjson.Result {
+	if !mentions(body) || !gjson.ValidBytes(body) {
+		return nil
+	}
+	top := gjson.ParseBytes(body)
+	top.Index = len(body) - len(top.Raw)
+	list := []gjson.Result{top}
+	if top.IsArray() {
+		list = nil
+		top.ForEach(func(_, message gjson.Result) bool {
+			list = append(list, message)
+			return true
+		})
+	}
+	return slices.DeleteFunc(list, func(message gjson.Result) bool { return message.Get("jsonrpc").Str != "2.0" })
+}
+
+// rewrite replaces the values at paths in each message, unless with returns "".
+// Every other byte stays.
+func rewrite(body []byte, paths []string, with func(message gjson.Result, path int, id string) string) []byte {
+	type edit struct {
+		at        int
+		old, text string
+	}
+	var edits []edit
+	for _, message := range messages(body) {
+		for i, path := range paths {
+			if id := message.Get(path); id.Exists() {
+				if text := with(message, i, id.Raw); text != "" {
+					edits = append(edits, edit{id.Index, id.Raw, text})
+				}
+			}
+		}
+	}
+	if edits == nil {
+		return body
+	}
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.at, b.at) })
+	var out []byte
+	from := 0
+	for _, e := range edits {
+		out = append(append(out, body[from:e.at]...), e.text...)
+		from = e.at + len(e.old)
+	}
+	return append(out, body[from:]...)
+}

@@ -1,0 +1,224 @@
+// Package take is the one way that files in a recording folder change.
+//
+// A file can be swapped in at once, or staged and published with the rest of
+// its take. Staged files wait under .retake/ in the folder, which git ignores.
+// Publishing commits by renaming the take, then moves its files into place;
+// whoever next opens the folder finishes a publication that was cut short. So a
+// reader sees all of a take or none of it, whenever the writer is killed.
+package take
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	// WorkDir is the sub-folder that holds takes. It ignores itself in git.
+	WorkDir = ".retake"
+
+	lockFile   = WorkDir + "/lock"
+	publishing = WorkDir + "/publishing"
+	takePrefix = "take-"
+	stagedDir  = "files"
+	aliveFile  = "alive"   // locked while a process is adding to the take
+	tombstone  = ".remove" // suffix of a staged removal
+)
+
+// A Take is a set of changes to one folder. It touches the disk only once it
+// has something to write. File names are slash-separated, and cannot lead out
+// of the folder. Its methods may be called concurrently, for different names.
+type Take struct {
+	dir   string
+	temps atomic.Int64
+
+	mu     sync.Mutex // also orders this take's use of the folder lock
+	root   *os.Root
+	home   string
+	alive  *flock.Flock
+	staged map[string]bool
+}
+
+// New returns an empty take for the folder dir.
+func New(dir string) *Take { return &Take{dir: dir, staged: map[string]bool{}} }
+
+// Begin creates the folder and the take's place in it. Calling it finds out
+// early that the folder cannot be written.
+func (t *Take) Begin() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.root != nil {
+		return nil
+	}
+	root, err := OpenWorkDir(t.dir)
+	if err != nil {
+		return err
+	}
+	home := fmt.Sprintf("%s/%s%s-%d", WorkDir, takePrefix, time.Now().UTC().Format("20060102-150405.000000000"), os.Getpid())
+	alive := flock.New(filepath.Join(t.dir, home, aliveFile))
+	if err = root.Mkdir(home, 0o777); err == nil {
+		err = alive.Lock()
+	}
+	if err != nil {
+		return errors.Join(err, root.Close())
+	}
+	t.root, t.home, t.alive = root, home, alive
+	return nil
+}
+
+// OpenWorkDir creates dir and its [WorkDir], and opens dir.
+func OpenWorkDir(dir string) (*os.Root, error) {
+	if err := os.MkdirAll(filepath.Join(dir, WorkDir), 0o777); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	const ignore = WorkDir + "/.gitignore"
+	if info, err := root.Stat(ignore); err != nil || info.Size() == 0 {
+		if err := root.WriteFile(ignore, []byte("*\n"), 0o666); err != nil {
+			return nil, errors.Join(err, root.Close())
+		}
+	}
+	return root, nil
+}
+
+// Swap gives the file name new content at once, but only if it still holds old.
+// Nil stands for no file, on either side.
+func (t *Take) Swap(name string, old, content []byte) (swapped bool, err error) {
+	temp, err := t.write(content)
+	if err != nil {
+		return false, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	err = locked(t.dir, func() error {
+		current, err := t.root.ReadFile(name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if swapped = (err != nil) == (old == nil) && bytes.Equal(current, old); !swapped {
+			return nil
+		}
+		if content == nil {
+			return t.root.Remove(name)
+		}
+		return move(t.root, temp, name)
+	})
+	return swapped && err == nil, err
+}
+
+// Stage sets what the file name will hold once the take is published. Nil
+// stages its removal.
+func (t *Take) Stage(name string, content []byte) error {
+	target := name
+	if content == nil {
+		target, content = name+tombstone, []byte{}
+	}
+	temp, err := t.write(content)
+	if err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := move(t.root, temp, path.Join(t.home, stagedDir, target)); err != nil {
+		return err
+	}
+	t.staged[target] = true
+	if target == name {
+		return t.drop(name + tombstone)
+	}
+	return t.drop(name)
+}
+
+// Unstage withdraws whatever is staged for name.
+func (t *Take) Unstage(name string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return errors.Join(t.drop(name), t.drop(name+tombstone))
+}
+
+func (t *Take) drop(target string) error {
+	if !t.staged[target] {
+		return nil
+	}
+	delete(t.staged, target)
+	return t.root.Remove(path.Join(t.home, stagedDir, target))
+}
+
+// Staged returns the number of changes that wait for [Take.Publish].
+func (t *Take) Staged() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.staged)
+}
+
+// write puts content in a new temporary file of the take.
+func (t *Take) write(content []byte) (string, error) {
+	if err := t.Begin(); err != nil || content == nil {
+		return "", err
+	}
+	temp := t.home + "/" + strconv.FormatInt(t.temps.Add(1), 10) + ".tmp"
+	return temp, t.root.WriteFile(temp, content, 0o666)
+}
+
+// Publish applies all that is staged, and ends the take. After an error the take
+// is kept aside.
+func (t *Take) Publish() error { return t.end(true) }
+
+// Close ends the take. What is staged is kept aside for [Accept].
+func (t *Take) Close() error { return t.end(false) }
+
+func (t *Take) end(apply bool) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.root == nil {
+		return nil
+	}
+	root := t.root
+	t.root = nil
+	defer root.Close()
+	return locked(t.dir, func() error {
+		err := t.alive.Unlock()
+		switch {
+		case err != nil:
+			return err
+		case len(t.staged) == 0:
+			return root.RemoveAll(t.home)
+		case apply:
+			_, err = publish(root, t.home)
+		}
+		return err
+	})
+}
+
+// locked runs f while no other take, in any process, changes the folder.
+func locked(dir string, f func() error) error {
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	return errors.Join(f(), lock.Unlock())
+}
+
+// move renames a file, and creates the target's folder if that is what it lacks.
+func move(root *os.Root, from, to string) error {
+	err := root.Rename(from, to)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = root.MkdirAll(path.Dir(to), 0o777); err == nil {
+			err = root.Rename(from, to)
+		}
+	}
+	return err
+}
