@@ -1,0 +1,222 @@
+package cassettes
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dnaeon/go-vcr/v2/cassette"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/retake/retake/internal/httpbody"
+	"github.com/retake/retake/internal/jsonval"
+)
+
+// formatVersion is the version that go-vcr v4 demands and v2 ignores.
+const formatVersion = 2
+
+type document struct {
+	Version      int           `yaml:"version"`
+	Interactions []interaction `yaml:"interactions"`
+}
+
+type interaction struct {
+	At       time.Time      `yaml:"recorded_at,omitempty"`
+	Request  storedRequest  `yaml:"request"`
+	Response storedResponse `yaml:"response"`
+}
+
+type storedRequest struct {
+	cassette.Request `yaml:",inline"`
+	Omitted          string `yaml:"omitted_headers,omitempty"`
+}
+
+// The keys of go-vcr come last, and end with the status and duration, so that a
+// file cut short never passes for a whole one.
+type storedResponse struct {
+	End               Ending `yaml:"end,omitempty"`
+	Error             string `yaml:"error,omitempty"`
+	Chunks            string `yaml:"chunks,omitempty"`
+	Omitted           string `yaml:"omitted_headers,omitempty"`
+	cassette.Response `yaml:",inline"`
+}
+
+// A DamagedError is the error for a file that is no readable cassette.
+type DamagedError struct {
+	Path string
+	Err  error
+}
+
+func (e *DamagedError) Error() string {
+	return fmt.Sprintf("%s is damaged: %v; restore it from version control, or record it again", e.Path, e.Err)
+}
+
+func (e *DamagedError) Unwrap() error { return e.Err }
+
+func isCassette(name string) bool {
+	return (strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")) && name[0] != '.' && name != "retake.yaml"
+}
+
+// ReadFile reads a cassette that retake or go-vcr wrote.
+func ReadFile(path string) ([]Exchange, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	exchanges, err := Unmarshal(data)
+	if err != nil {
+		return nil, &DamagedError{path, err}
+	}
+	return exchanges, nil
+}
+
+// Unmarshal parses a cassette that retake or go-vcr wrote.
+func Unmarshal(data []byte) ([]Exchange, error) {
+	var doc document
+	if err := withoutBlankDurations(yaml.Load(data, &doc)); err != nil {
+		return nil, err
+	}
+	switch {
+	case doc.Version > formatVersion:
+		return nil, fmt.Errorf("it has format version %d, and this retake reads up to %d", doc.Version, formatVersion)
+	case doc.Interactions == nil:
+		return nil, errors.New("it has no interactions")
+	}
+	exchanges := make([]Exchange, len(doc.Interactions))
+	for i, stored := range doc.Interactions {
+		var err error
+		if exchanges[i], err = stored.exchange(); err != nil {
+			return nil, fmt.Errorf("interaction %d: %w", i+1, err)
+		}
+	}
+	return exchanges, nil
+}
+
+// withoutBlankDurations forgives the `duration: ""` that older go-vcr writes. The
+// loader has filled in everything else by the time it reports it.
+func withoutBlankDurations(err error) error {
+	all, ok := errors.AsType[*yaml.LoadErrors](err)
+	if !ok {
+		return err
+	}
+	for _, e := range all.Errors {
+		if !strings.HasSuffix(e.Message, "`` into time.Duration") {
+			return fmt.Errorf("line %d: %s (another tool's cassette needs `retake import`)", e.Mark.Line, e.Message)
+		}
+	}
+	return nil
+}
+
+func (in interaction) exchange() (Exchange, error) {
+	req, res := in.Request, in.Response
+	switch {
+	case req.URL == "" || req.Method == "":
+		return Exchange{}, errors.New("the request has no url or no method")
+	case !slices.Contains([]Ending{Complete, "complete", Broken, Incomplete, Open}, res.End):
+		return Exchange{}, fmt.Errorf("end is %q, not complete, broken, incomplete or open", res.End)
+	case res.Code == 0 && res.Status == noReply && (res.End == Broken || res.End == Open):
+	case res.Code < 100 || res.Code > 999:
+		return Exchange{}, errors.New("the response has no valid status code")
+	}
+	if res.End == "complete" {
+		res.End = Complete
+	}
+	chunks, err := parseChunks(res.Chunks)
+	if err != nil {
+		return Exchange{}, err
+	}
+	header, body, err := httpbody.Decode(canonical(res.Headers), []byte(res.Body), DefaultMaxBody)
+	if err != nil {
+		return Exchange{}, fmt.Errorf("decode the response body: %w", err)
+	}
+	return Exchange{
+		At:      in.At,
+		Request: Request{req.Method, req.URL, canonical(req.Headers), []byte(cmp.Or(req.Body, req.Form.Encode())), strings.Fields(req.Omitted)},
+		Response: Response{
+			Status: res.Code, Header: header, Body: body, Omitted: strings.Fields(res.Omitted),
+			End: res.End, Error: res.Error, Duration: res.Duration, Chunks: chunks,
+		},
+	}, nil
+}
+
+func canonical(header http.Header) http.Header {
+	out := make(http.Header, len(header))
+	for name, values := range header {
+		name = http.CanonicalHeaderKey(name)
+		out[name] = append(out[name], values...)
+	}
+	return out
+}
+
+const noReply = "no reply"
+
+// marshal writes clean exchanges as a cassette.
+func marshal(exchanges []Exchange) ([]byte, error) {
+	doc := document{formatVersion, make([]interaction, len(exchanges))}
+	for i, e := range exchanges {
+		req, res := e.Request, e.Response
+		status := noReply
+		if res.Status != 0 {
+			status = strings.TrimSpace(strconv.Itoa(res.Status) + " " + http.StatusText(res.Status))
+		}
+		doc.Interactions[i] = interaction{
+			At: e.At.UTC(),
+			Request: storedRequest{
+				Request: cassette.Request{Body: string(indent(req.Body)), Headers: req.Header, URL: req.URL, Method: req.Method},
+				Omitted: strings.Join(req.Omitted, " "),
+			},
+			Response: storedResponse{
+				End: res.End, Error: res.Error, Chunks: formatChunks(res.Chunks), Omitted: strings.Join(res.Omitted, " "),
+				Response: cassette.Response{Body: string(res.Body), Headers: res.Header, Status: status, Code: res.Status, Duration: res.Duration.Round(time.Millisecond)},
+			},
+		}
+	}
+	return yaml.Dump(doc, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+}
+
+// indent lays out a JSON body so that it diffs well. Indentation grows with the
+// square of the nesting, so a very deep body is left as it is.
+func indent(body []byte) []byte {
+	const deepest = 64
+	if !jsonval.IsDocument(body) || jsonval.Depth(body) > deepest {
+		return body
+	}
+	out, err := jsontext.AppendFormat(nil, body, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
+	if err != nil {
+		return body
+	}
+	return out
+}
+
+// formatChunks writes each chunk as "milliseconds:bytes so far". Of those in one
+// millisecond, the last stands for all.
+func formatChunks(chunks []Chunk) string {
+	var text []byte
+	for i, c := range chunks {
+		if i+1 == len(chunks) || chunks[i+1].After.Milliseconds() != c.After.Milliseconds() {
+			text = fmt.Appendf(text, " %d:%d", c.After.Milliseconds(), c.End)
+		}
+	}
+	return strings.TrimSpace(string(text))
+}
+
+func parseChunks(text string) (chunks []Chunk, err error) {
+	for field := range strings.FieldsSeq(text) {
+		after, end, _ := strings.Cut(field, ":")
+		ms, msErr := strconv.Atoi(after)
+		n, endErr := strconv.Atoi(end)
+		if msErr != nil || endErr != nil || ms < 0 || ms > math.MaxInt32 || n < 0 {
+			return nil, fmt.Errorf("chunks holds %q, which is not milliseconds:bytes", field)
+		}
+		chunks = append(chunks, Chunk{time.Duration(ms) * time.Millisecond, n})
+	}
+	return chunks, nil
+}

@@ -1,0 +1,191 @@
+package cassettes
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/theory/jsonpath"
+	"github.com/theory/jsonpath/spec"
+)
+
+// Match holds the rules by which requests that differ count as the same. They
+// apply to both sides at look-up, so a new rule needs no new recording.
+type Match struct {
+	// Ignore lists JSON paths into the body, such as "$.metadata.trace". An entry
+	// with no "$" is a query parameter, a form field or a path from the top.
+	Ignore []string `yaml:"ignore"`
+	// Mask lists the kinds of value that may change: "uuid", "timestamp", "tmpdir"
+	// or a regular expression. Masked values keep their pairing, so A,B,A matches
+	// X,Y,X and not X,X,Y. The mask "crlf" equates the two line endings.
+	Mask []string `yaml:"mask"`
+	// Headers names the request headers that count.
+	Headers []string `yaml:"headers"`
+}
+
+const crlfMask = "crlf"
+
+// namedMasks are the values that clients make up afresh on each run.
+var namedMasks = map[string]string{
+	"uuid": `[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}`,
+	"timestamp": `\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?` +
+		`|\b\d{8}T\d{6}Z?` +
+		`|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun), \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d (?:GMT|UTC)` +
+		`|\b(?:1[5-9]|2[01])\d{8}(?:\d{3}|\.\d+)?\b`, // Unix time, in seconds or milliseconds
+	"tmpdir": `(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp)` +
+		`[/\\](?:pytest-of-[\w.-]+[/\\]pytest-\d+(?:[/\\]popen-gw\d+)?|[\w.-]*\w)`,
+}
+
+// rules is a compiled [Match].
+type rules struct {
+	paths   []*jsonpath.Path
+	queries []string
+	masks   []*regexp.Regexp
+	crlf    bool
+	headers []string
+	// salt sets keys under these rules apart from keys under any others.
+	salt string
+}
+
+// Check returns an error that names the first rule that cannot be used.
+func (m Match) Check() error {
+	_, err := compile(m)
+	return err
+}
+
+func compile(m Match) (r rules, err error) {
+	for _, rule := range m.Ignore {
+		path, err := jsonpath.Parse(rule)
+		if !strings.HasPrefix(rule, "$") {
+			name := strings.TrimPrefix(rule, "?")
+			r.queries = append(r.queries, name)
+			if path, err = jsonpath.Parse("$." + name); err != nil {
+				path, err = jsonpath.Parse("$[" + strconv.Quote(name) + "]")
+			}
+		}
+		if err != nil {
+			return r, fmt.Errorf("match.ignore: %q is no JSON path (%w); write one like $.metadata.id or $.messages[*].id", rule, err)
+		}
+		r.paths = append(r.paths, path)
+	}
+	for _, rule := range m.Mask {
+		if rule == crlfMask {
+			r.crlf = true
+			continue
+		}
+		pattern, named := namedMasks[rule]
+		if !named {
+			pattern = rule
+		}
+		mask, err := regexp.Compile(pattern)
+		switch {
+		case err != nil:
+			return r, fmt.Errorf("match.mask: %q is not uuid, timestamp, tmpdir, crlf or a regular expression: %w", rule, err)
+		case mask.MatchString(""):
+			return r, fmt.Errorf("match.mask: %q matches empty text; make it match only the value that changes", rule)
+		case !named && !strings.ContainsFunc(rule, func(c rune) bool { return !isAlnum(c) }):
+			return r, fmt.Errorf("match.mask: %q is not uuid, timestamp, tmpdir or crlf, and as a regular expression it would match only itself", rule)
+		}
+		r.masks = append(r.masks, mask)
+	}
+	for _, name := range m.Headers {
+		r.headers = append(r.headers, http.CanonicalHeaderKey(name))
+	}
+	if len(m.Ignore)+len(m.Mask)+len(m.Headers) > 0 {
+		r.salt = fmt.Sprintf("%q", m)
+	}
+	return r, nil
+}
+
+func (r rules) changeValues() bool { return len(r.paths) > 0 || len(r.masks) > 0 || r.crlf }
+
+// ignore removes the ignored paths from v, in place.
+func (r rules) ignore(v any) any {
+	for _, path := range r.paths {
+		for _, node := range path.SelectLocated(v) {
+			v = remove(v, node.Path)
+		}
+	}
+	return v
+}
+
+// remove deletes an object's member. An array's element becomes null, so that
+// the others keep their places.
+func remove(v any, path spec.NormalizedPath) any {
+	if len(path) == 0 {
+		return nil
+	}
+	switch step := path[0].(type) {
+	case spec.Name:
+		object, _ := v.(map[string]any)
+		if member, ok := object[string(step)]; ok && len(path) > 1 {
+			object[string(step)] = remove(member, path[1:])
+		} else {
+			delete(object, string(step))
+		}
+	case spec.Index:
+		if list, _ := v.([]any); int(step) < len(list) {
+			list[step] = remove(list[step], path[1:])
+		}
+	}
+	return v
+}
+
+// A masker numbers the masked values of one request in the order they appear.
+type masker struct {
+	rules
+	seen map[string]int
+}
+
+// Masked values are numbered between these private-use characters. Any in the
+// text itself are doubled, so text cannot pass for a masked value.
+const maskOpen, maskClose = "\ue000", "\ue001"
+
+func (m *masker) text(s string) string {
+	if m.crlf {
+		s = strings.ReplaceAll(s, "\r\n", "\n")
+	}
+	if len(m.masks) == 0 {
+		return s
+	}
+	s = strings.ReplaceAll(s, maskOpen, maskOpen+maskOpen)
+	for i, mask := range m.masks {
+		s = mask.ReplaceAllStringFunc(s, func(value string) string {
+			if m.seen[value] == 0 {
+				m.seen[value] = len(m.seen) + 1
+			}
+			// Spelt in private-use characters, so that no later mask matches inside it.
+			return maskOpen + strings.Map(func(c rune) rune { return c + 0xe100 }, fmt.Sprint(i, m.seen[value])) + maskClose
+		})
+	}
+	return s
+}
+
+// value masks v in place.
+func (m *masker) value(v any) any {
+	switch v := v.(type) {
+	case string:
+		return m.text(v)
+	case int, float64:
+		text := fmt.Sprint(v)
+		if f, ok := v.(float64); ok {
+			text = strconv.FormatFloat(f, 'f', -1, 64)
+		}
+		if masked := m.text(text); masked != text {
+			return maskClose + masked
+		}
+	case []any:
+		for i := range v {
+			v[i] = m.value(v[i])
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			v[name] = m.value(v[name])
+		}
+	}
+	return v
+}

@@ -1,0 +1,91 @@
+// Package replaytest gives a Go test an HTTP client that replays its recordings.
+//
+//	client := replaytest.Client(t)
+//
+// Run the test once with RETAKE_RECORD=1 and real keys, and commit testdata.
+package replaytest
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/internal/config"
+	"github.com/retake/retake/record"
+	"github.com/retake/retake/replay"
+)
+
+// Options configure a client. The zero value is what [Client] uses.
+type Options struct {
+	// Dir is the cassette folder. Empty means testdata/cassettes.
+	Dir string
+	// Upstream makes the live calls while recording. Nil means
+	// [http.DefaultTransport].
+	Upstream http.RoundTripper
+}
+
+// Recording reports whether RETAKE_RECORD asks for live calls.
+func Recording() bool {
+	on, _ := strconv.ParseBool(os.Getenv("RETAKE_RECORD")) // anything else is off
+	return on
+}
+
+// Client returns a client that replays from the test's own scope in
+// testdata/cassettes, under the settings in retake.yaml. A miss fails the test,
+// even if the code under test hides it. When [Recording], the client calls the
+// real services instead, and replaces old recordings only if the test passes.
+func Client(t testing.TB) *http.Client {
+	t.Helper()
+	return Options{}.Client(t)
+}
+
+// Client is like the function [Client], with options.
+func (o Options) Client(t testing.TB) *http.Client {
+	t.Helper()
+	if o.Dir == "" {
+		o.Dir = filepath.Join("testdata", "cassettes")
+	}
+	folder, err := open(o.Dir)
+	if err != nil {
+		t.Fatalf("retake: %v", err)
+	}
+	if !Recording() {
+		player := replay.From(folder, replay.Options{Scope: t.Name()})
+		t.Cleanup(func() {
+			if err := player.Err(); err != nil {
+				t.Errorf("retake: %v\nTo record: RETAKE_RECORD=1 go test -run '^%s$'", err, t.Name())
+			}
+		})
+		return &http.Client{Transport: player}
+	}
+	recorder := record.Into(folder.NewTake(), record.Options{Upstream: o.Upstream, Scope: t.Name()})
+	t.Cleanup(func() {
+		end := recorder.Publish
+		if t.Failed() || t.Skipped() {
+			end = recorder.Close
+		}
+		summary, err := end()
+		if err != nil {
+			t.Errorf("retake: %v", err)
+		}
+		if summary.KeptAside > 0 {
+			t.Logf("retake: the old recordings stand; to use the new ones, run: retake accept %s", o.Dir)
+		}
+	})
+	return &http.Client{Transport: recorder}
+}
+
+func open(dir string) (*cassettes.Folder, error) {
+	settings, err := config.Find(".")
+	if err != nil {
+		return nil, err
+	}
+	policy, err := settings.Policy(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	return cassettes.OpenFolder(dir, policy)
+}
