@@ -1,0 +1,96 @@
+package ledger
+
+import "strings"
+
+// An Error is why an attempt, a step or a run failed.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	StepID  string `json:"stepId,omitempty"`
+	// Status is the HTTP status of the reply at fault, if there was one.
+	Status int `json:"status,omitzero"`
+}
+
+// Error returns "CODE: message".
+func (e *Error) Error() string {
+	return string(e.Code) + ": " + strings.TrimPrefix(e.Message, string(e.Code)+": ")
+}
+
+// A Code names a kind of failure.
+type Code string
+
+// Failures of the work itself, which retry and on_error can absorb.
+const (
+	SchemaMismatch   Code = "OUTPUT_SCHEMA_INVALID"
+	ModelError       Code = "MODEL_ERROR"
+	HTTPError        Code = "HTTP_ERROR"
+	NetworkError     Code = "NETWORK_ERROR"
+	Timeout          Code = "TIMEOUT"
+	CommandFailed    Code = "COMMAND_FAILED"
+	ExpressionError  Code = "EXPRESSION_ERROR"
+	InputInvalid     Code = "INPUT_SCHEMA_INVALID"
+	LimitExceeded    Code = "LIMIT_EXCEEDED"
+	ApprovalDenied   Code = "APPROVAL_DENIED"
+	SignalTimeout    Code = "SIGNAL_TIMEOUT"
+	WorkspaceMissing Code = "WORKSPACE_REQUIRED"
+)
+
+// Failures that nothing in the workflow can absorb.
+const (
+	NoFake        Code = "NO_OFFLINE_OUTPUT"
+	EffectInDoubt Code = "EFFECT_IN_DOUBT"
+	Interrupted   Code = "CANCELLED"
+
+	ApprovalUnanswered Code = "APPROVAL_UNANSWERED"
+	SignalUnanswered   Code = "SIGNAL_UNANSWERED"
+	ResumeUnanswered   Code = "RESUME_UNANSWERED"
+	EnvMissing         Code = "env-template-missing"
+	StepOutputInvalid  Code = "step-output-schema"
+	BadOption          Code = "bad-option"
+	BadInput           Code = "input-schema"
+	FaultNotReached    Code = "FAULT_NOT_REACHED"
+
+	FixtureMissing  Code = "FIXTURE_MISSING"
+	FixtureStale    Code = "FIXTURE_STALE"
+	FixtureDamaged  Code = "FIXTURE_DAMAGED"
+	CassetteMissing Code = "CASSETTE_MISSING"
+
+	NotSaved Code = "RECORDING_NOT_SAVED"
+)
+
+// A Class groups codes by who must act. Of several failures in one run, that of
+// the highest class is the run's.
+type Class int
+
+// The classes, lowest first.
+const (
+	// StepFailure is a failure of the work. Only this class can be absorbed.
+	StepFailure Class = iota
+	// Stopped is a step that cannot go on offline.
+	Stopped
+	// Usage is something that the caller must supply or correct.
+	Usage
+	// Recording is a fixture or cassette that must be recorded again.
+	Recording
+	// Interruption is the end of a run that was told to stop.
+	Interruption
+	// Unsaved is a recording that could not be written.
+	Unsaved
+)
+
+// Class returns the class of the code.
+func (c Code) Class() Class {
+	switch c {
+	case NoFake, EffectInDoubt:
+		return Stopped
+	case ApprovalUnanswered, SignalUnanswered, ResumeUnanswered, EnvMissing, StepOutputInvalid, BadOption, BadInput, FaultNotReached:
+		return Usage
+	case FixtureMissing, FixtureStale, FixtureDamaged, CassetteMissing:
+		return Recording
+	case Interrupted:
+		return Interruption
+	case NotSaved:
+		return Unsaved
+	}
+	return StepFailure
+}

@@ -1,0 +1,148 @@
+// Package ledger is the record of one workflow run: what each step did, the
+// timeline, and the state from which a later run can resume.
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/textfile"
+)
+
+// Version is the version of the ledger format.
+const Version = 1
+
+// A Ledger describes one run. It holds no secrets.
+type Ledger struct {
+	Version    int    `json:"version"`
+	RunID      string `json:"runId"`
+	WorkflowID string `json:"workflowId"`
+	// GraphHash changes with the workflow's tasks, and not with its comments or layout.
+	GraphHash string         `json:"graphHash"`
+	Status    Status         `json:"status"`
+	Input     map[string]any `json:"input"`
+	// Graph lists the workflow's tasks, each after those it needs.
+	Graph []Task `json:"graph"`
+	// Steps is keyed by id: "draft", an item "review[0]", a loop's turn "body#1",
+	// or a child workflow's step "parent.child".
+	Steps map[string]*Step `json:"steps"`
+	State State            `json:"state"`
+	// Effects holds what each `retake step once` printed, by step and key.
+	Effects map[string]map[string]string `json:"effects"`
+	Events  []Event                      `json:"events"`
+	// Output holds the workflow's outputs, if the run completed.
+	Output map[string]any `json:"output"`
+	Error  *Error         `json:"error,omitempty"`
+	// Recording is the fixtures folder that the run replayed or recorded, if any.
+	Recording string `json:"recording,omitempty"`
+}
+
+// A Task is one node of a workflow's graph.
+type Task struct {
+	ID    string   `json:"id"`
+	Verb  string   `json:"verb"`
+	Needs []string `json:"needs,omitempty"`
+}
+
+// A Status is how a run or a step ended.
+type Status string
+
+// The statuses. A run is never skipped.
+const (
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Skipped   Status = "skipped"
+	Cancelled Status = "cancelled"
+)
+
+// A Source says where a step's result came from.
+type Source string
+
+// The sources. A step that is only logic or waiting has none.
+const (
+	Live     Source = "live"     // a real call, or a command that ran
+	Fake     Source = "fake"     // made up from the schema
+	Fixture  Source = "fixture"  // replayed
+	Supplied Source = "supplied" // given by the user
+)
+
+// A Reason says why a step was skipped.
+type Reason string
+
+// The reasons. Only after Upstream are the step's dependants skipped too.
+const (
+	When     Reason = "when"     // its condition was false
+	OnError  Reason = "on_error" // it failed, and its policy was to skip
+	Parked   Reason = "parked"   // it was parked, and the user chose to skip
+	Upstream Reason = "upstream" // something that it needs failed
+)
+
+// A Step is what one task, item or turn did.
+type Step struct {
+	Status Status `json:"status"`
+	// Attempt counts the attempts made.
+	Attempt int    `json:"attempt"`
+	Output  any    `json:"output"`
+	Error   *Error `json:"error"`
+
+	Source Source `json:"source,omitempty"`
+	Reason Reason `json:"reason,omitempty"`
+	// Input is the resolved input of the last attempt of a step that has fixtures.
+	Input map[string]any `json:"input,omitempty"`
+	// Attempts lists the attempts of a step that calls out or was retried.
+	Attempts []Attempt `json:"attempts,omitempty"`
+	// Ended is the virtual time at which the step ended.
+	Ended time.Time `json:"ended,omitzero"`
+	// Hash changes with the step's definition and the vars that it reads.
+	Hash string `json:"hash,omitempty"`
+}
+
+// An Attempt is one try at a step.
+type Attempt struct {
+	// Ms is how long a live or replayed call took.
+	Ms    int64  `json:"ms"`
+	Error *Error `json:"error,omitempty"`
+}
+
+// State is what a run carries besides its steps' outputs.
+type State struct {
+	// Start and Now are the virtual clock at the run's start and end.
+	Start time.Time `json:"start"`
+	Now   time.Time `json:"now"`
+	// Suspended holds what each suspended step saved.
+	Suspended map[string]any `json:"suspended,omitempty"`
+}
+
+// An Event is one line of the timeline.
+type Event struct {
+	At time.Time `json:"at"`
+	// Step is empty for an event of the run itself.
+	Step string `json:"stepId,omitempty"`
+	// Type is a [Status], or a word such as "started", "log" or "retry".
+	Type    string `json:"type"`
+	Message string `json:"message,omitempty"`
+}
+
+// Read reads a ledger file.
+func Read(path string) (*Ledger, error) {
+	data, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	var l Ledger
+	switch err := jsonval.Decode(data, &l); {
+	case err != nil:
+		return nil, fmt.Errorf("%s is no ledger: %w", path, err)
+	case l.Version > Version:
+		return nil, fmt.Errorf("%s has ledger version %d; upgrade retake to read it", path, l.Version)
+	case l.RunID == "" || l.Steps == nil:
+		return nil, fmt.Errorf("%s is no ledger: it has no runId or no steps; write one with --ledger-out", path)
+	}
+	for id, step := range l.Steps {
+		if step == nil {
+			return nil, fmt.Errorf("%s is no ledger: step %q is null", path, id)
+		}
+	}
+	return &l, nil
+}
