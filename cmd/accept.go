@@ -1,0 +1,68 @@
+package cmd
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/take"
+)
+
+func (a *app) acceptCommand() *cobra.Command {
+	var discard bool
+	c := &cobra.Command{
+		Use:   "accept [FOLDER]",
+		Short: "Publish a take that was kept aside",
+		Long: `Publish the newest take that was kept aside after a failed or interrupted recording.
+
+With no folder, it looks in ./cassettes and ./fixtures.`,
+		Example: `  retake accept fixtures
+  retake accept --discard`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, dirs []string) error {
+			if len(dirs) == 0 {
+				dirs = []string{defaultCassettes, "fixtures"}
+			} else if _, err := os.Stat(dirs[0]); err != nil {
+				return failf(exitNotFound, "there is no folder %s; name the one that was recorded into", dirs[0])
+			}
+			for _, dir := range dirs {
+				if err := a.accept(dir, discard); !errors.Is(err, take.ErrNone) {
+					return err
+				}
+			}
+			return failf(exitNotFound, "%w in %s; a take waits only after a recording fails", take.ErrNone, strings.Join(dirs, " or "))
+		},
+	}
+	c.Flags().BoolVar(&discard, "discard", false, "delete the takes that were kept aside instead")
+	return c
+}
+
+func (a *app) accept(dir string, discard bool) error {
+	if discard {
+		n, err := take.Discard(dir)
+		if err != nil {
+			return failf(exitFailed, "discard the takes in %s: %w", dir, err)
+		}
+		a.print(normal, "discarded %s in %s", plain.Count(n, "take"), dir)
+		return nil
+	}
+	changes, older, err := take.Accept(dir)
+	if err != nil {
+		return failf(exitFailed, "publish the take in %s: %w", dir, err)
+	}
+	for _, change := range changes {
+		verb := "published"
+		if change.Removed {
+			verb = "removed"
+		}
+		a.print(normal, "%s %s", verb, filepath.Join(dir, change.Name))
+	}
+	if older > 0 {
+		a.say(normal, "retake: %s still kept aside; accept again to publish the next, or pass --discard", plain.Count(older, "older take"))
+	}
+	return nil
+}

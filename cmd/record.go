@@ -1,0 +1,101 @@
+package cmd
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/internal/deck"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/proxy"
+)
+
+type recordOptions struct {
+	wrapOptions
+	missing bool
+}
+
+func (a *app) recordCommand() *cobra.Command {
+	var o recordOptions
+	c := &cobra.Command{
+		Use:   "record [flags] -- COMMAND [ARG...]",
+		Short: "Run a program against the real services, and save its HTTP traffic",
+		Long: `Run a program against the real services, and save its HTTP traffic without its secrets.
+
+New requests are saved at once. Recordings that exist are replaced only if the
+program succeeds; otherwise the new take waits for "retake accept".`,
+		Example: `  retake record -- npm test
+  retake record --missing -- pytest -k checkout
+  retake record --route CRM_URL=http://127.0.0.1:4000 -- go test ./...`,
+		RunE: func(c *cobra.Command, args []string) error {
+			o.command = args
+			return a.record(c, &o)
+		},
+	}
+	o.register(c)
+	c.Flags().BoolVar(&o.missing, "missing", false, "replay what is recorded, and record only the rest")
+	return c
+}
+
+func (a *app) record(c *cobra.Command, o *recordOptions) error {
+	w, err := a.prepare(c, &o.wrapOptions, false)
+	if err != nil {
+		return err
+	}
+	source := deck.Live
+	if w.deck.To = w.folder.NewTake(); o.missing {
+		source, w.deck.From = deck.ReplayOrLive, w.folder
+	}
+	proxy.Remember(w.deck.To, w.routes)
+	for _, route := range w.routes {
+		if !proxy.IsURLName(route.Var) {
+			a.log.Warn().Msgf("replay will need --route %s again; a folder sets only variables named like *_URL, *_ENDPOINT or *_HOST", route.Var)
+		}
+	}
+	d, err := deck.New(w.deck)
+	if err != nil {
+		return err
+	}
+	ended, err := a.wrap(w, d, source, nil)
+	tally := d.Tally()
+	summary, saveErr := d.Finish(err == nil && ended.clean() && tally.Withheld == 0)
+	if err != nil {
+		return errors.Join(err, saveErr)
+	}
+
+	if tally.Requests == 0 {
+		a.say(warning, "retake: nothing was recorded, because no request reached the proxy%s. %s", incidentals(tally, 0, 0), bypassHint)
+	} else {
+		a.say(normal, "retake: %s in %s: %d new, %d replaced, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
+			summary.New, summary.Replaced, summary.Unchanged, incidentals(tally, summary.InputTokens, summary.OutputTokens))
+	}
+	a.warnOfTake(w.folder, summary)
+	switch {
+	case saveErr != nil:
+		return failf(exitFailed, "%w", saveErr)
+	case tally.Withheld > 0 && ended.code == exitDone:
+		return failf(exitFailed, "%s not sent, so not recorded; run again with real credentials", plain.Count(tally.Withheld, "request"))
+	}
+	return exitWith(ended.code)
+}
+
+// warnOfTake says what a user should know about a take that has ended.
+func (a *app) warnOfTake(folder *cassettes.Folder, summary cassettes.Summary) {
+	about := func(files []string, problem string) {
+		if len(files) > 0 {
+			a.log.Warn().Msgf("%s (%s, such as %s)", problem, plain.Count(len(files), "request"), folder.Path(files[0]))
+		}
+	}
+	about(summary.Merged, "requests that differ only in a secret are now equal, and replay in the order they were made")
+	about(summary.Ambiguous, "equal requests got different replies, which replay in order; if they come from different tests, give each test a scope with `retake init pytest` or `retake init vitest`")
+	about(summary.Failures, "failures did not replace a recorded success")
+	a.sayKeptAside(folder.Path(""), summary.KeptAside)
+}
+
+func (a *app) sayKeptAside(dir string, changes int) {
+	if changes > 0 {
+		a.say(warning, "retake: the old recording stands, and the new take (%s) is kept aside; to use it, run: %s",
+			plain.Count(changes, "file"), plain.Command("retake", "accept", dir))
+	}
+}

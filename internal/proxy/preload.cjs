@@ -1,0 +1,82 @@
+// Sends Node's HTTP traffic through retake. Node ignores HTTPS_PROXY for any
+// custom http.Agent, and before 22.21 for fetch and the default agents too.
+"use strict";
+
+const http = require("node:http");
+const https = require("node:https");
+const net = require("node:net");
+const tls = require("node:tls");
+
+const proxy = process.env.RETAKE_PROXY && new URL(process.env.RETAKE_PROXY);
+const isLocal = (host) => ["localhost", "127.0.0.1", "::1", "[::1]"].includes(host);
+
+// Calls back with a socket that leads to host:port through the proxy.
+function tunnel(host, port, callback) {
+  const target = `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const headers = { host: target };
+  if (proxy.password) {
+    const token = `${proxy.username}:${decodeURIComponent(proxy.password)}`;
+    headers["proxy-authorization"] = `Basic ${Buffer.from(token).toString("base64")}`;
+  }
+  const createConnection = () => net.connect(Number(proxy.port), proxy.hostname.replace(/[[\]]/g, ""));
+  new http.ClientRequest({ method: "CONNECT", path: target, headers, createConnection })
+    .on("error", callback)
+    .on("connect", (reply, socket) => {
+      if (reply.statusCode === 200) return callback(null, socket.setNoDelay());
+      socket.destroy();
+      callback(new Error(`retake refused a tunnel to ${target}: ${reply.statusCode}`));
+    })
+    .end();
+}
+
+function patchAgent(Agent, secure) {
+  const direct = Agent.prototype.createConnection;
+  Agent.prototype.createConnection = function (options, callback) {
+    if (typeof callback !== "function" || options.socketPath || options.socket || isLocal(options.host)) {
+      return direct.apply(this, arguments);
+    }
+    tunnel(options.host, options.port, (error, socket) => {
+      if (error) return callback(error);
+      callback(null, secure ? tls.connect({ ...options, socket }) : socket);
+    });
+  };
+}
+
+// Gives fetch a dispatcher of its own kind that connects through the proxy.
+// Loading fetch is slow, so that waits for its first call.
+function patchFetch() {
+  const direct = globalThis.fetch;
+  const slot = Symbol.for("undici.globalDispatcher.1");
+  let ready = false;
+  globalThis.fetch = function fetch(...args) {
+    if (!ready) {
+      ready = true;
+      new Headers(); // fills the slot
+      globalThis[slot] = new globalThis[slot].constructor({ connect });
+    }
+    return direct(...args);
+  };
+
+  function connect({ hostname, protocol, port, servername }, callback) {
+    const secure = protocol === "https:";
+    const host = hostname.replace(/[[\]]/g, "");
+    port = Number(port) || (secure ? 443 : 80);
+    const finish = (error, socket) => {
+      if (error || !secure) return callback(error, socket);
+      const name = servername || (net.isIP(host) ? undefined : host);
+      settle(tls.connect({ socket, host, servername: name, ALPNProtocols: ["http/1.1"] }), "secureConnect", callback);
+    };
+    if (isLocal(host)) settle(net.connect({ host, port, noDelay: true }), "connect", finish);
+    else tunnel(host, port, finish);
+  }
+
+  function settle(socket, event, callback) {
+    socket.once("error", callback).once(event, () => callback(null, socket.off("error", callback)));
+  }
+}
+
+if (proxy) {
+  patchAgent(http.Agent, false);
+  patchAgent(https.Agent, true);
+  if (globalThis.fetch && !process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) patchFetch();
+}
