@@ -85,12 +85,16 @@ func scalar(n *Node) any {
 	return n.Value
 }
 
-// JSON returns n as JSON text, with its keys in the order they were written.
+// JSON returns n as JSON text, with its keys and numbers as they were written.
 func JSON(n *Node) jsontext.Value { return appendJSON(nil, n) }
 
 func appendJSON(out []byte, n *Node) []byte {
 	if n.Kind == yaml.ScalarNode {
-		return append(out, jsonval.Compact(scalar(n))...)
+		v := scalar(n)
+		if jsonval.Kind(v) == "number" && n.Value[0] != '.' {
+			return append(out, n.Value...)
+		}
+		return append(out, jsonval.Compact(v)...)
 	}
 	brackets := "[]"
 	if IsMapping(n) {

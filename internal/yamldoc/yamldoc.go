@@ -77,11 +77,17 @@ func Load(path string) (*Decoder, *Node, error) {
 // Parse parses a document. An empty one is an empty mapping. If it is no YAML at
 // all, the error is [Findings].
 func Parse(file string, text []byte) (*Decoder, *Node, error) {
-	d := &Decoder{file: file, fields: map[reflect.Type][]Field{}}
 	if len(text) > MaxSize {
+		d := &Decoder{file: file}
 		d.Errorf(Pos{1, 1}, "the file is larger than the limit of %d MiB; move its data to a JSON input", MaxSize>>20)
 		return d, nil, d.Err()
 	}
+	return ParseLarge(file, text)
+}
+
+// ParseLarge is like [Parse] with no limit on size, for a file that a tool wrote.
+func ParseLarge(file string, text []byte) (*Decoder, *Node, error) {
+	d := &Decoder{file: file, fields: map[reflect.Type][]Field{}}
 	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(MaxDepth))))
 	root := &Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
 	for found := false; err == nil; {
