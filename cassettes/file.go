@@ -1,7 +1,6 @@
 package cassettes
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -139,12 +138,25 @@ func (in interaction) exchange() (Exchange, error) {
 	}
 	return Exchange{
 		At:      in.At,
-		Request: Request{req.Method, req.URL, canonical(req.Headers), []byte(cmp.Or(req.Body, req.Form.Encode())), strings.Fields(req.Omitted)},
+		Request: Request{req.Method, req.URL, canonical(req.Headers), req.body(), strings.Fields(req.Omitted)},
 		Response: Response{
 			Status: res.Code, Header: header, Body: body, Omitted: strings.Fields(res.Omitted),
 			End: res.End, Error: res.Error, Duration: res.Duration, Chunks: chunks,
 		},
 	}, nil
+}
+
+// body returns the request's body, which some go-vcr files hold only as a form.
+// Newer ones list the URL's query in that form too.
+func (r storedRequest) body() []byte {
+	if r.Body != "" || len(r.Form) == 0 {
+		return []byte(r.Body)
+	}
+	_, query := splitURL(r.URL)
+	for name := range query {
+		r.Form.Del(name)
+	}
+	return []byte(r.Form.Encode())
 }
 
 func canonical(header http.Header) http.Header {

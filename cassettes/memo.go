@@ -4,10 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"slices"
 
 	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/provider"
 	"github.com/retake/retake/internal/textfile"
 )
 
@@ -51,6 +53,15 @@ func (t *Take) Remember(routes map[string]string, variables ...string) {
 			t.memo.Variables = append(t.memo.Variables, name)
 		}
 	}
+}
+
+// rememberKeys saves the names of the credentials that replaying r will need.
+func (t *Take) rememberKeys(r Request) error {
+	if u, err := url.Parse(r.URL); err == nil {
+		p, _ := provider.AtHost(u.Hostname())
+		t.Remember(nil, append(t.folder.policy.scrubber.Variables(), p.Keys...)...)
+	}
+	return t.saveMemo(false)
 }
 
 // saveMemo adds what the folder's memo lacks. At the end of the take it also

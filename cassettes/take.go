@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -132,11 +131,7 @@ func (t *Take) add(scope Scope, sent Exchange) error {
 	if err != nil {
 		return err
 	}
-	if u, err := url.Parse(e.Request.URL); err == nil {
-		p, _ := provider.AtHost(u.Hostname())
-		t.Remember(nil, append(policy.scrubber.Variables(), p.Keys...)...)
-	}
-	if err := t.saveMemo(false); err != nil {
+	if err := t.rememberKeys(e.Request); err != nil {
 		return err
 	}
 	tp := t.tape(scope.Name, e.Request)

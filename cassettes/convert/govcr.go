@@ -1,0 +1,40 @@
+package convert
+
+import (
+	"fmt"
+
+	"github.com/retake/retake/cassettes"
+)
+
+// goVCR reads both versions of go-vcr's format, and so retake's own.
+var goVCR = format{
+	name:   "go-vcr",
+	claims: func(s *source) bool { return s.root().get("interactions").exists() },
+	read: func(s *source, r *Recording) {
+		interactions := s.root().get("interactions").items()
+		for _, interaction := range interactions {
+			for _, message := range []value{interaction.get("request"), interaction.get("response")} {
+				if message.get("body").text() == "" {
+					message.only(goVCRKeys...)
+				}
+			}
+		}
+		if len(interactions) == 0 {
+			return
+		}
+		exchanges, err := cassettes.Unmarshal(s.data)
+		if err != nil {
+			s.fail(fmt.Errorf("%s: %w", s.name, err))
+		}
+		for _, e := range exchanges {
+			r.add(e)
+		}
+	},
+}
+
+var goVCRKeys = []string{
+	"body", "form", "headers", "url", "method", "status", "code", "duration",
+	"proto", "proto_major", "proto_minor", "content_length", "transfer_encoding", "trailer",
+	"host", "remote_addr", "request_uri", "uncompressed",
+	"end", "error", "chunks", "omitted_headers",
+}

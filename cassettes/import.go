@@ -1,0 +1,115 @@
+package cassettes
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// An Imported is an exchange that was recorded elsewhere.
+type Imported struct {
+	Exchange
+	// Source names the file that it came from.
+	Source string
+	// Scope is the name of the scope that it goes to.
+	Scope string
+}
+
+// ImportOptions configure [Folder.Import].
+type ImportOptions struct {
+	// Replace treats the exchanges as a new recording, in place of the replies that
+	// the folder holds for the same requests.
+	Replace bool
+	// Progress, if set, is told how many distinct requests have been saved.
+	Progress func(done, total int)
+}
+
+// Import cleans exchanges and adds them to the folder. Equal requests replay in
+// the order given, after the replies that the folder holds already; a reply that
+// it holds is not added again. If any exchange cannot be stored as it is, the
+// folder is left untouched.
+//
+// In the summary, Ambiguous lists the files whose replies differ and came from
+// more than one source, the folder included.
+func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, error) {
+	clean, err := f.cleanAll(exchanges)
+	if err != nil {
+		return Summary{}, err
+	}
+	t := f.NewTake()
+	var tapes []*tape
+	sources, mixed := map[*tape]string{}, map[*tape]bool{}
+	for i, e := range clean {
+		tp := t.tape(e.Scope, e.Request)
+		if len(tp.exchanges) == 0 {
+			tapes, sources[tp] = append(tapes, tp), e.Source
+		}
+		tp.exchanges, tp.generation = append(tp.exchanges, e.Exchange), t.swept
+		tp.noteOriginal(exchanges[i].Request, e.Request)
+		mixed[tp] = mixed[tp] || sources[tp] != e.Source
+	}
+	var ambiguous []string
+	for i, tp := range tapes {
+		if err := tp.saveImported(opts.Replace); err != nil {
+			t.fail(fmt.Errorf("save in %s: %w", f.Path(""), err))
+			break
+		}
+		if (mixed[tp] || tp.state == replaced && !opts.Replace) && tp.ambiguous() {
+			ambiguous = append(ambiguous, tp.file)
+		}
+		if opts.Progress != nil {
+			opts.Progress(i+1, len(tapes))
+		}
+	}
+	summary, err := t.Publish()
+	summary.Exchanges, summary.Ambiguous = len(exchanges), ambiguous
+	return summary, err
+}
+
+// cleanAll cleans exchanges with every credential that any of them reveals, and
+// gives those of each source times that rise.
+func (f *Folder) cleanAll(exchanges []Imported) ([]Imported, error) {
+	clean := slices.Clone(exchanges)
+	for known := int64(-1); known != f.policy.scrubber.Generation(); {
+		known = f.policy.scrubber.Generation()
+		for i, e := range clean {
+			cleaned, err := f.policy.Clean(e.Exchange)
+			if err == nil && cleaned.Response.End != e.Response.End {
+				err = fmt.Errorf("the reply is damaged: %s", cleaned.Response.Error)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %s %s: %w", e.Source, e.Request.Method, f.policy.scrubber.URL(e.Request.URL), err)
+			}
+			clean[i].Exchange = cleaned
+		}
+	}
+	last := time.Unix(0, 0)
+	for i, e := range clean {
+		startsSource := i == 0 || e.Source != clean[i-1].Source
+		if e.At.IsZero() || !startsSource && !e.At.After(last) {
+			clean[i].At = last.Add(time.Microsecond)
+		}
+		last = clean[i].At
+	}
+	return clean, nil
+}
+
+func (tp *tape) saveImported(replace bool) error {
+	if err := tp.take.rememberKeys(tp.exchanges[0].Request); err != nil {
+		return err
+	}
+	if err := tp.locate(); err != nil {
+		return err
+	}
+	if !replace {
+		held := make([]Exchange, len(tp.old))
+		for i, old := range tp.old {
+			held[i], _ = tp.take.folder.policy.Clean(old.Exchange) // only decoding can fail, and it is decoded
+			if at := slices.IndexFunc(tp.exchanges, func(e Exchange) bool { return e.Response.same(held[i].Response) }); at >= 0 {
+				tp.exchanges = slices.Delete(tp.exchanges, at, at+1)
+			}
+		}
+		tp.exchanges = append(held, tp.exchanges...)
+	}
+	return tp.save()
+}
