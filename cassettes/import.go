@@ -32,10 +32,11 @@ type ImportOptions struct {
 // In the summary, Ambiguous lists the files whose replies differ and came from
 // more than one source, the folder included.
 func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, error) {
-	clean, err := f.cleanAll(exchanges)
+	clean, err := f.policy.CleanAll(exchanges)
 	if err != nil {
 		return Summary{}, err
 	}
+	keepOrder(clean)
 	t := f.NewTake()
 	var tapes []*tape
 	sources, mixed := map[*tape]string{}, map[*tape]bool{}
@@ -66,32 +67,37 @@ func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, erro
 	return summary, err
 }
 
-// cleanAll cleans exchanges with every credential that any of them reveals, and
-// gives those of each source times that rise.
-func (f *Folder) cleanAll(exchanges []Imported) ([]Imported, error) {
+// CleanAll cleans exchanges of every credential that any of them reveals. A body
+// that cannot be decoded is an error.
+func (p *Policy) CleanAll(exchanges []Imported) ([]Imported, error) {
 	clean := slices.Clone(exchanges)
-	for known := int64(-1); known != f.policy.scrubber.Generation(); {
-		known = f.policy.scrubber.Generation()
+	for known := int64(-1); known != p.scrubber.Generation(); {
+		known = p.scrubber.Generation()
 		for i, e := range clean {
-			cleaned, err := f.policy.Clean(e.Exchange)
+			cleaned, err := p.Clean(e.Exchange)
 			if err == nil && cleaned.Response.End != e.Response.End {
 				err = fmt.Errorf("the reply is damaged: %s", cleaned.Response.Error)
 			}
 			if err != nil {
-				return nil, fmt.Errorf("%s: %s %s: %w", e.Source, e.Request.Method, f.policy.scrubber.URL(e.Request.URL), err)
+				return nil, fmt.Errorf("%s: %s %s: %w", e.Source, e.Request.Method, p.scrubber.URL(e.Request.URL), err)
 			}
 			clean[i].Exchange = cleaned
 		}
 	}
-	last := time.Unix(0, 0)
-	for i, e := range clean {
-		startsSource := i == 0 || e.Source != clean[i-1].Source
-		if e.At.IsZero() || !startsSource && !e.At.After(last) {
-			clean[i].At = last.Add(time.Microsecond)
-		}
-		last = clean[i].At
-	}
 	return clean, nil
+}
+
+// keepOrder gives the exchanges of each source times that rise, since many tools
+// store none, or only whole seconds.
+func keepOrder(exchanges []Imported) {
+	last := time.Unix(0, 0)
+	for i, e := range exchanges {
+		startsSource := i == 0 || e.Source != exchanges[i-1].Source
+		if e.At.IsZero() || !startsSource && !e.At.After(last) {
+			exchanges[i].At = last.Add(time.Microsecond)
+		}
+		last = exchanges[i].At
+	}
 }
 
 func (tp *tape) saveImported(replace bool) error {
@@ -110,6 +116,11 @@ func (tp *tape) saveImported(replace bool) error {
 			}
 		}
 		tp.exchanges = append(held, tp.exchanges...)
+	}
+	for i := 1; i < len(tp.exchanges); i++ { // whatever sorts by time must find them in the order they replay
+		if before := tp.exchanges[i-1].At; !tp.exchanges[i].At.After(before) {
+			tp.exchanges[i].At = before.Add(time.Microsecond)
+		}
 	}
 	return tp.save()
 }

@@ -56,7 +56,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Any program:", []*cobra.Command{a.recordCommand(), a.replayCommand()}},
-		{"Recordings:", []*cobra.Command{a.acceptCommand(), a.importCommand()}},
+		{"Recordings:", []*cobra.Command{a.acceptCommand(), a.importCommand(), a.exportCommand(), a.scanCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, c := range group.commands {

@@ -88,6 +88,14 @@ func (s *Scrubber) Text(text string) string { return string(s.Bytes([]byte(text)
 // Bytes is like [Scrubber.Text]. It returns text itself if that holds no secret.
 func (s *Scrubber) Bytes(text []byte) []byte { return s.clean(text, 0) }
 
+// Offsets returns where each secret in text starts, in order.
+func (s *Scrubber) Offsets(text []byte) (offsets []int) {
+	for _, e := range s.find(text, 0) {
+		offsets = append(offsets, e.start)
+	}
+	return offsets
+}
+
 // Value returns a JSON value without its secrets.
 func (s *Scrubber) Value(v any) any {
 	wrapped := jsonval.Compact([]any{v})

@@ -1,0 +1,66 @@
+package cmd
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/cassettes/convert"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/take"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var file string
+	c := &cobra.Command{
+		Use:   "export [FOLDER] --har FILE",
+		Short: "Write recordings as an HTTP Archive",
+		Long: `Write a cassette folder, or the traffic of a fixtures folder, as one HTTP Archive.
+
+A browser's network panel opens it, and "retake import" reads it back.`,
+		Example: `  retake export cassettes --har traffic.har
+  retake export fixtures --har - | jq '.log.entries[].request.url'`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.export(append(args, defaultCassettes)[0], file)
+		},
+	}
+	c.Flags().StringVar(&file, "har", "", "the `file` to write, or - for stdout")
+	return c
+}
+
+func (a *app) export(dir, file string) error {
+	if file == "" {
+		return usagef("name the archive to write, as in `%s`", plain.Command("retake", "export", dir, "--har", "traffic.har"))
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return failf(exitNotFound, "there is no folder %s; name one that was recorded into", dir)
+	}
+	_, policy, err := a.settings()
+	if err != nil {
+		return err
+	}
+	folder, err := cassettes.OpenFolder(dir, policy)
+	if err != nil {
+		return failf(exitFailed, "%w", err)
+	}
+	archive, n, err := convert.HAR(folder, version())
+	if err == nil && n == 0 { // a fixtures folder keeps its traffic one level down
+		archive, n, err = convert.HAR(folder.Sub(defaultCassettes), version())
+	}
+	switch {
+	case err != nil:
+		return err
+	case n == 0:
+		return failf(exitNotFound, "%s holds no cassettes; name a folder that was recorded into", dir)
+	case file == "-":
+		a.write(a.out, string(archive))
+		return nil
+	}
+	if err := take.WriteFile(file, archive); err != nil {
+		return failf(exitFailed, "%w; choose another file with --har", err)
+	}
+	a.print(normal, "exported %s to %s", plain.Count(n, "exchange"), file)
+	return nil
+}
