@@ -132,7 +132,9 @@ func Split(contentType string, body []byte) (Multipart, bool) {
 		if err != nil {
 			return m, false
 		}
-		m.Parts = append(m.Parts, Part{part.FormName(), part.FileName(), part.Header, content})
+		// The part's own methods drop the folders from a file name, and those count.
+		_, names, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition")) // a bad one names nothing
+		m.Parts = append(m.Parts, Part{names["name"], names["filename"], part.Header, content})
 	}
 }
 

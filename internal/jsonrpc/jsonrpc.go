@@ -15,15 +15,18 @@ import (
 
 // Where a client's own numbers stand in its calls, and where replies echo them.
 var (
-	chosen = []string{"id", "params._meta.progressToken", "params.requestId"}
+	chosen = []string{"id", "params._meta.progressToken", cancelled}
 	echoed = []string{"id", "params.progressToken"}
 )
+
+// cancelled is an id only in a cancellation. In any other call it is an argument.
+const cancelled = "params.requestId"
 
 // WithoutIDs returns a request body with the ids that its client chose set to 0.
 // Any other body is returned as it is.
 func WithoutIDs(body []byte) []byte {
-	return rewrite(body, chosen, func(message gjson.Result, _ int, _ string) string {
-		if isCall(message) {
+	return rewrite(body, chosen, func(message gjson.Result, path int, _ string) string {
+		if isCall(message) && (chosen[path] != cancelled || message.Get("method").Str == "notifications/cancelled") {
 			return "0"
 		}
 		return ""
