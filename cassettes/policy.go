@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/retake/retake/internal/httpbody"
+	"github.com/retake/retake/internal/provider"
 	"github.com/retake/retake/internal/scrub"
 )
 
@@ -139,7 +140,8 @@ func (p *Policy) Clean(e Exchange) (Exchange, error) {
 	switch {
 	case errors.Is(err, httpbody.ErrTooLarge):
 		return e, p.TooLarge("the decoded reply")
-	case err != nil && r.End == Complete:
+	case err != nil && r.End == Complete && provider.ProgressOf(header.Get("Content-Type"), body) != provider.Finished:
+		// A client that leaves at a stream's last event cuts off only the coding's trailer.
 		r.End, r.Error = Broken, "decode the body: "+err.Error()
 	}
 	r.Body = p.scrubber.Body(header.Get("Content-Type"), body)

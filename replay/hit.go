@@ -49,7 +49,7 @@ func (h *Hit) Play(req *http.Request) (*http.Response, error) {
 	}
 	if recorded.Status == 0 {
 		defer cancel()
-		_, err := paced.Read(nil)
+		_, err := io.Copy(io.Discard, paced)
 		return nil, err
 	}
 	if res.Body = paced; req.Method != http.MethodHead {
