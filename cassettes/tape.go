@@ -50,6 +50,9 @@ const (
 
 func (tp *tape) insert(round string, e Exchange, generation int64) {
 	if round != tp.round {
+		if len(tp.exchanges) > 0 && e.At.Before(tp.exchanges[0].At) {
+			return // a straggler from a round that has been run again
+		}
 		tp.round, tp.exchanges = round, nil
 	}
 	if len(tp.exchanges) == 0 || generation < tp.generation {
@@ -123,6 +126,7 @@ func (tp *tape) save() error {
 		}
 	}
 	files, name := tp.take.files, tp.take.folder.name(tp.file)
+	tp.align()
 	if tp.state = tp.judge(); tp.state == unchanged {
 		tp.staged = false
 		return files.Unstage(name)
@@ -176,12 +180,41 @@ func (tp *tape) locate() error {
 	}
 }
 
+// align orders the old entries so that each stands at the index of the exchange
+// that replaces it. Masks make different requests share a tape, and a run that
+// asks for /items/B alone must replace the old B, not the old A.
+func (tp *tape) align() {
+	policy := tp.take.folder.policy
+	if !policy.Masks() || len(tp.old) < 2 {
+		return
+	}
+	places := map[Key][]int{}
+	for i, e := range tp.exchanges[:min(len(tp.exchanges), len(tp.old))] {
+		key := policy.UnmaskedKey(e.Request)
+		places[key] = append(places[key], i)
+	}
+	aligned, rest := make([]Entry, len(tp.old)), []Entry(nil)
+	for _, old := range tp.old {
+		if key := policy.UnmaskedKey(old.Request); len(places[key]) > 0 {
+			aligned[places[key][0]], places[key] = old, places[key][1:]
+		} else {
+			rest = append(rest, old)
+		}
+	}
+	for i := range aligned {
+		if aligned[i].File == "" {
+			aligned[i], rest = rest[0], rest[1:]
+		}
+	}
+	tp.old = aligned
+}
+
 func (tp *tape) judge() state {
 	if len(tp.old) == 0 {
 		return added
 	}
-	differs := len(tp.exchanges) > len(tp.old) ||
-		tp.whole && (len(tp.exchanges) < len(tp.old) || tp.old[len(tp.old)-1].File != tp.old[0].File || tp.old[0].File != tp.file)
+	elsewhere := func(e Entry) bool { return e.File != tp.file }
+	differs := len(tp.exchanges) > len(tp.old) || tp.whole && (len(tp.exchanges) < len(tp.old) || slices.ContainsFunc(tp.old, elsewhere))
 	succeeds := false
 	for i, e := range tp.exchanges {
 		differs = differs || !e.Response.same(tp.old[i].Response)
