@@ -24,15 +24,16 @@ type Take struct {
 
 	// gate is held for reading while a tape is saved, and for writing while all
 	// tapes are worked on.
-	gate    sync.RWMutex
-	mu      sync.Mutex
-	tapes   map[tapeID]*tape
-	whole   map[string]bool // scope folders that the take replaces outright
-	sweeps  pacer
-	swept   int64 // the scrubber's generation at the last sweep
-	errs    []error
-	ended   bool
-	summary Summary
+	gate     sync.RWMutex
+	mu       sync.Mutex
+	tapes    map[tapeID]*tape
+	whole    map[string]bool // scope folders that the take replaces outright
+	sweeps   pacer
+	swept    int64 // the scrubber's generation at the last sweep
+	sweepSet bool  // a sweep has been put off
+	errs     []error
+	ended    bool
+	summary  Summary
 
 	memoMu    sync.Mutex
 	memo      Memo
@@ -88,13 +89,7 @@ func (t *Take) Add(scope Scope, e Exchange) error {
 	if err != nil {
 		return t.Lose(e.Request, err)
 	}
-	t.mu.Lock()
-	due := t.swept != t.folder.policy.scrubber.Generation() && t.sweeps.due()
-	t.mu.Unlock()
-	if due && t.gate.TryLock() { // if others are saving, the last of them sweeps
-		defer t.gate.Unlock()
-		t.sweep()
-	}
+	t.sweepSoon()
 	return nil
 }
 
@@ -153,44 +148,6 @@ func (t *Take) tape(scope string, r Request) *tape {
 	return t.tapes[id]
 }
 
-// sweep removes credentials learnt late from all that the take has written. A
-// request that changes by it moves to the tape of its new key. The caller holds
-// the gate.
-func (t *Take) sweep() {
-	policy := t.folder.policy
-	start, generation := time.Now(), policy.scrubber.Generation()
-	changed := map[*tape]bool{}
-	var moved []*tape
-	for _, tp := range t.tapes {
-		if tp.generation == generation || !tp.rescrub(generation) {
-			continue
-		}
-		if policy.Key(tp.exchanges[0].Request) == tp.key {
-			changed[tp] = true
-		} else {
-			moved = append(moved, tp)
-			delete(t.tapes, tp.tapeID)
-		}
-	}
-	for _, tp := range moved {
-		for _, e := range tp.exchanges {
-			next := t.tape(tp.dir, e.Request)
-			next.insert(tp.round, e, generation)
-			changed[next] = true
-		}
-	}
-	for tp := range changed {
-		t.fail(tp.save())
-	}
-	for _, tp := range moved {
-		t.fail(tp.withdraw())
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.swept = generation
-	t.sweeps.spent(start)
-}
-
 // Publish ends the take and puts its replacements in place, all together. If any
 // exchange could not be saved, it keeps them aside instead.
 func (t *Take) Publish() (Summary, error) { return t.end(true) }
@@ -216,7 +173,7 @@ func (t *Take) end(publish bool) (Summary, error) {
 	if len(tapes) > 0 {
 		t.fail(t.saveMemo(true))
 	}
-	publish = publish && len(t.errs) == 0
+	publish = publish && t.err() == nil
 
 	// Failures go to a take of their own, so that the rest can be published.
 	aside, kept, failures := take.New(t.folder.root), tapes[:0:0], tapes[:0:0]
@@ -231,25 +188,27 @@ func (t *Take) end(publish bool) (Summary, error) {
 	t.fail(errors.Join(t.supersede(t.files, kept), t.supersede(aside, failures), t.clearWhole(tapes)))
 	t.summary.sort()
 	t.summary.KeptAside = t.files.Staged() + aside.Staged()
-	if publish && len(t.errs) == 0 {
+	if publish && t.err() == nil {
 		staged := t.files.Staged()
-		if t.fail(t.files.Publish()); len(t.errs) == 0 {
+		if t.fail(t.files.Publish()); t.err() == nil {
 			t.summary.KeptAside -= staged
 		}
 	}
 	t.fail(errors.Join(t.files.Close(), aside.Close()))
-	return t.summary, brief(t.errs)
+	return t.summary, t.err()
 }
 
-// brief returns the first of errs, and says how many follow.
-func brief(errs []error) error {
-	switch len(errs) {
+// err returns the take's first error, and says how many follow.
+func (t *Take) err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch len(t.errs) {
 	case 0:
 		return nil
 	case 1:
-		return errs[0]
+		return t.errs[0]
 	}
-	return fmt.Errorf("%w (and %d more like it)", errs[0], len(errs)-1)
+	return fmt.Errorf("%w (and %d more like it)", t.errs[0], len(t.errs)-1)
 }
 
 // supersede takes replaced exchanges out of the other files that held them.

@@ -108,13 +108,15 @@ func (t *Take) Swap(name string, old, content []byte) (swapped bool, err error) 
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if swapped = (err != nil) == (old == nil) && bytes.Equal(current, old); !swapped {
-			return nil
-		}
-		if content == nil {
+		switch swapped = (err != nil) == (old == nil) && bytes.Equal(current, old); {
+		case swapped && content == nil:
 			return t.root.Remove(name)
+		case swapped:
+			return move(t.root, temp, name)
+		case content != nil: // left there, it would escape a later scrub
+			return t.root.Remove(temp)
 		}
-		return move(t.root, temp, name)
+		return nil
 	})
 	return swapped && err == nil, err
 }
