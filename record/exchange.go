@@ -18,6 +18,10 @@ import (
 // grace is how long a reply is still read after its client has left.
 const grace = 150 * time.Millisecond
 
+// A replayed body comes from an upstream that is itself a recording. What is saved
+// is that recording, since replay shortens waits and rewrites ids on the way out.
+type replayed interface{ Recorded() cassettes.Exchange }
+
 // An exchange is one call in flight. It is also the body that the client reads.
 type exchange struct {
 	recorder *Recorder
@@ -132,10 +136,15 @@ func (x *exchange) save() {
 	x.abort()
 	// The take keeps its errors and reports them when it ends. The live client has
 	// its reply either way.
+	source, isReplayed := x.body.(replayed)
 	switch take := x.recorder.take; {
 	case x.tooLarge:
 		_ = take.Lose(x.Request, take.Folder().Policy().TooLarge("the reply"))
 	case errors.Is(x.err, wire.ErrNotSent):
+	case isReplayed:
+		e := source.Recorded()
+		e.At = x.At
+		_ = take.Add(x.scope, e)
 	default:
 		x.Response.Duration = time.Since(x.start)
 		if x.Response.End = x.ending(); x.Response.End == cassettes.Broken {

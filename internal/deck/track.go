@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -161,15 +163,27 @@ func (t *Track) fetch(req *http.Request) (*http.Response, error) {
 		})
 		context.AfterFunc(req.Context(), func() { notice.Stop() })
 	}
-	return hit.Play(req)
+	res, err := hit.Play(req)
+	if err == nil && t.deck.recorder != nil {
+		res.Body = replayedBody{res.Body, hit}
+	}
+	return res, err
 }
+
+// A replayedBody tells the recorder which exchange it stands for.
+type replayedBody struct {
+	io.ReadCloser
+	hit *replay.Hit
+}
+
+func (b replayedBody) Recorded() cassettes.Exchange { return b.hit.Exchange }
 
 // needsLive reports whether a recording is no use to a run that also makes live
 // calls: it holds only passing failures, or a marker where a token was.
 func needsLive(hit *replay.Hit, req *http.Request) bool {
 	isToken := bytes.Contains(hit.Response.Body, []byte(scrub.Marker)) && !provider.Generates(req.URL.Path)
 	for _, values := range hit.Response.Header {
-		isToken = isToken || slices.ContainsFunc(values, func(v string) bool { return bytes.Contains([]byte(v), []byte(scrub.Marker)) })
+		isToken = isToken || slices.ContainsFunc(values, func(v string) bool { return strings.Contains(v, scrub.Marker) })
 	}
 	return isToken || !slices.ContainsFunc(hit.All, func(e cassettes.Entry) bool { return !e.Response.Transient() })
 }
