@@ -55,7 +55,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Any program:", []*cobra.Command{a.recordCommand(), a.replayCommand()}},
+		{"Any program:", []*cobra.Command{a.recordCommand(), a.replayCommand(), a.initCommand()}},
 		{"Recordings:", []*cobra.Command{a.acceptCommand(), a.importCommand(), a.exportCommand(), a.scanCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -63,7 +64,7 @@ func (p *Proxy) authorised(r *http.Request) bool {
 }
 
 // rewrite addresses a request to the host that its client meant, and changes
-// nothing else, so that a signed request stays valid.
+// nothing else that is sent, so that a signed request stays valid.
 func rewrite(r *httputil.ProxyRequest) {
 	ctx, to := r.In.Context(), r.Out.URL
 	to.RawQuery = r.In.URL.RawQuery
@@ -75,6 +76,10 @@ func rewrite(r *httputil.ProxyRequest) {
 	if !wire.IsWebSocket(r.In) { // an offer of h2c, if taken up, would hide what follows
 		r.Out.Header.Del("Upgrade")
 		r.Out.Header.Del("Connection")
+	}
+	// Clients disagree on how to send anything but ASCII, so a scope may be escaped.
+	if scope, err := url.PathUnescape(r.In.Header.Get(wire.ScopeHeader)); err == nil && scope != "" {
+		r.Out.Header.Set(wire.ScopeHeader, scope)
 	}
 	route, _ := ctx.Value(routeKey{}).(*Route)
 	if origin, ok := ctx.Value(tunnelKey{}).(*url.URL); ok {
@@ -91,7 +96,7 @@ func rewrite(r *httputil.ProxyRequest) {
 // isOwn reports whether u names the listener that the request came to, as it does
 // from a client that ignores NO_PROXY.
 func isOwn(ctx context.Context, u *url.URL) bool {
-	local, ok := ctx.Value(http.LocalAddrContextKey).(interface{ String() string })
+	local, ok := ctx.Value(http.LocalAddrContextKey).(net.Addr)
 	return ok && strings.EqualFold(u.Host, local.String())
 }
 
