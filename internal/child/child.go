@@ -7,10 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"sync/atomic"
+	"strconv"
 	"syscall"
 	"time"
 )
+
+// outputDelay bounds the wait for a background process that holds the output open.
+const outputDelay = 250 * time.Millisecond
 
 // Wrap runs cmd in retake's place, with its terminal and its signals. It returns
 // the exit code that a shell would give, and whether retake was asked to stop.
@@ -20,36 +23,53 @@ func Wrap(cmd *exec.Cmd) (code int, interrupted bool, err error) {
 	signal.Notify(signals, forwarded()...)
 	defer signal.Stop(signals)
 
-	// In the terminal's foreground the child must stay in retake's process group, to
-	// read the keyboard and to get Ctrl-C and Ctrl-Z straight from it.
-	shared := inForeground()
+	// At a terminal the child must stay in retake's process group, to read the
+	// keyboard and to get Ctrl-C and Ctrl-Z straight from it.
+	shared := atTerminal(cmd)
 	prepare(cmd, !shared)
+	cmd.WaitDelay = outputDelay
+	mark := "RETAKE_PID=" + strconv.Itoa(os.Getpid())
+	cmd.Env = append(cmd.Environ(), mark)
 	if err := cmd.Start(); err != nil {
 		return 0, false, err
 	}
-	var stopped atomic.Bool
-	done, watching := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(watching)
-		for {
-			select {
-			case sig := <-signals:
-				stopped.Store(true)
-				if !shared || !fromKeyboard(sig) {
-					send(cmd.Process, sig, !shared)
-				}
-			case <-done:
-				return
-			}
+	tell := func(sig os.Signal) (reached bool) {
+		if shared {
+			return sendMarked(cmd.Process, sig, mark)
 		}
-	}()
-	_ = cmd.Wait() // the process state says the same
-	close(done)
-	<-watching
-	if !shared {
-		send(cmd.Process, syscall.SIGTERM, true)
+		return sendGroup(cmd.Process, sig)
 	}
-	return exitCode(cmd.ProcessState), stopped.Load() || len(signals) > 0, nil
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait() // the process state says the same
+	}()
+	for {
+		select {
+		case sig := <-signals:
+			if interrupted = true; !shared || !fromKeyboard(sig) {
+				tell(sig)
+			}
+		case <-exited:
+			dismiss(tell)
+			// Stop returns only once a signal that has arrived is in the channel.
+			signal.Stop(signals)
+			return exitCode(cmd.ProcessState), interrupted || len(signals) > 0, nil
+		}
+	}
+}
+
+// dismiss asks the processes that a program left behind to end, and kills those
+// that take more than a second.
+func dismiss(tell func(os.Signal) (reached bool)) {
+	deadline := time.Now().Add(time.Second)
+	for left := tell(syscall.SIGTERM); left; left = tell(syscall.Signal(0)) {
+		if time.Now().After(deadline) {
+			tell(os.Kill)
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // Run runs cmd as a step. When it exits or ctx ends, every process that it
@@ -57,11 +77,11 @@ func Wrap(cmd *exec.Cmd) (code int, interrupted bool, err error) {
 // whose output could not be taken.
 func Run(ctx context.Context, cmd *exec.Cmd) (code int, err error) {
 	prepare(cmd, true)
-	cmd.WaitDelay = 250 * time.Millisecond // for a background process that holds the output open
+	cmd.WaitDelay = outputDelay
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
-	kill := func() { send(cmd.Process, os.Kill, true) }
+	kill := func() { sendGroup(cmd.Process, os.Kill) }
 	defer kill()
 	defer context.AfterFunc(ctx, kill)()
 	err = cmd.Wait()

@@ -14,7 +14,7 @@ func forwarded() []os.Signal { return []os.Signal{os.Interrupt, syscall.SIGTERM}
 
 // A console sends its events to every process attached to it.
 func fromKeyboard(os.Signal) bool { return true }
-func inForeground() bool          { return true }
+func atTerminal(*exec.Cmd) bool   { return true }
 
 // prepare hands a script to cmd.exe as written, since it does not undo the
 // quoting that other programs expect.
@@ -24,10 +24,12 @@ func prepare(cmd *exec.Cmd, _ bool) {
 	}
 }
 
-// send ends the process and its descendants, which is the only signal there is.
-func send(p *os.Process, _ os.Signal, _ bool) {
+// sendGroup ends the process and its descendants, which is the only signal there is.
+func sendGroup(p *os.Process, _ os.Signal) (reached bool) {
 	// WithHandle fails once the process has been waited for and its id may be reused.
-	_ = p.WithHandle(func(uintptr) {
+	return p.WithHandle(func(uintptr) {
 		_ = exec.Command("taskkill", "/t", "/f", "/pid", strconv.Itoa(p.Pid)).Run()
-	})
+	}) == nil
 }
+
+func sendMarked(p *os.Process, sig os.Signal, _ string) (reached bool) { return sendGroup(p, sig) }
