@@ -1,10 +1,12 @@
 // Sends Node's HTTP traffic through retake. Node ignores HTTPS_PROXY for any
-// custom http.Agent, and before 22.21 for fetch and the default agents too.
+// custom agent and for node:http2, and before 22.21 for fetch and the default
+// agents too.
 "use strict";
 
 const http = require("node:http");
 const https = require("node:https");
 const net = require("node:net");
+const { Duplex } = require("node:stream");
 const tls = require("node:tls");
 
 const proxy = process.env.RETAKE_PROXY && new URL(process.env.RETAKE_PROXY);
@@ -42,6 +44,42 @@ function patchAgent(Agent, secure) {
   };
 }
 
+// Catches every other client that offers HTTP in its TLS handshake, such as
+// node:http2 and undici's agents. Database drivers offer none, and go direct.
+function patchTLS() {
+  const direct = tls.connect;
+  tls.connect = function connect(...args) {
+    const [port, host] = args.filter((arg) => ["number", "string"].includes(typeof arg));
+    const options = { port, host, ...args.find((arg) => typeof arg === "object") };
+    const offersHTTP = ["h2", "http/1.1"].some((name) => options.ALPNProtocols?.includes?.(name));
+    if (!offersHTTP || options.socket || options.path || isLocal(options.host ?? "localhost")) return direct(...args);
+
+    // The caller needs its socket now, so the handshake waits in a stream for the tunnel.
+    let raw;
+    const socket = new Duplex({
+      construct(ready) {
+        tunnel(options.host, options.port, (error, opened) => {
+          raw = opened;
+          raw?.on("data", (data) => this.push(data) || raw.pause());
+          raw?.on("end", () => this.push(null)).on("error", (cause) => this.destroy(cause));
+          ready(error);
+        });
+      },
+      read: () => raw.resume(),
+      write: (data, _, done) => raw.write(data, done),
+      final: (done) => raw.end(done),
+      destroy(error, done) {
+        raw?.destroy();
+        done(error);
+      },
+    });
+    const secure = direct({ ...options, socket }, args.find((arg) => typeof arg === "function"));
+    // An idle connection must not keep the program alive.
+    for (const method of ["ref", "unref"]) secure[method] = () => (raw?.[method](), secure);
+    return secure;
+  };
+}
+
 // Gives fetch a dispatcher of its own kind that connects through the proxy.
 // Loading fetch is slow, so that waits for its first call.
 function patchFetch() {
@@ -52,7 +90,9 @@ function patchFetch() {
     if (!ready) {
       ready = true;
       new Headers(); // fills the slot
-      globalThis[slot] = new globalThis[slot].constructor({ connect });
+      // A dispatcher of another kind, such as a mock, is the program's own choice.
+      const Agent = globalThis[slot].constructor;
+      if (Agent.name === "Agent") globalThis[slot] = new Agent({ connect });
     }
     return direct(...args);
   };
@@ -78,5 +118,6 @@ function patchFetch() {
 if (proxy) {
   patchAgent(http.Agent, false);
   patchAgent(https.Agent, true);
+  patchTLS();
   if (globalThis.fetch && !process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) patchFetch();
 }
