@@ -53,6 +53,15 @@ func (o *wrapOptions) recordLine(flags ...string) string {
 			words = append(words, flag[:]...)
 		}
 	}
+	repeat := func(flag string, values []string) {
+		for _, value := range values {
+			words = append(words, flag, value)
+		}
+	}
+	repeat("--route", o.routes)
+	repeat("--resolve", o.resolve)
+	repeat("--pass", o.pass)
+	repeat("--block", o.block)
 	if len(o.command) > 0 {
 		words = append(append(words, "--"), o.command...)
 	}
@@ -102,6 +111,11 @@ func (o outcome) clean() bool { return o.code == exitDone && !o.interrupted }
 
 // wrap serves the deck to the program, or to anyone until interrupted.
 func (a *app) wrap(w *wrapping, d *deck.Deck, source deck.Source, keys environ.Env) (outcome, error) {
+	// Otherwise a warning written to a closed pipe would end retake, and the run with it.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
 	authority, err := proxy.NewAuthority(a.env)
 	if err != nil {
 		return outcome{}, failf(exitFailed, "%w", err)

@@ -28,8 +28,9 @@ type Route struct {
 func (r Route) Filed() *url.URL { return r.filed }
 
 // Routes returns the routes of a run: the VAR=URL of each flag, then the known
-// base-URL variables that env sets. For a run that replays, remembered is true,
-// and the memo's other routes follow.
+// base-URL variables that env sets, then the memo's other routes. In a run that
+// replays, remembered is true and those need no variable. Otherwise each leads
+// where env says, and is left out if env does not set it.
 func Routes(flags []string, env environ.Env, memo cassettes.Memo, remembered bool) ([]Route, error) {
 	var routes []Route
 	routed := func(name string) bool {
@@ -59,8 +60,14 @@ func Routes(flags []string, env environ.Env, memo cassettes.Memo, remembered boo
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(memo.Routes)) {
-		if old, ok := parseBase(memo.Routes[name]); ok && remembered && IsURLName(name) && !routed(name) {
-			routes = append(routes, Route{name, &url.URL{Scheme: "http", Path: old.Path, RawQuery: old.RawQuery}, old})
+		old, ok := parseBase(memo.Routes[name])
+		if !ok || !IsURLName(name) || routed(name) {
+			continue
+		}
+		if remembered {
+			routes = append(routes, Route{name, &url.URL{Scheme: "http", Path: old.Path, RawPath: old.RawPath, RawQuery: old.RawQuery}, old})
+		} else if live, ok := parseBase(env.Get(name)); ok {
+			add(name, live)
 		}
 	}
 	return routes, nil
