@@ -1,0 +1,8 @@
+// Package e2e drives the retake binary with real clients: provider SDKs, test
+// runners, curl and a model server. Every upstream is on loopback, and every key
+// is made up.
+//
+// The tests find their runtimes on PATH, and the npm packages after `npm ci` in
+// testdata/node. RETAKE_E2E_NODES lists further node binaries to try. A test whose
+// runtime is absent skips, or fails if CI is set. ../.ci/run installs them all.
+package e2e
