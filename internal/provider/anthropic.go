@@ -10,6 +10,15 @@ import (
 var anthropic = format{
 	api:       Anthropic,
 	endpoints: []string{"/v1/messages", ":rawPredict", ":streamRawPredict"},
+	invoked:   func(_ string, p payload) bool { return p.has("anthropic_version") && p.has("messages") },
+	prompt:    []string{"system", "messages"},
+	ask: func(t *transcript, p payload) {
+		anthropicContent(t.turn(System), p.Get("system"))
+		for _, m := range p.Get("messages").Array() {
+			anthropicContent(t.turn(m.Get("role").Str), m.Get("content"))
+		}
+	},
+	tools: []string{"tools.#.name"},
 	speaks: func(p payload) bool {
 		kind := p.str("type")
 		return kind == "message_start" || strings.HasPrefix(kind, "content_block_") || kind == "message" && p.Get("content").IsArray()
@@ -26,24 +35,39 @@ var anthropic = format{
 }
 
 func foldAnthropic(d *draft, p payload) {
-	index := p.Get("index").Int()
-	block := func(b gjson.Result, arguments string) {
-		d.say(b.Get("text").Str)
-		d.think(b.Get("thinking").Str)
-		if strings.HasSuffix(b.Get("type").Str, "tool_use") {
-			d.call(index, b.Get("id").Str, b.Get("name").Str, arguments)
-		}
-	}
-	switch p.str("type") {
+	switch index := p.Get("index").Int(); p.str("type") {
 	case "message":
-		for _, b := range p.Get("content").Array() {
-			block(b, b.Get("input").Raw)
-		}
+		anthropicContent(d, p.Get("content"))
 	case "content_block_start":
-		block(p.Get("content_block"), "")
+		// A call starts with an empty input, which its deltas replace.
+		anthropicBlock(d, index, p.Get("content_block"), "")
 	case "content_block_delta":
-		block(p.Get("delta"), "")
+		d.say(p.str("delta.text"))
+		d.think(p.str("delta.thinking"))
 		d.extend(index, p.str("delta.partial_json"))
 	}
 	d.stop(cmp.Or(p.str("stop_reason"), p.str("delta.stop_reason")))
+}
+
+func anthropicContent(d *draft, content gjson.Result) {
+	for _, block := range content.Array() {
+		anthropicBlock(d, 0, block, block.Get("input").Raw)
+		d.endPart()
+	}
+}
+
+func anthropicBlock(d *draft, index int64, b gjson.Result, arguments string) {
+	switch kind := b.Get("type").Str; {
+	case kind == "" || kind == "text":
+		d.say(cmp.Or(b.Str, b.Get("text").Str))
+	case strings.HasSuffix(kind, "thinking"):
+		d.think(b.Get("thinking").Str)
+	case strings.HasSuffix(kind, "tool_use"):
+		d.call(index, b.Get("id").Str, b.Get("name").Str, arguments)
+	case strings.HasSuffix(kind, "tool_result"):
+		result := Result{ID: b.Get("tool_use_id").Str, Failed: b.Get("is_error").Bool()}
+		d.answer(result, b.Get("content"), anthropicContent)
+	default:
+		d.attach(kind, first(b, "source.media_type", "title"), first(b, "source.data", "source.url", "source.file_id", "file_id", "@ugly"))
+	}
 }

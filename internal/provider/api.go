@@ -19,14 +19,29 @@ const (
 	Gemini          API = "gemini"
 	Ollama          API = "ollama"
 	Bedrock         API = "bedrock"
+	Cohere          API = "cohere"
+	CohereV1        API = "cohere-v1"
+	Completion      API = "completion"
+	Embeddings      API = "embeddings"
 )
 
-// A format reads one API. Each function takes a whole reply or one event of a
-// streamed one.
+// A format reads one API. The functions for replies take a whole one, or one
+// event of a stream.
 type format struct {
 	api API
-	// endpoints are the endings of the URL paths that generate a reply.
+	// endpoints are the endings of its URL paths.
 	endpoints []string
+
+	// invoked reports whether a request to Bedrock's /invoke, where each family of
+	// models has its own format, is in this one. It is nil if none is.
+	invoked func(model string, p payload) bool
+	// prompt names the members of a request that ask reads.
+	prompt []string
+	// ask reads the conversation in a request.
+	ask func(*transcript, payload)
+	// tools are the paths to the names of the tools that a request offers.
+	tools []string
+
 	// speaks reports whether the payload is in this format.
 	speaks func(payload) bool
 	// ends reports whether a stream that got this far is whole.
@@ -37,40 +52,16 @@ type format struct {
 	fold func(*draft, payload)
 }
 
-var formats = []format{openAIChat, openAIResponses, anthropic, gemini, ollama, bedrock}
+// formats are tried in order, so the common ones come first and the vaguest last.
+var formats = []format{openAIChat, openAIResponses, anthropic, gemini, ollama, bedrock, cohere, cohereV1, embeddings, completion}
 
-// A payload is a JSON reply, or the data of an event with its name.
-type payload struct {
-	gjson.Result
-	name string
-}
-
-func (e Event) payload() payload {
-	return payload{gjson.Result{Type: gjson.JSON, Raw: string(e.Data)}, e.Name}
-}
-
-func (p payload) has(path string) bool   { return p.Get(path).Exists() }
-func (p payload) str(path string) string { return p.Get(path).Str }
-
-// failure returns the message of an error reply or event, or "".
-func (p payload) failure() string {
-	if strings.HasSuffix(p.name, "Exception") {
-		return cmp.Or(p.str("message"), p.name)
-	}
-	if e := p.Get("error"); e.IsObject() || e.Str != "" {
-		return cmp.Or(e.Get("message").Str, e.String())
-	}
-	if p.name == "error" || p.str("type") == "error" {
-		return cmp.Or(p.str("message"), p.Raw)
-	}
-	return ""
+func (f format) serves(path string) bool {
+	return slices.ContainsFunc(f.endpoints, func(end string) bool { return strings.HasSuffix(path, end) })
 }
 
 // Generates reports whether a URL path is one where a model writes a reply.
 func Generates(path string) bool {
-	return slices.ContainsFunc(formats, func(f format) bool {
-		return slices.ContainsFunc(f.endpoints, func(end string) bool { return strings.HasSuffix(path, end) })
-	})
+	return slices.ContainsFunc(formats, func(f format) bool { return f.api != Embeddings && f.serves(path) })
 }
 
 // edge is how many payloads at each end of a stream say what it is, whether it
@@ -95,7 +86,10 @@ func edges(events []Event) (head, tail []payload) {
 
 func recognise(head []payload) (format, bool) {
 	for _, p := range head {
-		for _, f := range formats {
+		for i, f := range formats {
+			if i == 1 {
+				p = p.indexed() // the rest would each scan all of it for members that it lacks
+			}
 			if f.speaks(p) {
 				return f, true
 			}
@@ -179,10 +173,13 @@ func counts(usage gjson.Result, input, output []string) Usage {
 // UsageOf returns the tokens that a reply says it used.
 func UsageOf(contentType string, body []byte) Usage {
 	head, tail := edges(eventsOf(contentType, body))
-	f, known := recognise(head)
-	if !known {
-		return Usage{}
+	if f, known := recognise(head); known {
+		return f.total(head, tail)
 	}
+	return Usage{}
+}
+
+func (f format) total(head, tail []payload) Usage {
 	// Streams report running totals, and Anthropic gives the input at the start.
 	var total Usage
 	for _, p := range slices.Backward(append(head[:1:1], tail...)) {

@@ -1,31 +1,79 @@
 package provider
 
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
 // bedrock is the Converse API, which Amazon's own models also speak under
 // /invoke. Other models there keep their makers' formats inside the frames.
 var bedrock = format{
 	api:       Bedrock,
 	endpoints: []string{"/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream"},
+	prompt:    []string{"system", "messages"},
+	ask: func(t *transcript, p payload) {
+		converseContent(t.turn(System), p.Get("system"))
+		for _, m := range p.Get("messages").Array() {
+			converseContent(t.turn(m.Get("role").Str), m.Get("content"))
+		}
+	},
+	tools: []string{"toolConfig.tools.#.toolSpec.name", "toolConfig.tools.#.systemTool.name"},
 	speaks: func(p payload) bool {
 		return converseEvent(p).name == "messageStart" || p.Get("output.message.content").IsArray()
 	},
 	ends: func(p payload) bool { return converseEvent(p).name == "metadata" },
 	usage: func(p payload) Usage {
-		return counts(converseEvent(p).Get("usage"), []string{"inputTokens"}, []string{"outputTokens"})
+		input := []string{"inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"}
+		return counts(converseEvent(p).Get("usage"), input, []string{"outputTokens"})
 	},
 	fold: func(d *draft, p payload) {
 		p = converseEvent(p)
 		index := p.Get("contentBlockIndex").Int()
-		for _, block := range append(p.Get("output.message.content").Array(), p.Get("start"), p.Get("delta")) {
-			d.say(block.Get("text").Str)
-			d.think(block.Get("reasoningContent.text").Str + block.Get("reasoningContent.reasoningText.text").Str)
-			if use := block.Get("toolUse"); use.Get("name").Exists() {
-				d.call(index, use.Get("toolUseId").Str, use.Get("name").Str, use.Get("input").String())
-			} else {
-				d.extend(index, use.Get("input").Str)
-			}
-		}
+		converseContent(d, p.Get("output.message.content"))
+		converseBlock(d, index, p.Get("start"))
+		converseBlock(d, index, p.Get("delta"))
 		d.stop(p.str("stopReason"))
 	},
+}
+
+func isInvoke(path string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(path, "-with-response-stream"), "/invoke")
+}
+
+func converseContent(d *draft, content gjson.Result) {
+	for _, block := range content.Array() {
+		converseBlock(d, 0, block)
+		d.endPart()
+	}
+}
+
+// converseBlock reads a block or a piece of one. Its only member names its kind.
+func converseBlock(d *draft, index int64, block gjson.Result) {
+	for kind, value := range block.ForEach {
+		switch kind.Str {
+		case "text", "json":
+			d.say(value.String())
+		case "reasoningContent":
+			d.think(first(value, "text", "reasoningText.text"))
+		case "toolUse":
+			if name := value.Get("name").Str; name != "" {
+				d.call(index, value.Get("toolUseId").Str, name, value.Get("input").String())
+			} else {
+				d.extend(index, value.Get("input").Str)
+			}
+		case "toolResult":
+			if last := len(d.results) - 1; value.IsArray() && last >= 0 { // more content for a streamed result
+				var more draft
+				converseContent(&more, value)
+				d.results[last].Text += string(more.text)
+			} else {
+				d.answer(Result{ID: value.Get("toolUseId").Str, Failed: value.Get("status").Str == "error"}, value.Get("content"), converseContent)
+			}
+		case "image", "document", "video", "audio":
+			d.attach(kind.Str, first(value, "name", "format"), first(value, "source.bytes", "source.s3Location.uri", "source"))
+		}
+	}
 }
 
 // converseEvent unwraps an event from /invoke, where its type is its only key.
@@ -33,7 +81,7 @@ func converseEvent(p payload) payload {
 	if p.name == "chunk" {
 		for _, name := range []string{"messageStart", "contentBlockStart", "contentBlockDelta", "messageStop", "metadata"} {
 			if inner := p.Get(name); inner.IsObject() {
-				return payload{inner, name}
+				return payload{Result: inner, name: name}
 			}
 		}
 	}

@@ -2,21 +2,49 @@ package provider
 
 import (
 	"cmp"
-	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
+// openAIChat is chat completions, and the text completions that came before them.
 var openAIChat = format{
 	api:       OpenAIChat,
 	endpoints: []string{"/completions"},
-	speaks:    func(p payload) bool { return p.Get("choices").IsArray() },
+	invoked: func(model string, p payload) bool {
+		return p.has("messages") && !p.has("anthropic_version") && !strings.Contains(model, "amazon.")
+	},
+	prompt: []string{"messages", "prompt"},
+	ask:    askChat,
+	tools:  []string{"tools.#.function.name", "functions.#.name"},
+	speaks: func(p payload) bool { return p.Get("choices").IsArray() },
 	ends: func(p payload) bool {
-		return p.str("choices.0.finish_reason") != ""
+		return cmp.Or(p.str("choices.0.finish_reason"), p.str("choices.0.stop_reason")) != ""
 	},
 	usage: func(p payload) Usage {
 		return counts(p.Get("usage"), []string{"prompt_tokens"}, []string{"completion_tokens"})
 	},
 	fold: foldChat,
+}
+
+func askChat(t *transcript, p payload) {
+	for _, m := range p.Get("messages").Array() {
+		t.chatTurn(m)
+	}
+	for _, prompt := range p.Get("prompt").Array() {
+		t.turn(User).say(prompt.String())
+	}
+}
+
+// chatTurn reads a message of a request, and returns its turn.
+func (t *transcript) chatTurn(m gjson.Result) *draft {
+	d := t.turn(m.Get("role").Str)
+	if d.role == Tool {
+		d.answer(Result{ID: m.Get("tool_call_id").Str, Name: first(m, "name", "tool_name")}, m.Get("content"), chatContent)
+	} else {
+		chatMessage(d, m)
+	}
+	return d
 }
 
 // foldChat follows the first choice only.
@@ -25,90 +53,54 @@ func foldChat(d *draft, p payload) {
 		if choice.Get("index").Int() != 0 {
 			continue
 		}
+		// Some servers put both in each event, with all the text so far in the message.
 		message := choice.Get("message")
 		if delta := choice.Get("delta"); delta.Exists() && (!message.Exists() || p.str("object") != "chat.completion" || len(d.text) > 0) {
 			message = delta
 		}
 		d.say(choice.Get("text").Str)
-		d.say(message.Get("refusal").Str)
-		d.think(cmp.Or(message.Get("reasoning_content").Str, message.Get("reasoning").Str))
-		for _, part := range message.Get("content").Array() { // a string counts as one part
-			d.say(cmp.Or(part.Str, part.Get("text").Str))
-			d.think(part.Get("thinking.0.text").Str)
-		}
-		for _, call := range message.Get("tool_calls").Array() {
-			index, arguments := call.Get("index").Int(), call.Get("function.arguments").String()
-			if name := call.Get("function.name").Str; name != "" {
-				d.call(index, call.Get("id").Str, name, arguments)
-			} else {
-				d.extend(index, arguments)
+		chatMessage(d, message)
+		d.stop(cmp.Or(choice.Get("finish_reason").Str, choice.Get("stop_reason").Str))
+	}
+}
+
+// chatMessage reads a message or a piece of one. Ollama's and Cohere's are alike.
+func chatMessage(d *draft, message gjson.Result) {
+	d.think(first(message, "reasoning_content", "reasoning", "thinking", "tool_plan"))
+	chatContent(d, message.Get("content"))
+	d.say(message.Get("refusal").Str)
+	d.say(message.Get("audio.transcript").Str)
+	for _, call := range message.Get("tool_calls").Array() {
+		chatCall(d, call.Get("index").Int(), call.Get("id").Str, call.Get("function"))
+	}
+	chatCall(d, 0, "", message.Get("function_call"))
+}
+
+func chatCall(d *draft, index int64, id string, function gjson.Result) {
+	arguments := function.Get("arguments").String()
+	if name := function.Get("name").Str; name != "" {
+		d.call(index, id, name, arguments)
+	} else {
+		d.extend(index, arguments)
+	}
+}
+
+// chatContent reads a string or a list of parts, of either OpenAI API.
+func chatContent(d *draft, content gjson.Result) {
+	for _, part := range content.Array() {
+		switch kind := strings.TrimPrefix(part.Get("type").Str, "input_"); {
+		case part.Type == gjson.String:
+			d.say(part.Str)
+		case kind == "thinking" || part.Get("thinking").Exists():
+			for _, thought := range part.Get("thinking").Array() {
+				d.think(cmp.Or(thought.Str, thought.Get("text").Str))
 			}
+		case kind == "" || kind == "refusal" || strings.HasSuffix(kind, "text"):
+			d.say(first(part, "text", "refusal"))
+		default:
+			d.attach(strings.TrimSuffix(kind, "_url"), first(part, "filename", "file.filename", "input_audio.format"),
+				first(part, "image_url.url", "image_url", "input_audio.data", "file.file_data", "file.file_id", "file_data", "file_id", "file_url", "@ugly"))
 		}
-		d.stop(choice.Get("finish_reason").Str)
-	}
-}
-
-var openAIResponses = format{
-	api:       OpenAIResponses,
-	endpoints: []string{"/responses"},
-	speaks: func(p payload) bool {
-		return p.str("object") == "response" || strings.HasPrefix(p.str("type"), "response.")
-	},
-	ends: endsResponse,
-	usage: func(p payload) Usage {
-		return counts(response(p).Get("usage"), []string{"input_tokens"}, []string{"output_tokens"})
-	},
-	fold: foldResponse,
-}
-
-func endsResponse(p payload) bool {
-	return slices.Contains([]string{"response.completed", "response.incomplete", "response.failed"}, p.str("type"))
-}
-
-// response returns the response object that p is or carries.
-func response(p payload) payload {
-	if inner := p.Get("response"); inner.IsObject() {
-		return payload{Result: inner}
-	}
-	return p
-}
-
-func foldResponse(d *draft, p payload) {
-	switch index := p.Get("output_index").Int(); p.str("type") {
-	case "response.output_text.delta", "response.refusal.delta":
-		d.say(p.str("delta"))
-	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
-		d.think(p.str("delta"))
-	case "response.output_item.added":
-		if p.str("item.type") == "function_call" {
-			d.call(index, p.str("item.call_id"), p.str("item.name"), p.str("item.arguments"))
-		}
-	case "response.function_call_arguments.delta":
-		d.extend(index, p.str("delta"))
-	}
-	if p.str("object") != "response" && !endsResponse(p) {
-		return
-	}
-	// The last event repeats the whole reply, and is the better source.
-	whole := response(p)
-	output := whole.Get("output").Array()
-	if len(output) > 0 {
-		*d = draft{failure: d.failure}
-	}
-	d.failure = cmp.Or(d.failure, whole.failure())
-	d.stop(cmp.Or(whole.str("incomplete_details.reason"), whole.str("status")))
-	for _, item := range output {
-		switch item.Get("type").Str {
-		case "message":
-			for _, part := range item.Get("content").Array() {
-				d.say(part.Get("text").Str + part.Get("refusal").Str)
-			}
-		case "reasoning":
-			for _, part := range append(item.Get("summary").Array(), item.Get("content").Array()...) {
-				d.think(part.Get("text").Str)
-			}
-		case "function_call":
-			d.call(0, item.Get("call_id").Str, item.Get("name").Str, item.Get("arguments").Str)
-		}
+		d.endPart()
 	}
 }

@@ -1,0 +1,70 @@
+package provider
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+)
+
+// cohere is version 2 of Cohere's chat, whose messages follow OpenAI's.
+var cohere = format{
+	api:       Cohere,
+	endpoints: []string{"/v2/chat"},
+	prompt:    []string{"messages"},
+	ask:       askChat,
+	tools:     []string{"tools.#.function.name"},
+	speaks: func(p payload) bool {
+		return p.str("type") == "message-start" || p.has("finish_reason") && p.has("message.role")
+	},
+	ends:  func(p payload) bool { return p.str("type") == "message-end" },
+	usage: func(p payload) Usage { return cohereUsage(p.inner("delta").Get("usage")) },
+	fold: func(d *draft, p payload) {
+		p = p.inner("delta")
+		chatMessage(d, p.Get("message"))
+		d.stop(p.str("finish_reason"))
+	},
+}
+
+// cohereV1 is the earlier chat, which Command R also speaks on Bedrock.
+var cohereV1 = format{
+	api:       CohereV1,
+	endpoints: []string{"/v1/chat"},
+	invoked:   func(_ string, p payload) bool { return p.has("message") },
+	prompt:    []string{"preamble", "chat_history", "message", "tool_results"},
+	ask: func(t *transcript, p payload) {
+		t.turn(System).say(p.str("preamble"))
+		for _, m := range p.Get("chat_history").Array() {
+			cohereV1Turn(t.turn(m.Get("role").Str), m, "message")
+		}
+		cohereV1Turn(t.turn(User), p.Result, "message")
+	},
+	tools: []string{"tools.#.name"},
+	speaks: func(p payload) bool {
+		return p.has("event_type") && p.has("is_finished") || p.has("generation_id") && p.has("text")
+	},
+	ends:  func(p payload) bool { return p.Get("is_finished").Bool() },
+	usage: func(p payload) Usage { return cohereUsage(p.inner("response").Get("meta")) },
+	fold: func(d *draft, p payload) {
+		switch p.str("event_type") {
+		case "", "text-generation", "tool-calls-generation":
+			cohereV1Turn(d, p.Result, "text")
+		}
+		d.stop(p.str("finish_reason"))
+	},
+}
+
+func cohereV1Turn(d *draft, turn gjson.Result, textName string) {
+	d.say(turn.Get(textName).Str)
+	for _, call := range turn.Get("tool_calls").Array() {
+		d.call(0, "", call.Get("name").Str, call.Get("parameters").Raw)
+	}
+	for _, result := range turn.Get("tool_results").Array() {
+		d.results = append(d.results, Result{Name: result.Get("call.name").Str, Text: result.Get("outputs").Raw})
+	}
+}
+
+// cohereUsage prefers the tokens that the model handled to those that were billed.
+func cohereUsage(usage gjson.Result) Usage {
+	input, output := []string{"input_tokens"}, []string{"output_tokens"}
+	return cmp.Or(counts(usage.Get("tokens"), input, output), counts(usage.Get("billed_units"), input, output))
+}
