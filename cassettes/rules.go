@@ -11,6 +11,8 @@ import (
 
 	"github.com/theory/jsonpath"
 	"github.com/theory/jsonpath/spec"
+
+	"github.com/retake/retake/internal/volatile"
 )
 
 // Match holds the rules by which requests that differ count as the same. They
@@ -31,11 +33,8 @@ const crlfMask = "crlf"
 
 // namedMasks are the values that clients make up afresh on each run.
 var namedMasks = map[string]string{
-	"uuid": `[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}`,
-	"timestamp": `\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?` +
-		`|\b\d{8}T\d{6}Z?` +
-		`|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun), \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d (?:GMT|UTC)` +
-		`|\b(?:1[5-9]|2[01])\d{8}(?:\d{3}|\.\d+)?\b`, // Unix time, in seconds or milliseconds
+	"uuid":      volatile.UUID,
+	"timestamp": volatile.DateTime + "|" + volatile.UnixTime,
 	"tmpdir": `(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp)` +
 		`[/\\](?:pytest-of-[\w.-]+[/\\]pytest-\d+(?:[/\\]popen-gw\d+)?|[\w.-]*\w)`,
 }
