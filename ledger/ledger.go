@@ -98,6 +98,15 @@ type Step struct {
 	Hash string `json:"hash,omitempty"`
 }
 
+// Value returns the step as an expression sees it under tasks.ID.
+func (s *Step) Value() map[string]any {
+	v := map[string]any{"status": string(s.Status), "output": s.Output, "error": nil}
+	if s.Error != nil {
+		v["error"] = map[string]any{"code": string(s.Error.Code), "message": s.Error.Message}
+	}
+	return v
+}
+
 // An Attempt is one try at a step.
 type Attempt struct {
 	// Ms is how long a live or replayed call took.

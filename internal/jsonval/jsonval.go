@@ -218,3 +218,24 @@ func Depth(text []byte) (deepest int) {
 		deepest = max(deepest, dec.StackDepth())
 	}
 }
+
+// Size returns about how many bytes a value takes as JSON. It stops counting once
+// that is past limit.
+func Size(v any, limit int) int {
+	size := 2
+	switch v := v.(type) {
+	case string:
+		size += len(v)
+	case []any:
+		for i := 0; i < len(v) && size <= limit; i++ {
+			size += Size(v[i], limit-size)
+		}
+	case map[string]any:
+		for name, member := range v {
+			if size += len(name) + 3 + Size(member, limit-size); size > limit {
+				break
+			}
+		}
+	}
+	return size
+}

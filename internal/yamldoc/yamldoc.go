@@ -65,6 +65,11 @@ type Decoder struct {
 	fields   map[reflect.Type][]Field
 }
 
+// NewDecoder returns a decoder for nodes that were parsed from file.
+func NewDecoder(file string) *Decoder {
+	return &Decoder{file: file, fields: map[reflect.Type][]Field{}}
+}
+
 // Load reads the document in a file. See [Parse].
 func Load(path string) (*Decoder, *Node, error) {
 	text, err := textfile.Read(path)
@@ -78,7 +83,7 @@ func Load(path string) (*Decoder, *Node, error) {
 // all, the error is [Findings].
 func Parse(file string, text []byte) (*Decoder, *Node, error) {
 	if len(text) > MaxSize {
-		d := &Decoder{file: file}
+		d := NewDecoder(file)
 		d.Errorf(Pos{1, 1}, "the file is larger than the limit of %d MiB; move its data to a JSON input", MaxSize>>20)
 		return d, nil, d.Err()
 	}
@@ -87,7 +92,7 @@ func Parse(file string, text []byte) (*Decoder, *Node, error) {
 
 // ParseLarge is like [Parse] with no limit on size, for a file that a tool wrote.
 func ParseLarge(file string, text []byte) (*Decoder, *Node, error) {
-	d := &Decoder{file: file, fields: map[reflect.Type][]Field{}}
+	d := NewDecoder(file)
 	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(MaxDepth))))
 	root := &Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
 	for found := false; err == nil; {
