@@ -1,0 +1,109 @@
+package fake
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+)
+
+// A pattern writes strings that a regular expression is likely to match.
+type pattern struct {
+	tree *syntax.Regexp // nil if it cannot be read
+
+	random *rand.Rand // nil for the plainest choices
+	spare  int        // repetitions still to be made beyond the least
+	text   []rune
+}
+
+func parsePattern(source string) *pattern {
+	// Go cannot read look-arounds. They add no text, and samples are checked anyway.
+	lookAround := regexp.MustCompile(`\(\?<?[=!](?:[^()\\]|\\.|\((?:[^()\\]|\\.)*\))*\)`)
+	source = regexp.MustCompile(`\\u([0-9a-fA-F]{4})`).ReplaceAllString(lookAround.ReplaceAllString(source, ""), `\x{$1}`)
+	tree, _ := syntax.Parse(source, syntax.Perl) // with no tree there are only empty samples
+	return &pattern{tree: tree}
+}
+
+// sample returns the nth string, aiming at a length from least to most.
+func (p *pattern) sample(random *rand.Rand, n, least, most int) string {
+	if p.tree == nil {
+		return ""
+	}
+	p.random, p.spare, p.text = nil, 0, nil
+	if p.write(p.tree); n > 0 || len(p.text) < least {
+		shortest := len(p.text)
+		p.spare = max(0, least-shortest)
+		if n > 0 {
+			p.random = random
+			p.spare = random.IntN(p.spare+1)*(n%2) + p.spare*(1-n%2) + random.IntN(1+max(0, min(most-max(least, shortest), n)))
+		}
+		p.text = nil
+		p.write(p.tree)
+	}
+	// Padding suits a pattern that is not anchored on that side.
+	padding := strings.Repeat("x", max(0, least-len(p.text)))
+	if n%4 == 3 {
+		return padding + string(p.text)
+	}
+	return string(p.text) + padding
+}
+
+func (p *pattern) choose(n int) int {
+	if p.random == nil {
+		return 0
+	}
+	return p.random.IntN(n)
+}
+
+func (p *pattern) write(re *syntax.Regexp) {
+	least, most := re.Min, re.Max
+	switch re.Op {
+	case syntax.OpLiteral:
+		p.text = append(p.text, re.Rune...)
+		return
+	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		p.writeClass([]rune{'!', '~'})
+		return
+	case syntax.OpCharClass:
+		p.writeClass(re.Rune)
+		return
+	case syntax.OpAlternate:
+		p.write(re.Sub[p.choose(len(re.Sub))])
+		return
+	case syntax.OpStar:
+		least, most = 0, -1
+	case syntax.OpPlus:
+		least, most = 1, -1
+	case syntax.OpQuest:
+		least, most = 0, 1
+	case syntax.OpRepeat:
+	default:
+		least, most = 1, 1
+	}
+	for i := 0; len(p.text) < longest && (i < least || i != most && p.spare > 0 && p.choose(16) < 15); i++ {
+		before, spare := len(p.text), p.spare
+		for _, sub := range re.Sub {
+			p.write(sub)
+		}
+		if i >= least {
+			p.spare = spare - max(1, len(p.text)-before)
+		}
+	}
+}
+
+// writeClass writes a character from pairs of bounds, a readable one if it can.
+func (p *pattern) writeClass(ranges []rune) {
+	var readable []rune
+	for _, r := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.!@#$%&*" {
+		for i := 0; i < len(ranges); i += 2 {
+			if ranges[i] <= r && r <= ranges[i+1] {
+				readable = append(readable, r)
+			}
+		}
+	}
+	if len(readable) > 0 {
+		p.text = append(p.text, readable[p.choose(len(readable))])
+	} else if len(ranges) > 0 {
+		p.text = append(p.text, ranges[p.choose(len(ranges))])
+	}
+}

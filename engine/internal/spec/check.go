@@ -1,0 +1,224 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/engine/internal/model"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/yamldoc"
+)
+
+// A checker finds the mistakes that decoding cannot, and completes the workflow.
+type checker struct {
+	*yamldoc.Decoder
+	workflow *Workflow
+	tools    map[string]*Declaration
+}
+
+func (c *checker) check() {
+	w := c.workflow
+	if version := cmp.Or(w.Retake, w.Nika); version == nil {
+		c.Errorf(w.Pos, `the file must say "retake: v1"`)
+	} else if version.Text != "v1" {
+		c.Errorf(version.Pos, "this retake reads v1, not %q; upgrade retake or correct the version", version.Text)
+	}
+	if w.Model != nil {
+		c.checkModel(w.Model.Pos, w.Model.Text)
+	}
+	c.index()
+	for _, t := range w.Tasks {
+		c.checkPolicy(t)
+		c.checkVerb(t)
+		c.link(t)
+	}
+	for _, template := range expr.Templates(w.Outputs) {
+		c.checkRefs(template, nil)
+	}
+	c.sort()
+}
+
+func (c *checker) index() {
+	w := c.workflow
+	w.byID = make(map[string]*Task, len(w.Tasks))
+	folded := map[string]*Task{}
+	for _, t := range w.Tasks {
+		id := t.ID.Text
+		switch first := folded[strings.ToLower(id)]; {
+		case t.ID.Line == 0: // its absence has been reported
+		case !isID(id):
+			c.Errorf(t.ID.Pos, "the id %q must start with a letter, hold only letters, digits, _ and -, and be at most %d long", id, longestID)
+		case first != nil && first.ID.Text == id:
+			c.Errorf(t.ID.Pos, "the id %q is taken by the task on line %d; rename one", id, first.ID.Line)
+		case first != nil:
+			c.Errorf(t.ID.Pos, "the id %q differs only in case from %q on line %d, and their fixtures would collide; rename one", id, first.ID.Text, first.ID.Line)
+		}
+		if w.byID[id] == nil {
+			w.byID[id], folded[strings.ToLower(id)] = t, t
+		}
+	}
+}
+
+const longestID = 64
+
+func isID(id string) bool {
+	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+	return id != "" && len(id) <= longestID && strings.Contains(letters, id[:1]) && strings.Trim(id, letters+"0123456789-") == ""
+}
+
+func (c *checker) checkPolicy(t *Task) {
+	switch {
+	case t.ForEach == nil && (t.MaxParallel != nil || t.FailFast != nil):
+		c.Errorf(t.Pos, "max_parallel and fail_fast belong to a for_each; add one, or remove them")
+	case t.ForEach != nil && t.Loop != nil:
+		c.Errorf(t.Loop.Pos, "a task has for_each or loop, not both; move the inner one into a child workflow")
+	case t.ForEach != nil && t.ForEach.Items != nil:
+		items := t.ForEach.Items
+		template, isTemplate := items.Tree.(*expr.Template)
+		if _, isList := items.Tree.([]any); !isList && (!isTemplate || !template.IsWhole()) {
+			c.Errorf(items.Pos, "for_each takes a list, or one ${{ }} that gives a list")
+		}
+	}
+	c.inRange(t.Pos, "max_parallel", t.MaxParallel, MaxParallel)
+	if t.Loop != nil {
+		c.inRange(t.Loop.Pos, "a loop's max", &t.Loop.Max, MaxLoopTurns)
+	}
+	if r := t.Retry; r != nil {
+		c.inRange(r.Pos, "max_attempts", &r.MaxAttempts, MaxAttempts)
+		c.oneOf(r.Strategy, "fixed", "exponential")
+		if r.BackoffMs < 0 {
+			c.Errorf(r.Pos, "backoff_ms must not be negative")
+		}
+	}
+	c.oneOf(t.Tier, "job", "worker")
+}
+
+func (c *checker) checkVerb(t *Task) {
+	if call := t.ModelCall(); call != nil {
+		switch {
+		case call.Model == nil && c.workflow.Model == nil:
+			c.Errorf(t.Pos, "no model is named; add one such as \"model: openai/gpt-4o-mini\" here or at the top of the file")
+		case call.Model != nil && call.Model.IsLiteral():
+			c.checkModel(call.Model.Pos, call.Model.Source)
+		}
+		c.inRange(t.Pos, "max_tokens", call.MaxTokens, 10_000_000)
+		if call.Temperature != nil && (*call.Temperature < 0 || *call.Temperature > 2) {
+			c.Errorf(t.Pos, "temperature must be from 0 to 2, not %v", *call.Temperature)
+		}
+	}
+	switch {
+	case t.Agent != nil:
+		c.inRange(t.Pos, "max_turns", t.Agent.MaxTurns, MaxAgentTurns)
+		for _, tool := range t.Agent.Tools {
+			c.checkTool(t, tool)
+		}
+	case t.Invoke != nil:
+		c.checkTool(t, t.Invoke.Tool)
+	case t.Approval != nil:
+		c.oneOf(t.Approval.OnDeny, "continue", "fail")
+	case t.HTTP != nil:
+		if u := t.HTTP.URL; u != nil && !slices.ContainsFunc([]string{"http://", "https://", expr.Open}, func(start string) bool { return strings.HasPrefix(u.Source, start) }) {
+			c.Errorf(u.Pos, "the URL must start with https://, http:// or a ${{ }} that gives its base")
+		}
+		if m := t.HTTP.Method; m != nil && m.IsLiteral() {
+			c.oneOf(&yamldoc.Name{Pos: m.Pos, Text: strings.ToUpper(m.Source)}, "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
+		}
+	case t.Sleep != nil:
+		c.checkSleep(t.Sleep)
+	}
+}
+
+func (c *checker) checkSleep(s *Sleep) {
+	if (s.For == nil) == (s.Until == nil) {
+		c.Errorf(s.Pos, "sleep takes either for or until")
+	} else if given := cmp.Or(s.For, s.Until); given.IsLiteral() {
+		if _, err := s.Length(given.Source, time.Time{}); err != nil {
+			c.Errorf(given.Pos, "%v", err)
+		}
+	}
+}
+
+// Length returns how long the sleep lasts from now, given the text of its for or until.
+func (s *Sleep) Length(text string, now time.Time) (time.Duration, error) {
+	if s.For == nil {
+		until, err := ParseTime(text)
+		return max(0, until.Sub(now)), err
+	}
+	d, ok := yamldoc.ParseDuration(text)
+	if !ok {
+		return 0, fmt.Errorf("expected a duration such as 30s, 5m, 24h or 3d, found %q", text)
+	}
+	return d, nil
+}
+
+// ParseTime reads a time in the ways of ISO 8601. With no zone it is UTC.
+func ParseTime(text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("expected a time such as 2027-03-01T09:00:00Z, found %q", text)
+}
+
+func (c *checker) checkModel(at yamldoc.Pos, name string) {
+	if _, err := model.Parse(name); err != nil {
+		c.Errorf(at, "%v", err)
+	}
+}
+
+func (c *checker) checkTool(t *Task, name yamldoc.Name) {
+	switch tool := c.tools[name.Text]; {
+	case tool != nil:
+		t.Hash = Hash(t.Hash, tool.Hash)
+	case name.Line == 0: // its absence has been reported
+	case len(c.tools) == 0:
+		c.Errorf(name.Pos, "there is no tool %q; declare it under tools in retake.yaml", name.Text)
+	default:
+		c.Errorf(name.Pos, "retake.yaml declares no tool %q; %s", name.Text, plain.Suggest(name.Text, slices.Sorted(maps.Keys(c.tools))))
+	}
+}
+
+func (c *checker) inRange(at yamldoc.Pos, what string, n *int, most int) {
+	if n != nil && (*n < 1 || *n > most) {
+		c.Errorf(at, "%s must be from 1 to %d, not %d", what, most, *n)
+	}
+}
+
+func (c *checker) oneOf(name *yamldoc.Name, choices ...string) {
+	if name != nil && !slices.Contains(choices, name.Text) {
+		c.Errorf(name.Pos, "%q is not allowed here; %s", name.Text, plain.Suggest(name.Text, choices))
+	}
+}
+
+// sort puts each task after those it needs, and otherwise keeps the file's order.
+func (c *checker) sort() {
+	w := c.workflow
+	sorted := make([]*Task, 0, len(w.Tasks))
+	done, open := map[*Task]bool{}, map[*Task]bool{}
+	var path []string
+	var visit func(t *Task)
+	visit = func(t *Task) {
+		if open[t] {
+			cycle := append(slices.Clone(path[slices.Index(path, t.ID.Text):]), t.ID.Text)
+			c.Errorf(t.ID.Pos, "these tasks wait for each other: %s; remove one dependency, or use loop", strings.Join(cycle, " → "))
+		}
+		if done[t] {
+			return
+		}
+		done[t], open[t], path = true, true, append(path, t.ID.Text)
+		for _, id := range t.Needs {
+			visit(w.byID[id])
+		}
+		open[t], path, sorted = false, path[:len(path)-1], append(sorted, t)
+	}
+	for _, t := range w.Tasks {
+		visit(t)
+	}
+	w.Tasks = sorted
+}
