@@ -1,0 +1,261 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/textfile"
+	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/ledger"
+)
+
+// A Workflow is a checked workflow file. It can be run any number of times, also
+// concurrently.
+type Workflow struct {
+	path    string
+	spec    *spec.Workflow
+	project *project
+	loader  *Loader
+
+	// fakes holds a func() (any, error) for each *schema.Schema that has been faked.
+	fakes sync.Map
+}
+
+// Name returns the name that the file gives the workflow.
+func (w *Workflow) Name() string { return w.spec.Name.Text }
+
+// Path returns the path that the workflow was loaded from.
+func (w *Workflow) Path() string { return w.path }
+
+// Graph returns the workflow's tasks, each after those it needs.
+func (w *Workflow) Graph() []ledger.Task {
+	graph := make([]ledger.Task, len(w.spec.Tasks))
+	for i, t := range w.spec.Tasks {
+		graph[i] = ledger.Task{ID: t.ID.Text, Verb: t.Verb, Needs: t.Needs}
+	}
+	return graph
+}
+
+func (w *Workflow) dir() string { return filepath.Dir(w.path) }
+
+// Load reads and checks a workflow file, with the settings that apply to it. The
+// error for a file with mistakes lists them all, each with its line and column.
+func Load(path string) (*Workflow, error) { return new(Loader).Load(path) }
+
+// A Loader loads workflows, and reads each file once. It is safe for concurrent use.
+type Loader struct {
+	// Children lists files and folders in which to look for a child workflow that
+	// is not beside its parent.
+	Children []string
+
+	workflows, projects, listings sync.Map // of func() (T, error), by path
+}
+
+// once returns the result of load, which is called once for each key.
+func once[T any](cache *sync.Map, key any, load func() (T, error)) (T, error) {
+	cached, ok := cache.Load(key)
+	if !ok {
+		cached, _ = cache.LoadOrStore(key, sync.OnceValues(load))
+	}
+	return cached.(func() (T, error))()
+}
+
+// Load is like the function [Load].
+func (l *Loader) Load(path string) (*Workflow, error) {
+	w, err := l.read(path)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// read also returns a workflow that has findings, if it could be parsed.
+func (l *Loader) read(path string) (*Workflow, error) {
+	path = filepath.Clean(path)
+	return once(&l.workflows, path, func() (*Workflow, error) {
+		text, err := textfile.Read(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, notFound("there is no file %s; give the path of a NAME.retake.yaml, or write one with `retake init`", path)
+		} else if err != nil {
+			return nil, err
+		}
+		w := &Workflow{path: path, loader: l}
+		if w.project, err = l.project(w.dir()); err != nil {
+			return nil, err
+		}
+		if w.spec, err = spec.Parse(path, text, w.project.declared[Tool]); w.spec == nil {
+			return nil, err
+		}
+		return w, err
+	})
+}
+
+// A notFoundError is an [fs.ErrNotExist] with a message of its own.
+type notFoundError string
+
+func notFound(format string, args ...any) error { return notFoundError(fmt.Sprintf(format, args...)) }
+
+func (e notFoundError) Error() string      { return string(e) }
+func (notFoundError) Is(target error) bool { return target == fs.ErrNotExist }
+
+// Stem returns a workflow file's path without its ending, and whether it is the
+// path of a workflow file.
+func Stem(path string) (string, bool) {
+	for _, ending := range []string{".retake.yaml", ".retake.yml", ".nika.yaml", ".nika.yml"} {
+		if stem, ok := strings.CutSuffix(path, ending); ok {
+			return stem, true
+		}
+	}
+	return strings.TrimSuffix(path, filepath.Ext(path)), false
+}
+
+// Find returns the workflow files at or under paths, sorted. It passes over hidden
+// folders and those of dependencies.
+func Find(paths ...string) ([]string, error) {
+	found := map[string]bool{}
+	for _, top := range paths {
+		info, err := os.Stat(top)
+		if err != nil {
+			return nil, notFound("there is no file or folder %s", top)
+		}
+		if !info.IsDir() {
+			found[filepath.Clean(top)] = true
+			continue
+		}
+		err = fs.WalkDir(os.DirFS(top), ".", func(path string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			name := entry.Name()
+			passed := path != "." && (name[0] == '.' || slices.Contains([]string{"node_modules", "vendor", "venv", "__pycache__"}, name))
+			if _, isWorkflow := Stem(name); isWorkflow && !passed && !entry.IsDir() {
+				found[filepath.Join(top, path)] = true
+			} else if passed && entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, fmt.Errorf("look for workflows in %s: %w", top, err)
+		}
+	}
+	return slices.Sorted(maps.Keys(found)), nil
+}
+
+// Named loads the one workflow of that name at or under paths.
+func (l *Loader) Named(name string, paths ...string) (*Workflow, error) {
+	files, err := Find(paths...)
+	if err != nil {
+		return nil, err
+	}
+	if w, err := l.pick(name, files); w != nil || err != nil {
+		return w, err
+	}
+	if len(files) == 0 {
+		return nil, notFound("there is no workflow %q: no NAME.retake.yaml is under %s", name, strings.Join(paths, ", "))
+	}
+	names, _ := l.Names(files...) // they have just been found
+	return nil, notFound("there is no workflow %q; %s", name, plain.Suggest(name, names))
+}
+
+// Names returns the names of the workflows at or under paths, as far as they can
+// be read.
+func (l *Loader) Names(paths ...string) (names []string, err error) {
+	files, err := Find(paths...)
+	for _, file := range files {
+		if w, _ := l.read(file); w != nil { // whoever loads it meets its mistakes
+			names = append(names, w.Name())
+		}
+	}
+	return names, err
+}
+
+// pick loads the workflow of that name among files. It returns nil if none has it.
+func (l *Loader) pick(name string, files []string) (picked *Workflow, err error) {
+	for _, file := range files {
+		if text, _ := textfile.Read(file); !bytes.Contains(text, []byte(name)) {
+			continue // which spares parsing it
+		}
+		w, readErr := l.read(file)
+		stem, _ := Stem(filepath.Base(file))
+		switch {
+		case w == nil && stem == name:
+			return nil, readErr
+		case w == nil || w.Name() != name:
+		case picked != nil:
+			return nil, fmt.Errorf("two workflows are named %q: %s and %s; rename one, or give its path", name, picked.path, file)
+		default:
+			picked, err = w, readErr
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return picked, nil
+}
+
+// child returns the workflow that a task calls.
+func (w *Workflow) child(t *spec.Task) (*Workflow, error) {
+	l, name := w.loader, t.Workflow.Name.Text
+	return once(&l.workflows, [2]string{w.dir(), name}, func() (*Workflow, error) {
+		beside, _ := once(&l.listings, w.dir(), func() (files []string, _ error) {
+			entries, _ := os.ReadDir(w.dir()) // the parent has just been read from it
+			for _, entry := range entries {
+				if _, ok := Stem(entry.Name()); ok {
+					files = append(files, filepath.Join(w.dir(), entry.Name()))
+				}
+			}
+			return files, nil
+		})
+		// The file that has its name is nearly always the one, and spares a search.
+		usual := slices.DeleteFunc(slices.Clone(beside), func(file string) bool { return !strings.HasPrefix(filepath.Base(file), name+".") })
+		elsewhere, err := once(&l.listings, nil, func() ([]string, error) { return Find(l.Children...) })
+		if err != nil {
+			return nil, err
+		}
+		for _, files := range [][]string{usual, beside, elsewhere} {
+			if child, err := l.pick(name, files); child != nil || err != nil {
+				return child, err
+			}
+		}
+		return nil, notFound("child workflow slug not registered: %q; put %[1]s.retake.yaml beside its parent, or pass --child PATH", name)
+	})
+}
+
+// Check returns every mistake in a workflow file, as [Loader.Load] does, and adds
+// those in how it calls its child workflows.
+func (l *Loader) Check(path string) error {
+	w, err := l.read(path)
+	findings, located := errors.AsType[yamldoc.Findings](err)
+	if w == nil || err != nil && !located {
+		return err
+	}
+	d := yamldoc.NewDecoder(w.path)
+	for _, f := range findings {
+		d.Errorf(yamldoc.Pos{Line: f.Line, Column: f.Column}, "%s", f.Message)
+	}
+	for _, t := range w.spec.Tasks {
+		if t.Workflow == nil || t.Workflow.Name.Text == "" {
+			continue
+		}
+		child, err := w.child(t)
+		if _, own := errors.AsType[yamldoc.Findings](err); own {
+			d.Errorf(t.Workflow.Name.Pos, "the child workflow has findings of its own; check it first")
+		} else if err != nil {
+			d.Errorf(t.Workflow.Name.Pos, "%v", err)
+		} else {
+			child.spec.CheckCall(d, t.Workflow)
+		}
+	}
+	return d.Err()
+}

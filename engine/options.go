@@ -1,0 +1,192 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/deck"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/ledger"
+)
+
+// A complaint gathers all that is wrong with a run's options.
+type complaint struct {
+	code  ledger.Code // of the first problem
+	lines []string
+}
+
+func (c *complaint) add(code ledger.Code, format string, args ...any) {
+	switch line := fmt.Sprintf(format, args...); {
+	case c.lines == nil:
+		c.code, c.lines = code, []string{line}
+	case line != c.lines[0] && !slices.Contains(c.lines, string(code)+" "+line):
+		c.lines = append(c.lines, string(code)+" "+line)
+	}
+}
+
+func (c *complaint) err() error {
+	if c.lines == nil {
+		return nil
+	}
+	return fail(c.code, "%s", strings.Join(c.lines, "\n"))
+}
+
+// CheckOptions returns what [Workflow.Run] would find wrong with the options
+// themselves: unknown steps, values that do not fit, and contradictions.
+func (w *Workflow) CheckOptions(opts Options) error {
+	r := &run{Options: opts, root: w, censor: newCensor(nil, opts.Env)}
+	_, err := r.checkOptions()
+	return err
+}
+
+// checkOptions checks the options against each other and the graph, turns their
+// values into JSON values, and returns the workflow's vars.
+func (r *run) checkOptions() (map[string]any, error) {
+	var c complaint
+	if r.Input == nil && r.FromRun != nil {
+		input, ok := r.censor.original(r.FromRun.Input)
+		if r.Input, _ = input.(map[string]any); !ok {
+			c.add(ledger.BadInput, "--from-run: that run's input held a secret or an --env value, which no ledger keeps; give --input again")
+		}
+	}
+	for _, values := range []*map[string]any{&r.Input, &r.StepOutputs, &r.Approve, &r.Signals, &r.Resume} {
+		v, err := jsonval.From(*values)
+		if *values, _ = v.(map[string]any); err != nil {
+			c.add(ledger.BadOption, "an option's value has no JSON form: %v", err)
+		}
+	}
+	r.checkModes(&c)
+	r.checkAnswers(&c)
+	r.checkSignals(&c)
+	vars, err := r.root.spec.Bind(r.Input)
+	if err != nil {
+		c.add(ledger.BadInput, "--input: %v", err)
+	}
+	return vars, c.err()
+}
+
+func (r *run) checkModes(c *complaint) {
+	refreshing := r.live() && r.Record != "" && r.Fixtures != ""
+	workspace, err := os.Stat(r.Workspace)
+	for _, rule := range []struct {
+		broken bool
+		why    string
+	}{
+		{r.Record != "" && !r.live(), "--record has nothing live to record; add --agents live"},
+		{r.LiveAgents && r.Fixtures != "" && r.Record == "", "--agents live and --fixtures contradict each other; drop one, or add --record to record only what is missing or stale"},
+		{(len(r.Redo) > 0 || r.RedoModels) && !refreshing, "--redo needs --agents live with both --record and --fixtures"},
+		{len(r.Rerun) > 0 && (r.Fixtures == "" || r.live()), "--rerun replays cassettes; it needs --fixtures, and nothing live"},
+		{r.AllowStale && r.Fixtures == "", "--allow-stale needs --fixtures"},
+		{r.Workspace != "" && (err != nil || !workspace.IsDir()), "--workspace " + r.Workspace + " is no folder"},
+		{r.JobWall < 0, "--job-wall must not be negative"},
+		{r.Until != "" && r.root.spec.Task(r.Until) == nil, fmt.Sprintf("--until %s: there is no such task; %s", r.Until, plain.Suggest(r.Until, r.root.spec.IDs()))},
+		{r.FromRun != nil && r.FromRun.WorkflowID != r.root.Name(), "--from-run names a run of another workflow; give one of " + r.root.Name()},
+	} {
+		if rule.broken {
+			c.add(ledger.BadOption, "%s", rule.why)
+		}
+	}
+}
+
+func (r *run) checkAnswers(c *complaint) {
+	// each checks that every id names a step with one of verbs, or with any if none is given.
+	each := func(flag string, ids []string, verbs []string, more func(id string, w *Workflow, t *spec.Task)) {
+		for _, id := range slices.Sorted(slices.Values(ids)) {
+			switch w, t, err := r.root.resolve(id); {
+			case err != nil:
+				c.add(ledger.BadOption, "%s %s: %v", flag, id, err)
+			case verbs != nil && !slices.Contains(verbs, t.Verb):
+				c.add(ledger.BadOption, "%s %s: that step's verb is %s, not %s", flag, id, t.Verb, strings.Join(verbs, " or "))
+			case more != nil:
+				more(id, w, t)
+			}
+		}
+	}
+	each("--step-output", names(r.StepOutputs), nil, func(id string, w *Workflow, t *spec.Task) {
+		if err := w.checkOutput(t, r.StepOutputs[id]); err != nil {
+			c.add(ledger.StepOutputInvalid, "--step-output %s: %v", id, err)
+		}
+	})
+	each("--approve", names(r.Approve), []string{"approval"}, func(id string, _ *Workflow, _ *spec.Task) {
+		if _, denied := r.Deny[id]; denied {
+			c.add(ledger.BadOption, "--approve %s and --deny %[1]s contradict each other; drop one", id)
+		}
+	})
+	each("--deny", names(r.Deny), []string{"approval"}, nil)
+	each("--expire", r.Expire, []string{"approval", "signal"}, func(id string, _ *Workflow, t *spec.Task) {
+		_, approved := r.Approve[id]
+		if _, denied := r.Deny[id]; approved || denied {
+			c.add(ledger.BadOption, "--expire %s: that approval is also answered; drop one", id)
+		} else if t.Deadline() == 0 {
+			c.add(ledger.BadOption, "--expire %s: that step has no timeout, so it would wait for ever; give it one", id)
+		}
+	})
+	each("--resume", names(r.Resume), []string{"exec"}, nil)
+	each("Funcs", names(r.Funcs), []string{"exec"}, nil)
+	each("--park", r.Park, nil, nil)
+	each("--redo", r.Redo, calling, nil)
+	each("--rerun", r.Rerun, calling, nil)
+	for _, target := range slices.Sorted(maps.Keys(r.Faults)) {
+		dot := strings.LastIndexByte(target, '.')
+		if _, _, err := deck.ParseFault(target + "=" + r.Faults[target]); err != nil {
+			c.add(ledger.BadOption, "%v", err)
+		} else if n, err := strconv.Atoi(target[dot+1:]); err != nil || dot < 0 || n < 1 {
+			c.add(ledger.BadOption, "--fault %s: the target is STEP.ATTEMPT, such as %[1]s.1", target)
+		} else {
+			each("--fault", []string{target[:dot]}, calling, nil)
+		}
+	}
+}
+
+// calling lists the verbs that call out.
+var calling = []string{"infer", "agent", "http", "invoke", "exec"}
+
+func names[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func (r *run) checkSignals(c *complaint) {
+	if len(r.Signals) == 0 {
+		return
+	}
+	awaited := map[string]bool{}
+	for _, step := range r.root.Steps() {
+		if signal := step.task.Signal; signal != nil && !awaited[signal.Name.Text] {
+			awaited[signal.Name.Text] = true
+			if payload, given := r.Signals[signal.Name.Text]; given {
+				if err := signal.Schema.Validate(payload); err != nil {
+					c.add(ledger.BadOption, "--signal %s: %v", signal.Name.Text, err)
+				}
+			}
+		}
+	}
+	for _, name := range names(r.Signals) {
+		if !awaited[name] {
+			c.add(ledger.BadOption, "--signal %s: no step waits for that signal; %s", name, plain.Suggest(name, names(awaited)))
+		}
+	}
+}
+
+// checkOutput reports why a value cannot be the output of a task.
+func (w *Workflow) checkOutput(t *spec.Task, output any) error {
+	if object, _ := output.(map[string]any); t.Approval != nil && jsonval.Kind(object["approved"]) != "boolean" {
+		return errors.New("$.approved: required, as true or false")
+	}
+	return w.schemaOf(t).Validate(output)
+}
+
+// unreachedFault returns the error for a fault that had no effect, since the run
+// would otherwise seem to have survived it.
+func (r *run) unreachedFault() *ledger.Error {
+	for _, target := range names(r.Faults) {
+		if !r.faulted[target] {
+			return fail(ledger.FaultNotReached, "--fault %s: the run never made that attempt", target)
+		}
+	}
+	return nil
+}

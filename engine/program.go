@@ -1,0 +1,229 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/retake/retake/internal/child"
+	"github.com/retake/retake/internal/deck"
+	"github.com/retake/retake/internal/environ"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/proxy"
+	"github.com/retake/retake/internal/stepdir"
+	"github.com/retake/retake/ledger"
+)
+
+// A program is the command of a code step or a tool, ready to run.
+type program struct {
+	words []string
+	dir   string
+	env   environ.Env
+	stdin []byte
+	// json says that stdout is read as JSON.
+	json bool
+}
+
+// runProgram runs a program until it gives a result. One that suspends is run
+// again when the data to resume it with is there.
+func (a *attempt) runProgram(ctx context.Context, p program) (any, error) {
+	r := a.task.frame.run
+	var resume *stepdir.Data
+	if data, given := lookup(r.Resume, a.id); given {
+		resume = &stepdir.Data{Value: data}
+	}
+	for round := 0; ; round++ {
+		a.track.Scope.Round = strings.Repeat("+", round) // a resumed step starts over, and so do its cassettes
+		output, suspended, err := a.runOnce(ctx, p, resume)
+		r.mu.Lock()
+		if suspended != nil {
+			r.suspended[a.id] = suspended.Value
+		} else if err == nil {
+			delete(r.suspended, a.id)
+		}
+		r.mu.Unlock()
+		if suspended == nil {
+			return output, err
+		}
+		saved := string(jsonval.Compact(suspended.Value))
+		a.note("suspended", strings.TrimPrefix(saved, "null"))
+		answer, err := a.ask(ctx, a.question(ResumeQuestion, saved))
+		if err != nil {
+			return nil, fail(ledger.ResumeUnanswered, "step %q is suspended, and needs --resume %s (%v)", a.id, plain.Command(a.id+"=JSON"), err)
+		}
+		resume = &stepdir.Data{Value: answer.Value}
+	}
+}
+
+// runOnce starts the program behind the attempt's proxy, and keeps its effects.
+func (a *attempt) runOnce(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
+	r := a.task.frame.run
+	authority, path, err := r.studio.equip(r)
+	if err != nil {
+		return nil, nil, fail(ledger.CommandFailed, "%v", err)
+	}
+	dir := stepdir.Dir(path)
+	r.mu.Lock()
+	effects := maps.Clone(r.effects[a.id])
+	r.mu.Unlock()
+	if effects != nil || resume != nil {
+		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Resume = effects, resume }); err != nil {
+			return nil, nil, fail(ledger.CommandFailed, "%v", err)
+		}
+	}
+	env := r.env.With(p.env, a.variables(path))
+	if a.track.Source == deck.Replay {
+		env = env.With(proxy.Placeholders(env, r.studio.memo))
+	}
+	// A live call that nothing records or blocks has no need of a proxy.
+	if a.track.Source != deck.Live || r.studio.take != nil || r.root.project.settings.Block != nil || r.Transport != nil {
+		server, err := proxy.Start(proxy.Options{Transport: a.track, Authority: authority, Routes: a.routes(env), Log: r.Log})
+		if err != nil {
+			return nil, nil, fail(ledger.CommandFailed, "%v", err)
+		}
+		defer server.Close()
+		env = env.With(server.Variables(env))
+	}
+	output, err = a.execute(ctx, p, env)
+	state, stateErr := dir.Read()
+	if stateErr != nil {
+		return nil, nil, fail(ledger.CommandFailed, "read what the step saved: %v", stateErr)
+	}
+	if state.Effects != nil {
+		r.mu.Lock()
+		r.effects[a.id] = state.Effects
+		r.mu.Unlock()
+	}
+	return output, state.Suspended, err
+}
+
+// variables returns what a code step is told about itself.
+func (a *attempt) variables(stepDir string) environ.Env {
+	r := a.task.frame.run
+	vars := environ.Env{
+		"RETAKE_RUN_ID": r.id, "RETAKE_STEP": a.id, "RETAKE_ATTEMPT": strconv.Itoa(a.Attempt),
+		"RETAKE_NOW": a.bindings.now.Format(time.RFC3339Nano), "RETAKE_CHANNEL": "dev", stepdir.Variable: stepDir,
+	}
+	// Each is set even if empty, so that none is inherited from an outer run.
+	for name, dir := range map[string]string{"RETAKE_WORKSPACE": r.Workspace, stepdir.ArtefactsVariable: r.Artefacts} {
+		if vars[name] = dir; dir != "" {
+			vars[name], _ = filepath.Abs(dir) // which fails only with no working folder
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	vars["RETAKE_SUSPENDED"] = ""
+	if saved, ok := r.suspended[a.id]; ok {
+		vars["RETAKE_SUSPENDED"] = string(jsonval.Compact(saved))
+	}
+	return vars
+}
+
+// execute runs the process, and reads its output.
+func (a *attempt) execute(ctx context.Context, p program, env environ.Env) (any, error) {
+	if info, err := os.Stat(p.dir); err != nil || !info.IsDir() {
+		return nil, fail(ledger.CommandFailed, "the command's folder %s does not exist", p.dir)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	stdout, stderr := &capped{full: stop}, &logger{step: a.step}
+	cmd := exec.Command(p.words[0], p.words[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, env.List(), stdout, stderr
+	if p.stdin != nil {
+		cmd.Stdin = bytes.NewReader(p.stdin)
+	}
+	code, err := child.Run(ctx, cmd)
+	stderr.flush()
+	text := strings.ToValidUTF8(string(stdout.bytes), "\ufffd")
+	switch {
+	case stdout.overflowed:
+		return nil, outputTooLarge()
+	case err != nil:
+		return nil, fail(ledger.CommandFailed, "cannot start %s: %v", p.words[0], cmp.Or(errors.Unwrap(err), err))
+	case code != 0 && stderr.last != "":
+		return nil, fail(ledger.CommandFailed, "exit code %d: %s", code, stderr.last)
+	case code != 0:
+		return nil, fail(ledger.CommandFailed, "exit code %d", code)
+	case !p.json:
+		return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), nil
+	case strings.TrimSpace(text) == "":
+		return nil, nil
+	}
+	output, err := jsonval.Parse([]byte(strings.TrimPrefix(text, "\ufeff")))
+	if err != nil {
+		shown := plain.Cut(a.task.frame.policy.Scrubber().Text(text), 120)
+		return text, fail(ledger.SchemaMismatch, "stdout is not JSON (%v): %s; print logs to stderr", err, jsonval.Compact(shown))
+	}
+	return output, nil
+}
+
+// capped holds a program's output, and stops the program when that is too much.
+type capped struct {
+	bytes      []byte
+	overflowed bool
+	full       func()
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	if c.overflowed = c.overflowed || len(c.bytes)+len(p) > MaxOutput; c.overflowed {
+		c.full()
+	} else {
+		c.bytes = append(c.bytes, p...)
+	}
+	return len(p), nil
+}
+
+// A logger turns a program's stderr into events, a line each.
+type logger struct {
+	step    *step
+	partial []byte
+	lines   int
+	// last is the last line that looks like an error or, with none, the last of all.
+	last    string
+	isError bool
+}
+
+// Limits on what one run of a program adds to the timeline.
+const (
+	maxLogLines  = 1000
+	maxLogLength = 2000
+)
+
+func (l *logger) Write(p []byte) (int, error) {
+	for line := range bytes.Lines(p) {
+		if len(l.partial) < 64*maxLogLength {
+			l.partial = append(l.partial, line...)
+		}
+		if bytes.HasSuffix(line, []byte("\n")) {
+			l.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (l *logger) flush() {
+	// Scrubbing comes before cutting, which could leave half of a key.
+	line := plain.Cut(l.step.task.frame.policy.Scrubber().Text(strings.TrimRight(string(l.partial), " \r\n")), maxLogLength)
+	if l.partial = l.partial[:0]; line == "" {
+		return
+	}
+	// A stack trace often follows the line that matters.
+	if isError := strings.Contains(line, "Error: ") || strings.HasPrefix(line, "panic: "); isError || !l.isError {
+		l.last, l.isError = strings.TrimSpace(line), isError
+	}
+	switch l.lines++; {
+	case l.lines <= maxLogLines:
+		l.step.note("log", line)
+	case l.lines == maxLogLines+1:
+		l.step.note("log", "(the rest of stderr is left out)")
+	}
+}

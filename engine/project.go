@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/joho/godotenv"
+
+	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/config"
+	"github.com/retake/retake/internal/environ"
+	"github.com/retake/retake/internal/textfile"
+	"github.com/retake/retake/internal/yamldoc"
+)
+
+// A project is what surrounds the workflows of one folder: settings, declared
+// commands and .env files.
+type project struct {
+	settings *config.Config
+	declared map[Kind]map[string]*spec.Declaration
+	dotenv   environ.Env
+}
+
+// project reads the settings nearest above dir or, with none there, above the
+// working folder.
+func (l *Loader) project(dir string) (*project, error) {
+	return once(&l.projects, dir, func() (*project, error) {
+		settings, err := config.Find(dir)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := os.Stat(settings.Path()); err != nil {
+			if settings, err = config.Find("."); err != nil {
+				return nil, err
+			}
+		}
+		p := &project{settings: settings, declared: map[Kind]map[string]*spec.Declaration{}}
+		d := yamldoc.NewDecoder(settings.Path())
+		for kind, node := range map[Kind]*yamldoc.Node{
+			Tool: settings.Tools, Webhook: settings.Webhooks, Job: settings.Jobs,
+			Preprocessor: settings.Preprocessors, Postprocessor: settings.Postprocessors,
+		} {
+			var declared map[string]*spec.Declaration
+			if node != nil {
+				d.Decode(node, &declared)
+			}
+			p.declared[kind] = declared
+		}
+		if err := d.Err(); err != nil {
+			return nil, err
+		}
+		p.dotenv, err = readDotenv(settings.Dir, ".", dir)
+		return p, err
+	})
+}
+
+// readDotenv reads the .env file of each folder. Later ones win.
+func readDotenv(dirs ...string) (env environ.Env, err error) {
+	for _, dir := range slices.Compact(dirs) {
+		path := filepath.Join(dir, ".env")
+		text, err := textfile.Read(path)
+		if info, _ := os.Stat(path); errors.Is(err, fs.ErrNotExist) || info != nil && info.IsDir() {
+			continue // Python's virtual environments often have the name
+		} else if err != nil {
+			return nil, err
+		}
+		vars, err := godotenv.UnmarshalBytes(text)
+		if err != nil { // its message quotes the rest of the file, keys and all
+			return nil, fmt.Errorf("%s cannot be read: each line must be NAME=value or a # comment, and each quote closed", path)
+		}
+		env = env.With(vars)
+	}
+	return env, nil
+}

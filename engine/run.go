@@ -1,0 +1,225 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/environ"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/ledger"
+)
+
+// Epoch returns where the clock starts in a test, and in a replay whose folder
+// remembers no start.
+func Epoch() time.Time { return time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC) }
+
+// maxBusy is how many commands and live calls a run has going at once.
+const maxBusy = 64
+
+// A run is one execution of a workflow.
+type run struct {
+	Options
+	root   *Workflow
+	id     string
+	start  time.Time
+	env    environ.Env
+	policy *cassettes.Policy
+	censor censor
+	studio studio
+	busy   chan struct{}
+	// oldSteps holds the ids of the steps of FromRun, sorted.
+	oldSteps []string
+
+	talking sync.Mutex // held while calling Ask or OnEvent
+
+	mu        sync.Mutex
+	takes     map[string]int // the last fixture number that each step has used
+	faulted   map[string]bool
+	effects   map[string]map[string]string
+	suspended map[string]any
+}
+
+// Run runs the workflow. The result is nil if the options were refused, in which
+// case nothing has run or been written. A run that did not complete returns its
+// result and its [*ledger.Error].
+func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
+	r := &run{
+		Options: opts, root: w, busy: make(chan struct{}, maxBusy),
+		takes: map[string]int{}, faulted: map[string]bool{}, effects: map[string]map[string]string{}, suspended: map[string]any{},
+	}
+	top, err := r.prepare()
+	if err != nil {
+		return nil, r.censor.refusal(err)
+	}
+	var j journal
+	r.announce(&j, top)
+	outputs, failure := top.execute(ctx, &j)
+	if failure == nil {
+		failure = r.unreachedFault()
+	}
+	if ctx.Err() != nil {
+		failure = fail(ledger.Interrupted, "the run was interrupted")
+	}
+	recorded, err := r.studio.close(r, failure == nil)
+	if err != nil {
+		failure = fail(ledger.NotSaved, "%v", err)
+	}
+
+	l := &ledger.Ledger{
+		Version: ledger.Version, RunID: r.id, WorkflowID: w.Name(), GraphHash: w.hash(), Status: statusOf(failure),
+		Input: r.Input, Graph: w.Graph(), Steps: make(map[string]*ledger.Step, len(j.steps)),
+		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended},
+		Effects: r.effects, Output: outputs, Error: failure, Recording: cmp.Or(r.Record, r.Fixtures),
+	}
+	r.publish(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
+	for _, s := range j.steps {
+		l.Steps[s.id] = s.Step
+	}
+	l.Events = j.events
+	result := &Result{Ledger: l, Outputs: r.censor.secrets(outputs), Recorded: recorded}
+	if r.censor.ledger(l); l.Error != nil {
+		return result, l.Error
+	}
+	return result, nil
+}
+
+// prepare checks everything that can be checked, and only then opens the folders.
+func (r *run) prepare() (*frame, error) {
+	if r.Environ == nil {
+		r.Environ = os.Environ()
+	}
+	r.env = r.root.project.dotenv.With(environ.From(r.Environ), environ.From(r.Routes), r.Env)
+	var err error
+	// What .env holds is a secret even where the shell overrides it.
+	if r.policy, err = r.root.project.settings.Policy(append(r.root.project.dotenv.List(), r.env.List()...)); err != nil {
+		return nil, err
+	}
+	r.censor = newCensor(r.policy.Scrubber(), r.Env)
+	vars, err := r.checkOptions()
+	if err != nil {
+		return nil, err
+	}
+	remembered, err := r.studio.openFixtures(r)
+	if err != nil {
+		return nil, err
+	}
+	if r.setClock(remembered); r.FromRun != nil {
+		r.resume()
+	}
+	top := r.newFrame(r.root, nil, vars, r.start, r.FromRun != nil)
+	if err := top.checkNeeds(); err != nil {
+		return nil, err
+	}
+	return top, r.studio.openDeck(r)
+}
+
+func (r *run) live() bool { return r.LiveAgents || r.LivePlatform }
+
+// setClock sets the run's start and id. Both are the same every time for a replay,
+// and for an offline run at a given time.
+func (r *run) setClock(remembered time.Time) {
+	present := time.Now().UTC()
+	replaying := r.Fixtures != "" && !r.live()
+	switch {
+	case !r.Now.IsZero():
+		r.start = r.Now
+	case r.FromRun != nil && !r.FromRun.State.Start.IsZero():
+		r.start = r.FromRun.State.Start
+	case !remembered.IsZero():
+		r.start = remembered
+	case replaying:
+		r.start = Epoch()
+	default:
+		r.start = present.Truncate(time.Second)
+	}
+	if r.id = fmt.Sprint("local-", present.UnixMilli()); replaying || !r.live() && !r.Now.IsZero() {
+		r.id = "local-" + spec.Hash(r.root.Name(), r.start.String(), string(jsonval.Compact(r.censor.secrets(r.Input))))[:12]
+	}
+}
+
+func (r *run) announce(j *journal, top *frame) {
+	if r.FromRun != nil {
+		for _, line := range top.describeSeeds() {
+			r.publish(j, ledger.Event{At: r.start, Type: "from-run", Message: line})
+		}
+	}
+	r.publish(j, ledger.Event{At: r.start, Type: "started", Message: fmt.Sprintf("%s · %d planned step(s)", r.id, len(top.tasks))})
+}
+
+func (w *Workflow) hash() string {
+	var parts []string
+	for _, t := range w.spec.Tasks {
+		parts = append(parts, t.Hash)
+	}
+	if w.spec.Model != nil {
+		parts = append(parts, w.spec.Model.Text)
+	}
+	return spec.Hash(parts...)
+}
+
+// ask puts a question to the caller, one at a time.
+func (s *step) ask(ctx context.Context, q Question) (Answer, error) {
+	r := s.task.frame.run
+	if r.Ask == nil {
+		return Answer{}, errors.New("no interactive stdin")
+	}
+	// In graph order, a question waits until all before it has been told. A suspended
+	// program cannot wait, since it holds a place that an earlier task may need.
+	if !r.live() && q.Kind != ResumeQuestion {
+		select {
+		case <-s.task.turn:
+		case <-ctx.Done():
+		}
+	}
+	r.talking.Lock()
+	defer r.talking.Unlock()
+	if err := ctx.Err(); err != nil {
+		return Answer{}, err
+	}
+	q.Message = r.policy.Scrubber().Text(q.Message)
+	answer, err := r.Ask(ctx, q)
+	if err == nil {
+		answer.Value, err = jsonval.From(answer.Value)
+	}
+	return answer, err
+}
+
+func fail(code ledger.Code, format string, args ...any) *ledger.Error {
+	return &ledger.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func statusOf(failure *ledger.Error) ledger.Status {
+	switch {
+	case failure == nil:
+		return ledger.Completed
+	case failure.Code == ledger.Interrupted:
+		return ledger.Cancelled
+	}
+	return ledger.Failed
+}
+
+// describe returns a failure's first line, for the timeline.
+func describe(failure *ledger.Error) string {
+	if failure == nil {
+		return ""
+	}
+	line, _, _ := strings.Cut(failure.Error(), "\n")
+	return plain.Cut(line, 400)
+}
+
+// worse returns the failure that a run with both would report.
+func worse(first, next *ledger.Error) *ledger.Error {
+	if first == nil || next != nil && next.Code.Class() > first.Code.Class() {
+		return next
+	}
+	return first
+}

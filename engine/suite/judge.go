@@ -1,0 +1,162 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/engine"
+	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/internal/jsondiff"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/textfile"
+	"github.com/retake/retake/ledger"
+)
+
+// run runs the test and gives its verdict.
+func (t *Test) run(ctx context.Context, o Options) {
+	s, golden := t.scenario, t.Path+"."+t.Scenario+".golden.json"
+	if t.Scenario == Happy {
+		golden = t.Path + ".golden.json"
+	}
+	opts, err := s.Options()
+	if err != nil {
+		t.Verdict, t.Err = Invalid, err
+		return
+	}
+	if opts.Environ = o.Environ; o.Fixtures != "" {
+		opts.Fixtures = filepath.Join(o.Fixtures, cassettes.PortableName(t.Workflow), t.Scenario)
+		golden = filepath.Join(opts.Fixtures, "outputs.golden.json")
+	}
+	if t.Fixtures = opts.Fixtures; opts.Now.IsZero() && opts.Fixtures == "" {
+		opts.Now = engine.Epoch()
+	}
+	result, err := s.workflow.Run(ctx, opts)
+	if result != nil {
+		t.Ledger = result.Ledger
+	}
+	failure, _ := errors.AsType[*ledger.Error](err)
+	expect := s.written.Expect
+	switch {
+	case failure != nil && failure.Code.Class() == ledger.Recording:
+		t.Verdict, t.Err = NotRecorded, err
+	case result == nil && errors.Is(err, fs.ErrNotExist): // a child workflow
+		t.Verdict, t.Err = Failed, err
+	case result == nil || failure != nil && failure.Code.Class() == ledger.Usage:
+		t.Verdict, t.Err = Invalid, err
+	case expect != nil:
+		t.Err = expect.unmet(result, t.Scenario)
+	case !isClean(failure, t.Scenario):
+		t.Err = err
+	}
+	if t.Err != nil {
+		t.Verdict = max(t.Verdict, Failed)
+	} else if failure == nil && !o.NoGolden {
+		t.compare(golden, result.Outputs, o.Update, expect == nil)
+	}
+}
+
+// isClean reports whether a run ended as any run of its scenario may.
+func isClean(failure *ledger.Error, scenario string) bool {
+	return failure == nil || scenario == RejectAll && failure.Code == ledger.ApprovalDenied
+}
+
+// compare holds the outputs of a completed run to its golden, or pins them.
+func (t *Test) compare(path string, outputs map[string]any, update, needed bool) {
+	text, err := textfile.Read(path)
+	absent := errors.Is(err, fs.ErrNotExist)
+	if absent && !needed {
+		return
+	}
+	var golden any
+	if t.Golden = path; err == nil {
+		golden, err = jsonval.Parse(text)
+	}
+	if err == nil {
+		t.Drift = jsondiff.Compare("outputs", golden, outputs)
+	}
+	switch {
+	case err == nil && len(t.Drift) == 0:
+	case update:
+		t.Drift, t.Err = nil, take.WriteFile(path, jsonval.Indent(outputs))
+		if t.Pinned = t.Err == nil; !t.Pinned {
+			t.Verdict = Failed
+		}
+	case absent:
+		t.Verdict = NoGolden
+	case err != nil:
+		t.Verdict, t.Err = Failed, fmt.Errorf("%s is damaged: %w; restore it, or pin it again with --update", path, err)
+	default:
+		t.Verdict = Failed
+	}
+}
+
+// unmet returns every expectation that the run does not meet.
+func (e *expectation) unmet(result *engine.Result, scenario string) error {
+	var unmet []error
+	add := func(format string, args ...any) { unmet = append(unmet, fmt.Errorf(format, args...)) }
+	wantsFailure := e.Error != "" || e.Status != nil && e.Status.Text == string(ledger.Failed)
+	switch failure := result.Error; {
+	case wantsFailure && failure == nil:
+		add("expected the run to fail, and it completed")
+	case wantsFailure && e.Error != "" && e.Error != string(failure.Code):
+		add("expected the error %s, and got %w", e.Error, failure)
+	case !wantsFailure && failure != nil && (e.Status != nil || !isClean(failure, scenario)):
+		unmet = append(unmet, failure)
+	}
+	for _, id := range e.Ran {
+		if !ran(result.Ledger, id.Text) {
+			add("expected %s to run, and it did not", id.Text)
+		}
+	}
+	for _, id := range e.Skipped {
+		if ran(result.Ledger, id.Text) && (result.Steps[id.Text] == nil || result.Steps[id.Text].Status != ledger.Skipped) {
+			add("expected %s to be skipped, and it ran", id.Text)
+		}
+	}
+	scope := func(root string) any {
+		switch root {
+		case "outputs":
+			return result.Outputs
+		case "status":
+			return string(result.Status)
+		case "now":
+			return result.State.Now.Format(time.RFC3339Nano)
+		}
+		return expr.Table(func(id string) (any, bool) {
+			if s := result.Steps[id]; s != nil {
+				return s.Value(), true
+			}
+			return nil, false
+		})
+	}
+	for _, assertion := range e.Assert {
+		if holds, err := assertion.Holds(scope); err != nil {
+			add("assert %s: %w", assertion.Code(), err)
+		} else if !holds {
+			add("assert %s is false%s", assertion.Code(), plain.Cut(assertion.Readings(scope), 300))
+		}
+	}
+	return errors.Join(unmet...)
+}
+
+// ran reports whether a step, or any item or turn of it, was attempted.
+func ran(l *ledger.Ledger, id string) bool {
+	if s := l.Steps[id]; s != nil {
+		return attempted(s)
+	}
+	for step, s := range l.Steps {
+		if engine.TaskID(step) == id && attempted(s) {
+			return true
+		}
+	}
+	return false
+}
+
+func attempted(s *ledger.Step) bool { return s.Reason != ledger.When && s.Reason != ledger.Upstream }

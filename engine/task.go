@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/ledger"
+)
+
+const defaultParallel = 8
+
+// run waits for what the task needs, and then runs it: once, for each item, or in
+// a loop.
+func (t *task) run(ctx context.Context) *ledger.Step {
+	now, blocked := t.frame.start, false
+	for _, id := range t.Needs {
+		needed := t.frame.byID[id]
+		<-needed.done
+		now, blocked = later(now, needed.result.Ended), blocked || stopped(needed.result)
+	}
+	s := &step{task: t, id: t.id, journal: &t.journal, clock: now, bindings: bindings{frame: t.frame, now: now}}
+	s.Hash = t.hash
+	if t.Loop != nil {
+		s.bindings.self, s.bindings.turn = t, &ledger.Step{}
+	}
+	switch {
+	case t.seeded:
+		return s.seed()
+	case blocked:
+		return s.skip(ledger.Upstream)
+	case t.ForEach == nil && t.Loop == nil:
+		return s.run(ctx)
+	}
+	if !t.WhenIsPerItem() {
+		if result := s.checkCondition(); result != nil {
+			return result
+		}
+	}
+	if t.ForEach != nil {
+		return s.forEach(ctx)
+	}
+	return s.loop(ctx)
+}
+
+// part returns the step for one item or turn of s.
+func (s *step) part(suffix string, j *journal, start time.Time) *step {
+	part := &step{task: s.task, id: s.id + suffix, journal: j, clock: start, bindings: s.bindings}
+	part.bindings.now, part.Hash = start, spec.Hash(s.task.hash, suffix)
+	return part
+}
+
+// forEach runs the items in parallel. With fail_fast it keeps the results up to
+// the lowest index that fails and discards the rest, so that the outcome is the
+// same whichever finished first.
+func (s *step) forEach(ctx context.Context) *ledger.Step {
+	t := s.task
+	v, err := t.ForEach.Items.Eval(s.bindings.scope())
+	items, isList := v.([]any)
+	switch {
+	case err != nil:
+		return s.settle(nil, expressionFailure(err))
+	case !isList:
+		return s.settle(nil, fail(ledger.ExpressionError, "for_each needs a list, and got %s; for one that may be null, add ?? []", jsonval.Kind(v)))
+	case len(items) > MaxItems:
+		return s.settle(nil, fail(ledger.LimitExceeded, "for_each has %d items, and the limit is %d; work in batches", len(items), MaxItems))
+	}
+	journals, results := make([]journal, len(items)), make([]*ledger.Step, len(items))
+	failFast, resumable := t.FailFast == nil || *t.FailFast, t.afterSeeds()
+	width := defaultParallel
+	if t.MaxParallel != nil {
+		width = *t.MaxParallel
+	}
+	kept := spread(ctx, len(items), width, func(ctx context.Context, i int) (carryOn bool) {
+		item := s.part("["+strconv.Itoa(i)+"]", &journals[i], s.clock)
+		item.bindings.item, item.bindings.index, item.resumable = items[i], i, resumable
+		results[i] = item.run(ctx)
+		return !failFast || !stopped(results[i])
+	})
+
+	var failure *ledger.Error
+	outputs := make([]any, kept)
+	for i, result := range results[:kept] {
+		s.journal.join(&journals[i])
+		if outputs[i], s.clock = result.Output, later(s.clock, result.Ended); stopped(result) {
+			failure = worse(failure, result.Error)
+		}
+	}
+	if kept < len(items) {
+		s.note("discarded", fmt.Sprintf("%s after the one that failed", plain.Count(len(items)-kept, "item")))
+	}
+	s.Attempt = 1
+	return s.finish(outputs, failure)
+}
+
+// spread calls do for each index below n, in order, on up to width goroutines.
+// When do returns false, no higher index is started and those that are running
+// are cancelled. It returns the number of indexes up to the lowest such.
+func spread(ctx context.Context, n, width int, do func(context.Context, int) bool) int {
+	type worker struct {
+		index  int
+		cancel context.CancelFunc
+	}
+	var mu sync.Mutex
+	var group sync.WaitGroup
+	next, workers := 0, make([]worker, min(n, width))
+	claim := func(w *worker, carryOn bool) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if !carryOn && w.index < n {
+			n = w.index + 1
+			for _, other := range workers {
+				if other.index >= n {
+					other.cancel()
+				}
+			}
+		}
+		w.index, next = next, next+1
+		return w.index < n
+	}
+	contexts := make([]context.Context, len(workers))
+	for i := range workers {
+		contexts[i], workers[i].cancel = context.WithCancel(ctx)
+	}
+	for i := range workers {
+		w := &workers[i]
+		group.Go(func() {
+			defer w.cancel()
+			for carryOn := true; claim(w, carryOn); {
+				carryOn = do(contexts[i], w.index)
+			}
+		})
+	}
+	group.Wait()
+	return n
+}
+
+// loop runs turns until the condition holds. Each turn sees the one before as the
+// task itself.
+func (s *step) loop(ctx context.Context) *ledger.Step {
+	t, resumable := s.task, s.task.afterSeeds()
+	s.Attempt = 1
+	for i := range t.Loop.Max {
+		turn := s.part("#"+strconv.Itoa(i+1), s.journal, s.clock)
+		turn.bindings.index, turn.resumable = i, resumable
+		result := turn.run(ctx)
+		if s.clock, s.bindings.turn, resumable = result.Ended, result, turn.seeded; stopped(result) {
+			return s.finish(nil, result.Error)
+		}
+		if t.Loop.Until == nil {
+			continue
+		}
+		after := s.bindings
+		after.index, after.now = i, s.clock
+		if done, err := after.holds(t, t.Loop.Until); err != nil {
+			return s.settle(nil, err)
+		} else if done {
+			return s.finish(result.Output, nil)
+		}
+	}
+	if t.Loop.Until != nil {
+		return s.settle(nil, fail(ledger.LimitExceeded, "until was still false after %s, the loop's max; raise that or, offline, end the loop with --step-output '%s#1=…'",
+			plain.Count(t.Loop.Max, "turn"), s.id))
+	}
+	return s.finish(s.bindings.turn.Output, nil)
+}

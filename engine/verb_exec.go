@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"path/filepath"
+
+	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/child"
+	"github.com/retake/retake/internal/environ"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/ledger"
+)
+
+// execWork is the work of exec.
+func (s *step) execWork(scope expr.Scope) (*work, error) {
+	verb, r := s.task.Exec, s.task.frame.run
+	words, wordsErr := wordsOf(verb.Command, scope)
+	input, inputErr := verb.Stdin.Eval(scope)
+	env, envErr := expr.Each(verb.Env, func(t *expr.Template) (string, error) { return t.Text(scope) })
+	dir, dirErr := verb.Cwd.Text(scope)
+	if err := cmp.Or(wordsErr, inputErr, envErr, dirErr); err != nil {
+		return nil, err
+	}
+	if f, ok := lookup(r.Funcs, s.id); ok {
+		return &work{reach: toCode, do: func(ctx context.Context, a *attempt) (any, error) { return a.runFunc(ctx, f, input) }}, nil
+	}
+	base := s.task.frame.workflow.dir()
+	if s.task.IsJob() {
+		base = r.Workspace
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(base, dir)
+	}
+	p := program{words: words, dir: dir, env: env, json: verb.Schema != nil}
+	if verb.Stdin != nil {
+		p.stdin = []byte(jsonval.Text(input))
+	}
+	r.policy.Scrubber().LearnEnviron(environ.Env(env).List())
+	return &work{reach: toCode, do: func(ctx context.Context, a *attempt) (any, error) { return a.runProgram(ctx, p) }}, nil
+}
+
+// wordsOf returns a command's words. Each value is one word, whatever it holds.
+func wordsOf(c spec.Command, scope expr.Scope) (words []string, err error) {
+	if c.Words == nil {
+		return child.Shell(c.Script), nil
+	}
+	words = make([]string, len(c.Words))
+	for i, word := range c.Words {
+		if words[i], err = word.Text(scope); err != nil {
+			return nil, err
+		}
+	}
+	return words, nil
+}
+
+// runFunc runs a code step that is written in Go.
+func (a *attempt) runFunc(ctx context.Context, f Func, input any) (output any, err error) {
+	defer func() { // it runs on a goroutine of the engine's, where its caller could not recover
+		if cause := recover(); cause != nil {
+			output, err = nil, fail(ledger.CommandFailed, "the function panicked: %v", cause)
+		}
+	}()
+	input, _ = jsonval.From(input) // a copy, since other steps read the same value
+	output, err = f(ctx, Step{RunID: a.task.frame.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: &http.Client{Transport: a.track}})
+	if err != nil {
+		return nil, fail(ledger.CommandFailed, "%v", err)
+	}
+	if output, err = jsonval.From(output); err != nil {
+		return nil, fail(ledger.SchemaMismatch, "the function's result has no JSON form: %v", err)
+	}
+	return output, nil
+}

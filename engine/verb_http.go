@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/internal/httpbody"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/scrub"
+	"github.com/retake/retake/ledger"
+)
+
+// A request is an http step with its fields resolved.
+type request struct {
+	method, url string
+	headers     map[string]string
+	body        any
+}
+
+// httpWork is the work of http. Its fixtures name the variables in its URL and
+// headers rather than hold their values, so replay needs none of them.
+func (s *step) httpWork(expr.Scope) (*work, error) {
+	r := s.task.frame.run
+	named, err := s.resolveRequest(symbolic, func(name string) (any, bool) {
+		if value, set := r.variable(name); set {
+			return value, true
+		}
+		return symbolic(name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	headers := map[string]any{}
+	for name, value := range named.headers {
+		if headers[name] = value; isCredentialHeader(name) && !isSymbolic(value[strings.LastIndex(value, " $")+1:]) {
+			r.policy.Scrubber().LearnHeader(http.Header{name: {value}})
+			headers[name] = scrub.Marker
+		}
+	}
+	return &work{
+		reach: toPlatform, fake: s.fakeFromSchema,
+		input: map[string]any{
+			"method": named.method, "url": r.policy.Scrubber().URL(named.url), "headers": headers,
+			"body": scrubBody(r.policy.Scrubber(), named), "schema": s.task.HTTP.Schema.Value(),
+		},
+		do: func(ctx context.Context, a *attempt) (any, error) {
+			resolved, err := s.resolveRequest(nil, nil)
+			if err != nil {
+				return nil, expressionFailure(err)
+			}
+			return a.send(ctx, resolved)
+		},
+	}, nil
+}
+
+func isCredentialHeader(name string) bool {
+	return scrub.IsCredentialName(name) || strings.EqualFold(name, "Cookie")
+}
+
+// scrubBody scrubs a body that is written as text by its type, such as a form.
+func scrubBody(scrubber *scrub.Scrubber, r request) any {
+	if text, ok := r.body.(string); ok {
+		return string(scrubber.Body(r.header().Get("Content-Type"), []byte(text)))
+	}
+	return r.body
+}
+
+// resolveRequest resolves the step's fields, with one environment for its URL and
+// headers and another for its body. Nil is the run's.
+func (s *step) resolveRequest(addressEnv, bodyEnv expr.Table) (r request, err error) {
+	verb := s.task.HTTP
+	scope, scopeErr := s.scope(addressEnv)
+	bodyScope, bodyScopeErr := s.scope(bodyEnv)
+	if err := cmp.Or(scopeErr, bodyScopeErr); err != nil {
+		return r, err
+	}
+	var errs [4]error
+	r.method, errs[0] = verb.Method.Text(scope)
+	r.url, errs[1] = verb.URL.URL(scope, func(value string) bool { return addressEnv != nil && isSymbolic(value) })
+	r.headers, errs[2] = expr.Each(verb.Headers, func(t *expr.Template) (string, error) { return t.Text(scope) })
+	r.body, errs[3] = verb.Body.Eval(bodyScope)
+	if r.method = strings.ToUpper(r.method); r.method == "" && verb.Body != nil {
+		r.method = http.MethodPost
+	}
+	r.method = cmp.Or(r.method, http.MethodGet)
+	return r, cmp.Or(errs[:]...)
+}
+
+func (r request) header() http.Header {
+	header := http.Header{}
+	for name, value := range r.headers {
+		header.Set(name, value)
+	}
+	return header
+}
+
+// encode returns the request's body: text as it is, an object as a form if the
+// header says so, and anything else as JSON.
+func (r request) encode(header http.Header) []byte {
+	contentType, body := "application/json", jsonval.Compact(r.body)
+	switch v := r.body.(type) {
+	case nil:
+		return nil
+	case string:
+		contentType, body = "text/plain; charset=utf-8", []byte(v)
+	case map[string]any:
+		if httpbody.IsForm(header.Get("Content-Type")) {
+			form := url.Values{}
+			for name, value := range v {
+				form.Set(name, jsonval.Text(value))
+			}
+			body = []byte(form.Encode())
+		}
+	}
+	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), contentType))
+	return body
+}
+
+func (a *attempt) send(ctx context.Context, r request) (any, error) {
+	scrubber, header := a.task.frame.policy.Scrubber(), r.header()
+	what := r.method + " " + scrubber.URL(r.url)
+	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.encode(header)))
+	if err != nil || req.URL.Host == "" {
+		return nil, fail(ledger.ExpressionError, "%s is no valid request; the URL must start with https:// or http://", what)
+	}
+	for name, value := range r.headers {
+		if strings.ContainsAny(value, "\r\n\x00") {
+			return nil, fail(ledger.ExpressionError, "the header %s would hold a line break; put that value in the body", name)
+		}
+	}
+	req.Header = header
+	client := &http.Client{Transport: a.track, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if next.Header.Del("Referer"); next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme {
+			next.Header = http.Header{"Content-Type": next.Header["Content-Type"]} // the step's headers are for its own host
+		}
+		if len(via) >= 10 {
+			return errors.New("too many redirects")
+		}
+		return nil
+	}}
+	res, err := client.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok { // which would print the URL unscrubbed
+		return nil, fail(ledger.NetworkError, "%s: %v", what, failed.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	defer res.Body.Close()
+	body, err := httpbody.Read(res.Body, -1, MaxOutput)
+	if err == nil {
+		_, body, err = httpbody.Decode(res.Header, body, MaxOutput)
+	}
+	if err != nil {
+		return nil, err
+	}
+	output := decodeReply(res.Header.Get("Content-Type"), body, a.task.HTTP.Schema != nil)
+	if res.StatusCode >= http.StatusMultipleChoices {
+		failure := fail(ledger.HTTPError, "%s answered %d: %s", what, res.StatusCode, plain.Line(string(scrubber.Body(res.Header.Get("Content-Type"), body)), 300))
+		failure.Status = res.StatusCode
+		return output, failure
+	}
+	return output, nil
+}
+
+// decodeReply returns a body as JSON if it is meant as that, and otherwise as text.
+func decodeReply(contentType string, body []byte, wantJSON bool) any {
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil
+	}
+	if wantJSON || strings.Contains(contentType, "json") {
+		if v, err := jsonval.Parse(bytes.TrimPrefix(body, []byte("\ufeff"))); err == nil {
+			return v
+		}
+	}
+	return strings.ToValidUTF8(string(body), "\ufffd")
+}

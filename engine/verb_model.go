@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/engine/internal/fake"
+	"github.com/retake/retake/engine/internal/model"
+	"github.com/retake/retake/internal/deck"
+	"github.com/retake/retake/internal/environ"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/provider"
+	"github.com/retake/retake/internal/schema"
+	"github.com/retake/retake/internal/scrub"
+	"github.com/retake/retake/ledger"
+)
+
+const defaultTurns = 10
+
+// modelWork is the work of infer and agent.
+func (s *step) modelWork(scope expr.Scope) (*work, error) {
+	t, call, workflow := s.task, s.task.ModelCall(), s.task.frame.workflow
+	name, nameErr := t.modelName(scope)
+	prompt, promptErr := call.Prompt.Text(scope)
+	system, systemErr := call.System.Text(scope)
+	m, modelErr := model.Parse(name)
+	if err := cmp.Or(nameErr, promptErr, systemErr, modelErr); err != nil {
+		return nil, err
+	}
+	request := model.Request{Model: m, System: system, Prompt: prompt, Temperature: call.Temperature, MaxTokens: call.MaxTokens}
+	if call.Schema != nil {
+		request.Schema = call.Schema.Source
+	}
+	// Fields that are not set are recorded too, so that setting one makes a fixture stale.
+	w := &work{reach: toModel, input: map[string]any{
+		"model": name, "prompt": prompt, "system": nil, "schema": call.Schema.Value(),
+		"temperature": orNull(call.Temperature), "max_tokens": orNull(call.MaxTokens),
+	}}
+	if call.System != nil {
+		w.input["system"] = system
+	}
+	turns := 1
+	if t.Agent != nil {
+		turns = *cmp.Or(t.Agent.MaxTurns, new(defaultTurns))
+		request.Tools, w.input["tools"] = s.tools()
+		w.input["max_turns"] = turns
+	}
+	if m.Mock {
+		w.reach = toMock
+	}
+	w.do = func(ctx context.Context, a *attempt) (any, error) { return a.converse(ctx, request, turns) }
+	w.adopt = func(output any) (any, error) { return adoptReply(output, call.Schema) }
+	w.fake = func() (any, error) {
+		if call.Schema != nil {
+			return workflow.fake(call.Schema)
+		}
+		return asOutput(t.Task, fake.Text(s.id, prompt)), nil
+	}
+	return w, nil
+}
+
+func orNull[T any](p *T) any {
+	v, _ := jsonval.From(p) // numbers have a JSON form
+	return v
+}
+
+func (t *task) modelName(scope expr.Scope) (string, error) {
+	if own := t.ModelCall().Model; own != nil {
+		return own.Text(scope)
+	}
+	return t.frame.workflow.spec.Model.Text, nil
+}
+
+// checkKey reports a missing key for the task's model, if that is known already.
+func (t *task) checkKey() *ledger.Error {
+	if own := t.ModelCall().Model; own != nil && !own.IsLiteral() {
+		return nil
+	}
+	name, _ := t.modelName(nil) // a literal, which was checked with the file
+	m, _ := model.Parse(name)
+	_, failure := endpointOf(m.Provider, t.frame.env)
+	return failure
+}
+
+// endpointOf finds a provider's address and key. A server of the user's own may
+// need no key.
+func endpointOf(p provider.Provider, env environ.Env) (model.Endpoint, *ledger.Error) {
+	first := func(names []string) (value string) {
+		for _, name := range names {
+			value = cmp.Or(value, env.Get(name))
+		}
+		return strings.TrimSpace(value)
+	}
+	// The other keys of OpenAI and Anthropic are not API keys.
+	keys := p.Keys
+	if p.API == provider.Gemini || keys == nil {
+		keys = p.KeyVars()
+	}
+	e := model.Endpoint{Base: first(p.BaseVars), Key: first(keys)}
+	if e.Base == "" && e.Key == "" && p.Keys != nil {
+		return e, fail(ledger.EnvMissing, "%s is not set; put it in the shell or .env to call %s, or replay with --fixtures", p.Keys[0], p.Name)
+	}
+	return e, nil
+}
+
+// converse talks to the model, running its tools, until it gives an answer.
+func (a *attempt) converse(ctx context.Context, request model.Request, turns int) (any, error) {
+	r, p := a.task.frame.run, request.Model.Provider
+	env, replaying := r.env, a.track.Source == deck.Replay
+	if replaying {
+		env = env.With(environ.Env{p.KeyVars()[0]: scrub.Placeholder})
+	}
+	chatting := ctx
+	for _, route := range slices.Backward(a.routes(env)) {
+		if slices.Contains(p.BaseVars, route.Var) {
+			if chatting = cassettes.WithOrigin(ctx, route.Filed()); replaying {
+				env[route.Var] = route.Filed().String()
+			}
+		}
+	}
+	endpoint, failure := endpointOf(p, env)
+	if failure != nil {
+		return nil, failure
+	}
+	endpoint.Transport, endpoint.Hurry, endpoint.MaxBody = a.track, replaying || r.FastRetries, r.policy.MaxBody()
+	chat := model.Start(request, endpoint)
+	for turn := 1; ; turn++ {
+		reply, err := chat.Send(chatting)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(reply.Calls) == 0 || a.task.Agent == nil:
+			output, err := readAnswer(reply, a.task.ModelCall().Schema)
+			return asOutput(a.task.Task, output), err
+		case turn == turns:
+			return nil, fail(ledger.LimitExceeded, "the agent still wanted tools after %s; raise max_turns, or tell it when to stop", plain.Count(turns, "turn"))
+		}
+		results, err := a.runTools(ctx, reply.Calls)
+		if err != nil {
+			return nil, err
+		}
+		chat.Answer(results)
+	}
+}
+
+// readAnswer returns a reply's text or, with a schema, its JSON.
+func readAnswer(reply provider.Reply, s *schema.Schema) (any, error) {
+	text := strings.ToValidUTF8(reply.Text, "\ufffd")
+	if s == nil {
+		return text, nil
+	}
+	v, err := jsonval.Parse([]byte(unfence(text)))
+	if err == nil {
+		return v, nil
+	}
+	hint := ""
+	if slices.Contains([]string{"length", "max_tokens"}, strings.ToLower(reply.Finish)) {
+		hint = "; it was cut short, so raise max_tokens"
+	}
+	return text, fail(ledger.SchemaMismatch, "the reply is not JSON (%v): %s%s", err, jsonval.Compact(plain.Cut(text, 120)), hint)
+}
+
+// unfence strips one Markdown code fence from around text.
+func unfence(text string) string {
+	inner, opened := strings.CutPrefix(strings.TrimSpace(text), "```")
+	inner, closed := strings.CutSuffix(inner, "```")
+	if !opened || !closed {
+		return text
+	}
+	if len(inner) >= len("json") && strings.EqualFold(inner[:len("json")], "json") {
+		return inner[len("json"):]
+	}
+	return inner
+}
+
+// adoptReply reads the output in a fixture of another tool: the reply's text, or
+// an object that holds it as text or object.
+func adoptReply(output any, s *schema.Schema) (any, error) {
+	wrapper, _ := output.(map[string]any)
+	text, isText := output.(string)
+	object, hasObject := wrapper["object"]
+	if !isText {
+		text, isText = wrapper["text"].(string)
+	}
+	// With a schema of its own that names these members, the wrapper is the value.
+	own := s != nil && s.Validate(output) == nil && (wrapper == nil ||
+		slices.ContainsFunc(slices.Collect(maps.Keys(wrapper)), func(name string) bool { return s.Compiled.Properties[name] != nil }))
+	switch {
+	case own && (wrapper != nil || !jsonval.IsDocument([]byte(unfence(text)))):
+		return output, nil
+	case s != nil && hasObject && object != nil:
+		return object, nil
+	case isText:
+		return readAnswer(provider.Reply{Text: text}, s)
+	}
+	return output, nil
+}

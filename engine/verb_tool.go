@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/engine/internal/model"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/provider"
+	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/ledger"
+)
+
+// invokeWork is the work of invoke.
+func (s *step) invokeWork(scope expr.Scope) (*work, error) {
+	name := s.task.Invoke.Tool.Text
+	args, err := s.task.Invoke.Args.Eval(scope)
+	if err != nil {
+		return nil, err
+	}
+	if s.task.Invoke.Args == nil {
+		args = map[string]any{}
+	}
+	if err := s.checkArguments(name, args); err != nil {
+		return nil, err
+	}
+	return &work{
+		reach: toPlatform, input: map[string]any{"tool": name, "args": args}, fake: s.fakeFromSchema,
+		do: func(ctx context.Context, a *attempt) (any, error) { return a.runTool(ctx, name, args) },
+	}, nil
+}
+
+// fakeFromSchema fakes a step that has nothing else to go by.
+func (s *step) fakeFromSchema() (any, error) {
+	w := s.task.frame.workflow
+	if declared := w.schemaOf(s.task.Task); declared != nil {
+		return w.fake(declared)
+	}
+	return nil, errors.New("it has no schema")
+}
+
+func (s *step) checkArguments(tool string, args any) error {
+	if err := s.task.frame.workflow.project.declared[Tool][tool].Input.Validate(args); err != nil {
+		return fail(ledger.InputInvalid, "the arguments do not fit the input schema of %s: %v", tool, err)
+	}
+	return nil
+}
+
+// runTool runs a declared tool in the folder of the settings that declare it.
+func (a *attempt) runTool(ctx context.Context, name string, args any) (any, error) {
+	project := a.task.frame.workflow.project
+	declared := project.declared[Tool][name]
+	words, err := wordsOf(declared.Command, nil)
+	if err != nil {
+		return nil, err
+	}
+	output, err := a.runProgram(ctx, program{words: words, dir: project.settings.Dir, stdin: jsonval.Compact(args), json: true})
+	if err != nil {
+		return output, err
+	}
+	if err := declared.Schema.Validate(output); err != nil {
+		return output, fail(ledger.SchemaMismatch, "the result of %s does not fit its schema: %v", name, err)
+	}
+	return output, nil
+}
+
+// tools returns the agent's tools, as the model and as a fixture get them.
+func (s *step) tools() (tools []model.Tool, recorded []any) {
+	recorded = []any{}
+	for _, name := range s.task.Agent.Tools {
+		declared := s.task.frame.workflow.project.declared[Tool][name.Text]
+		tool := model.Tool{Name: name.Text, Description: declared.Description, Input: []byte(`{"type":"object","properties":{}}`)}
+		if declared.Input != nil {
+			tool.Input = declared.Input.Source
+		}
+		tools = append(tools, tool)
+		recorded = append(recorded, map[string]any{"name": tool.Name, "description": tool.Description, "input": declared.Input.Value()})
+	}
+	return tools, recorded
+}
+
+// runTools runs the model's calls in order. A call that is wrong or fails is told
+// to the model, which may do better next turn.
+func (a *attempt) runTools(ctx context.Context, calls []provider.Call) ([]model.Result, error) {
+	results := make([]model.Result, len(calls))
+	for i, call := range calls {
+		a.note("tool", call.Name+" "+plain.Line(a.task.frame.policy.Scrubber().Text(call.Arguments), 200))
+		args, err := jsonval.Parse([]byte(call.Arguments))
+		var output any
+		switch allowed := slices.ContainsFunc(a.task.Agent.Tools, func(name yamldoc.Name) bool { return name.Text == call.Name }); {
+		case !allowed:
+			err = errors.New("there is no such tool")
+		case err != nil:
+			err = fmt.Errorf("the arguments are not JSON: %w", err)
+		default:
+			if err = a.checkArguments(call.Name, args); err == nil {
+				output, err = a.runTool(ctx, call.Name, args)
+			}
+		}
+		if failure, ok := errors.AsType[*ledger.Error](err); ok && failure.Code.Class() != ledger.StepFailure || ctx.Err() != nil || a.track.Err() != nil {
+			return nil, cmp.Or(err, ctx.Err(), a.track.Err())
+		}
+		if results[i] = (model.Result{Call: call, Output: output, Failed: err != nil}); err != nil {
+			results[i].Output = "error: " + err.Error()
+			a.note("tool", call.Name+" failed · "+plain.Line(a.task.frame.policy.Scrubber().Text(err.Error()), 200))
+		}
+	}
+	return results, nil
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/ledger"
+)
+
+// approvalWork is the work of approval.
+func (s *step) approvalWork(scope expr.Scope) (*work, error) {
+	verb := s.task.Approval
+	message, err := verb.Message.Text(scope)
+	return &work{do: func(ctx context.Context, _ *attempt) (any, error) {
+		output, err := s.decide(ctx, message)
+		if err != nil || output["approved"] == true || verb.OnDeny == nil || verb.OnDeny.Text != "fail" {
+			return output, err
+		}
+		why := "was " + jsonval.Text(output["decision"])
+		if note, _ := output["note"].(string); note != "" {
+			why += ": " + note
+		}
+		return nil, fail(ledger.ApprovalDenied, "approval %q %s", s.id, why)
+	}}, err
+}
+
+// decide returns the approval's output. An answer for the very item wins over
+// another for its task.
+func (s *step) decide(ctx context.Context, message string) (map[string]any, error) {
+	r := s.task.frame.run
+	output := func(decision string, note, payload any) map[string]any {
+		if note == "" {
+			note = nil
+		}
+		return map[string]any{"approved": decision == "approved", "decision": decision, "note": note, "payload": payload}
+	}
+	for _, name := range aliases(s.id) {
+		if payload, ok := r.Approve[name]; ok {
+			return output("approved", nil, payload), nil
+		}
+		if reason, ok := r.Deny[name]; ok {
+			return output("denied", reason, nil), nil
+		}
+		if slices.Contains(r.Expire, name) {
+			s.expire()
+			return output("expired", nil, nil), nil
+		}
+	}
+	switch answer, err := s.ask(ctx, s.question(ApprovalQuestion, message)); {
+	case err != nil:
+		return nil, fail(ledger.ApprovalUnanswered, "approval %q needs --approve/--deny %s (%v)", s.id, plain.Command(s.id), err)
+	case answer.Choice == Approve:
+		return output("approved", nil, answer.Value), nil
+	default:
+		return output("denied", answer.Value, nil), nil
+	}
+}
+
+func (s *step) expire() {
+	s.wait(s.task.Deadline())
+	s.note("expired", "after "+s.task.Deadline().String())
+}
+
+// signalWork is the work of signal.
+func (s *step) signalWork(expr.Scope) (*work, error) {
+	r, name := s.task.frame.run, s.task.Signal.Name.Text
+	return &work{do: func(ctx context.Context, _ *attempt) (any, error) {
+		if listed(r.Expire, s.id) {
+			s.expire()
+			return nil, fail(ledger.SignalTimeout, "signal %q did not come within %v", name, s.task.Deadline())
+		}
+		if payload, given := r.Signals[name]; given {
+			return payload, nil
+		}
+		answer, err := s.ask(ctx, s.question(SignalQuestion, name))
+		if err != nil {
+			return nil, fail(ledger.SignalUnanswered, "signal %q needs --signal %s (%v)", name, plain.Command(name+"=JSON"), err)
+		}
+		return answer.Value, nil
+	}}, nil
+}
+
+// sleepWork is the work of sleep.
+func (s *step) sleepWork(scope expr.Scope) (*work, error) {
+	verb := s.task.Sleep
+	text, err := cmp.Or(verb.For, verb.Until).Text(scope)
+	if err != nil {
+		return nil, err
+	}
+	length, err := verb.Length(text, s.clock)
+	return &work{do: func(context.Context, *attempt) (any, error) {
+		s.note("sleep", length.String())
+		s.wait(length)
+		return nil, nil
+	}}, err
+}
