@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/engine/suite"
 	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/ledger"
 )
 
 // Exit codes.
@@ -47,6 +49,12 @@ func exitCode(err error) int {
 	if e, ok := errors.AsType[*exitError](err); ok {
 		return e.code
 	}
+	if failure, ok := errors.AsType[*ledger.Error](err); ok {
+		return map[ledger.Class]int{
+			ledger.StepFailure: exitStep, ledger.Stopped: exitStep, ledger.Usage: exitUsage,
+			ledger.Recording: exitRecording, ledger.Interruption: exitInterrupted, ledger.Unsaved: exitFailed,
+		}[failure.Code.Class()]
+	}
 	switch {
 	case err == nil:
 		return exitDone
@@ -56,6 +64,13 @@ func exitCode(err error) int {
 		return exitNotFound
 	}
 	return exitUsage
+}
+
+// verdictCode returns the exit code of a suite with that worst verdict.
+func verdictCode(worst suite.Verdict) int {
+	return map[suite.Verdict]int{
+		suite.NoGolden: exitNotFound, suite.Failed: exitFailed, suite.NotRecorded: exitRecording, suite.Invalid: exitUsage,
+	}[worst]
 }
 
 func is[E error](err error) bool {

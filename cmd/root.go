@@ -56,6 +56,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Any program:", []*cobra.Command{a.recordCommand(), a.replayCommand(), a.initCommand()}},
+		{"Workflows:", []*cobra.Command{a.runCommand(), a.testCommand(), a.checkCommand(), a.stepCommand(), a.workflowsCommand()}},
 		{"Recordings:", []*cobra.Command{a.acceptCommand(), a.importCommand(), a.exportCommand(), a.scanCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -172,10 +172,14 @@ func incidentals(tally deck.Tally, input, output int) (text string) {
 	if tally.Blocked > 0 {
 		text += fmt.Sprintf(", %d blocked", tally.Blocked)
 	}
-	if input+output > 0 {
-		text += fmt.Sprintf(" · %s tokens in, %s out", humanize.Comma(int64(input)), humanize.Comma(int64(output)))
+	return text + tokens(input, output)
+}
+
+func tokens(input, output int) string {
+	if input+output == 0 {
+		return ""
 	}
-	return text
+	return fmt.Sprintf(" · %s tokens in, %s out", humanize.Comma(int64(input)), humanize.Comma(int64(output)))
 }
 
 const bypassHint = "It may call 127.0.0.1 or localhost, or use a client that ignores HTTPS_PROXY; give it a route with --route VAR=URL."

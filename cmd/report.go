@@ -1,0 +1,207 @@
+package cmd
+
+import (
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/engine/suite"
+	"github.com/retake/retake/internal/jsondiff"
+	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/ledger"
+)
+
+// explain returns what there is to say about a test besides its verdict.
+func explain(o *testOptions, t *suite.Test) string {
+	words := []string{"retake", "test", t.Path, "--update"}
+	if t.Scenario != suite.Happy {
+		words = append(words, "--scenario", t.Scenario)
+	}
+	if o.fixtures != "" {
+		words = append(words, "--fixtures", o.fixtures)
+	}
+	for _, child := range o.children {
+		words = append(words, "--child", child)
+	}
+	update := plain.Command(words...)
+	failure, _ := errors.AsType[*ledger.Error](t.Err)
+	switch {
+	case t.Pinned:
+		return fmt.Sprintf("✔ golden written · %s\n  review it once and commit it; from then on `retake test` holds the workflow to it", t.Golden)
+	case t.Verdict == suite.NoGolden:
+		return fmt.Sprintf("no golden yet for %s\n  A golden pins the workflow's outputs in this offline run, and later runs must match it.\n  create it:   %s\n  then commit: %s", t.Path, update, t.Golden)
+	case len(t.Drift) > 0:
+		return fmt.Sprintf("✖ outputs drifted from the golden · %s\n  %s\n  intended? re-pin with: %s", t.Golden, strings.Join(driftLines(t.Drift), "\n  "), update)
+	case t.Err == nil:
+		return ""
+	case t.Verdict == suite.NotRecorded && t.Fixtures != "":
+		return fmt.Sprintf("%v\n  record it: %s", t.Err,
+			plain.Command("retake", "run", t.Path, "--scenario", t.Scenario, "--agents", "live", "--record", t.Fixtures, "--fixtures", t.Fixtures))
+	case failure != nil && failure.StepID != "":
+		return fmt.Sprintf("%v\n  at step %q", t.Err, failure.StepID)
+	}
+	return t.Err.Error()
+}
+
+func driftLines(drift []jsondiff.Change) (lines []string) {
+	const most = 50
+	for _, c := range drift[:min(most, len(drift))] {
+		switch was, now := c.Excerpts(); c.Kind {
+		case jsondiff.Added:
+			lines = append(lines, fmt.Sprintf("+ %s · not in the golden (%s)", c.Path, now))
+		case jsondiff.Removed:
+			lines = append(lines, fmt.Sprintf("- %s · only in the golden (%s)", c.Path, was))
+		default:
+			lines = append(lines, fmt.Sprintf("~ %s · golden %s, now %s", c.Path, was, now))
+		}
+	}
+	if len(drift) > most {
+		lines = append(lines, "and "+plain.Count(len(drift)-most, "more difference"))
+	}
+	return lines
+}
+
+type tally struct {
+	Passed int `json:"passed"`
+	Failed int `json:"failed"`
+	Total  int `json:"total"`
+}
+
+func tallyOf(tests []*suite.Test) (n tally) {
+	for _, t := range tests {
+		if t.Verdict == suite.Passed {
+			n.Passed++
+		}
+	}
+	return tally{n.Passed, len(tests) - n.Passed, len(tests)}
+}
+
+func (a *app) printReport(o *testOptions, report *suite.Report) {
+	several := slices.ContainsFunc(report.Tests, func(t *suite.Test) bool { return t.Path != report.Tests[0].Path })
+	for i, t := range report.Tests {
+		if several && (i == 0 || t.Path != report.Tests[i-1].Path) {
+			a.print(strong, "%s", t.Path)
+		}
+		if t.Verdict == suite.Passed {
+			a.print(good, "✓  %-12s (%.2fs)", t.Scenario, t.Duration.Seconds())
+		} else {
+			a.print(bad, "✗  %-12s (%.2fs)", cmp.Or(t.Scenario, t.Path), t.Duration.Seconds())
+		}
+		if t.Ledger != nil && (!several || t.Verdict > suite.NoGolden) {
+			a.printTasks(t.Ledger)
+		}
+		if text := explain(o, t); text != "" {
+			a.print(normal, "%s", text)
+		}
+	}
+	if o.coverage {
+		coverage := report.Coverage()
+		a.print(strong, "coverage: %d of %d reached", coverage.Reached, coverage.Total)
+		for _, p := range coverage.Missed {
+			a.print(warning, "  %s · %s · never %s", p.File, p.Step, p.Outcome)
+		}
+	}
+	n := tallyOf(report.Tests)
+	a.print(strong, "summary: %d passed, %d failed (of %d)", n.Passed, n.Failed, n.Total)
+}
+
+// printTasks prints how each task ended, and when on the virtual clock.
+func (a *app) printTasks(l *ledger.Ledger) {
+	for _, task := range l.Graph {
+		s := l.Steps[task.ID]
+		outcome := string(s.Status)
+		if output, _ := s.Output.(map[string]any); task.Verb == "approval" && output["decision"] != nil {
+			outcome = fmt.Sprint("response=", output["decision"])
+		}
+		a.print(faint, "    [%8v] %-20s %s", s.Ended.Sub(l.State.Start), task.ID, outcome)
+	}
+}
+
+type scenarioDocument struct {
+	Name     string         `json:"name"`
+	Workflow string         `json:"workflow"`
+	File     string         `json:"file"`
+	Passed   bool           `json:"passed"`
+	ExitCode int            `json:"exitCode"`
+	Seconds  float64        `json:"duration_s"`
+	Error    string         `json:"error,omitempty"`
+	Golden   string         `json:"golden,omitempty"`
+	Pinned   bool           `json:"pinned,omitzero"`
+	Drift    []string       `json:"drift,omitempty"`
+	Events   []ledger.Event `json:"events"`
+}
+
+type suiteDocument struct {
+	Summary   tally              `json:"summary"`
+	Scenarios []scenarioDocument `json:"scenarios"`
+	Coverage  *suite.Coverage    `json:"coverage,omitempty"`
+}
+
+func reportDocument(o *testOptions, report *suite.Report) suiteDocument {
+	doc := suiteDocument{Summary: tallyOf(report.Tests)}
+	for _, t := range report.Tests {
+		s := scenarioDocument{
+			Name: t.Scenario, Workflow: t.Workflow, File: t.Path, Passed: t.Verdict == suite.Passed, ExitCode: verdictCode(t.Verdict),
+			Seconds: math.Round(t.Duration.Seconds()*1000) / 1000, Golden: t.Golden, Pinned: t.Pinned, Drift: driftLines(t.Drift),
+		}
+		if !s.Passed {
+			s.Error = explain(o, t)
+		}
+		if t.Ledger != nil {
+			s.Events = t.Ledger.Events
+		}
+		doc.Scenarios = append(doc.Scenarios, s)
+	}
+	if o.coverage {
+		doc.Coverage = new(report.Coverage())
+	}
+	return doc
+}
+
+type junitSuite struct {
+	XMLName  xml.Name
+	Name     string       `xml:"name,attr"`
+	Tests    int          `xml:"tests,attr"`
+	Failures int          `xml:"failures,attr"`
+	Suites   []junitSuite `xml:"testsuite"`
+	Cases    []junitCase  `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	File    string        `xml:"file,attr"`
+	Time    string        `xml:"time,attr"`
+	Failure *junitFailure `xml:"failure"`
+}
+
+type junitFailure struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// junit returns the report as JUnit XML, with a test suite for each file.
+func (a *app) junit(o *testOptions, report *suite.Report) []byte {
+	n := tallyOf(report.Tests)
+	all := junitSuite{XMLName: xml.Name{Local: "testsuites"}, Name: "retake", Tests: n.Total, Failures: n.Failed}
+	for i, t := range report.Tests {
+		if i == 0 || t.Path != report.Tests[i-1].Path {
+			all.Suites = append(all.Suites, junitSuite{Name: t.Path})
+		}
+		file := &all.Suites[len(all.Suites)-1]
+		c := junitCase{Name: cmp.Or(t.Scenario, "check"), Class: cmp.Or(t.Workflow, t.Path), File: t.Path, Time: fmt.Sprintf("%.3f", t.Duration.Seconds())}
+		if t.Verdict != suite.Passed {
+			text := a.render(stream{}, normal, "%s", explain(o, t))
+			first, _, _ := strings.Cut(text, "\n")
+			c.Failure = &junitFailure{first, text}
+			file.Failures++
+		}
+		file.Tests, file.Cases = file.Tests+1, append(file.Cases, c)
+	}
+	text, _ := xml.MarshalIndent(all, "", "  ") // these types always marshal
+	return slices.Concat([]byte(xml.Header), text, []byte("\n"))
+}

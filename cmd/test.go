@@ -1,0 +1,166 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/retake/retake/engine"
+	"github.com/retake/retake/engine/suite"
+	"github.com/retake/retake/internal/take"
+)
+
+type testOptions struct {
+	runOptions
+	name, junit, shard         string
+	update, noGolden, coverage bool
+}
+
+// The flags of `test` that only a suite takes, and those that a single run takes too.
+const (
+	suiteFlags  = "update no-golden junit coverage shard"
+	sharedFlags = "scenario child fixtures json ci verbose"
+)
+
+func (a *app) testCommand() *cobra.Command {
+	var o testOptions
+	c := &cobra.Command{
+		Use:   "test [PATH... | TYPE --name NAME] [flags]",
+		Short: "Test every workflow under every scenario, or run one workflow, tool or hook",
+		Long: `Run each workflow at or under the paths, offline, under each of its scenarios, and
+compare its outputs with their goldens.
+
+With a TYPE, run one thing instead: a workflow, with the flags of "retake run", or a
+skill, webhook, job, preprocessor or postprocessor that retake.yaml declares.`,
+		Example: `  retake test
+  retake test triage.retake.yaml --update
+  retake test --coverage --junit report.xml
+  retake test workflow --name lead-outreach --input @lead.json --approve review
+  retake test skill --name lookup_tickets --input '{"email":"ada@example.com"}'`,
+		RunE: func(c *cobra.Command, args []string) error { return a.test(c, &o, args) },
+	}
+	f := c.Flags()
+	f.BoolVar(&o.update, "update", false, "pin the outputs of each run that completes")
+	f.BoolVar(&o.noGolden, "no-golden", false, "ask only that runs complete")
+	f.BoolVar(&o.coverage, "coverage", false, "name each step, condition and decision that no scenario reached")
+	f.StringVar(&o.junit, "junit", "", "write a JUnit report to this `file`")
+	f.StringVar(&o.shard, "shard", "", "run one share of the tests, as `I/N`")
+	f.StringVar(&o.name, "name", "", "the `name` of the one thing to run")
+	o.register(c, &a.json)
+	f.Lookup("scenario").Usage = "run only the scenarios of this `name`"
+	f.Lookup("fixtures").Usage = "replay this `folder`; a suite reads its <workflow>/<scenario> sub-folders"
+	f.VisitAll(func(flag *pflag.Flag) { // the rest are described under run
+		flag.Hidden = !slices.Contains(strings.Fields(suiteFlags+" "+sharedFlags+" name input record"), flag.Name)
+	})
+	return c
+}
+
+// workflowType is the one type that is no declared command.
+const workflowType engine.Kind = "workflow"
+
+// typeOf returns the type that a word names, in the singular or the plural.
+func typeOf(word string) (engine.Kind, bool) {
+	kind := engine.Kind(strings.TrimSuffix(word, "s"))
+	if kind == "skill" {
+		kind = engine.Tool
+	}
+	return kind, slices.Contains([]engine.Kind{workflowType, engine.Tool, engine.Webhook, engine.Job, engine.Preprocessor, engine.Postprocessor}, kind)
+}
+
+func (a *app) test(c *cobra.Command, o *testOptions, args []string) error {
+	var kind engine.Kind
+	single := false
+	if len(args) == 1 {
+		_, err := os.Stat(args[0])
+		kind, single = typeOf(args[0])
+		single = single && (o.name != "" || err != nil)
+	}
+	var misplaced error
+	c.Flags().Visit(func(flag *pflag.Flag) {
+		forSuite := slices.Contains(strings.Fields(suiteFlags), flag.Name)
+		switch {
+		case single && forSuite:
+			misplaced = usagef("--%s is for a suite, not for one %s; drop it, or give paths instead", flag.Name, args[0])
+		case !single && flag.Name == "name":
+			misplaced = usagef("--name needs a type: workflow, skill, webhook, job, preprocessor or postprocessor")
+		case !single && !forSuite && misplaced == nil && !slices.Contains(strings.Fields(sharedFlags), flag.Name):
+			misplaced = usagef("--%s is for one run; put it in a scenario, or use `retake run`", flag.Name)
+		}
+	})
+	switch {
+	case misplaced != nil:
+		return misplaced
+	case !single:
+		return a.testSuite(c.Context(), o, orHere(args))
+	}
+	loader := &engine.Loader{Children: o.children}
+	if o.name == "" {
+		var err error
+		if o.name, err = a.pick(c.Context(), loader, kind); err != nil {
+			return err
+		}
+	}
+	if kind != workflowType {
+		return a.runDeclared(c, &o.runOptions, loader, kind, o.name)
+	}
+	w, err := loader.Named(o.name, ".")
+	return a.run(c, &o.runOptions, w, err)
+}
+
+// pick asks which one of a type to run.
+func (a *app) pick(ctx context.Context, loader *engine.Loader, kind engine.Kind) (string, error) {
+	names, err := loader.Declared(kind)
+	if kind == workflowType && err == nil {
+		names, err = loader.Names(".")
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case len(names) == 0:
+		return "", failf(exitNotFound, "there is no %s here to run", kind)
+	case !a.canPrompt():
+		return "", usagef("say which %s with --name; choose from %s", kind, strings.Join(names, ", "))
+	}
+	return a.choose(ctx, "Which "+string(kind)+"?", names...)
+}
+
+func (a *app) testSuite(ctx context.Context, o *testOptions, paths []string) error {
+	opts := suite.Options{
+		Paths: paths, Children: o.children, Scenarios: o.scenarios, Fixtures: o.fixtures,
+		Update: o.update, NoGolden: o.noGolden, Environ: a.env.List(),
+	}
+	if o.shard != "" {
+		_, err := fmt.Sscanf(o.shard+"\n", "%d/%d\n", &opts.Shard, &opts.Shards)
+		if err != nil || opts.Shard < 1 || opts.Shard > opts.Shards {
+			return usagef("--shard %s: write I/N with I from 1 to N, such as 2/4", o.shard)
+		}
+	}
+	if o.update && o.noGolden {
+		return usagef("--update and --no-golden contradict each other; drop one")
+	}
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	report, err := suite.Run(ctx, opts)
+	if errors.Is(err, context.Canceled) {
+		return failf(exitInterrupted, "the tests were interrupted")
+	} else if err != nil {
+		return err
+	}
+	if o.junit != "" {
+		if err := take.WriteFile(o.junit, a.junit(o, report)); err != nil {
+			return failf(exitFailed, "--junit: %w", err)
+		}
+	}
+	if a.json {
+		a.printJSON(reportDocument(o, report))
+	} else {
+		a.printReport(o, report)
+	}
+	return exitWith(verdictCode(report.Verdict()))
+}
