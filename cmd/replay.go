@@ -66,8 +66,11 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) error {
 	if w.deck.Faults, err = parseRequestFaults(o.faults); err != nil {
 		return err
 	}
+	if o.prune && len(o.faults) > 0 {
+		return usagef("a fault may keep the program from recordings that it needs; drop --prune or --fault")
+	}
 	if info, err := os.Stat(o.dir); err != nil || !info.IsDir() {
-		return failf(exitRecording, "the cassette folder %s does not exist; to record it, run: %s", o.dir, o.recordLine())
+		return failf(exitRecording, "the cassette folder %s does not exist; to record it, run: %s", o.dir, a.recordLine(&o.wrapOptions))
 	}
 	w.deck.OnMiss = func(n int, miss *replay.Miss) { a.reportMiss(o, n, miss) }
 	d, err := deck.New(w.deck)
@@ -90,7 +93,7 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) error {
 	case len(tally.Masks) > 0:
 		return a.saveMasks(tally.Masks)
 	case tally.Misses > 0:
-		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), o.recordLine("--missing"))
+		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), a.recordLine(&o.wrapOptions, "--missing"))
 	case ended.interrupted:
 		return exitWith(ended.code)
 	case tally.Requests == 0 && len(o.command) > 0 && !o.allowEmpty:
@@ -99,6 +102,8 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) error {
 		return usagef("--fault %d was never reached: the program made %s", unreached[0], plain.Count(tally.Requests, "request"))
 	case ended.code != exitDone && o.prune:
 		a.say(warning, "retake: nothing was pruned, because the run failed")
+	case tally.Hits == 0 && o.prune:
+		a.say(warning, "retake: nothing was pruned, because no recording was used")
 	case ended.code == exitDone:
 		return a.settleUnused(o, w.folder, unused)
 	}
@@ -106,7 +111,7 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) error {
 }
 
 func (a *app) reportMiss(o *replayOptions, n int, miss *replay.Miss) {
-	mend := o.recordLine("--missing")
+	mend := a.recordLine(&o.wrapOptions, "--missing")
 	if miss.Recorded > 0 {
 		mend += "  (or replay with --repeat)"
 	}
@@ -187,6 +192,9 @@ func parseRequestFaults(flags []string) (map[int]deck.Fault, error) {
 		n, err := strconv.Atoi(target)
 		if err != nil || n < 1 {
 			return nil, usagef("--fault %s: the target is a request's number, counted from 1", flag)
+		}
+		if _, taken := faults[n]; taken {
+			return nil, usagef("--fault %s: request %d has a fault already; a retry is the next number", flag, n)
 		}
 		faults[n] = fault
 	}

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 // commands they have:
 //
 //	exits CODE PROGRAM ARG...   run it, and demand that exit code
-//	serve                       start a [testserver.Server]; set $SERVER, and each provider's base URL and key
+//	serve                       start a [testserver.Server]; set $SERVER, $SERVER_ADDRESS, and each provider's base URL and key
 //	unserve                     stop it, and unset the providers' variables
 //	reply [flags] WHEN [TEXT]   queue a reply: -status N, -tool NAME, -hang, -always
 //	calls [-wait] N             demand N requests since the last `calls`; print them, and forget queued replies
@@ -94,6 +94,7 @@ func serve(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Defer(server.Close)
 	state(ts).server = server
 	ts.Setenv("SERVER", server.URL)
+	ts.Setenv("SERVER_ADDRESS", server.Listener.Addr().String())
 	for name, value := range providerVariables(server.URL) {
 		ts.Setenv(name, value)
 	}

@@ -45,23 +45,28 @@ func (o *wrapOptions) register(c *cobra.Command) {
 	_ = c.MarkFlagDirname("cassettes") // the flag was defined just above
 }
 
-// recordLine returns the command line that records what this one lacks.
-func (o *wrapOptions) recordLine(flags ...string) string {
+// recordLine returns the command line that records what a replay with o lacks.
+func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 	words := append([]string{"retake", "record"}, flags...)
-	for _, flag := range [][2]string{{"--cassettes", o.dir}, {"--scope", o.scope}, {"--listen", o.listen}} {
-		if flag[1] != "" && flag != [2]string{"--cassettes", defaultCassettes} {
-			words = append(words, flag[:]...)
-		}
-	}
-	repeat := func(flag string, values []string) {
+	add := func(flag string, values ...string) {
 		for _, value := range values {
-			words = append(words, flag, value)
+			if value != "" {
+				words = append(words, flag, value)
+			}
 		}
 	}
-	repeat("--route", o.routes)
-	repeat("--resolve", o.resolve)
-	repeat("--pass", o.pass)
-	repeat("--block", o.block)
+	if o.dir != defaultCassettes {
+		add("--cassettes", o.dir)
+	}
+	add("--scope", o.scope)
+	add("--listen", o.listen)
+	for _, route := range o.routes {
+		name, address, _ := strings.Cut(route, "=")
+		add("--route", name+"="+a.scrubber.Load().URL(address))
+	}
+	add("--resolve", o.resolve...)
+	add("--pass", o.pass...)
+	add("--block", o.block...)
 	if len(o.command) > 0 {
 		words = append(append(words, "--"), o.command...)
 	}
