@@ -1,0 +1,114 @@
+package proxy_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/internal/deck"
+	"github.com/retake/retake/internal/environ"
+	"github.com/retake/retake/internal/proxy"
+)
+
+// origin is the made-up service that the tests call.
+const origin = "https://api.test"
+
+// A run is a proxy in front of a deck, as record and replay set one up.
+type run struct {
+	t     *testing.T
+	proxy *proxy.Proxy
+	deck  *deck.Deck
+	vars  environ.Env
+}
+
+// recording starts a run that records into dir from a server that speaks HTTP/2
+// or not.
+func recording(t *testing.T, dir string, h2 bool, handler http.HandlerFunc) *run {
+	t.Helper()
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2 = h2
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	upstream := must(deck.NewUpstream([]string{"api.test=" + server.Listener.Addr().String()}))
+	upstream.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: server.Certificate().DNSNames[0]}
+	upstream.TLSClientConfig.RootCAs.AddCert(server.Certificate())
+	folder := must(cassettes.OpenFolder(dir, nil))
+	return start(t, deck.Live, deck.Options{Policy: folder.Policy(), To: folder.NewTake(), Upstream: upstream}, proxy.Options{})
+}
+
+func replaying(t *testing.T, dir string, opts proxy.Options) *run {
+	t.Helper()
+	folder := must(cassettes.OpenFolder(dir, nil))
+	return start(t, deck.Replay, deck.Options{Policy: folder.Policy(), From: folder}, opts)
+}
+
+func start(t *testing.T, source deck.Source, deckOpts deck.Options, opts proxy.Options) *run {
+	t.Helper()
+	deckOpts.Log, opts.Log = zerolog.Nop(), zerolog.Nop()
+	d := must(deck.New(deckOpts))
+	opts.Transport, opts.Authority = d.Track(&deck.Track{Source: source}), must(proxy.NewAuthority(nil))
+	r := &run{t: t, deck: d, proxy: must(proxy.Start(opts))}
+	r.vars = r.proxy.Variables(nil)
+	t.Cleanup(func() {
+		r.finish()
+		if err := opts.Authority.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return r
+}
+
+// finish ends the run as the exit of its program does.
+func (r *run) finish() {
+	r.t.Helper()
+	r.proxy.Close()
+	if _, err := r.deck.Finish(true); err != nil {
+		r.t.Error(err)
+	}
+}
+
+// client returns a client that knows only what a program is told.
+func (r *run) client(h2 bool) *http.Client {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(must(os.ReadFile(r.vars["SSL_CERT_FILE"])))
+	return &http.Client{Transport: &http.Transport{
+		Proxy:           http.ProxyURL(must(url.Parse(r.vars["HTTPS_PROXY"]))),
+		TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: h2,
+	}}
+}
+
+// A reply is as much of a response as came.
+type reply struct {
+	status, proto int
+	body          string
+	err           error
+}
+
+func get(client *http.Client, address string) reply {
+	return do(client, must(http.NewRequest(http.MethodGet, address, nil)))
+}
+
+func do(client *http.Client, req *http.Request) reply {
+	res, err := client.Do(req)
+	if err != nil {
+		return reply{err: err}
+	}
+	defer res.Body.Close()
+	body, err := io.ReadAll(res.Body)
+	return reply{res.StatusCode, res.ProtoMajor, string(body), err}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
