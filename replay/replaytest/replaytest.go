@@ -9,11 +9,15 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/internal/config"
+	"github.com/retake/retake/internal/plain"
 	"github.com/retake/retake/record"
 	"github.com/retake/retake/replay"
 )
@@ -37,12 +41,14 @@ func Recording() bool {
 // testdata/cassettes, under the settings in retake.yaml. A miss fails the test,
 // even if the code under test hides it. When [Recording], the client calls the
 // real services instead, and replaces old recordings only if the test passes.
+// All the clients of one test and folder share one order of replies.
 func Client(t testing.TB) *http.Client {
 	t.Helper()
 	return Options{}.Client(t)
 }
 
-// Client is like the function [Client], with options.
+// Client is like the function [Client], with options. The first call for a test
+// and folder decides the upstream.
 func (o Options) Client(t testing.TB) *http.Client {
 	t.Helper()
 	if o.Dir == "" {
@@ -52,15 +58,42 @@ func (o Options) Client(t testing.TB) *http.Client {
 	if err != nil {
 		t.Fatalf("retake: %v", err)
 	}
-	if !Recording() {
-		player := replay.From(folder, replay.Options{Scope: t.Name()})
-		t.Cleanup(func() {
-			if err := player.Err(); err != nil {
-				t.Errorf("retake: %v\nTo record: RETAKE_RECORD=1 go test -run '^%s$'", err, t.Name())
-			}
-		})
-		return &http.Client{Transport: player}
+	start := o.player
+	if Recording() {
+		start = o.recorder
 	}
+	id := transportID{t, filepath.Clean(o.Dir)}
+	transport, _ := transports.LoadOrStore(id, sync.OnceValue(func() http.RoundTripper {
+		t.Cleanup(func() { transports.Delete(id) })
+		return start(t, folder)
+	}))
+	return &http.Client{Transport: transport.(func() http.RoundTripper)()}
+}
+
+// transports holds a function that returns the transport of each running test.
+// With a transport each, two clients of a test would both get a request's first
+// reply.
+var transports sync.Map
+
+type transportID struct {
+	test testing.TB
+	dir  string
+}
+
+func (Options) player(t testing.TB, folder *cassettes.Folder) http.RoundTripper {
+	t.Helper()
+	player := replay.From(folder, replay.Options{Scope: t.Name()})
+	t.Cleanup(func() {
+		if err := player.Err(); err != nil {
+			only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+			t.Errorf("retake: %v\nTo record: RETAKE_RECORD=1 %s", err, plain.Command("go", "test", "-run", only))
+		}
+	})
+	return player
+}
+
+func (o Options) recorder(t testing.TB, folder *cassettes.Folder) http.RoundTripper {
+	t.Helper()
 	recorder := record.Into(folder.NewTake(), record.Options{Upstream: o.Upstream, Scope: t.Name()})
 	t.Cleanup(func() {
 		end := recorder.Publish
@@ -72,10 +105,10 @@ func (o Options) Client(t testing.TB) *http.Client {
 			t.Errorf("retake: %v", err)
 		}
 		if summary.KeptAside > 0 {
-			t.Logf("retake: the old recordings stand; to use the new ones, run: retake accept %s", o.Dir)
+			t.Logf("retake: the old recordings stand; to use the new ones, run: %s", plain.Command("retake", "accept", o.Dir))
 		}
 	})
-	return &http.Client{Transport: recorder}
+	return recorder
 }
 
 func open(dir string) (*cassettes.Folder, error) {
