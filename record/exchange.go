@@ -31,6 +31,7 @@ type exchange struct {
 	unwatch  func() bool
 	start    time.Time
 	left     atomic.Bool
+	gaveUp   atomic.Bool // the grace has run out
 
 	mu sync.Mutex // held while waiting for the upstream
 	cassettes.Exchange
@@ -92,6 +93,9 @@ func (x *exchange) Read(p []byte) (int, error) {
 // pull reads from the upstream and keeps a copy.
 func (x *exchange) pull(p []byte) (n int) {
 	n, x.err = x.body.Read(p)
+	if x.err != nil && x.gaveUp.Load() {
+		x.err = context.Canceled // a server may answer our hanging up with a clean end
+	}
 	res := &x.Response
 	if x.tooLarge = x.tooLarge || int64(len(res.Body)+n) > x.recorder.take.Folder().Policy().MaxBody(); x.tooLarge {
 		res.Body = nil
@@ -111,7 +115,10 @@ func (x *exchange) Close() error {
 // leave reads on for a moment after the client has gone, then saves.
 func (x *exchange) leave() {
 	x.left.Store(true)
-	timer := time.AfterFunc(grace, x.abort)
+	timer := time.AfterFunc(grace, func() {
+		x.gaveUp.Store(true)
+		x.abort()
+	})
 	defer timer.Stop()
 	x.mu.Lock()
 	defer x.mu.Unlock()
