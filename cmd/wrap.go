@@ -151,18 +151,14 @@ func (a *app) wrap(w *wrapping, d *deck.Deck, source deck.Source, keys environ.E
 func (a *app) serve(vars environ.Env) {
 	ctx, stop := interruptible(context.Background())
 	defer stop()
-	var exports string
+	var exports strings.Builder
 	for _, pair := range vars.List() {
-		exports += "export " + shellAssignment(pair) + "\n"
+		name, value, _ := strings.Cut(pair, "=")
+		fmt.Fprintf(&exports, "export %s=%s\n", name, plain.Command(value))
 	}
-	a.write(a.out, exports) // unscrubbed, since the placeholders and the token are the point
+	a.write(a.out, exports.String()) // unscrubbed, since the placeholders and the token are the point
 	a.say(normal, "retake: serving until interrupted; set the variables above in the program's shell")
 	<-ctx.Done()
-}
-
-func shellAssignment(pair string) string {
-	name, value, _ := strings.Cut(pair, "=")
-	return name + "=" + plain.Command(value)
 }
 
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -165,11 +165,11 @@ func TestListenServesUntilInterrupted(t *testing.T) {
 	server.Queue("/x", testserver.Reply{Text: "recorded"})
 	for _, mode := range [][]string{{"record", "--resolve", "api.test=" + server.Listener.Addr().String()}, {"replay"}} {
 		s := startSession(t, dir, false, append(mode, "--listen", "127.0.0.1:0", "--token", "it's secret")...)
-		var exports string
+		var exports strings.Builder
 		for s.out.Scan() && strings.HasPrefix(s.out.Text(), "export ") {
-			exports += s.out.Text() + "\n"
+			fmt.Fprintln(&exports, s.out.Text())
 		}
-		out, err := exec.Command("sh", "-c", exports+"fetch http://api.test/x").CombinedOutput()
+		out, err := exec.Command("sh", "-c", exports.String()+"fetch http://api.test/x").CombinedOutput()
 		if string(out) != "200 recorded\n" {
 			t.Errorf("%s: with the printed variables, a program got %q, %v", mode[0], out, err)
 		}

@@ -42,30 +42,30 @@ func Recording() bool {
 // even if the code under test hides it. When [Recording], the client calls the
 // real services instead, and replaces old recordings only if the test passes.
 // All the clients of one test and folder share one order of replies.
-func Client(t testing.TB) *http.Client {
-	t.Helper()
-	return Options{}.Client(t)
+func Client(tb testing.TB) *http.Client {
+	tb.Helper()
+	return Options{}.Client(tb)
 }
 
 // Client is like the function [Client], with options. The first call for a test
 // and folder decides the upstream.
-func (o Options) Client(t testing.TB) *http.Client {
-	t.Helper()
+func (o Options) Client(tb testing.TB) *http.Client {
+	tb.Helper()
 	if o.Dir == "" {
 		o.Dir = filepath.Join("testdata", "cassettes")
 	}
 	folder, err := open(o.Dir)
 	if err != nil {
-		t.Fatalf("retake: %v", err)
+		tb.Fatalf("retake: %v", err)
 	}
 	start := o.player
 	if Recording() {
 		start = o.recorder
 	}
-	id := transportID{t, filepath.Clean(o.Dir)}
+	id := transportID{tb, filepath.Clean(o.Dir)}
 	transport, _ := transports.LoadOrStore(id, sync.OnceValue(func() http.RoundTripper {
-		t.Cleanup(func() { transports.Delete(id) })
-		return start(t, folder)
+		tb.Cleanup(func() { transports.Delete(id) })
+		return start(tb, folder)
 	}))
 	return &http.Client{Transport: transport.(func() http.RoundTripper)()}
 }
@@ -80,32 +80,32 @@ type transportID struct {
 	dir  string
 }
 
-func (Options) player(t testing.TB, folder *cassettes.Folder) http.RoundTripper {
-	t.Helper()
-	player := replay.From(folder, replay.Options{Scope: t.Name()})
-	t.Cleanup(func() {
+func (Options) player(tb testing.TB, folder *cassettes.Folder) http.RoundTripper {
+	tb.Helper()
+	player := replay.From(folder, replay.Options{Scope: tb.Name()})
+	tb.Cleanup(func() {
 		if err := player.Err(); err != nil {
-			only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-			t.Errorf("retake: %v\nTo record: RETAKE_RECORD=1 %s", err, plain.Command("go", "test", "-run", only))
+			only := "^" + strings.ReplaceAll(regexp.QuoteMeta(tb.Name()), "/", "$/^") + "$"
+			tb.Errorf("retake: %v\nTo record: RETAKE_RECORD=1 %s", err, plain.Command("go", "test", "-run", only))
 		}
 	})
 	return player
 }
 
-func (o Options) recorder(t testing.TB, folder *cassettes.Folder) http.RoundTripper {
-	t.Helper()
-	recorder := record.Into(folder.NewTake(), record.Options{Upstream: o.Upstream, Scope: t.Name()})
-	t.Cleanup(func() {
+func (o Options) recorder(tb testing.TB, folder *cassettes.Folder) http.RoundTripper {
+	tb.Helper()
+	recorder := record.Into(folder.NewTake(), record.Options{Upstream: o.Upstream, Scope: tb.Name()})
+	tb.Cleanup(func() {
 		end := recorder.Publish
-		if t.Failed() || t.Skipped() {
+		if tb.Failed() || tb.Skipped() {
 			end = recorder.Close
 		}
 		summary, err := end()
 		if err != nil {
-			t.Errorf("retake: %v", err)
+			tb.Errorf("retake: %v", err)
 		}
 		if summary.KeptAside > 0 {
-			t.Logf("retake: the old recordings stand; to use the new ones, run: %s", plain.Command("retake", "accept", o.Dir))
+			tb.Logf("retake: the old recordings stand; to use the new ones, run: %s", plain.Command("retake", "accept", o.Dir))
 		}
 	})
 	return recorder
