@@ -138,10 +138,9 @@ func (r result) match(text, pattern string) result {
 	return r
 }
 
-func (r result) same(live result) result {
+func (r result) same(live result) {
 	r.t.Helper()
 	if r.stdout != live.stdout {
 		r.t.Fatalf("replay printed:\n%s\nthe live run printed:\n%s\nstderr:\n%s", r.stdout, live.stdout, r.stderr)
 	}
-	return r
 }

@@ -17,15 +17,15 @@ func askAnthropic(ctx context.Context, prompt string) error {
 	}
 	fmt.Println("plain:", reply.Content[0].Text)
 
-	var text string
+	fmt.Print("stream: ")
 	stream := client.Messages.NewStreaming(ctx, params)
 	for stream.Next() {
-		text += stream.Current().Delta.Text
+		fmt.Print(stream.Current().Delta.Text)
 	}
 	if err := stream.Err(); err != nil {
 		return err
 	}
-	fmt.Println("stream:", text)
+	fmt.Println()
 
 	params.Tools = []anthropic.ToolUnionParam{{OfTool: &anthropic.ToolParam{Name: "weather"}}}
 	if reply, err = client.Messages.New(ctx, params); err != nil {

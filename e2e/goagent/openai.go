@@ -17,15 +17,15 @@ func askOpenAI(ctx context.Context, prompt string) error {
 	}
 	fmt.Println("plain:", reply.Choices[0].Message.Content)
 
-	var text string
+	fmt.Print("stream: ")
 	stream := client.Chat.Completions.NewStreaming(ctx, params)
 	for stream.Next() {
-		text += stream.Current().Choices[0].Delta.Content
+		fmt.Print(stream.Current().Choices[0].Delta.Content)
 	}
 	if err := stream.Err(); err != nil {
 		return err
 	}
-	fmt.Println("stream:", text)
+	fmt.Println()
 
 	params.Tools = []openai.ChatCompletionToolUnionParam{openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{Name: "weather"})}
 	if reply, err = client.Chat.Completions.New(ctx, params); err != nil {
