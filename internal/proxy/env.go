@@ -26,6 +26,7 @@ func (p *Proxy) Variables(env environ.Env) environ.Env {
 	}
 	ca := p.opts.Authority
 	extend := func(name, options string) string { return strings.TrimSpace(env.Get(name) + " " + options) }
+	// NODE_USE_ENV_PROXY still holds when an npm script replaces NODE_OPTIONS.
 	vars := environ.Env{
 		"RETAKE_PROXY":        address.String(),
 		"NODE_USE_ENV_PROXY":  "1",

@@ -115,9 +115,18 @@ function patchFetch() {
   }
 }
 
+// Node 22 warns, in every process, of the proxy support that retake turned on.
+function hideProxyWarning() {
+  const { emit } = process;
+  process.emit = function (event, warning) {
+    return !(event === "warning" && warning?.code === "UNDICI-EHPA") && emit.apply(this, arguments);
+  };
+}
+
 if (proxy) {
   patchAgent(http.Agent, false);
   patchAgent(https.Agent, true);
   patchTLS();
-  if (globalThis.fetch && !process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) patchFetch();
+  if (process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) hideProxyWarning();
+  else if (globalThis.fetch) patchFetch();
 }
