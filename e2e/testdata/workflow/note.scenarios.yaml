@@ -1,0 +1,2 @@
+recorded:
+  fixtures: fixtures
