@@ -23,8 +23,8 @@ import (
 const formatVersion = 2
 
 type document struct {
-	Version      int           `yaml:"version"`
-	Interactions []interaction `yaml:"interactions"`
+	Version      int            `yaml:"version"`
+	Interactions []*interaction `yaml:"interactions"`
 }
 
 type interaction struct {
@@ -114,7 +114,10 @@ func withoutBlankDurations(err error) error {
 	return nil
 }
 
-func (in interaction) exchange() (Exchange, error) {
+func (in *interaction) exchange() (Exchange, error) {
+	if in == nil {
+		return Exchange{}, errors.New("it is empty")
+	}
 	req, res := in.Request, in.Response
 	switch {
 	case req.URL == "" || req.Method == "":
@@ -172,14 +175,14 @@ const noReply = "no reply"
 
 // marshal writes clean exchanges as a cassette.
 func marshal(exchanges []Exchange) ([]byte, error) {
-	doc := document{formatVersion, make([]interaction, len(exchanges))}
+	doc := document{formatVersion, make([]*interaction, len(exchanges))}
 	for i, e := range exchanges {
 		req, res := e.Request, e.Response
 		status := noReply
 		if res.Status != 0 {
 			status = strings.TrimSpace(strconv.Itoa(res.Status) + " " + http.StatusText(res.Status))
 		}
-		doc.Interactions[i] = interaction{
+		doc.Interactions[i] = &interaction{
 			At: e.At.UTC(),
 			Request: storedRequest{
 				Request: cassette.Request{Body: string(indent(req.Body)), Headers: req.Header, URL: req.URL, Method: req.Method},

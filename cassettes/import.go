@@ -17,8 +17,7 @@ type Imported struct {
 
 // ImportOptions configure [Folder.Import].
 type ImportOptions struct {
-	// Replace treats the exchanges as a new recording, in place of the replies that
-	// the folder holds for the same requests.
+	// Replace drops the replies that the folder holds for the same requests.
 	Replace bool
 	// Progress, if set, is told how many distinct requests have been saved.
 	Progress func(done, total int)
@@ -107,7 +106,7 @@ func (tp *tape) saveImported(replace bool) error {
 	if err := tp.locate(); err != nil {
 		return err
 	}
-	if !replace {
+	if tp.whole = replace; !replace {
 		held := make([]Exchange, len(tp.old))
 		for i, old := range tp.old {
 			held[i], _ = tp.take.folder.policy.Clean(old.Exchange) // only decoding can fail, and it is decoded

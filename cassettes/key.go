@@ -193,12 +193,12 @@ func parsePairs(text string) url.Values {
 	}
 	values := url.Values{}
 	for pair := range strings.SplitSeq(text, "&") {
-		name, value, _ := strings.Cut(pair, "=")
-		name, nameErr := url.QueryUnescape(name)
-		value, valueErr := url.QueryUnescape(value)
+		rawName, rawValue, _ := strings.Cut(pair, "=")
+		name, nameErr := url.QueryUnescape(rawName)
+		value, valueErr := url.QueryUnescape(rawValue)
 		switch {
 		case nameErr != nil || valueErr != nil || !utf8.ValidString(name+"="+value):
-			values.Add("(unreadable)", strconv.QuoteToASCII(pair))
+			values.Add("(unreadable) "+strconv.QuoteToASCII(rawName), strconv.QuoteToASCII(rawValue))
 		case pair != "":
 			values.Add(name, value)
 		}

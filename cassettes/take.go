@@ -216,7 +216,7 @@ func (t *Take) supersede(files *take.Take, tapes []*tape) error {
 	replaced := Places{}
 	for _, tp := range tapes {
 		for _, old := range tp.old {
-			if tp.staged && !tp.whole && old.File != tp.file {
+			if tp.staged && !t.whole[tp.dir] && old.File != tp.file {
 				replaced[old.File] = append(replaced[old.File], old.Index)
 			}
 		}

@@ -15,7 +15,7 @@ import (
 type tape struct {
 	tapeID
 	take  *Take
-	whole bool // its scope is being replaced outright
+	whole bool // it replaces the old replies outright, whatever they were
 
 	mu         sync.Mutex
 	round      string

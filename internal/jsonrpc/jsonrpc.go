@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/retake/retake/internal/jsonval"
 	"github.com/retake/retake/internal/provider"
 )
 
@@ -80,7 +81,7 @@ func isCall(message gjson.Result) bool { return message.Get("method").Exists() }
 // messages returns the one message or the batch that body holds. The Index of
 // each, and of what is got from it, is an offset into body.
 func messages(body []byte) []gjson.Result {
-	if !mentions(body) || !gjson.ValidBytes(body) {
+	if !mentions(body) || !jsonval.Valid(body) {
 		return nil
 	}
 	top := gjson.ParseBytes(body)

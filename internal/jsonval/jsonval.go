@@ -191,6 +191,12 @@ func IsDocument(data []byte) bool {
 	return len(data) > 0 && (data[0] == '{' || data[0] == '[')
 }
 
+// Valid reports whether text is one JSON value. Endless nesting is not, and cannot
+// overflow the stack.
+func Valid(text []byte) bool {
+	return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
 // Kind names the type of a value as JSON Schema does.
 func Kind(v any) string {
 	switch v.(type) {
