@@ -1,0 +1,92 @@
+package take_test
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/retake/retake/internal/rig"
+	"github.com/retake/retake/internal/take"
+)
+
+// stage returns a take that sets each file, or removes it if its content is empty.
+func stage(t *testing.T, dir string, files map[string]string) *take.Take {
+	t.Helper()
+	staged := take.New(dir)
+	for name, content := range files {
+		var data []byte
+		if content != "" {
+			data = []byte(content)
+		}
+		rig.Check(t, staged.Stage(name, data))
+	}
+	return staged
+}
+
+func want(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	if got := rig.Files(t, dir, "*.txt"); !maps.Equal(got, files) {
+		t.Errorf("the folder holds %v, want %v", got, files)
+	}
+}
+
+func TestAPublicationCutShortIsFinishedByTheNextReader(t *testing.T) {
+	dir := t.TempDir()
+	rig.Check(t, stage(t, dir, map[string]string{"a.txt": "old", "b.txt": "old", "sub/c.txt": "old"}).Publish())
+	rig.Check(t, stage(t, dir, map[string]string{"a.txt": "new", "b.txt": "new", "sub/c.txt": ""}).Close())
+
+	// The state after the commit and one move.
+	homes, err := filepath.Glob(filepath.Join(dir, take.WorkDir, "take-*"))
+	rig.Check(t, err)
+	committed := filepath.Join(dir, take.WorkDir, "publishing")
+	rig.Check(t, os.Rename(homes[0], committed))
+	rig.Check(t, os.Rename(filepath.Join(committed, "files", "a.txt"), filepath.Join(dir, "a.txt")))
+
+	rig.Check(t, take.Recover(dir))
+	want(t, dir, map[string]string{"a.txt": "new", "b.txt": "new"})
+}
+
+func TestAcceptTakesTheNewestAndDiscardTheRest(t *testing.T) {
+	dir := t.TempDir()
+	for _, content := range []string{"first", "second", "third"} {
+		rig.Check(t, stage(t, dir, map[string]string{"a.txt": content}).Close())
+	}
+	if _, older, err := take.Accept(dir); older != 2 || err != nil {
+		t.Errorf("Accept leaves %d, with error %v", older, err)
+	}
+	if n, err := take.Discard(dir); n != 2 || err != nil {
+		t.Errorf("Discard deletes %d, with error %v", n, err)
+	}
+	want(t, dir, map[string]string{"a.txt": "third"})
+	if _, _, err := take.Accept(dir); !errors.Is(err, take.ErrNone) {
+		t.Errorf("the last Accept gives %v", err)
+	}
+}
+
+func TestSwapYieldsToAnotherWriter(t *testing.T) {
+	dir := t.TempDir()
+	writer := take.New(dir)
+	defer writer.Close()
+	for _, c := range []struct {
+		old, content []byte
+		swapped      bool
+	}{{nil, []byte("one"), true}, {nil, []byte("refused"), false}, {[]byte("stale"), nil, false}, {[]byte("one"), []byte("two"), true}} {
+		if swapped, err := writer.Swap("a.txt", c.old, c.content); swapped != c.swapped || err != nil {
+			t.Errorf("swapping %q for %q gives %v and %v", c.old, c.content, swapped, err)
+		}
+	}
+	want(t, dir, map[string]string{"a.txt": "two"})
+	rig.Nowhere(t, dir, "refused")
+}
+
+func TestATakeCannotLeaveItsFolder(t *testing.T) {
+	parent := t.TempDir()
+	writer := take.New(filepath.Join(parent, "cassettes"))
+	defer writer.Close()
+	if _, err := writer.Swap("../out.txt", nil, []byte("x")); err == nil {
+		t.Error("the swap was allowed")
+	}
+	want(t, parent, map[string]string{})
+}
