@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/jsonval"
 )
 
 // An API is a wire format for talking to a model.
@@ -130,7 +132,7 @@ func ProgressOf(contentType string, body []byte) Progress {
 	}
 	f, known := recognise(head)
 	last := tail[len(tail)-1]
-	whole := gjson.Valid(last.Raw)
+	whole := jsonval.Valid([]byte(last.Raw))
 	switch {
 	case last.Raw == "[DONE]", whole && last.has("jsonrpc") && !last.has("method"):
 		return Finished

@@ -3,7 +3,7 @@ package provider
 import (
 	"cmp"
 
-	"github.com/tidwall/gjson"
+	"github.com/retake/retake/internal/jsonval"
 )
 
 // A Reply is what a model answered, with a stream's events put together.
@@ -63,7 +63,7 @@ func ReadReply(contentType string, body []byte) Reply {
 // It accepts shapes that in any other reply would be no sign of failure.
 func ErrorIn(body []byte) string {
 	p := Event{Data: body}.payload()
-	if !gjson.Valid(p.Raw) {
+	if !jsonval.Valid([]byte(p.Raw)) {
 		return ""
 	}
 	return cmp.Or(p.failure(), first(p.Result, "message", "Message", "detail", "0.error.message"))

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/jsonval"
 )
 
 // An Event is one event of a streamed body.
@@ -62,19 +64,16 @@ func (e Event) WithData(data []byte) []byte {
 	}
 	raw := slices.Concat(e.Raw[:e.start], data, e.Raw[e.end:])
 	if e.framing == frame || e.framing == wrapped {
-		last := len(raw) - checksumSize
-		binary.BigEndian.PutUint32(raw, uint32(len(raw)))
-		binary.BigEndian.PutUint32(raw[8:], crc32.ChecksumIEEE(raw[:8]))
-		binary.BigEndian.PutUint32(raw[last:], crc32.ChecksumIEEE(raw[:last]))
+		seal(raw)
 	}
 	return raw
 }
 
 // Around returns the event with f applied to the text before and after its
-// payload: comments, ids and the like. A whole binary frame has no such text.
+// payload: comments, ids and the like, or the values of a binary frame's headers.
 func (e Event) Around(f func([]byte) []byte) []byte {
 	if e.framing == frame || e.framing == wrapped {
-		return e.Raw
+		return withHeaders(e.Raw, f)
 	}
 	before, after := f(e.Raw[:e.start]), f(e.Raw[e.end:])
 	if bytes.Equal(before, e.Raw[:e.start]) && bytes.Equal(after, e.Raw[e.end:]) {
@@ -112,7 +111,7 @@ func splitSSE(body []byte) []Event {
 
 func isLines(contentType string, body []byte) bool {
 	first, rest, _ := bytes.Cut(body, []byte("\n"))
-	return (bytes.HasPrefix(rest, []byte("{")) || strings.Contains(contentType, "ndjson")) && gjson.ValidBytes(first)
+	return (bytes.HasPrefix(rest, []byte("{")) || strings.Contains(contentType, "ndjson")) && jsonval.Valid(first)
 }
 
 func splitLines(body []byte) (events []Event) {
@@ -177,6 +176,38 @@ func splitFrames(body []byte) (events []Event) {
 		events, body = append(events, e), body[n:]
 	}
 	return events
+}
+
+// seal sets the length and the checksums of a frame that has been edited.
+func seal(raw []byte) {
+	last := len(raw) - checksumSize
+	binary.BigEndian.PutUint32(raw, uint32(len(raw)))
+	binary.BigEndian.PutUint32(raw[8:], crc32.ChecksumIEEE(raw[:8]))
+	binary.BigEndian.PutUint32(raw[last:], crc32.ChecksumIEEE(raw[:last]))
+}
+
+// withHeaders returns a frame with f applied to its leading string headers, which
+// is where an error frame has its message.
+func withHeaders(raw []byte, f func([]byte) []byte) []byte {
+	const stringType = 7
+	end := preludeSize + int(binary.BigEndian.Uint32(raw[4:]))
+	for at := preludeSize; at < end; {
+		start := at + 1 + int(raw[at]) + 3 // past the name, the type and the length
+		if start > end || raw[start-3] != stringType {
+			break
+		}
+		if at = start + int(binary.BigEndian.Uint16(raw[start-2:])); at > end {
+			break
+		}
+		if value := f(raw[start:at]); !bytes.Equal(value, raw[start:at]) {
+			raw = slices.Concat(raw[:start], value, raw[at:])
+			end, at = end-at+start+len(value), start+len(value)
+			binary.BigEndian.PutUint16(raw[start-2:], uint16(len(value)))
+			binary.BigEndian.PutUint32(raw[4:], uint32(end-preludeSize))
+			seal(raw)
+		}
+	}
+	return raw
 }
 
 // frameType returns the event or exception type among a frame's headers. Each is

@@ -54,6 +54,7 @@ func TestWhatIsRemoved(t *testing.T) {
 		"a field's echo":      {"", `{"echo":"PLANTED0123456789","api_key":"PLANTED0123456789"}`, `{"echo":"` + gone + `","api_key":"` + gone + `"}`},
 		"a form":              {formType, "user=a+b&password=x", "user=a+b&password=" + gone},
 		"a part":              {"multipart/form-data; boundary=b", part("x"), part(gone)},
+		"a frame's header":    {"", rig.Frame("bad key "+rig.Key, "{}"), rig.Frame("bad key "+gone, "{}")},
 		"a stream's comment":  {"text/event-stream", ": " + shaped + "\n\ndata: {}\n\n", ": " + gone + "\n\ndata: {}\n\n"},
 	} {
 		if got := string(scrubber().Body(c.contentType, []byte(c.body))); got != c.want {
