@@ -83,6 +83,10 @@ func (s *Scrubber) literal(l literal, nesting int) []byte {
 		s.notice(l.text)
 		return []byte(Marker)
 	}
+	// A step's output may be a whole stream, with a key split across its events.
+	if nesting == 0 && (bytes.HasPrefix(l.text, []byte("data:")) || bytes.HasPrefix(l.text, []byte("event:"))) && bytes.IndexByte(l.text, '\n') > 0 {
+		return s.Body("", l.text)
+	}
 	return s.clean(l.text, nesting+1)
 }
 

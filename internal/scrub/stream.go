@@ -38,7 +38,7 @@ func (s *Scrubber) stream(events []provider.Event, body []byte) []byte {
 	var out []byte
 	for i, e := range events {
 		slices.SortFunc(edits[i], func(a, b edit) int { return cmp.Compare(a.start, b.start) })
-		if data := s.Bytes(apply(e.Data, 0, edits[i])); !bytes.Equal(data, e.Data) {
+		if data := s.clean(apply(e.Data, 0, edits[i]), 1); !bytes.Equal(data, e.Data) {
 			out = append(out, e.WithData(data)...)
 		} else {
 			out = append(out, e.Around(s.Bytes)...)
@@ -59,7 +59,7 @@ func (s *Scrubber) weave(events []provider.Event) (threads map[string]*thread, s
 		read := 0
 		if jsonval.IsDocument(e.Data) {
 			read = literals(e.Data, func(l literal) {
-				suspect = suspect || !bytes.Equal(s.literal(l, 0), l.text)
+				suspect = suspect || !bytes.Equal(s.literal(l, 1), l.text)
 				if l.isString && len(l.name) > 0 {
 					found = append(found, l)
 				} else if bytes.HasSuffix(l.name, []byte("ndex")) { // index, output_index, contentBlockIndex
@@ -68,7 +68,7 @@ func (s *Scrubber) weave(events []provider.Event) (threads map[string]*thread, s
 			})
 		}
 		if rest := e.Data[read:]; len(rest) > 0 {
-			suspect = suspect || len(s.find(rest, 0)) > 0
+			suspect = suspect || len(s.find(rest, 1)) > 0
 			found = append(found, literal{start: read, end: len(e.Data), text: rest})
 		}
 		for _, l := range found {
