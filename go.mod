@@ -25,6 +25,7 @@ require (
 	github.com/theory/jsonpath v0.13.1
 	github.com/tidwall/gjson v1.22.1
 	github.com/xhit/go-str2duration/v2 v2.2.0
+	go.uber.org/goleak v1.3.0
 	go.yaml.in/yaml/v4 v4.0.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0

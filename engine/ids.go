@@ -20,6 +20,8 @@ type StepInfo struct {
 	Verb string
 	// Conditional says that the task has a `when`.
 	Conditional bool
+	// Unloaded says that the task calls a workflow that cannot be found or loaded.
+	Unloaded bool
 	// Path is the file that has the task, and Task its id there.
 	Path, Task string
 
@@ -33,9 +35,10 @@ func (w *Workflow) Steps() []StepInfo { return w.steps("", nil) }
 func (w *Workflow) steps(prefix string, callers []*Workflow) (steps []StepInfo) {
 	callers = append(slices.Clip(callers), w)
 	for _, t := range w.spec.Tasks {
-		steps = append(steps, StepInfo{prefix + t.ID.Text, t.Verb, t.When != nil, w.path, t.ID.Text, t})
+		steps = append(steps, StepInfo{prefix + t.ID.Text, t.Verb, t.When != nil, false, w.path, t.ID.Text, t})
 		if t.Workflow != nil {
-			if child, err := w.child(t); err == nil && !slices.Contains(callers, child) {
+			child, err := w.child(t)
+			if steps[len(steps)-1].Unloaded = err != nil; err == nil && !slices.Contains(callers, child) {
 				steps = append(steps, child.steps(prefix+t.ID.Text+".", callers)...)
 			}
 		}

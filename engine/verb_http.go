@@ -29,7 +29,7 @@ type request struct {
 func (s *step) httpWork(expr.Scope) (*work, error) {
 	r := s.task.frame.run
 	named, err := s.resolveRequest(symbolic, func(name string) (any, bool) {
-		if value, set := r.variable(name); set {
+		if value, _ := r.variable(name); value != "" {
 			return value, true
 		}
 		return symbolic(name)

@@ -138,6 +138,9 @@ func (s *Scenario) check(d *yamldoc.Decoder, n *yamldoc.Node) {
 			d.Errorf(w.Now.Pos, "%v", err)
 		}
 	}
+	if slices.ContainsFunc(s.workflow.Steps(), func(step engine.StepInfo) bool { return step.Unloaded }) {
+		return // its steps are not all known, and the run will say why
+	}
 	if opts, err := s.Options(); err == nil {
 		if err := s.workflow.CheckOptions(opts); err != nil {
 			for line := range strings.Lines(err.Error()) {

@@ -23,21 +23,27 @@ var (
 		maxContains minProperties maxProperties default title description examples example $ref $id $schema`)
 )
 
-// checkKeywords finds misspelt keywords. JSON Schema ignores a keyword that it
-// does not know, so "requried" would quietly check nothing.
-func checkKeywords(d *yamldoc.Decoder, n *yamldoc.Node) {
+// checkKeywords finds misspelt keywords and types. JSON Schema ignores a keyword
+// that it does not know, so "requried" would quietly check nothing. It reports
+// whether the schema is still worth compiling.
+func checkKeywords(d *yamldoc.Decoder, n *yamldoc.Node) (usable bool) {
+	usable = true
+	types := []string{"string", "number", "integer", "boolean", "object", "array", "null"}
 	if yamldoc.IsList(n) {
 		for _, item := range n.Content {
-			checkKeywords(d, item)
+			usable = checkKeywords(d, item) && usable
 		}
 	}
 	for key, value := range yamldoc.Pairs(n) {
 		switch {
+		case key.Value == "type" && len(value.Content) == 0 && !slices.Contains(types, value.Value):
+			d.Errorf(yamldoc.At(value), "there is no type %q; %s", value.Value, plain.Suggest(value.Value, types))
+			usable = false
 		case slices.Contains(schemaKeywords, key.Value):
-			checkKeywords(d, value)
+			usable = checkKeywords(d, value) && usable
 		case slices.Contains(namedSchemaKeywords, key.Value):
 			for _, inner := range yamldoc.Pairs(value) {
-				checkKeywords(d, inner)
+				usable = checkKeywords(d, inner) && usable
 			}
 		case !slices.Contains(plainKeywords, key.Value) && !strings.HasPrefix(key.Value, "x-") && !strings.HasPrefix(key.Value, "$"):
 			if meant := plain.Closest(key.Value, slices.Concat(plainKeywords, schemaKeywords, namedSchemaKeywords)); meant != "" {
@@ -45,6 +51,7 @@ func checkKeywords(d *yamldoc.Decoder, n *yamldoc.Node) {
 			}
 		}
 	}
+	return usable
 }
 
 // compilePattern compiles a pattern with Go's linear-time engine if it can.

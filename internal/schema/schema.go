@@ -46,7 +46,7 @@ func Compile(source []byte) (*Schema, error) {
 	}
 	compiled, err := c.Compile(location)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		return nil, errors.New(problems(invalid.Err, doc)[0])
+		return nil, errors.New(strings.Join(problems(invalid.Err, doc), "; "))
 	} else if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return nil, fmt.Errorf("it refers to %s; copy that into $defs", strings.TrimPrefix(outside.URL, "retake:///"))
 	} else if err != nil {
@@ -57,7 +57,9 @@ func Compile(source []byte) (*Schema, error) {
 
 // DecodeYAML implements [yamldoc.Decodable].
 func (s *Schema) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
-	checkKeywords(d, n)
+	if !checkKeywords(d, n) {
+		return
+	}
 	compiled, err := Compile(yamldoc.JSON(n))
 	if err != nil {
 		d.Errorf(yamldoc.At(n), "not a valid JSON Schema: %v", err)

@@ -42,8 +42,11 @@ func (p *pattern) sample(random *rand.Rand, n, least, most int) string {
 	}
 	// Padding suits a pattern that is not anchored on that side.
 	padding := strings.Repeat("x", max(0, least-len(p.text)))
-	if n%4 == 3 {
-		return padding + string(p.text)
+	switch n % 4 {
+	case 1:
+		return mock(n/4, len(padding), most-len(p.text)) + string(p.text)
+	case 3:
+		return string(p.text) + mock(n/4, len(padding), most-len(p.text))
 	}
 	return string(p.text) + padding
 }

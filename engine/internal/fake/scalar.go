@@ -38,10 +38,16 @@ func texts(all demands) iter.Seq[any] {
 			} else if !known && (n == 0 || patterns == nil) && !yield(mock(n, least, most)) {
 				return
 			}
+			// One pattern may say how the text starts, and another how it ends.
+			joined := ""
 			for _, p := range patterns {
-				if !yield(p.sample(random, n, least, most)) {
+				sample := p.sample(random, n, least, most)
+				if joined += sample; !yield(sample) {
 					return
 				}
+			}
+			if len(patterns) > 1 && !yield(joined) {
+				return
 			}
 		}
 	}

@@ -92,7 +92,7 @@ func (c *checker) checkVar(at yamldoc.Pos, ref *expr.Ref, t *Task) {
 	}
 	switch v := c.workflow.Vars[name]; {
 	case named && v == nil:
-		c.Errorf(at, "there is no var %q; declare it under vars, or %s", name, plain.Suggest(name, slices.Sorted(maps.Keys(c.workflow.Vars))))
+		c.Errorf(at, "there is no var %q under vars; %s", name, plain.Suggest(name, slices.Sorted(maps.Keys(c.workflow.Vars))))
 	case named && v.Schema != nil:
 		c.checkFields(at, ref, shape{schema: v.Schema.Compiled})
 	}
@@ -167,7 +167,7 @@ func (c *checker) checkFields(at yamldoc.Pos, ref *expr.Ref, s shape) {
 		}
 		switch {
 		case s.scalar != "":
-			c.Errorf(at, "%s is %s, so it has no field %v", path, s.scalar, key)
+			c.Errorf(at, "%s is %s, so it has no field %q", path, s.scalar, fmt.Sprint(key))
 		case s.item != nil && named:
 			c.Errorf(at, "%s is a list, so it has no field %q; write %[1]s[0].%[2]s, or map(%[1]s, .%[2]s)", path, name)
 		case s.item != nil:

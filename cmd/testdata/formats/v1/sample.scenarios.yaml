@@ -1,0 +1,2 @@
+happy:
+  fixtures: fixtures
