@@ -13,7 +13,7 @@ const module = "github.com/retake/retake/"
 // too, and any that is not listed is a leaf.
 var layers = [][]string{
 	{"cmd", "bench"},
-	{"engine", "internal/inspect", "replay/replaytest"},
+	{"engine", "internal/inspect", "internal/scan", "internal/rig", "replay/replaytest"},
 	{"internal/proxy", "fixtures", "internal/config"},
 	{"internal/deck"},
 	{"record", "replay"},
