@@ -159,6 +159,34 @@ func TestNoProcessIsLeft(t *testing.T) {
 	}
 }
 
+func TestHangUpStaysIgnoredUnderNohup(t *testing.T) {
+	cmd := exec.Command("nohup", "retake", "record", "sh", "-c", `kill -HUP $PPID $$; echo alive`)
+	cmd.Dir = t.TempDir()
+	if out, err := cmd.Output(); err != nil || string(out) != "alive\n" {
+		t.Errorf("got %q, %v; want the program to live on", out, err)
+	}
+}
+
+// With -v, retake writes to the closed pipe before it sends the request.
+func TestClosedStderrLosesNoRecording(t *testing.T) {
+	server, dir := testserver.Start(), t.TempDir()
+	defer server.Close()
+	r, w, err := os.Pipe()
+	if err == nil {
+		defer w.Close()
+		err = r.Close()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command("retake", "record", "-v", "--route", "API_URL="+server.URL, "fetch", "$API_URL/x")
+	cmd.Dir, cmd.Stderr = dir, w
+	err = cmd.Run()
+	if saved, _ := filepath.Glob(filepath.Join(dir, "cassettes", "*.yaml")); len(saved) != 1 {
+		t.Errorf("retake ended with %v and saved %q, want one cassette", err, saved)
+	}
+}
+
 func TestListenServesUntilInterrupted(t *testing.T) {
 	server, dir := testserver.Start(), t.TempDir()
 	defer server.Close()

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/rs/zerolog"
@@ -27,6 +28,7 @@ type run struct {
 	proxy *proxy.Proxy
 	deck  *deck.Deck
 	vars  environ.Env
+	log   *strings.Builder // safe to read once the run has finished
 }
 
 // recording starts a run that records into dir from a server that speaks HTTP/2
@@ -52,10 +54,12 @@ func replaying(t *testing.T, dir string, opts proxy.Options) *run {
 
 func start(t *testing.T, source deck.Source, deckOpts deck.Options, opts proxy.Options) *run {
 	t.Helper()
-	deckOpts.Log, opts.Log = zerolog.Nop(), zerolog.Nop()
+	log := &strings.Builder{}
+	opts.Log = zerolog.New(zerolog.SyncWriter(log)).Level(zerolog.WarnLevel)
+	deckOpts.Log = opts.Log
 	d := must(deck.New(deckOpts))
 	opts.Transport, opts.Authority = d.Track(&deck.Track{Source: source}), must(proxy.NewAuthority(nil))
-	r := &run{t: t, deck: d, proxy: must(proxy.Start(opts))}
+	r := &run{t: t, deck: d, log: log, proxy: must(proxy.Start(opts))}
 	r.vars = r.proxy.Variables(nil)
 	t.Cleanup(func() {
 		r.finish()

@@ -184,7 +184,9 @@ func TestWebSocketPassesThroughThenMisses(t *testing.T) {
 	defer res.Body.Close()
 	fmt.Fprint(res.Body.(io.Writer), "ping")
 	expect(t, res.Body, "ping")
-	live.finish()
+	if live.finish(); !strings.Contains(live.log.String(), "passes through and is not recorded") {
+		t.Errorf("the log has no notice: %s", live.log)
+	}
 
 	replay := replaying(t, dir, proxy.Options{})
 	if got := do(replay.client(false), req); got.status != http.StatusBadRequest || !strings.Contains(got.body, "a WebSocket cannot be replayed") {
