@@ -3,11 +3,15 @@
 package main
 
 import (
+	"io"
+	"log"
 	"os"
 
 	"github.com/retake/retake/cmd"
 )
 
 func main() {
+	// net/http logs the stray bytes of a faulty upstream there, unscrubbed.
+	log.SetOutput(io.Discard)
 	os.Exit(cmd.Main(os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
 }
