@@ -45,6 +45,7 @@ func TestWhatIsRemoved(t *testing.T) {
 		"a JWT":               {"", "t eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4In0.c2ln", "t " + gone},
 		"a private key":       {"", "pem: " + pem + "\n", "pem: " + gone + "\n"},
 		"a Bearer token":      {"", "curl -H 'Authorization: Bearer PLANTED0123456789'", "curl -H 'Authorization: Bearer " + gone + "'"},
+		"a long token":        {"", "Bearer " + strings.Repeat("PLANTED0", 500) + ".", "Bearer " + gone + "."},
 		"an assignment":       {"", "api_key = PLANTED0123456789\n", "api_key = " + gone + "\n"},
 		"a short field":       {"", `{"access_token": "x", "expires_in": 60}`, `{"access_token": "` + gone + `", "expires_in": 60}`},
 		"another spelling":    {"", `{"a":[{"clientSecret":"x"}]}`, `{"a":[{"clientSecret":"` + gone + `"}]}`},
@@ -72,6 +73,7 @@ func TestWhatIsLeftAlone(t *testing.T) {
 		`{"id": "chatcmpl-C5YBuzgDBkyemahVCox4pY4NXekMb",   "n": 1.0e+2, "s": "\u00e9\/"}`,
 		"Set api_key=your-api-key-goes-here or password = getpass.getpass2030prompt()",
 		"A risk-assessment-framework-2030, sk-learn-compatible-estimators and a Bearer of-very-bad-tidings-indeed",
+		strings.Repeat("password=", 200_000),
 		"hunter2 build-2030-01-01-linux /home/someone/projects 0a0a0a0a-1111-4111-8111-aaaaaaaaaaaa dark-and-high-contrast",
 	} {
 		if got := string(s.Body("", []byte(text))); got != text {

@@ -132,12 +132,19 @@ func (s *Scrubber) secretAt(text []byte, from, to int) (start, end int) {
 		}
 		start = to + gap
 	}
-	end = start + len(bytes.TrimRight(text[start:start+run(text[start:], token)], "."))
-	if isCall := end < len(text) && text[end] == '('; isCall || !generated(text[start:end]) {
+	// The start of a value decides, so that a chain of assignments is not read to its
+	// end once for each link.
+	head := text[start:min(start+256, len(text))]
+	n := valueLength(head)
+	if isCall := n < len(head) && head[n] == '('; isCall || !generated(head[:n]) {
 		return 0, 0
 	}
-	return start, end
+	return start, start + valueLength(text[start:])
 }
+
+// valueLength returns the length of the token that text starts with, less any
+// full stop that ends its sentence.
+func valueLength(text []byte) int { return len(bytes.TrimRight(text[:run(text, token)], ".")) }
 
 // keyLength returns the length of the key that text starts with, or 0.
 func keyLength(text []byte) int {
