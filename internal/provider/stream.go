@@ -186,18 +186,22 @@ func seal(raw []byte) {
 	binary.BigEndian.PutUint32(raw[last:], crc32.ChecksumIEEE(raw[:last]))
 }
 
-// withHeaders returns a frame with f applied to its leading string headers, which
-// is where an error frame has its message.
+// withHeaders returns a frame with f applied to the values of its headers, which
+// is where an error frame has its message. F gets all of a frame that is damaged,
+// or that has headers other than strings.
 func withHeaders(raw []byte, f func([]byte) []byte) []byte {
 	const stringType = 7
+	if last := len(raw) - checksumSize; crc32.ChecksumIEEE(raw[:last]) != binary.BigEndian.Uint32(raw[last:]) {
+		return f(raw)
+	}
 	end := preludeSize + int(binary.BigEndian.Uint32(raw[4:]))
 	for at := preludeSize; at < end; {
 		start := at + 1 + int(raw[at]) + 3 // past the name, the type and the length
 		if start > end || raw[start-3] != stringType {
-			break
+			return f(raw)
 		}
 		if at = start + int(binary.BigEndian.Uint16(raw[start-2:])); at > end {
-			break
+			return f(raw)
 		}
 		if value := f(raw[start:at]); !bytes.Equal(value, raw[start:at]) {
 			raw = slices.Concat(raw[:start], value, raw[at:])
