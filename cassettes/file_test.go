@@ -3,7 +3,6 @@ package cassettes_test
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -126,10 +125,6 @@ func TestAFileCutShortNeverGivesAnotherReply(t *testing.T) {
 }
 
 func TestDamagedFiles(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
-	for i := range 12 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
-	}
 	const request = "interactions:\n- request: {method: GET, url: x}\n"
 	for name, c := range map[string]struct{ content, want string }{
 		"empty":          {"", "is damaged"},
@@ -141,7 +136,7 @@ func TestDamagedFiles(t *testing.T) {
 		"ending":         {request + "  response: {code: 200, end: soon}\n", `end is "soon"`},
 		"chunks":         {request + "  response: {code: 200, chunks: 1:-2}\n", "milliseconds:bytes"},
 		"nesting":        {"interactions: " + strings.Repeat("[", 1<<20), "depth"},
-		"aliases":        {bomb + "interactions: [{request: {headers: {a: *a12}}}]\n", "is damaged"},
+		"aliases":        {rig.AliasBomb() + "interactions: [{request: {headers: {a: *a12}}}]\n", "is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

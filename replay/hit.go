@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -82,7 +83,7 @@ func (h *Hit) schedule(body []byte) []cassettes.Chunk {
 	if h.speed == 0 {
 		return []cassettes.Chunk{{End: len(body)}}
 	}
-	arrivals := append(h.Response.Chunks[:len(h.Response.Chunks):len(h.Response.Chunks)], cassettes.Chunk{After: h.Response.Duration, End: len(body)})
+	arrivals := slices.Concat(h.Response.Chunks, []cassettes.Chunk{{After: h.Response.Duration, End: len(body)}})
 	var ends []int
 	for _, e := range provider.Events(h.Response.ContentType(), body) {
 		ends = append(ends, len(e.Raw))

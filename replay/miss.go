@@ -120,8 +120,8 @@ func Masks(folder *cassettes.Folder, recorded, live cassettes.Request) []string 
 	if !equalWith(masks) {
 		return nil
 	}
-	for i := len(masks) - 1; i >= 0; i-- {
-		if fewer := slices.Delete(slices.Clone(masks), i, i+1); equalWith(fewer) {
+	for _, mask := range slices.Backward(masks) {
+		if fewer := slices.DeleteFunc(slices.Clone(masks), func(other string) bool { return other == mask }); equalWith(fewer) {
 			masks = fewer
 		}
 	}

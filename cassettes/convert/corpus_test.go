@@ -84,7 +84,7 @@ func replaying(t *testing.T, dir string) http.RoundTripper {
 	t.Cleanup(func() {
 		client.CloseIdleConnections()
 		p.Close()
-		authority.Close()
+		rig.Check(t, authority.Close())
 	})
 	return client
 }

@@ -4,6 +4,7 @@ package rig
 
 import (
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
@@ -191,6 +192,15 @@ func Holds(tb testing.TB, text string, parts ...string) {
 			tb.Errorf("%q is not in:\n%.2000s", part, text)
 		}
 	}
+}
+
+// AliasBomb returns a few lines of YAML whose anchor a12 stands for billions of values.
+func AliasBomb() string {
+	lines := []string{"a0: &a0 [x]\n"}
+	for i := range 12 {
+		lines = append(lines, fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8)))
+	}
+	return strings.Join(lines, "")
 }
 
 // Frame returns an event in the binary framing of Bedrock's streams.
