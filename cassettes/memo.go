@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/retake/retake/internal/jsonval"
@@ -38,6 +39,17 @@ func (f *Folder) Memo() (memo Memo, err error) {
 		return Memo{}, &DamagedError{f.Path(memoFile), err}
 	}
 	return memo, nil
+}
+
+// InFolder reports whether replay would read the file at path as a cassette,
+// because it lies in a folder with a memo or in one of that folder's scopes.
+func InFolder(path string) bool {
+	hasMemo := func(dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, memoFile))
+		return err == nil
+	}
+	dir := filepath.Dir(path)
+	return isCassette(filepath.Base(path)) && (hasMemo(dir) || hasMemo(filepath.Join(dir, "..")))
 }
 
 // Remember adds routes and variables to the folder's memo, with the take's next

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
 	"testing"
@@ -85,7 +86,7 @@ func wantOne(t *testing.T, name, file, sent, got string) {
 		t.Fatalf("%q gives %+v and %v", file, recording, err)
 	}
 	req, res := recording.Exchanges[0].Request, recording.Exchanges[0].Response
-	if req.Method != "POST" || req.URL != "https://a.test/?q=1" || string(req.Body) != sent || res.Status != 200 || string(res.Body) != got {
+	if req.Method != http.MethodPost || req.URL != "https://a.test/?q=1" || string(req.Body) != sent || res.Status != 200 || string(res.Body) != got {
 		t.Errorf("%q gives %s %s %q, then %d %q", file, req.Method, req.URL, req.Body, res.Status, res.Body)
 	}
 }
@@ -104,17 +105,22 @@ func TestShapes(t *testing.T) {
 	}
 }
 
-func TestUnknownShapesAreErrorsThatNameThePlace(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
-	for i := range 12 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
+func TestARecordingMayBeEmpty(t *testing.T) {
+	for _, file := range []string{"interactions: []", "http_interactions: []", `{"log": {"entries": []}}`, "httprr trace v1\n"} {
+		if recording, err := convert.Parse("x", []byte(file)); err != nil || len(recording.Exchanges) > 0 {
+			t.Errorf("%q gives %+v and %v", file, recording, err)
+		}
 	}
+}
+
+func TestUnknownShapesAreErrorsThatNameThePlace(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "x is not a go-vcr"},
 		{`{"name": "package"}`, "x is not a go-vcr"},
 		{"{\n\"log\": ", "x:2: not valid JSON"},
 		{"interactions:\n\t- a", "x:2:1: not valid YAML"},
 		{"interactions: 3", "x:1: interactions has a shape"},
+		{"version: 2\ninteractions:\n", "x: it has no interactions"},
 		{"interactions:\n- \n", "interaction 1: it is empty"},
 		{goVCR("body: {a: 1}", ""), "x:3: interactions[0].request.body has a shape"},
 		{goVCR("", "payload: say"), "x:4: interactions[0].response.payload is a key"},
@@ -135,7 +141,7 @@ func TestUnknownShapesAreErrorsThatNameThePlace(t *testing.T) {
 		{"\x1f\x8b\xff", "x: decompress it"},
 		{strings.Repeat("[", 1<<20), "nested more than 500"},
 		{"a: " + strings.Repeat("[", 1<<20), "depth"},
-		{bomb, "aliases add more than"},
+		{rig.AliasBomb(), "aliases add more than"},
 	} {
 		_, err := convert.Parse("x", []byte(c[0]))
 		rig.Holds(t, fmt.Sprint(err), c[1])

@@ -6,21 +6,20 @@ import (
 	"github.com/retake/retake/cassettes"
 )
 
-// goVCR reads both versions of go-vcr's format, and so retake's own.
+// Native is the format that replays with no import, since retake's own files have it.
+const Native = "go-vcr"
+
+// goVCR reads both versions of go-vcr's format.
 var goVCR = format{
-	name:   "go-vcr",
+	name:   Native,
 	claims: func(s *source) bool { return s.root().get("interactions").exists() },
 	read: func(s *source, r *Recording) {
-		interactions := s.root().get("interactions").items()
-		for _, interaction := range interactions {
+		for _, interaction := range s.root().get("interactions").items() {
 			for _, message := range []value{interaction.get("request"), interaction.get("response")} {
 				if message.get("body").text() == "" {
 					message.only(goVCRKeys...)
 				}
 			}
-		}
-		if len(interactions) == 0 {
-			return
 		}
 		exchanges, err := cassettes.Unmarshal(s.data)
 		if err != nil {

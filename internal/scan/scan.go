@@ -50,9 +50,9 @@ func (f Finding) String() string {
 	return fmt.Sprintf("%s: %s: %s", place, f.Kind, f.Detail)
 }
 
-// A file is known by its name, so that one cut short or emptied is still known,
-// or else by its content. The patterns are compiled on first use, so that no other
-// command pays for them.
+// A file is known by its name or its folder, so that one cut short or emptied is
+// still known, or else by its content. The patterns are compiled on first use, so
+// that no other command pays for them.
 var (
 	cassetteName = pattern(`-[0-9a-f]{12}(-2)*\.yaml$|\.(har|httprr|httprr\.gz)$`)
 	cassetteText = pattern(`(?m)^(\s*")?(http_)?interactions"?:`)
@@ -82,7 +82,7 @@ func File(path string, policy *cassettes.Policy) []Finding {
 		_, err = fixtures.Parse(data)
 	case documentName().MatchString(name) || ledgerText().Match(data):
 		_, err = jsonval.Parse(data)
-	case cassetteName().MatchString(name):
+	case cassetteName().MatchString(name) || cassettes.InFolder(path):
 		err = c.recording(data)
 	case structured && cassetteText().Match(data):
 		// Other data may have such a key. YAML has it at the top, so there it counts.
@@ -149,6 +149,9 @@ func (c *check) recording(data []byte) error {
 		if err := errors.Join(c.message(request, e.Request.Header, e.Request.Body), c.message(reply, e.Response.Header, e.Response.Body)); err != nil {
 			return err
 		}
+	}
+	if recording.Format != convert.Native && cassettes.InFolder(c.path) {
+		return fmt.Errorf("replay cannot read a %s file; move it out, and convert it with `retake import`", recording.Format)
 	}
 	return nil
 }
