@@ -162,7 +162,7 @@ func frameLength(body []byte) int {
 func splitFrames(body []byte) (events []Event) {
 	for len(body) > 0 {
 		n := frameLength(body)
-		if n == 0 || n > len(body) {
+		if n == 0 || n > len(body) || crc32.ChecksumIEEE(body[:n-checksumSize]) != binary.BigEndian.Uint32(body[n-checksumSize:]) {
 			return append(events, Event{Raw: body})
 		}
 		e := Event{Raw: body[:n], framing: frame, start: preludeSize + int(binary.BigEndian.Uint32(body[4:])), end: n - checksumSize}
@@ -187,13 +187,10 @@ func seal(raw []byte) {
 }
 
 // withHeaders returns a frame with f applied to the values of its headers, which
-// is where an error frame has its message. F gets all of a frame that is damaged,
-// or that has headers other than strings.
+// is where an error frame has its message. F gets all of a frame that has headers
+// other than strings.
 func withHeaders(raw []byte, f func([]byte) []byte) []byte {
 	const stringType = 7
-	if last := len(raw) - checksumSize; crc32.ChecksumIEEE(raw[:last]) != binary.BigEndian.Uint32(raw[last:]) {
-		return f(raw)
-	}
 	end := preludeSize + int(binary.BigEndian.Uint32(raw[4:]))
 	for at := preludeSize; at < end; {
 		start := at + 1 + int(raw[at]) + 3 // past the name, the type and the length
