@@ -134,6 +134,8 @@ func TestUnknownShapesAreErrorsThatNameThePlace(t *testing.T) {
 		{ruby("body: !ruby/object:Tempfile x", ""), "request.body has the tag !ruby/object:Tempfile"},
 		{ruby("", "body: {encoding: Shift_JIS, string: あ}"), "response.body.encoding is SHIFT_JIS"},
 		{har(noPost, `"encoding": "rot13", "text": "x"`), `x:3: log.entries[0].response.content has the encoding "rot13"`},
+		{strings.Replace(har(noPost, ""), "POST", "POST ", 1), "it should be an HTTP method"},
+		{strings.Replace(har(noPost, ""), "200", "null", 1), "it should be an HTTP status code"},
 		{har(`"postData": {"params": [{"name": "f", "fileName": "a.png"}]}`, ""), "postData.params[0] is an upload"},
 		{strings.TrimSuffix(httprr("\r\n", "\r\nsay"), "y"), "x: record 1, at byte 16: the file ends inside it"},
 		{strings.ReplaceAll(httprr("\r\n", "\r\n"), "\n", "\r\n"), "line ends were changed"},

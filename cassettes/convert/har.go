@@ -68,7 +68,7 @@ func harUnusable(entry value, e cassettes.Exchange) error {
 
 func harRequest(v value) cassettes.Request {
 	post := v.get("postData")
-	r := cassettes.Request{Method: v.get("method").required(), URL: v.get("url").required(), Header: harHeader(v, post), Body: harBody(post)}
+	r := cassettes.Request{Method: v.get("method").method(), URL: v.get("url").required(), Header: harHeader(v, post), Body: harBody(post)}
 	params := post.get("params").items()
 	if len(r.Body) > 0 || len(params) == 0 {
 		return r
@@ -101,7 +101,7 @@ func harResponse(v value) cassettes.Response {
 	if !slices.Contains([]cassettes.Ending{cassettes.Complete, cassettes.Broken, cassettes.Incomplete, cassettes.Open}, r.End) {
 		v.get("_end").expected("broken, incomplete or open")
 	}
-	if status := v.get("status"); !status.exists() || status.number() > 0 {
+	if status := v.get("status"); status.isNull() || status.number() > 0 {
 		r.Status = status.status()
 	} else if r.End != cassettes.Open {
 		r.End = cassettes.Broken // a browser's entry for a request that got no reply

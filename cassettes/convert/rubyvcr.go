@@ -19,7 +19,7 @@ var rubyVCR = format{
 		for _, interaction := range s.root().get("http_interactions").items() {
 			var e cassettes.Exchange
 			req, res := interaction.get("request"), interaction.get("response")
-			e.Request.Method, e.Request.URL = strings.TrimPrefix(req.get("method").required(), ":"), req.get("uri").required()
+			e.Request.Method, e.Request.URL = req.get("method").method(), req.get("uri").required()
 			e.Request.Header, e.Request.Body = rubyMessage(req)
 			e.Response.Header, e.Response.Body = rubyMessage(res)
 			e.Response.Status = res.get("status").status()

@@ -160,6 +160,15 @@ func (v value) status() int {
 	return code
 }
 
+// method reads an HTTP method. Ruby writes one as a symbol.
+func (v value) method() string {
+	method := strings.TrimPrefix(v.text(), ":")
+	if method == "" || strings.Trim(strings.ToUpper(method), "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != "" {
+		v.expected("an HTTP method")
+	}
+	return method
+}
+
 // values reads a mapping whose members are each one text or a list of them.
 func (v value) values(add func(name, text string)) {
 	for name, member := range v.members() {

@@ -18,7 +18,7 @@ var vcrpy = format{
 		for _, interaction := range s.root().get("interactions").items() {
 			var e cassettes.Exchange
 			req, res := interaction.get("request"), interaction.get("response")
-			e.Request.Method, e.Request.URL = req.get("method").required(), req.get("uri").required()
+			e.Request.Method, e.Request.URL = req.get("method").method(), req.get("uri").required()
 			e.Request.Header, e.Request.Body = pythonMessage(req)
 			e.Response.Header, e.Response.Body = pythonMessage(res)
 			if code := res.get("status_code"); code.exists() { // the layout that httpx once had
