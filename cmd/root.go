@@ -57,6 +57,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Any program:", []*cobra.Command{a.recordCommand(), a.replayCommand(), a.initCommand()}},
 		{"Workflows:", []*cobra.Command{a.runCommand(), a.testCommand(), a.checkCommand(), a.stepCommand(), a.workflowsCommand()}},
+		{"Finding out why:", []*cobra.Command{a.flakyCommand(), a.showCommand(), a.diffCommand(), a.viewCommand()}},
 		{"Recordings:", []*cobra.Command{a.acceptCommand(), a.importCommand(), a.exportCommand(), a.scanCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -1,0 +1,48 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/retake/retake/internal/inspect"
+	"github.com/retake/retake/internal/take"
+)
+
+func (a *app) viewCommand() *cobra.Command {
+	var out string
+	c := &cobra.Command{
+		Use:   "view PATH [OTHER]",
+		Short: "Write a recording, or two side by side, as one HTML page",
+		Long: `Write cassettes, fixtures or a ledger as one HTML page that works offline: the
+graph, a timeline, the conversations and the raw exchanges.
+
+With two recordings, it shows them side by side and marks the first divergence.`,
+		Example: `  retake view fixtures
+  retake view takes/1 takes/4 --out flake.html`,
+		RunE: func(_ *cobra.Command, paths []string) error { return a.view(paths, out) },
+	}
+	c.Flags().StringVar(&out, "out", "retake.html", "the `file` to write")
+	_ = c.MarkFlagFilename("out", "html") // the flag was defined just above
+	return c
+}
+
+func (a *app) view(paths []string, out string) error {
+	if len(paths) != 1 && len(paths) != 2 {
+		return usagef("name one recording or two, as in `retake view fixtures`")
+	}
+	if hasRecordingExtension(out) {
+		return usagef("--out %s could overwrite a recording; name a file for the page, such as retake.html", out)
+	}
+	recordings, err := a.openRecordings(paths...)
+	if err != nil {
+		return err
+	}
+	page, err := inspect.Page(recordings[0], append(recordings, nil)[1])
+	if err != nil {
+		return err
+	}
+	if err := take.WriteFile(out, page); err != nil {
+		return failf(exitFailed, "write the page: %w; choose another place with --out", err)
+	}
+	a.print(normal, "wrote %s; open it in a browser", out)
+	return nil
+}
