@@ -1,0 +1,124 @@
+package inspect_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+// A browser is a headless Chromium with one page open. It is driven through the
+// DevTools pipe, which carries JSON messages with a zero byte after each.
+type browser struct {
+	t       *testing.T
+	out     *os.File
+	in      *bufio.Reader
+	calls   int
+	session string
+	// events holds the ones that have come so far, by method.
+	events map[string][]gjson.Result
+}
+
+func startBrowser(t *testing.T) *browser {
+	t.Helper()
+	path, err := exec.LookPath("chromium")
+	if runtime.GOOS == "windows" || err != nil && os.Getenv("CI") == "" {
+		t.Skip("this needs chromium on PATH, and a system that passes pipes to it")
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	args := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--window-size=1280,800",
+		"--user-data-dir=" + t.TempDir(),
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox")
+	}
+	commands, out, outErr := os.Pipe()
+	in, replies, inErr := os.Pipe()
+	if outErr != nil || inErr != nil {
+		t.Fatal(outErr, inErr)
+	}
+	defer commands.Close()
+	defer replies.Close()
+	process := exec.Command(path, args...)
+	process.ExtraFiles = []*os.File{commands, replies}
+	process.Stderr = io.Discard // so that Wait also waits for its children, which write to the profile
+	if err := process.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = out.Close() // which tells it to exit
+		_ = process.Wait()
+		_ = in.Close()
+	})
+	b := &browser{t: t, out: out, in: bufio.NewReader(in), events: map[string][]gjson.Result{}}
+	target := b.call("Target.createTarget", object{"url": "about:blank"}).Get("targetId").Str
+	b.session = b.call("Target.attachToTarget", object{"targetId": target, "flatten": true}).Get("sessionId").Str
+	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
+		b.call(domain+".enable", object{})
+	}
+	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true})
+	return b
+}
+
+func (b *browser) receive() gjson.Result {
+	text, err := b.in.ReadString(0)
+	if err != nil {
+		b.t.Fatalf("read from the browser: %v", err)
+	}
+	message := gjson.Parse(text)
+	if method := message.Get("method").Str; method != "" {
+		b.events[method] = append(b.events[method], message.Get("params"))
+	}
+	return message
+}
+
+func (b *browser) call(method string, params object) gjson.Result {
+	b.calls++
+	message := object{"id": b.calls, "method": method, "params": params}
+	if b.session != "" {
+		message["sessionId"] = b.session
+	}
+	must(b.out.Write(append(must(json.Marshal(message)), 0)))
+	for {
+		if reply := b.receive(); reply.Get("error").Exists() {
+			b.t.Fatalf("%s: %s", method, reply.Get("error"))
+		} else if reply.Get("id").Int() == int64(b.calls) {
+			return reply.Get("result")
+		}
+	}
+}
+
+func (b *browser) open(page []byte) {
+	path := filepath.Join(b.t.TempDir(), "page.html")
+	if err := os.WriteFile(path, page, 0o600); err != nil {
+		b.t.Fatal(err)
+	}
+	clear(b.events)
+	b.call("Page.navigate", object{"url": "file://" + path})
+	for len(b.events["Page.loadEventFired"]) == 0 {
+		b.receive()
+	}
+}
+
+func (b *browser) eval(expression string) string {
+	return b.call("Runtime.evaluate", object{"expression": expression, "returnByValue": true}).Get("result.value").String()
+}
+
+func (b *browser) press(keys ...string) {
+	for _, key := range keys {
+		event := object{"type": "keyDown", "key": key}
+		if len(key) == 1 {
+			event["text"] = key
+		}
+		b.call("Input.dispatchKeyEvent", event)
+	}
+}
