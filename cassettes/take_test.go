@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/retake/retake/cassettes"
@@ -232,21 +231,18 @@ func TestACredentialLearntLateLeavesWhatWasWritten(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := rig.Recorded(t, rig.OK("replaced", "old"))
-			synctest.Test(t, func(t *testing.T) {
-				recording := rig.Open(t, dir, c.match).NewTake()
-				for _, e := range []cassettes.Exchange{
-					rig.OK("login", `{"session":"`+c.token+`"}`),
-					rig.OK("replaced", "staged with "+c.token),
-					rig.Answer(rig.Get("https://a.test/s/"+c.token), 200, "by path", "Location: /next?s="+c.token),
-					rig.Answer(post("use", "Authorization: Bearer "+c.token), 200, "used"),
-				} {
-					rig.Check(t, recording.Add(cassettes.Scope{}, e))
-				}
-				time.Sleep(time.Minute) // the take has not ended, and no more traffic comes
-				rig.Nowhere(t, dir, c.token)
-				_, err := recording.Publish()
-				rig.Check(t, err)
-			})
+			recording := rig.Open(t, dir, c.match).NewTake()
+			for _, e := range []cassettes.Exchange{
+				rig.OK("login", `{"session":"`+c.token+`"}`),
+				rig.OK("replaced", "staged with "+c.token),
+				rig.Answer(rig.Get("https://a.test/s/"+c.token), 200, "by path", "Location: /next?s="+c.token),
+				rig.Answer(post("use", "Authorization: Bearer "+c.token), 200, "used"),
+			} {
+				rig.Check(t, recording.Add(cassettes.Scope{}, e))
+			}
+			rig.Nowhere(t, dir, c.token)
+			_, err := recording.Publish()
+			rig.Check(t, err)
 			wantReplies(t, dir, "login", `{"session":"RETAKE_REDACTED"}`)
 			wantReplies(t, dir, "replaced", "staged with RETAKE_REDACTED")
 			if got := replies(t, rig.Open(t, dir, c.match), rig.Get("https://a.test/s/RETAKE_REDACTED")); len(got) != 1 {
@@ -254,6 +250,22 @@ func TestACredentialLearntLateLeavesWhatWasWritten(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Sweeps in quick succession are put off, and must still come before the take ends.
+func TestTheLastOfManyLateCredentialsGoesWithNoMoreTraffic(t *testing.T) {
+	dir := t.TempDir()
+	recording := open(t, dir).NewTake()
+	defer recording.Close()
+	for n := range 20 {
+		token := fmt.Sprint("PLANTED-0123456789-", 100+n)
+		rig.Check(t, recording.Add(cassettes.Scope{}, rig.OK(fmt.Sprint("login ", n), token)))
+		rig.Check(t, recording.Add(cassettes.Scope{}, rig.Answer(post("use", "X-Api-Key: "+token), 200, "")))
+	}
+	for end := time.Now().Add(time.Minute); time.Now().Before(end) && replies(t, open(t, dir), post("login 19"))[0] != "RETAKE_REDACTED"; {
+		time.Sleep(time.Millisecond)
+	}
+	wantReplies(t, dir, "login 19", "RETAKE_REDACTED")
 }
 
 // foreign is a file as go-vcr leaves it, with two requests and their credential.
