@@ -107,8 +107,11 @@ func withoutBlankDurations(err error) error {
 		return err
 	}
 	for _, e := range all.Errors {
-		if !strings.HasSuffix(e.Message, "`` into time.Duration") {
+		switch {
+		case strings.HasSuffix(e.Message, "!!map into string"): // a body as vcrpy writes it
 			return fmt.Errorf("line %d: %s (another tool's cassette needs `retake import`)", e.Mark.Line, e.Message)
+		case !strings.HasSuffix(e.Message, "`` into time.Duration"):
+			return fmt.Errorf("line %d: %s", e.Mark.Line, e.Message)
 		}
 	}
 	return nil

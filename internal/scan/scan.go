@@ -75,7 +75,7 @@ func File(path string, policy *cassettes.Policy) []Finding {
 		c.damaged(err)
 		return c.findings
 	}
-	name := filepath.Base(path)
+	name := strings.ToLower(filepath.Base(path))
 	structured := slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name))
 	switch {
 	case fixtureName().MatchString(name):
