@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -156,6 +157,9 @@ func (r row) page(sides int, kind Kind) pageRow {
 	if kind == Cassettes {
 		e := step.last().Exchanges[0]
 		p.Name, p.Group, p.Scoped, p.Hint = e.title(), step.ID, true, e.hint()
+		if u, err := url.Parse(e.URL); err == nil && e.Turn == nil { // the path says more than the host
+			p.Name, p.Hint = fmt.Sprintf("#%d %s %s", e.Number, e.Method, u.Path), u.Host
+		}
 	}
 	for _, s := range []*Step{r.old, r.updated}[:sides] {
 		p.Sides = append(p.Sides, s.page(kind))

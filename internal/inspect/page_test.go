@@ -38,7 +38,7 @@ func TestPage(t *testing.T) {
 	verbs := []string{"infer", "infer", "infer"}
 	page("two takes", run(verbs, "x", "y", "z"), run(verbs, "x", "!"), func(t *testing.T) {
 		t.Helper()
-		want(t, `[...document.querySelectorAll(".node")].map(node => node.className)`, "node completed,node failed,node completed")
+		want(t, `[...document.querySelectorAll(".node")].map(node => node.className)`, "node completed,node failed,node skipped")
 		want(t, `getComputedStyle(q(".node.failed")).backgroundColor !== getComputedStyle(q(".node.completed")).backgroundColor`, "true")
 		want(t, `q("#first").innerText`, "First divergence: b")
 		want(t, `q(".row[aria-selected=true]").innerText`, "first divergence")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/retake/retake/internal/plain"
 )
 
@@ -26,10 +28,16 @@ func (d *Difference) explanation(quote func(string) string) string {
 	return text + when(len(d.Output) == 0 && (d.Verdict == Edited || d.Verdict == Followed), "; the output is the same")
 }
 
+// changes returns what is worth reading. A step that ran or did not because of an
+// earlier difference needs no more than its name.
 func (d *Difference) changes() []Change {
+	lone := d.Verdict == Added || d.Verdict == Removed
+	if lone && d.After != "" {
+		return nil
+	}
 	list := slices.Concat(d.Input, d.Output)
 	for i, c := range list {
-		if rest := len(c.Lines) - loneLines; rest > 1 && (d.Verdict == Added || d.Verdict == Removed) {
+		if rest := len(c.Lines) - loneLines; lone && rest > 1 {
 			list[i].Lines = append(slices.Clip(c.Lines[:loneLines]), fmt.Sprintf("@@ and %d more lines", rest))
 		}
 	}
@@ -44,7 +52,7 @@ func (c *Comparison) summary() string {
 	var parts []string
 	for _, v := range []Verdict{Diverged, Edited, Followed, Added, Removed} {
 		if counts[v] > 0 {
-			parts = append(parts, fmt.Sprint(counts[v], " ", v))
+			parts = append(parts, humanize.Comma(int64(counts[v]))+" "+string(v))
 		}
 	}
 	return plain.Count(len(c.Differences), "difference") + ": " + strings.Join(parts, ", ")

@@ -63,7 +63,7 @@ function toggleTheme() {
 const nodes = new Map();
 
 function drawGraph() {
-  const [width, height, gapX, gapY, margin] = [150, 46, 44, 12, 14];
+  const [width, height, gapX, gapY, margin] = [168, 46, 44, 12, 14];
   const columns = [], spots = new Map();
   for (const task of data.graph) {
     const column = Math.max(-1, ...(task.needs ?? []).map((id) => spots.get(id)?.column ?? -1)) + 1;
@@ -87,9 +87,10 @@ function drawGraph() {
       path.setAttribute("d", `M${x1} ${y1}C${x1 + gapX / 2} ${y1 + bow} ${x2 - gapX / 2} ${y2 + bow} ${x2} ${y2}`);
     }
     const statuses = data.takes.map((_, side) => worst(rows.map((i) => statusOf(data.rows[i].sides[side]))));
-    const verdict = rows.includes(data.first) ? "diverged" : "";
-    const facts = el("span", "facts", statuses.map(mark), task.verb, verdict && el("span", "badge first diverged", "first"));
-    const node = el("button", "node " + worst(statuses), el("b", "clip", task.id), facts);
+    const unrun = statuses.find((status) => status === "skipped" || status === "unknown");
+    const status = worst(statuses) === "completed" && unrun ? unrun : worst(statuses);
+    const facts = el("span", "facts", statuses.map(mark), task.verb, rows.includes(data.first) && el("span", "badge first diverged", "diverges"));
+    const node = el("button", "node " + status, el("b", "clip", task.id), facts);
     Object.assign(node, { title: task.id, disabled: rows.length === 0, onclick: () => select(rows.find(isProblem) ?? rows[0]) });
     nodes.set(task.id, canvas.appendChild(place(node, { left: to.x + "px", top: to.y + "px", width: width + "px", height: height + "px" })));
   }
@@ -102,22 +103,29 @@ function drawGraph() {
 
 const lines = [], groups = [];
 const attemptsOf = (row) => row.sides.flatMap((step) => step?.attempts ?? []);
-const span = data.rows.flatMap(attemptsOf).reduce((end, a) => Math.max(end, a.startMs + a.ms), 0);
+const greatest = (measure) => data.rows.flatMap((row) => row.sides).reduce((most, step) => Math.max(most, step?.attempts.length ? measure(step.attempts) : 0), 0);
+const endOf = (attempts) => attempts.at(-1).startMs + attempts.at(-1).ms;
+const [whole, longest] = [greatest(endOf), greatest((attempts) => endOf(attempts) - attempts[0].startMs)];
+// On one clock, the bars of a long run would be too thin to read.
+const ownClocks = whole > 25 * longest;
+const span = ownClocks ? longest : whole;
 const stretch = (startMs, ms) => ({ left: (100 * startMs) / (span || 1) + "%", width: (100 * ms) / (span || 1) + "%" });
 
 function track(step) {
+  const zero = ownClocks ? step?.attempts[0]?.startMs : 0;
   const bars = (step?.attempts ?? []).flatMap((a) => {
-    const bar = place(el("div", "bar " + (a.failed ? "failed" : step.status || "unknown")), stretch(a.startMs, a.ms));
+    const bar = place(el("div", "bar " + (a.failed ? "failed" : step.status || "unknown")), stretch(a.startMs - zero, a.ms));
     const streamed = a.exchanges.filter((e) => e.firstTokenMs);
     bar.title = `attempt ${a.number}: ${duration(a.ms)}` + (streamed.length ? `, first token at ${duration(streamed[0].firstTokenMs)}` : "");
-    return [bar, ...streamed.map((e) => place(Object.assign(el("div", "wait"), { title: bar.title }), stretch(e.startMs, e.firstTokenMs)))];
+    return [bar, ...streamed.map((e) => place(Object.assign(el("div", "wait"), { title: bar.title }), stretch(e.startMs - zero, e.firstTokenMs)))];
   });
   return el("div", "track", bars);
 }
 
 function line(row, i) {
   const verdict = row.differences[0]?.verdict;
-  const badge = i === data.first ? el("span", "badge first diverged", "first divergence") : verdict && el("span", "badge " + verdict, verdict);
+  const word = { added: "only in B", removed: "only in A" }[verdict] ?? verdict;
+  const badge = i === data.first ? el("span", "badge first diverged", "first divergence") : verdict && el("span", "badge " + verdict, word);
   const tries = Math.max(...row.sides.map((step) => step?.attempts.length ?? 0));
   const hint = [row.hint, tries > 1 && tries + " attempts"].filter(Boolean).join(" · ");
   const time = (step) => {
@@ -132,7 +140,8 @@ function line(row, i) {
 }
 
 function drawTimeline() {
-  if (span) $("axis").append(el("div", "", el("span", "", "0"), el("span", "", duration(span))));
+  if (span) $("axis").append(el("span", "clip", ownClocks && "each from its own start"), el("div", "", el("span", "", "0"), el("span", "", duration(span))));
+  $("legend").hidden = !data.rows.flatMap(attemptsOf).some((a) => a.exchanges.some((e) => e.firstTokenMs));
   let group = "";
   data.rows.forEach((row, i) => {
     if (row.scoped && row.group !== group) {
@@ -209,6 +218,7 @@ function difference(d, row) {
   const tones = { "+": "plus", "-": "minus" };
   const diffLine = (text) => (text[0] === "@" ? el("div", "path", "⋯" + text.slice(2)) : el("div", tones[text[0]], el("span", "", text[0]), text.slice(1)));
   const title = d.explanation[0].toUpperCase() + d.explanation.slice(1) + (row.scoped || d.name === row.name ? "" : ` (${d.name})`);
+  if (d.changes.length === 0) return el("p", "difference bare " + d.verdict, title);
   const changes = el("div", "change", d.changes.flatMap((change) => [el("div", "path", change.path), ...change.lines.map(diffLine)]));
   return Object.assign(el("details", "difference " + d.verdict, el("summary", "", title), changes), { open: d.verdict !== "added" && d.verdict !== "removed" });
 }
