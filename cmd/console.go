@@ -112,7 +112,8 @@ func (c *console) say(look style, format string, args ...any) {
 // printJSON writes the one document of a --json run.
 func (c *console) printJSON(document any) {
 	c.printedJSON = true
-	c.write(c.out, string(c.scrubber.Load().Bytes(jsonval.Indent(document))))
+	// JSON leaves C1 and bidirectional controls as they are, and reads plain's escapes as its own.
+	c.write(c.out, plain.Text(string(c.scrubber.Load().Bytes(jsonval.Indent(document)))))
 }
 
 // progress shows how far long work has got, until the next line replaces it.
