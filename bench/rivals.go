@@ -1,0 +1,214 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// install installs an npm package into the user's cache, and returns the path of
+// one of its files, or "" if it cannot be had.
+func install(name, version, file string) string {
+	dir := filepath.Join(must(os.UserCacheDir()), "retake-bench", filepath.Base(name)+"-"+version)
+	path := filepath.Join(dir, "node_modules", name, file)
+	if _, err := os.Stat(path); err == nil {
+		return path
+	}
+	if out, err := exec.Command("npm", "install", "--ignore-scripts", "--prefix", dir, name+"@"+version).CombinedOutput(); err != nil {
+		log.Printf("leaving out %s: %v %.200s", name, err, out)
+		return ""
+	}
+	return path
+}
+
+// A rival returns the command that starts a proxy on a port, to record or to replay.
+type rival func(port string, recording bool) []string
+
+func (b *bench) aimock() rival {
+	cli := install("@copilotkit/aimock", "1.44.0", "dist/cli.js")
+	if cli == "" {
+		return nil
+	}
+	return func(port string, recording bool) []string {
+		words := []string{"node", cli, "-h", "127.0.0.1", "-p", port, "--log-level", "silent"}
+		if recording {
+			return append(words, "-f", ".", "--record", "--provider-openai", b.upstream)
+		}
+		return append(words, "-f", "recorded", "--strict", "--replay-speed", "Infinity")
+	}
+}
+
+func (b *bench) mitmproxy() rival {
+	if _, err := exec.LookPath("mitmdump"); err != nil {
+		return nil
+	}
+	return func(port string, recording bool) []string {
+		words := []string{"mitmdump", "-q", "--listen-host", "127.0.0.1", "-p", port, "--mode", "reverse:" + b.upstream, "--set", "connection_strategy=lazy"}
+		if recording {
+			return append(words, "-w", "flows")
+		}
+		return append(words, "-S", "flows", "--set", "server_replay_extra=404", "--set", "server_replay_reuse=true")
+	}
+}
+
+// behind runs the client against a rival, from the rival's start to its end.
+func (b *bench) behind(r rival, dir string, recording bool, load []string) cost {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	check(free.Close())
+	_, port, _ := net.SplitHostPort(free.Addr().String())
+	start := time.Now()
+	proxy := command(dir, nil, r(port, recording)...)
+	check(proxy.Start())
+	stop := func() {
+		_ = proxy.Process.Signal(syscall.SIGTERM) // it may have ended already
+		_ = proxy.Wait()
+	}
+	defer stop()
+	for conn, err := net.Dial("tcp", free.Addr().String()); err != nil || conn.Close() != nil; conn, err = net.Dial("tcp", free.Addr().String()) {
+		if time.Sleep(2 * time.Millisecond); time.Since(start) > 2*time.Minute {
+			log.Panicf("%v never listened", proxy.Args)
+		}
+	}
+	run(b.client(dir, "http://"+free.Addr().String(), load), 0)
+	stop()
+	return cost{time.Since(start), peakMemory(proxy.ProcessState)}
+}
+
+func (b *bench) client(dir, base string, load []string) *exec.Cmd {
+	return command(dir, []string{"OPENAI_BASE_URL=" + base + "/v1"}, slices.Concat([]string{b.self, "client"}, load)...)
+}
+
+// wrapped returns the client behind retake, whose words come before "--".
+func (b *bench) wrapped(dir, words string, load []string) *exec.Cmd {
+	var env []string
+	if strings.HasPrefix(words, "record") {
+		env = []string{"OPENAI_BASE_URL=" + b.upstream + "/v1"}
+	}
+	return command(dir, env, slices.Concat([]string{b.retake}, strings.Fields(words), []string{"--", b.self, "client"}, load)...)
+}
+
+func requests(n int, more ...string) []string {
+	return append([]string{"-n", strconv.Itoa(n)}, more...)
+}
+
+// rivals times the whole job: start, answer each request once, stop.
+func (b *bench) rivals() {
+	aimock, mitmproxy := b.aimock(), b.mitmproxy()
+	heading("Start, answer each request once, stop", "job", "floor", "retake", "aimock", "mitmproxy", "aimock ÷ retake", "retake ÷ floor", "retake's memory")
+	for _, job := range []struct {
+		name      string
+		recording bool
+		load      []string
+	}{
+		{"replay 10 JSON", false, requests(10)}, {"replay 1,000 JSON", false, requests(1000)}, {"replay 10,000 JSON", false, requests(10_000)},
+		{"replay 1,000 streams", false, requests(1000, "-stream")},
+		{"record 1,000 JSON", true, requests(1000)}, {"record 1,000 streams", true, requests(1000, "-stream")},
+	} {
+		// timed records once, and then either replays that or records afresh.
+		timed := func(do func(dir string, recording bool) cost) func() cost {
+			dir := b.folder()
+			do(dir, true)
+			return func() cost {
+				if job.recording {
+					dir = b.folder()
+				}
+				return do(dir, job.recording)
+			}
+		}
+		jobs := []func() cost{
+			func() cost { return run(b.client(b.dir, b.upstream, job.load), 0) },
+			timed(func(dir string, recording bool) cost {
+				return run(b.wrapped(dir, map[bool]string{true: "record", false: "replay"}[recording], job.load), 0)
+			}), nil, nil,
+		}
+		for i, r := range []rival{aimock, mitmproxy} {
+			if r != nil {
+				jobs[2+i] = timed(func(dir string, recording bool) cost { return b.behind(r, dir, recording, job.load) })
+			}
+		}
+		c := b.compare(b.runs, jobs...)
+		row(job.name, c[0], c[1], c[2], c[3], c[2].over(c[1]), c[1].over(c[0]), c[1].memory())
+	}
+
+	heading("Within one process", "job", "retake", "against")
+	load := requests(300, "-stream", "-latency")
+	c := b.compare(b.runs,
+		func() cost { return reported(b.client(b.dir, b.upstream, load)) },
+		func() cost { return reported(b.wrapped(b.folder(), "record", load)) })
+	row("delay added to a stream's first byte while recording", fmt.Sprintf("%.2f ms", (c[1].time-c[0].time).Seconds()*1000), "the upstream called directly")
+	dir := b.folder()
+	inLibrary := func(kind string) func() cost {
+		return func() cost { return reported(command(dir, nil, b.self, "library", kind, b.upstream+"/v1")) }
+	}
+	b.compare(1, inLibrary("record"), inLibrary("go-vcr"))
+	c = b.compare(b.runs, inLibrary("replay"), inLibrary("go-vcr"))
+	row("Go library: open 1,000 recordings and replay each once", c[0], fmt.Sprintf("go-vcr v2 with a body matcher: %v (%s)", c[1], c[1].over(c[0])))
+}
+
+// reported runs a command that times itself.
+func reported(cmd *exec.Cmd) cost {
+	var out strings.Builder
+	cmd.Stdout = &out
+	c := run(cmd, 0)
+	c.time = must(time.ParseDuration(out.String()))
+	return c
+}
+
+// The same two workflows in retake's dialect and in nika's.
+const (
+	verdictSchema = "{ type: object, required: [team, urgent], properties: { team: { type: string }, urgent: { type: boolean } } }"
+	classify      = `infer: { prompt: "Sort ticket %s", max_tokens: 300, schema: ` + verdictSchema + ` }`
+	retakeFile    = "retake: v1\nworkflow: %s\nmodel: mock/echo\ntasks:\n  - id: sort\n    %s\n    " + classify + "\noutputs: { verdict: \"${{ tasks.sort.output }}\" }\n"
+	nikaFile      = "nika: %s\nmodel: mock/echo\ntasks:\n  sort:\n    %s\n    " + classify + "\noutputs: { verdict: \"${{ tasks.sort.output }}\" }\n"
+)
+
+// writeWorkflows writes n workflows, with a for_each if items is not 0, in both dialects.
+func writeWorkflows(dir string, n, items int) (nikaFiles []string) {
+	for i := range n {
+		name, each, nikaEach, subject := fmt.Sprint("flow", i), "", "", strconv.Itoa(i)
+		if items > 0 {
+			list := "[" + strings.Repeat("7, ", items-1) + "7]"
+			each, nikaEach, subject = "for_each: "+list, "for_each: { items: "+list+" }", "${{ item }}"
+		}
+		write(dir, name+".retake.yaml", fmt.Sprintf(retakeFile, name, each, subject))
+		write(dir, name+".nika", fmt.Sprintf(nikaFile, name, nikaEach, subject))
+		nikaFiles = append(nikaFiles, name+".nika")
+	}
+	return nikaFiles
+}
+
+// workflows times golden tests beside nika, which takes a process for each file.
+func (b *bench) workflows() {
+	nika := install("@supernovae-st/nika-"+runtime.GOOS+"-"+strings.Replace(runtime.GOARCH, "amd64", "x64", 1), "0.120.3", "bin/nika")
+	heading("Test workflows against their goldens", "job", "retake", "nika", "nika ÷ retake")
+	for _, job := range []struct {
+		name               string
+		files, items, runs int
+	}{{"one small workflow", 1, 0, 20 * b.runs}, {"200 small workflows", 200, 0, b.runs}, {"a for_each of 1,000 items", 1, 1000, 4 * b.runs}} {
+		dir := b.folder()
+		files := writeWorkflows(dir, job.files, job.items)
+		inNika := func(flags ...string) (total cost) {
+			for _, file := range files {
+				total.time += run(command(dir, nil, append([]string{nika, "test", file}, flags...)...), 0).time
+			}
+			return total
+		}
+		run(command(dir, nil, b.retake, "test", "--update"), 0)
+		jobs := []func() cost{func() cost { return run(command(dir, nil, b.retake, "test"), 0) }, nil}
+		if nika != "" {
+			inNika("--update")
+			jobs[1] = func() cost { return inNika() }
+		}
+		c := b.compare(job.runs, jobs...)
+		row(job.name, c[0], c[1], c[1].over(c[0]))
+	}
+}

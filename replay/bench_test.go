@@ -1,0 +1,55 @@
+package replay_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/replay"
+)
+
+// BenchmarkReplay shows that one replay costs the same however many recordings
+// the folder holds. Each pass over them opens the folder afresh.
+func BenchmarkReplay(b *testing.B) {
+	const url = "https://api.example.test/v1/chat/completions"
+	header := http.Header{"Content-Type": {"application/json"}}
+	body := func(i int) string {
+		return fmt.Sprintf(`{"model":"m","messages":[{"role":"user","content":"%d %s"}]}`, i, strings.Repeat("some words ", 180))
+	}
+	for _, n := range []int{10, 1000, 10_000} {
+		b.Run(fmt.Sprint(n, " recordings"), func(b *testing.B) {
+			dir := b.TempDir()
+			folder, err := cassettes.OpenFolder(dir, nil)
+			if err != nil {
+				b.Fatal(err)
+			}
+			take := folder.NewTake()
+			for i := range n {
+				_ = take.Add(cassettes.Scope{}, cassettes.Exchange{ // Publish reports any error
+					Request:  cassettes.Request{Method: http.MethodPost, URL: url, Header: header, Body: []byte(body(i))},
+					Response: cassettes.Response{Status: http.StatusOK, Header: header, Body: []byte(body(i)[:1000])},
+				})
+			}
+			if _, err := take.Publish(); err != nil {
+				b.Fatal(err)
+			}
+			var client http.Client
+			for i := 0; b.Loop(); i = (i + 1) % n {
+				if i == 0 {
+					if client.Transport, err = replay.New(dir, replay.Options{Policy: folder.Policy()}); err != nil {
+						b.Fatal(err)
+					}
+				}
+				res, err := client.Post(url, "application/json", strings.NewReader(body(i)))
+				if err != nil || res.StatusCode != http.StatusOK {
+					b.Fatal(res, err)
+				}
+				_, _ = io.Copy(io.Discard, res.Body)
+				_ = res.Body.Close()
+			}
+		})
+	}
+}
