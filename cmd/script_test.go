@@ -42,13 +42,16 @@ func TestMain(m *testing.M) {
 //	files PATTERN [N]           demand that N files match, or at least one; print them, and set $FILE to the first
 //
 // The program fetch is a client to put behind the proxy.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "testdata/script")) }
+
+func scriptParams(t *testing.T, dir string) testscript.Params {
+	t.Helper()
 	root, err := filepath.Abs("..")
 	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script", RequireExplicitExec: true, RequireUniqueNames: true,
+	return testscript.Params{
+		Dir: dir, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("REPO", root)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
@@ -58,7 +61,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "serve": serve, "unserve": unserve, "reply": reply, "calls": calls, "nowhere": nowhere, "files": files,
 		},
-	})
+	}
 }
 
 type scriptKey struct{}

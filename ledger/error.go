@@ -21,25 +21,25 @@ type Code string
 
 // Failures of the work itself, which retry and on_error can absorb.
 const (
-	SchemaMismatch   Code = "OUTPUT_SCHEMA_INVALID"
-	ModelError       Code = "MODEL_ERROR"
-	HTTPError        Code = "HTTP_ERROR"
-	NetworkError     Code = "NETWORK_ERROR"
-	Timeout          Code = "TIMEOUT"
-	CommandFailed    Code = "COMMAND_FAILED"
-	ExpressionError  Code = "EXPRESSION_ERROR"
-	InputInvalid     Code = "INPUT_SCHEMA_INVALID"
-	LimitExceeded    Code = "LIMIT_EXCEEDED"
-	ApprovalDenied   Code = "APPROVAL_DENIED"
-	SignalTimeout    Code = "SIGNAL_TIMEOUT"
-	WorkspaceMissing Code = "WORKSPACE_REQUIRED"
+	SchemaMismatch  Code = "OUTPUT_SCHEMA_INVALID"
+	ModelError      Code = "MODEL_ERROR"
+	HTTPError       Code = "HTTP_ERROR"
+	NetworkError    Code = "NETWORK_ERROR"
+	Timeout         Code = "TIMEOUT"
+	CommandFailed   Code = "COMMAND_FAILED"
+	ExpressionError Code = "EXPRESSION_ERROR"
+	InputInvalid    Code = "INPUT_SCHEMA_INVALID"
+	LimitExceeded   Code = "LIMIT_EXCEEDED"
+	ApprovalDenied  Code = "APPROVAL_DENIED"
+	SignalTimeout   Code = "SIGNAL_TIMEOUT"
 )
 
 // Failures that nothing in the workflow can absorb.
 const (
-	NoFake        Code = "NO_OFFLINE_OUTPUT"
-	EffectInDoubt Code = "EFFECT_IN_DOUBT"
-	Interrupted   Code = "CANCELLED"
+	NoFake           Code = "NO_OFFLINE_OUTPUT"
+	EffectInDoubt    Code = "EFFECT_IN_DOUBT"
+	WorkspaceMissing Code = "WORKSPACE_REQUIRED"
+	Interrupted      Code = "CANCELLED"
 
 	ApprovalUnanswered Code = "APPROVAL_UNANSWERED"
 	SignalUnanswered   Code = "SIGNAL_UNANSWERED"
@@ -81,7 +81,7 @@ const (
 // Class returns the class of the code.
 func (c Code) Class() Class {
 	switch c {
-	case NoFake, EffectInDoubt:
+	case NoFake, EffectInDoubt, WorkspaceMissing:
 		return Stopped
 	case ApprovalUnanswered, SignalUnanswered, ResumeUnanswered, EnvMissing, StepOutputInvalid, BadOption, BadInput, FaultNotReached:
 		return Usage
