@@ -204,7 +204,7 @@ func marshal(exchanges []Exchange) ([]byte, error) {
 // square of the nesting, so a very deep body is left as it is.
 func indent(body []byte) []byte {
 	const deepest = 64
-	if !jsonval.IsDocument(body) || jsonval.Depth(body) > deepest {
+	if !jsonval.IsDocument(body) || jsonval.DeeperThan(body, deepest) {
 		return body
 	}
 	out, err := jsontext.AppendFormat(nil, body, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
@@ -212,6 +212,15 @@ func indent(body []byte) []byte {
 		return body
 	}
 	return out
+}
+
+// storedAs reports whether stored is the very request that r is written as.
+func (r Request) storedAs(stored Request) bool {
+	if r.Method != stored.Method || r.URL != stored.URL {
+		return false
+	}
+	r.Body = indent(r.Body)
+	return r.same(stored)
 }
 
 // formatChunks writes each chunk as "milliseconds:bytes so far". Of those in one

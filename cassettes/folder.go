@@ -78,7 +78,7 @@ func fileName(dir string, r Request, key Key) string {
 // that might have held more.
 func (f *Folder) Find(scope string, r Request, key Key) ([]Entry, error) {
 	dir := f.ScopeDir(scope)
-	entries, keys, err := f.load(fileName(dir, r, key))
+	entries, keys, err := f.load(fileName(dir, r, key), &keyed{r, key})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -95,14 +95,25 @@ func (f *Folder) Find(scope string, r Request, key Key) ([]Entry, error) {
 	return ix.byKey[key], ix.err
 }
 
-// load reads a file, and cleans its requests in case another tool wrote them.
-func (f *Folder) load(file string) ([]Entry, []Key, error) {
+// A keyed is a clean request and its key.
+type keyed struct {
+	Request
+	key Key
+}
+
+// load reads a file, and cleans its requests in case another tool wrote them. One
+// that is stored just as likely would be needs no cleaning, and has its key.
+func (f *Folder) load(file string, likely *keyed) ([]Entry, []Key, error) {
 	exchanges, err := ReadFile(f.Path(file))
 	if err != nil {
 		return nil, nil, err
 	}
 	entries, keys := make([]Entry, len(exchanges)), make([]Key, len(exchanges))
 	for i, e := range exchanges {
+		if likely != nil && likely.storedAs(e.Request) {
+			entries[i], keys[i] = Entry{e, file, i, len(exchanges)}, likely.key
+			continue
+		}
 		f.policy.scrubber.LearnHeader(e.Request.Header)
 		if e.Request, err = f.policy.CleanRequest(e.Request); err != nil {
 			return nil, nil, &DamagedError{f.Path(file), err}
@@ -130,7 +141,7 @@ func (f *Folder) index(dir string) *index {
 	ix.build.Do(func() {
 		files, err := f.files(dir)
 		entries, keys, errs := make([][]Entry, len(files)), make([][]Key, len(files)), make([]error, len(files))
-		inParallel(len(files), func(i int) { entries[i], keys[i], errs[i] = f.load(files[i]) })
+		inParallel(len(files), func(i int) { entries[i], keys[i], errs[i] = f.load(files[i], nil) })
 		ix.err = errors.Join(err, errors.Join(errs...))
 		ix.byKey = make(map[Key][]Entry, len(files))
 		for i := range files {

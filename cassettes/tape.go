@@ -172,7 +172,7 @@ func (tp *tape) locate() error {
 		}
 	}
 	for { // an edit may have put another request under the usual name
-		_, keys, err := folder.load(tp.file)
+		_, keys, err := folder.load(tp.file, nil)
 		if err != nil || !slices.ContainsFunc(keys, func(key Key) bool { return key != tp.key }) {
 			return nil //nolint:nilerr // no file is there, or a damaged one to replace
 		}

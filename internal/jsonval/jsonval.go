@@ -133,6 +133,7 @@ func Lossy(text []byte) bool {
 	digits, limit := 0, 17
 	for i, c := range text {
 		switch {
+		case digits == 0 && limit == 17 && c-'1' > 8: // most text, and so the first case
 		case '1' <= c && c <= '9' || c == '0' && digits > 0:
 			if digits++; digits > limit {
 				return true
@@ -214,15 +215,18 @@ func Kind(v any) string {
 	return "number"
 }
 
-// Depth returns the deepest nesting in text, as far as that is valid JSON.
-func Depth(text []byte) (deepest int) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
-	for {
-		if _, err := dec.ReadToken(); err != nil {
-			return deepest
-		}
-		deepest = max(deepest, dec.StackDepth())
+// DeeperThan reports whether text nests more than limit deep, as far as it is
+// valid JSON.
+func DeeperThan(text []byte, limit int) bool {
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= limit {
+		return false
 	}
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(text)); dec.StackDepth() <= limit; {
+		if _, err := dec.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // Size returns about how many bytes a value takes as JSON. It stops counting once

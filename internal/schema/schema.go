@@ -27,6 +27,8 @@ type Schema struct {
 	Source jsontext.Value
 	// Compiled is nil only if the schema had findings.
 	Compiled *jsonschema.Schema
+
+	value any
 }
 
 const location = "retake:///schema"
@@ -52,7 +54,7 @@ func Compile(source []byte) (*Schema, error) {
 	} else if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), location, ""))
 	}
-	return &Schema{source, compiled}, nil
+	return &Schema{source, compiled, doc}, nil
 }
 
 // DecodeYAML implements [yamldoc.Decodable].
@@ -68,13 +70,13 @@ func (s *Schema) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	*s = *compiled
 }
 
-// Value returns the schema as a JSON value, or nil for a nil schema.
+// Value returns the schema as a JSON value, which must not be changed, or nil for
+// a nil schema.
 func (s *Schema) Value() any {
 	if s == nil {
 		return nil
 	}
-	v, _ := jsonval.Parse(s.Source) // it was parsed to be compiled
-	return v
+	return s.value
 }
 
 // Validate returns an error that lists every problem with v, such as

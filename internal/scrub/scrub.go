@@ -8,6 +8,8 @@ package scrub
 import (
 	"bytes"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -96,18 +98,42 @@ func (s *Scrubber) Offsets(text []byte) (offsets []int) {
 	return offsets
 }
 
-// Value returns a JSON value without its secrets.
+// Value returns a JSON value without its secrets. It returns v itself if that
+// holds none.
 func (s *Scrubber) Value(v any) any {
-	wrapped := jsonval.Compact([]any{v})
-	clean := s.Bytes(wrapped)
-	if bytes.Equal(clean, wrapped) {
+	if !s.holdsSecret(nil, v) {
 		return v
 	}
-	list, err := jsonval.Parse(clean)
+	list, err := jsonval.Parse(s.Bytes(jsonval.Compact([]any{v})))
 	if err != nil { // two keys were secrets, and are now one
 		return Marker
 	}
 	return list.([]any)[0]
+}
+
+// holdsSecret looks at a value under name as it stands, which costs far less than
+// writing it out.
+func (s *Scrubber) holdsSecret(name []byte, v any) bool {
+	changes := func(name []byte, text string) bool {
+		return (len(name) > 0 || len(text) >= minLength || jsonval.IsDocument([]byte(text))) &&
+			string(s.literal(literal{name: name, text: []byte(text)}, 0)) != text
+	}
+	switch v := v.(type) {
+	case nil, bool:
+		return false
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool { return s.holdsSecret(nil, item) })
+	case map[string]any:
+		for key, member := range v {
+			if changes(nil, key) || s.holdsSecret([]byte(key), member) {
+				return true
+			}
+		}
+		return false
+	case int:
+		return changes(name, strconv.Itoa(v))
+	}
+	return changes(name, jsonval.Text(v))
 }
 
 // Body returns an HTTP body without its secrets, still valid for its type.
