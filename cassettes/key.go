@@ -123,9 +123,7 @@ func (p *Policy) normalise(r Request) normal {
 	n := normal{method: strings.ToUpper(r.Method)}
 	n.address, n.query = splitURL(r.URL)
 	n.kind, n.body = normalBody(r.ContentType(), r.Body)
-	if len(p.rules.headers) > 0 {
-		n.headers = url.Values{}
-	}
+	n.headers = url.Values{}
 	for _, name := range p.rules.headers {
 		if values := r.Header[name]; len(values) > 0 {
 			n.headers.Set(name, strings.Join(values, ", "))

@@ -1,6 +1,7 @@
 package cassettes
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -25,25 +26,65 @@ type Match struct {
 	// or a regular expression. Masked values keep their pairing, so A,B,A matches
 	// X,Y,X and not X,X,Y. The mask "crlf" equates the two line endings.
 	Mask []string `yaml:"mask"`
-	// Headers names the request headers that count.
+	// Headers names the request headers that count, besides Range.
 	Headers []string `yaml:"headers"`
 }
 
 const crlfMask = "crlf"
 
 // namedMasks are the values that clients make up afresh on each run.
-var namedMasks = map[string]string{
-	"uuid":      volatile.UUID,
-	"timestamp": volatile.DateTime + "|" + volatile.UnixTime,
-	"tmpdir": `(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp)` +
-		`[/\\](?:pytest-of-[\w.-]+[/\\]pytest-\d+(?:[/\\]popen-gw\d+)?|[\w.-]*\w)`,
+var namedMasks = map[string]struct {
+	pattern string
+	hint    func(line string) bool
+}{
+	"uuid":      {volatile.UUID, func(line string) bool { return strings.Count(line, "-") >= 4 }},
+	"timestamp": {volatile.DateTime + "|" + volatile.UnixTime, hasYear},
+	"tmpdir": {`(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp)` +
+		`[/\\](?:pytest-of-[\w.-]+[/\\]pytest-\d+(?:[/\\]popen-gw\d+)?|[\w.-]*\w)`, func(line string) bool {
+		return strings.Contains(line, "/tmp") || strings.Contains(line, "/var/folders/") || strings.Contains(line, `\Temp`)
+	}},
+}
+
+// hasYear reports whether line has four digits in a row.
+func hasYear(line string) bool {
+	digits := 0
+	for i := 0; i < len(line) && digits < 4; i++ {
+		if digits++; line[i]-'0' > 9 {
+			digits = 0
+		}
+	}
+	return digits == 4
+}
+
+// A mask finds values. A regular expression reads prose slowly, so a named mask has
+// a hint, which rules out most lines at a glance.
+type mask struct {
+	*regexp.Regexp
+	hint func(line string) bool
+}
+
+func (m mask) replace(text string, with func(value string) string) string {
+	if m.hint == nil {
+		return m.ReplaceAllStringFunc(text, with)
+	}
+	if !m.hint(text) {
+		return text
+	}
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		if m.hint(line) {
+			line = m.ReplaceAllStringFunc(line, with)
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }
 
 // rules is a compiled [Match].
 type rules struct {
 	paths   []*jsonpath.Path
 	queries []string
-	masks   []*regexp.Regexp
+	masks   []mask
 	crlf    bool
 	headers []string
 	// salt sets keys under these rules apart from keys under any others.
@@ -76,22 +117,21 @@ func compile(m Match) (r rules, err error) {
 			r.crlf = true
 			continue
 		}
-		pattern, named := namedMasks[rule]
-		if !named {
-			pattern = rule
-		}
-		mask, err := regexp.Compile(pattern)
+		known, named := namedMasks[rule]
+		pattern := cmp.Or(known.pattern, rule)
+		re, err := regexp.Compile(pattern)
 		switch {
 		case err != nil:
 			return r, fmt.Errorf("match.mask: %q is not uuid, timestamp, tmpdir, crlf or a regular expression: %w", rule, err)
-		case mask.MatchString(""):
+		case re.MatchString(""):
 			return r, fmt.Errorf("match.mask: %q matches empty text; make it match only the value that changes", rule)
 		case !named && !strings.ContainsFunc(rule, func(c rune) bool { return !isAlnum(c) }):
 			return r, fmt.Errorf("match.mask: %q is not uuid, timestamp, tmpdir or crlf, and as a regular expression it would match only itself", rule)
 		}
-		r.masks = append(r.masks, mask)
+		r.masks = append(r.masks, mask{re, known.hint})
 	}
-	for _, name := range m.Headers {
+	// Range picks the bytes of the reply, as a query would.
+	for _, name := range append([]string{"Range"}, m.Headers...) {
 		r.headers = append(r.headers, http.CanonicalHeaderKey(name))
 	}
 	if len(m.Ignore)+len(m.Mask)+len(m.Headers) > 0 {
@@ -153,7 +193,7 @@ func (m *masker) text(s string) string {
 	}
 	s = strings.ReplaceAll(s, maskOpen, maskOpen+maskOpen)
 	for i, mask := range m.masks {
-		s = mask.ReplaceAllStringFunc(s, func(value string) string {
+		s = mask.replace(s, func(value string) string {
 			if m.seen[value] == 0 {
 				m.seen[value] = len(m.seen) + 1
 			}

@@ -129,7 +129,7 @@ func (a *app) flakyOptions(o *flakyOptions, w *engine.Workflow) (engine.Options,
 	if o.step != "" {
 		var ids []string
 		for _, s := range w.Steps() {
-			if slices.Contains([]string{"infer", "agent", "http", "invoke", "exec"}, s.Verb) {
+			if s.CallsOut() {
 				ids = append(ids, s.ID)
 			}
 		}
@@ -147,14 +147,7 @@ func (a *app) flakyOptions(o *flakyOptions, w *engine.Workflow) (engine.Options,
 
 // liveCalls says what the takes will cost.
 func liveCalls(w *engine.Workflow, opts engine.Options, o *flakyOptions) string {
-	needed := map[string]bool{opts.Until: true}
-	for _, task := range slices.Backward(w.Graph()) {
-		if needed[task.ID] = needed[task.ID] || opts.Until == ""; needed[task.ID] {
-			for _, need := range task.Needs {
-				needed[need] = true
-			}
-		}
-	}
+	needed := ledger.Upto(w.Graph(), opts.Until)
 	models := 0
 	for _, s := range w.Steps() {
 		if task, _, _ := strings.Cut(s.ID, "."); needed[task] && (s.Verb == "infer" || s.Verb == "agent") && s.ID != engine.TaskID(o.step) {

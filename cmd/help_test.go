@@ -2,6 +2,7 @@ package cmd_test
 
 import (
 	"bytes"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,9 +23,7 @@ func helps(t *testing.T, words ...string) map[string]string {
 	listing, _, _ = strings.Cut(listing, "\nFlags:")
 	for _, match := range regexp.MustCompile(`(?m)^  ([a-z]+) +[A-Z]`).FindAllStringSubmatch(listing, -1) {
 		if name := match[1]; name != "help" && name != "completion" {
-			for below, help := range helps(t, append(slices.Clip(words), name)...) {
-				all[below] = help
-			}
+			maps.Copy(all, helps(t, append(slices.Clip(words), name)...))
 		}
 	}
 	return all

@@ -12,7 +12,7 @@ import (
 	"github.com/retake/retake/internal/jsonval"
 )
 
-//nolint:staticcheck,revive // scripts written for other drivers look for these very words
+//nolint:staticcheck // scripts written for other drivers look for these very words
 var errPromptUnderCI = errors.New("Interactive prompt required but --ci flag is set")
 
 // canPrompt reports whether a person is there to answer.

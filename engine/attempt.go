@@ -91,10 +91,11 @@ func (s *step) try(ctx context.Context, w *work) (output any, failure *ledger.Er
 // longest lease.
 func (s *step) passJobTime() {
 	const lease = 14_400 * time.Second
-	wall := s.task.frame.JobWall
-	segments := (wall + lease - 1) / lease
+	left := s.task.frame.JobWall
+	segments := int((left + lease - 1) / lease)
 	for n := range segments {
-		length := min(lease, wall-n*lease)
+		length := min(lease, left)
+		left -= length
 		s.wait(length)
 		s.note("segment", fmt.Sprintf("%d/%d · %.0fs", n+1, segments, length.Seconds()))
 	}

@@ -44,11 +44,9 @@ type task struct {
 
 func (r *run) newFrame(w *Workflow, caller *step, vars map[string]any, start time.Time, resumable bool) *frame {
 	f := &frame{run: r, workflow: w, caller: caller, vars: vars, byID: map[string]*task{}, resumable: resumable, start: start, end: start}
-	wanted := map[string]bool{r.Until: true}
-	for _, t := range slices.Backward(w.spec.Tasks) {
-		for _, id := range t.Needs {
-			wanted[id] = wanted[id] || wanted[t.ID.Text]
-		}
+	var wanted map[string]bool
+	if f.partial() {
+		wanted = ledger.Upto(w.Graph(), r.Until)
 	}
 	for _, s := range w.spec.Tasks {
 		if f.partial() && !wanted[s.ID.Text] {

@@ -28,6 +28,9 @@ type StepInfo struct {
 	task *spec.Task
 }
 
+// CallsOut reports whether the task reaches a model, a platform or a program.
+func (s StepInfo) CallsOut() bool { return slices.Contains(calling, s.Verb) }
+
 // Steps returns the tasks of the workflow and its children. A child that cannot
 // be loaded, or that calls itself, adds none.
 func (w *Workflow) Steps() []StepInfo { return w.steps("", nil) }

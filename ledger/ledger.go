@@ -4,6 +4,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/retake/retake/internal/jsonval"
@@ -43,6 +44,21 @@ type Task struct {
 	ID    string   `json:"id"`
 	Verb  string   `json:"verb"`
 	Needs []string `json:"needs,omitempty"`
+}
+
+// Upto returns the ids of one task of a graph and of all that it needs. With no id
+// it returns them all.
+func Upto(graph []Task, id string) map[string]bool {
+	wanted := map[string]bool{}
+	for _, task := range slices.Backward(graph) {
+		if id == "" || task.ID == id || wanted[task.ID] {
+			wanted[task.ID] = true
+			for _, need := range task.Needs {
+				wanted[need] = true
+			}
+		}
+	}
+	return wanted
 }
 
 // A Status is how a run or a step ended.

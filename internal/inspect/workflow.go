@@ -7,6 +7,7 @@ import (
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/internal/jsondiff"
 	"github.com/retake/retake/ledger"
 )
 
@@ -94,10 +95,11 @@ func ledgerAttempts(id string, done *ledger.Step, folder *fixtures.Folder) ([]*A
 		if try.Error == nil && last && done.Status == ledger.Failed {
 			try.Error = done.Error
 		}
+		if a.settled && !a.endedAs(try.Error, done.Output) {
+			a = &Attempt{Number: i + 1} // the folder holds an answer that this attempt never got
+		}
 		if try.Error == nil && last {
 			a.Output = done.Output
-		} else if a.Error == nil {
-			a.Output = nil // the folder holds an answer that this attempt never got
 		}
 		if done.Input != nil && (last || a.Input == nil) {
 			a.Input = done.Input
@@ -106,6 +108,14 @@ func ledgerAttempts(id string, done *ledger.Step, folder *fixtures.Folder) ([]*A
 		attempts[i] = a
 	}
 	return attempts, nil
+}
+
+// endedAs reports whether the attempt has that error or, with none, that output.
+func (a *Attempt) endedAs(failure *ledger.Error, output any) bool {
+	if failure != nil || a.Error != nil {
+		return failure != nil && a.Error != nil && failure.Message == a.Error.Message
+	}
+	return len(jsondiff.Compare("", a.Output, output)) == 0
 }
 
 // key returns the id by which two recordings know the same step. Fixtures have

@@ -24,7 +24,7 @@ var (
 )
 
 // checkKeywords finds misspelt keywords and types. JSON Schema ignores a keyword
-// that it does not know, so "requried" would quietly check nothing. It reports
+// that it does not know, so a slip would quietly check nothing. It reports
 // whether the schema is still worth compiling.
 func checkKeywords(d *yamldoc.Decoder, n *yamldoc.Node) (usable bool) {
 	usable = true

@@ -139,7 +139,7 @@ func (t *Template) render(scope Scope, escape func(i int, value string) (string,
 	if t == nil {
 		return "", nil
 	}
-	text := t.texts[0]
+	pieces := append(make([]string, 0, 2*len(t.texts)), t.texts[0])
 	for i, p := range t.programs {
 		v, err := p.eval(scope)
 		if err != nil {
@@ -149,9 +149,9 @@ func (t *Template) render(scope Scope, escape func(i int, value string) (string,
 		if err != nil {
 			return "", err
 		}
-		text += value + t.texts[i+1]
+		pieces = append(pieces, value, t.texts[i+1])
 	}
-	return text, nil
+	return strings.Join(pieces, ""), nil
 }
 
 // A Condition is an expression that is true or false. Its ${{ }} may be left out.

@@ -89,9 +89,11 @@ func Templates(v any) (all []*Template) {
 				all = append(all, &t)
 				return
 			}
-			for i := range v.NumField() {
-				if v.Field(i).CanInterface() && strings.Contains(v.Type().PkgPath(), "/engine/") {
-					walk(v.Field(i))
+			if strings.Contains(v.Type().PkgPath(), "/engine/") {
+				for field, value := range v.Fields() {
+					if field.IsExported() {
+						walk(value)
+					}
 				}
 			}
 		}

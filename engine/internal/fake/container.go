@@ -198,7 +198,7 @@ func (all demands) required() (names []string) {
 	for _, d := range all {
 		add(d.Required)
 	}
-	for i := 0; i < len(names); i++ {
+	for i := 0; i < len(names); i++ { //nolint:intrange // names grows on the way
 		for _, d := range all {
 			add(d.DependentRequired[names[i]])
 		}

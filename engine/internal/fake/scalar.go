@@ -39,14 +39,14 @@ func texts(all demands) iter.Seq[any] {
 				return
 			}
 			// One pattern may say how the text starts, and another how it ends.
-			joined := ""
+			var samples []string
 			for _, p := range patterns {
 				sample := p.sample(random, n, least, most)
-				if joined += sample; !yield(sample) {
+				if samples = append(samples, sample); !yield(sample) {
 					return
 				}
 			}
-			if len(patterns) > 1 && !yield(joined) {
+			if len(patterns) > 1 && !yield(strings.Join(samples, "")) {
 				return
 			}
 		}

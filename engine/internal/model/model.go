@@ -164,7 +164,7 @@ func (c *Chat) problem(status int, reply provider.Reply, body []byte) string {
 		return fmt.Sprintf("answered 401: %s; check %s", said, c.request.Model.Provider.KeyVars()[0])
 	case status >= http.StatusMultipleChoices || reply.Error != "":
 		return fmt.Sprintf("answered %d: %s", status, said)
-	case reply.API == "" || !gjson.ValidBytes(body) && (reply.Finish == "" || len(reply.Calls) > 0): // a stream will do for text
+	case reply.API == "" || !jsonval.Valid(body) && (reply.Finish == "" || len(reply.Calls) > 0): // a stream will do for text
 		return fmt.Sprintf("answered with something other than a model's reply: %s; check %s", said, c.request.Model.Provider.BaseVars[0])
 	}
 	return ""

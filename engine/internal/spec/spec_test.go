@@ -14,12 +14,12 @@ import (
 )
 
 func TestLimitsAreRefused(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	bomb := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
 	}
 	for text, want := range map[string]string{
-		bomb:                                   "aliases add more than",
+		string(bomb):                           "aliases add more than",
 		"a: &a [*a]":                           "nest more than",
 		"a: " + strings.Repeat("[", 100_000):   "not valid YAML",
 		strings.Repeat("#", yamldoc.MaxSize+1): "larger than the limit",
