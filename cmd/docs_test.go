@@ -31,10 +31,14 @@ func pages(t *testing.T) map[string]string {
 
 // TestDocsTranscripts runs each page's console blocks in a copy of the examples:
 // in the folder that the page says they run in, or else at the top. Each line of
-// output that a block shows must be in what its command prints. A command that
+// output that a block shows must be in what its command prints, timings and … aside. A command that
 // fails says so with a comment, "# exit N".
 func TestDocsTranscripts(t *testing.T) {
 	dir := t.TempDir()
+	setUp, err := os.ReadFile("testdata/docs-setup.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for path, text := range pages(t) {
 		script := ""
 		for _, block := range regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(text, -1) {
@@ -48,8 +52,7 @@ func TestDocsTranscripts(t *testing.T) {
 		if place := regexp.MustCompile(`this page run in \[(examples/[\w-]*)\]`).FindStringSubmatch(text); place != nil {
 			script = "cd " + place[1] + "\n" + script
 		}
-		const setUp = "exec cp -R $REPO/examples .\nserve\nenv CRM_URL=$SERVER CRM_TOKEN=made-up\n" + `reply -always subject '{"subject": "Routes", "body": "Hello"}'` + "\n"
-		if err := os.WriteFile(filepath.Join(dir, strings.TrimSuffix(filepath.Base(path), ".md")+".txtar"), []byte(setUp+script), 0o666); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, strings.TrimSuffix(filepath.Base(path), ".md")+".txtar"), []byte(string(setUp)+script), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -62,7 +65,7 @@ func transcribe(line string) string {
 	command, code, fails := strings.Cut(strings.Replace(command, "go run ./cmd/retake", "retake", 1), "# exit ")
 	switch {
 	case !isCommand:
-		return "stdout " + quote(regexp.QuoteMeta(line))
+		return "stdout " + quote(regexp.MustCompile(`( · )?\d+ ms|…`).ReplaceAllLiteralString(regexp.QuoteMeta(line), ".*"))
 	case strings.HasPrefix(command, "cd "):
 		return command
 	case !fails:

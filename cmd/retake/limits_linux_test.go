@@ -61,7 +61,7 @@ func TestLimitsUnderACap(t *testing.T) {
 		"aliases in a workflow":    {"w.yaml", string(aliases), "check w.yaml", "aliases add more than"},
 		"nesting in a workflow":    {"w.yaml", deep, "check w.yaml", "depth"},
 		"aliases in a cassette":    {"c.yaml", string(aliases) + "interactions: [{request: {form: {a: *a11}}}]", "scan c.yaml", "damaged"},
-		"nesting in a cassette":    {"c.yaml", deep, "scan c.yaml", "damaged"},
+		"nesting in a cassette":    {"c.yaml", "interactions: " + deep, "scan c.yaml", "damaged"},
 		"aliases in an import":     {"c.yaml", string(aliases) + "interactions: *a11", "import c.yaml", "aliases add more than"},
 		"nesting in a fixture":     {"a.1.json", deep, "scan a.1.json", "nested more than 500"},
 		"nesting in a step's JSON": {"w.yaml", flow(`exec: {command: "yes [ | head -c 1000000", schema: {}}`), "run w.yaml", "nested more than 500"},
