@@ -79,24 +79,28 @@ func ReadFile(path string) ([]Exchange, error) {
 
 // Unmarshal parses a cassette that retake or go-vcr wrote.
 func Unmarshal(data []byte) ([]Exchange, error) {
-	var doc document
-	if err := withoutBlankDurations(yaml.Load(data, &doc)); err != nil {
+	doc, err := parse(data)
+	if err != nil {
 		return nil, err
-	}
-	switch {
-	case doc.Version > formatVersion:
-		return nil, fmt.Errorf("it has format version %d, and this retake reads up to %d", doc.Version, formatVersion)
-	case doc.Interactions == nil:
-		return nil, errors.New("it has no interactions")
 	}
 	exchanges := make([]Exchange, len(doc.Interactions))
 	for i, stored := range doc.Interactions {
-		var err error
 		if exchanges[i], err = stored.exchange(); err != nil {
 			return nil, fmt.Errorf("interaction %d: %w", i+1, err)
 		}
 	}
 	return exchanges, nil
+}
+
+func parse(data []byte) (doc document, err error) {
+	switch err = withoutBlankDurations(yaml.Load(data, &doc)); {
+	case err != nil:
+	case doc.Version > formatVersion:
+		err = fmt.Errorf("it has format version %d, and this retake reads up to %d", doc.Version, formatVersion)
+	case doc.Interactions == nil:
+		err = errors.New("it has no interactions")
+	}
+	return doc, err
 }
 
 // withoutBlankDurations forgives the `duration: ""` that older go-vcr writes. The
@@ -121,34 +125,36 @@ func (in *interaction) exchange() (Exchange, error) {
 	if in == nil {
 		return Exchange{}, errors.New("it is empty")
 	}
-	req, res := in.Request, in.Response
-	switch {
-	case req.URL == "" || req.Method == "":
+	req := in.Request
+	if req.URL == "" || req.Method == "" {
 		return Exchange{}, errors.New("the request has no url or no method")
+	}
+	res, err := in.Response.response()
+	return Exchange{Request{req.Method, req.URL, canonical(req.Headers), req.body(), strings.Fields(req.Omitted)}, res, in.At}, err
+}
+
+func (res storedResponse) response() (Response, error) {
+	switch {
 	case !slices.Contains([]Ending{Complete, "complete", Broken, Incomplete, Open}, res.End):
-		return Exchange{}, fmt.Errorf("end is %q, not complete, broken, incomplete or open", res.End)
+		return Response{}, fmt.Errorf("end is %q, not complete, broken, incomplete or open", res.End)
 	case res.Code == 0 && res.Status == noReply && (res.End == Broken || res.End == Open):
 	case res.Code < 100 || res.Code > 999:
-		return Exchange{}, errors.New("the response has no valid status code")
+		return Response{}, errors.New("the response has no valid status code")
 	}
 	if res.End == "complete" {
 		res.End = Complete
 	}
 	chunks, err := parseChunks(res.Chunks)
 	if err != nil {
-		return Exchange{}, err
+		return Response{}, err
 	}
 	header, body, err := httpbody.Decode(canonical(res.Headers), []byte(res.Body), DefaultMaxBody)
 	if err != nil {
-		return Exchange{}, fmt.Errorf("decode the response body: %w", err)
+		return Response{}, fmt.Errorf("decode the response body: %w", err)
 	}
-	return Exchange{
-		At:      in.At,
-		Request: Request{req.Method, req.URL, canonical(req.Headers), req.body(), strings.Fields(req.Omitted)},
-		Response: Response{
-			Status: res.Code, Header: header, Body: body, Omitted: strings.Fields(res.Omitted),
-			End: res.End, Error: res.Error, Duration: res.Duration, Chunks: chunks,
-		},
+	return Response{
+		Status: res.Code, Header: header, Body: body, Omitted: strings.Fields(res.Omitted),
+		End: res.End, Error: res.Error, Duration: res.Duration, Chunks: chunks,
 	}, nil
 }
 
@@ -212,15 +218,6 @@ func indent(body []byte) []byte {
 		return body
 	}
 	return out
-}
-
-// storedAs reports whether stored is the very request that r is written as.
-func (r Request) storedAs(stored Request) bool {
-	if r.Method != stored.Method || r.URL != stored.URL {
-		return false
-	}
-	r.Body = indent(r.Body)
-	return r.same(stored)
 }
 
 // formatChunks writes each chunk as "milliseconds:bytes so far". Of those in one

@@ -75,10 +75,21 @@ func fileName(dir string, r Request, key Key) string {
 // Find returns the recorded exchanges whose request matches a clean request with
 // that key, in order. It reads one file if that has the name that retake gives
 // it, and otherwise indexes the scope, once. A [*DamagedError] reports a file
-// that might have held more.
+// that might have held more. An entry that is known to match may have r itself for
+// its request.
 func (f *Folder) Find(scope string, r Request, key Key) ([]Entry, error) {
 	dir := f.ScopeDir(scope)
-	entries, keys, err := f.load(fileName(dir, r, key), &keyed{r, key})
+	name := fileName(dir, r, key)
+	content, _ := os.ReadFile(f.Path(name)) // an error comes up again below
+	if e, sealed := unseal(content, r, key); sealed {
+		return []Entry{{e, name, 0, 1}}, nil
+	}
+	return f.findStored(dir, r, key)
+}
+
+// findStored is like [Folder.Find], with each entry's request as it is stored.
+func (f *Folder) findStored(dir string, r Request, key Key) ([]Entry, error) {
+	entries, keys, err := f.load(fileName(dir, r, key))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -95,25 +106,14 @@ func (f *Folder) Find(scope string, r Request, key Key) ([]Entry, error) {
 	return ix.byKey[key], ix.err
 }
 
-// A keyed is a clean request and its key.
-type keyed struct {
-	Request
-	key Key
-}
-
-// load reads a file, and cleans its requests in case another tool wrote them. One
-// that is stored just as likely would be needs no cleaning, and has its key.
-func (f *Folder) load(file string, likely *keyed) ([]Entry, []Key, error) {
+// load reads a file, and cleans its requests in case another tool wrote them.
+func (f *Folder) load(file string) ([]Entry, []Key, error) {
 	exchanges, err := ReadFile(f.Path(file))
 	if err != nil {
 		return nil, nil, err
 	}
 	entries, keys := make([]Entry, len(exchanges)), make([]Key, len(exchanges))
 	for i, e := range exchanges {
-		if likely != nil && likely.storedAs(e.Request) {
-			entries[i], keys[i] = Entry{e, file, i, len(exchanges)}, likely.key
-			continue
-		}
 		f.policy.scrubber.LearnHeader(e.Request.Header)
 		if e.Request, err = f.policy.CleanRequest(e.Request); err != nil {
 			return nil, nil, &DamagedError{f.Path(file), err}
@@ -141,7 +141,7 @@ func (f *Folder) index(dir string) *index {
 	ix.build.Do(func() {
 		files, err := f.files(dir)
 		entries, keys, errs := make([][]Entry, len(files)), make([][]Key, len(files)), make([]error, len(files))
-		inParallel(len(files), func(i int) { entries[i], keys[i], errs[i] = f.load(files[i], nil) })
+		inParallel(len(files), func(i int) { entries[i], keys[i], errs[i] = f.load(files[i]) })
 		ix.err = errors.Join(err, errors.Join(errs...))
 		ix.byKey = make(map[Key][]Entry, len(files))
 		for i := range files {

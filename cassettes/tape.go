@@ -131,7 +131,7 @@ func (tp *tape) save() error {
 		tp.staged = false
 		return files.Unstage(name)
 	}
-	content, err := marshal(tp.merge())
+	content, err := marshalSealed(tp.merge(), tp.key)
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func (tp *tape) save() error {
 		// Another recorder got there first, or the file there is damaged. From here
 		// on this is a replacement like any other.
 		tp.written = nil
-		tp.old, _ = tp.take.folder.Find(tp.dir, tp.exchanges[0].Request, tp.key)
+		tp.old, _ = tp.take.folder.findStored(tp.dir, tp.exchanges[0].Request, tp.key)
 		tp.staged = true
 		return tp.save()
 	}
@@ -159,7 +159,7 @@ func (tp *tape) save() error {
 // the one that holds just that, or else the usual name.
 func (tp *tape) locate() error {
 	folder, request := tp.take.folder, tp.exchanges[0].Request
-	old, err := folder.Find(tp.dir, request, tp.key)
+	old, err := folder.findStored(tp.dir, request, tp.key)
 	if _, damaged := errors.AsType[*DamagedError](err); err != nil && !damaged {
 		return err
 	}
@@ -172,7 +172,7 @@ func (tp *tape) locate() error {
 		}
 	}
 	for { // an edit may have put another request under the usual name
-		_, keys, err := folder.load(tp.file, nil)
+		_, keys, err := folder.load(tp.file)
 		if err != nil || !slices.ContainsFunc(keys, func(key Key) bool { return key != tp.key }) {
 			return nil //nolint:nilerr // no file is there, or a damaged one to replace
 		}
@@ -255,7 +255,7 @@ func (tp *tape) withdraw() (err error) {
 
 // moveTo stages the tape in another take instead.
 func (tp *tape) moveTo(other *take.Take) error {
-	content, err := marshal(tp.merge())
+	content, err := marshalSealed(tp.merge(), tp.key)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func WithoutIDs(body []byte) []byte {
 
 // Readdress returns the reply to the request recorded, made out to the request live.
 func Readdress(recorded, live []byte, contentType string, reply []byte) []byte {
-	if !mentions(live) {
+	if !Mentions(live) {
 		return reply
 	}
 	type echo struct {
@@ -75,13 +75,15 @@ func Readdress(recorded, live []byte, contentType string, reply []byte) []byte {
 	return out
 }
 
-func mentions(body []byte) bool        { return bytes.Contains(body, []byte(`"jsonrpc"`)) }
+// Mentions reports whether body may hold JSON-RPC.
+func Mentions(body []byte) bool { return bytes.Contains(body, []byte(`jsonrpc"`)) }
+
 func isCall(message gjson.Result) bool { return message.Get("method").Exists() }
 
 // messages returns the one message or the batch that body holds. The Index of
 // each, and of what is got from it, is an offset into body.
 func messages(body []byte) []gjson.Result {
-	if !mentions(body) || !jsonval.Valid(body) {
+	if !Mentions(body) || !jsonval.Valid(body) {
 		return nil
 	}
 	top := gjson.ParseBytes(body)
