@@ -71,7 +71,7 @@ func TestWhatCountsInAMatch(t *testing.T) {
 		"big integers by a mask": {match: uuid, a: post(`[90071992547409931111]`), b: post(`[90071992547409921111]`)},
 		"repeated names":         {a: post(`{"a":1,"a":2}`), b: post(`{"a":3,"a":2}`)},
 		"a tool result":          {a: post(`{"m":["q"]}`), b: post(`{"m":["q",{"role":"tool"}]}`)},
-		"range":                  {a: cassettes.Request{URL: rig.Chat, Header: http.Header{"Range": {"bytes=0-9"}}}, b: cassettes.Request{URL: rig.Chat, Header: http.Header{"Range": {"bytes=10-19"}}}},
+		"range":                  {a: cassettes.Request{Method: http.MethodGet, URL: rig.Chat, Header: http.Header{"Range": {"bytes=0-9"}}}, b: cassettes.Request{Method: http.MethodGet, URL: rig.Chat, Header: http.Header{"Range": {"bytes=10-19"}}}},
 		"method":                 {a: rig.Get(rig.Chat), b: post("")},
 		"host":                   {a: rig.Get("https://a.test/x"), b: rig.Get("https://b.test/x")},
 		"default port and case":  {a: rig.Get("https://A.test:443/x"), b: rig.Get("https://a.test/x"), equal: true},

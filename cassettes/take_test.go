@@ -43,7 +43,7 @@ func wantReplies(t *testing.T, dir, prompt string, want ...string) {
 
 func accept(t *testing.T, dir string) {
 	t.Helper()
-	_, _, err := take.Accept(dir)
+	_, _, err := take.Accept(dir, false)
 	rig.Check(t, err)
 }
 
@@ -71,6 +71,7 @@ func TestRecordingAgain(t *testing.T) {
 		"failures alone do not":               {"a", "401 401", "a", "401 401"},
 		"nor does a stream without its end":   {"a", "cut", "a", "cut"},
 		"fewer replies keep the surplus":      {"a b c", "x", "x b c", ""},
+		"but not one of failures alone":       {"500 500 500", "x", "x", ""},
 		"more replies are added":              {"a", "a b", "a b", ""},
 		"many replies are saved all together": {"a", strings.Repeat("x y ", 40), strings.Repeat("x y ", 40), ""},
 	} {
@@ -96,7 +97,7 @@ func TestNewRequestsAreSavedAtOnceAndReplacementsWait(t *testing.T) {
 	}
 	wantReplies(t, dir, "c", "new")
 	wantReplies(t, dir, "a", "old")
-	if _, _, err := take.Accept(dir); err == nil {
+	if _, _, err := take.Accept(dir, false); err == nil {
 		t.Error("a take was accepted while it was being recorded")
 	}
 

@@ -233,9 +233,11 @@ func (tp *tape) judge() state {
 // again keeps its old timing, and so its old lines.
 func (tp *tape) merge() []Exchange {
 	merged := slices.Clone(tp.exchanges)
+	// The retries of a call that never got through are no recording to keep.
+	keepSurplus := !tp.whole && slices.ContainsFunc(tp.old, func(e Entry) bool { return !e.Response.Transient() })
 	for i, old := range tp.old {
 		e, _ := tp.take.folder.policy.Clean(old.Exchange) // another tool may have left secrets in it
-		if i >= len(tp.exchanges) && !tp.whole {
+		if i >= len(tp.exchanges) && keepSurplus {
 			merged = append(merged, e)
 		} else if i < len(merged) && e.Response.same(merged[i].Response) {
 			merged[i] = e

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) acceptCommand() *cobra.Command {
-	var discard bool
+	var discard, force bool
 	c := &cobra.Command{
 		Use:   "accept [FOLDER]",
 		Short: "Publish a take that was kept aside",
@@ -30,7 +30,7 @@ With no folder, it looks in ./cassettes and ./fixtures.`,
 				return failf(exitNotFound, "there is no folder %s; name the one that was recorded into", dirs[0])
 			}
 			for _, dir := range dirs {
-				if err := a.accept(dir, discard); !errors.Is(err, take.ErrNone) {
+				if err := a.accept(dir, discard, force); !errors.Is(err, take.ErrNone) {
 					return err
 				}
 			}
@@ -38,10 +38,11 @@ With no folder, it looks in ./cassettes and ./fixtures.`,
 		},
 	}
 	c.Flags().BoolVar(&discard, "discard", false, "delete the takes that were kept aside instead")
+	c.Flags().BoolVar(&force, "force", false, "publish it even over recordings that are newer")
 	return c
 }
 
-func (a *app) accept(dir string, discard bool) error {
+func (a *app) accept(dir string, discard, force bool) error {
 	if discard {
 		n, err := take.Discard(dir)
 		if err != nil {
@@ -50,7 +51,10 @@ func (a *app) accept(dir string, discard bool) error {
 		a.print(normal, "discarded %s in %s", plain.Count(n, "take"), dir)
 		return nil
 	}
-	changes, older, err := take.Accept(dir)
+	changes, older, err := take.Accept(dir, force)
+	if errors.Is(err, take.ErrOutdated) {
+		return usagef("in %s, %w; delete the take with --discard, or publish it even so with --force", dir, err)
+	}
 	if err != nil {
 		return failf(exitFailed, "publish the take in %s: %w", dir, err)
 	}

@@ -67,8 +67,12 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 	if tally.Requests == 0 {
 		a.say(warning, "retake: nothing was recorded, because no request reached the proxy%s. %s", incidentals(tally, 0, 0), bypassHint)
 	} else {
-		a.say(normal, "retake: %s in %s: %d new, %d replaced, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
-			summary.New, summary.Replaced, summary.Unchanged, incidentals(tally, summary.InputTokens, summary.OutputTokens))
+		fate := "replaced"
+		if summary.Replaced > 0 && (!ended.clean() || saveErr != nil) {
+			fate = "kept aside"
+		}
+		a.say(normal, "retake: %s in %s: %d new, %d %s, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
+			summary.New, summary.Replaced, fate, summary.Unchanged, incidentals(tally, summary.InputTokens, summary.OutputTokens))
 	}
 	a.warnOfTake(w.folder, summary)
 	switch {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -72,7 +73,11 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) error {
 	if info, err := os.Stat(o.dir); err != nil || !info.IsDir() {
 		return failf(exitRecording, "the cassette folder %s does not exist; to record it, run: %s", o.dir, a.recordLine(&o.wrapOptions))
 	}
-	w.deck.OnMiss = func(n int, miss *replay.Miss) { a.reportMiss(o, n, miss) }
+	var first atomic.Pointer[replay.Miss]
+	w.deck.OnMiss = func(n int, miss *replay.Miss) {
+		first.CompareAndSwap(nil, miss)
+		a.reportMiss(o, n, miss)
+	}
 	d, err := deck.New(w.deck)
 	if err != nil {
 		return err
@@ -80,6 +85,9 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) error {
 	ended, err := a.wrap(w, d, deck.Replay, proxy.Placeholders(a.env, w.memo))
 	if err != nil {
 		return err
+	}
+	if miss := first.Load(); miss != nil && ended.code != exitDone { // a failing test runner has buried it
+		a.say(bad, "retake: the first miss was: %v", miss)
 	}
 	tally := d.Tally()
 	unused, err := d.Unused(o.all)
@@ -96,6 +104,8 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) error {
 		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), a.recordLine(&o.wrapOptions, "--missing"))
 	case ended.interrupted:
 		return exitWith(ended.code)
+	case tally.Requests == 0 && ended.code != exitDone && !o.allowEmpty:
+		return failf(exitRecording, "%s exited with %d and made no request through the proxy. See its own error above; only if that is about a connection has it bypassed the proxy, and needs --route VAR=URL.", o.command[0], ended.code)
 	case tally.Requests == 0 && len(o.command) > 0 && !o.allowEmpty:
 		return failf(exitRecording, "%s exited with %d and made no request through the proxy. %s If it makes none, pass --allow-empty.", o.command[0], ended.code, bypassHint)
 	case len(unreached) > 0:
@@ -156,6 +166,8 @@ func (a *app) settleUnused(o *replayOptions, folder *cassettes.Folder, unused ca
 			return failf(exitFailed, "prune %s: %w", o.dir, err)
 		}
 		a.say(normal, "retake: pruned %s", count)
+	case o.failUnused && o.all:
+		return failf(exitRecording, "%s; to delete what is unused, replay with --prune --all", count)
 	case o.failUnused:
 		return failf(exitRecording, "%s; to delete what is unused, replay with --prune", count)
 	}

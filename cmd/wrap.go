@@ -183,4 +183,4 @@ func tokens(input, output int) string {
 	return fmt.Sprintf(" · %s tokens in, %s out", humanize.Comma(int64(input)), humanize.Comma(int64(output)))
 }
 
-const bypassHint = "It may call 127.0.0.1 or localhost, or use a client that ignores HTTPS_PROXY; give it a route with --route VAR=URL."
+const bypassHint = "It may call 127.0.0.1 or localhost, or use a client that ignores HTTPS_PROXY; give it a route with --route VAR=URL, and have it read its base URL from VAR."

@@ -69,8 +69,8 @@ func (m *Miss) Explain() {
 	changes := m.folder.Policy().Differences(nearest.Request, m.Request)
 	lines := []string{"  nearest: " + m.folder.Path(nearest.File), jsondiff.Report(changes)}
 	if masks := Masks(m.folder, nearest.Request, m.Request); masks != nil {
-		lines = append(lines, fmt.Sprintf("  rule:    match: {mask: [%s]} in retake.yaml would make them equal", strings.Join(masks, ", ")))
-	} else if len(changes) == 1 {
+		lines = append(lines, fmt.Sprintf("  rule:    match: {mask: [%s]} in retake.yaml would make them equal; replay --learn adds masks", strings.Join(masks, ", ")))
+	} else if len(changes) == 1 && !changes[0].IsRewording() {
 		if rule, ok := ignoreRule(changes[0].Path); ok {
 			lines = append(lines, fmt.Sprintf("  rule:    if that value changes on every run, add match: {ignore: [%s]} to retake.yaml", rule))
 		}

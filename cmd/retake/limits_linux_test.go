@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -47,10 +46,7 @@ func TestLimitsUnderACap(t *testing.T) {
 	}))
 	defer server.Close()
 
-	aliases := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n")
-	for i := 1; i < 12; i++ {
-		aliases = fmt.Appendf(aliases, "a%d: &a%[1]d [%s]\n", i, strings.Repeat("*a"+strconv.Itoa(i-1)+", ", 10))
-	}
+	aliases := rig.AliasBomb()
 	deep := strings.Repeat("[", 1<<20)
 	flow := func(verb string) string { return "{retake: v1, workflow: w, tasks: [{id: a, " + verb + "}]}" }
 	for name, c := range map[string]struct{ file, content, args, want string }{
@@ -58,11 +54,11 @@ func TestLimitsUnderACap(t *testing.T) {
 		"a reply that inflates":    {"w.yaml", flow("http: {url: '" + server.URL + "/inflates'}"), "run w.yaml --platform live --record out", "larger than the limit"},
 		"endless output":           {"w.yaml", flow("exec: {command: [cat, /dev/zero]}"), "run w.yaml", "larger than the limit"},
 		"an endless input":         {"w.yaml", flow("value: 1"), "run w.yaml --input @/dev/zero", "larger than the limit"},
-		"aliases in a workflow":    {"w.yaml", string(aliases), "check w.yaml", "aliases add more than"},
+		"aliases in a workflow":    {"w.yaml", aliases, "check w.yaml", "aliases add more than"},
 		"nesting in a workflow":    {"w.yaml", deep, "check w.yaml", "depth"},
-		"aliases in a cassette":    {"c.yaml", string(aliases) + "interactions: [{request: {form: {a: *a11}}}]", "scan c.yaml", "damaged"},
+		"aliases in a cassette":    {"c.yaml", aliases + "interactions: [{request: {form: {a: *a11}}}]", "scan c.yaml", "damaged"},
 		"nesting in a cassette":    {"c.yaml", "interactions: " + deep, "scan c.yaml", "damaged"},
-		"aliases in an import":     {"c.yaml", string(aliases) + "interactions: *a11", "import c.yaml", "aliases add more than"},
+		"aliases in an import":     {"c.yaml", aliases + "interactions: *a11", "import c.yaml", "aliases add more than"},
 		"nesting in a fixture":     {"a.1.json", deep, "scan a.1.json", "nested more than 500"},
 		"nesting in a step's JSON": {"w.yaml", flow(`exec: {command: "yes [ | head -c 1000000", schema: {}}`), "run w.yaml", "nested more than 500"},
 	} {

@@ -116,15 +116,31 @@ func (c Change) Excerpts() (old, updated string) {
 	return show(c.Old, c.Kind == Added), show(c.New, c.Kind == Removed)
 }
 
-func excerpts(a, b []rune) (string, string) {
+// IsRewording reports whether the change looks like a person's edit to prose: both
+// values have several words, and no digit is among what differs.
+func (c Change) IsRewording() bool {
+	old, _ := c.Old.(string)
+	updated, _ := c.New.(string)
+	a, b := []rune(old), []rune(updated)
+	head, tail := common(a, b)
+	return strings.Contains(old, " ") && strings.Contains(updated, " ") &&
+		!slices.ContainsFunc(slices.Concat(a[head:len(a)-tail], b[head:len(b)-tail]), unicode.IsDigit)
+}
+
+// common returns how many runes two texts share at their start and at their end.
+func common(a, b []rune) (head, tail int) {
 	shared := min(len(a), len(b))
-	head, tail := 0, 0
 	for head < shared && a[head] == b[head] {
 		head++
 	}
 	for tail < shared-head && a[len(a)-1-tail] == b[len(b)-1-tail] {
 		tail++
 	}
+	return head, tail
+}
+
+func excerpts(a, b []rune) (string, string) {
+	head, tail := common(a, b)
 	cut := func(text []rune) string {
 		from := max(0, head-context)
 		to := min(len(text), len(text)-tail+context, from+width)

@@ -30,15 +30,34 @@ func (c Change) staged(home string) string {
 	return path.Join(home, stagedDir, c.Name)
 }
 
-// Accept publishes the newest take that was kept aside in dir. It returns that
-// take's changes, and the number of older takes that remain.
-func Accept(dir string) (changes []Change, older int, err error) {
+// ErrOutdated marks the error of [Accept] for a take that would undo later work.
+var ErrOutdated = errors.New("has changed since the take was kept aside")
+
+// Accept publishes the newest take that was kept aside in dir. Unless forced, it
+// refuses one that would replace a newer file. It returns that take's changes, and
+// the number of older takes that remain.
+func Accept(dir string, force bool) (changes []Change, older int, err error) {
 	err = withKept(dir, func(root *os.Root, homes []string) error {
 		older = len(homes) - 1
+		if name := firstOutdated(root, homes[older]); name != "" && !force {
+			return fmt.Errorf("%s %w", name, ErrOutdated)
+		}
 		changes, err = publish(root, homes[older])
 		return err
 	})
 	return changes, older, err
+}
+
+func firstOutdated(root *os.Root, home string) string {
+	changes, _ := list(root, home) // publishing meets the same error
+	for _, c := range changes {
+		staged, stagedErr := root.Stat(c.staged(home))
+		current, currentErr := root.Stat(c.Name)
+		if stagedErr == nil && currentErr == nil && current.ModTime().After(staged.ModTime()) {
+			return c.Name
+		}
+	}
+	return ""
 }
 
 // Discard deletes every take that was kept aside in dir, and counts them.

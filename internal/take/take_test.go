@@ -53,14 +53,14 @@ func TestAcceptTakesTheNewestAndDiscardTheRest(t *testing.T) {
 	for _, content := range []string{"first", "second", "third"} {
 		rig.Check(t, stage(t, dir, map[string]string{"a.txt": content}).Close())
 	}
-	if _, older, err := take.Accept(dir); older != 2 || err != nil {
+	if _, older, err := take.Accept(dir, false); older != 2 || err != nil {
 		t.Errorf("Accept leaves %d, with error %v", older, err)
 	}
 	if n, err := take.Discard(dir); n != 2 || err != nil {
 		t.Errorf("Discard deletes %d, with error %v", n, err)
 	}
 	want(t, dir, map[string]string{"a.txt": "third"})
-	if _, _, err := take.Accept(dir); !errors.Is(err, take.ErrNone) {
+	if _, _, err := take.Accept(dir, false); !errors.Is(err, take.ErrNone) {
 		t.Errorf("the last Accept gives %v", err)
 	}
 }
