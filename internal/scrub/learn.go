@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -59,6 +60,8 @@ func (s *Scrubber) LearnEnviron(environ []string) {
 		name, value, _ := strings.Cut(pair, "=")
 		if IsCredentialName(name) && name != "GOOGLE_APPLICATION_CREDENTIALS" { // that one is a path
 			s.learn(strings.TrimSpace(value), name)
+		} else if u, err := url.Parse(value); strings.Contains(name, "WEBHOOK") && err == nil && u.Host != "" {
+			s.notice([]byte(path.Base(u.Path))) // whoever has the URL may post to it
 		} else if strings.Contains(value, "@") {
 			if u, err := url.Parse(value); err == nil {
 				s.learnUser(u.User)

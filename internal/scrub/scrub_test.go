@@ -36,6 +36,7 @@ func TestWhatIsRemoved(t *testing.T) {
 		"escaped for JSON":    {"", `{"a": "` + strings.ReplaceAll(rig.Key, "/", `\/`) + `"}`, `{"a": "` + gone + `"}`},
 		"in unicode escapes":  {"", `["\u0050` + rig.Key[1:] + `"]`, `["` + gone + `"]`},
 		"escaped for a URL":   {"", "see /x?q=" + url.QueryEscape(rig.Key), "see /x?q=" + gone},
+		"a webhook's path":    {"", "post to https://hooks.slack.com/services/T0/B0/PLANTED0123456789.", "post to https://hooks.slack.com/services/" + gone + "."},
 		"in base64":           {"", base64.RawStdEncoding.EncodeToString([]byte(rig.Key)), gone},
 		"as a member's name":  {"", `{"` + rig.Key + `":1}`, `{"` + gone + `":1}`},
 		"in binary data":      {"", "\xff\x00" + rig.Key + "\xfe", "\xff\x00" + gone + "\xfe"},

@@ -113,6 +113,9 @@ func (s *Scrubber) secretAt(text []byte, from, to int) (start, end int) {
 		if n := keyLength(text[from:]); n > 0 {
 			return from, from + n
 		}
+		if start, end = webhookAt(text, from); start < end {
+			return start, end
+		}
 	}
 	if len(rest) < minLength {
 		return 0, 0
@@ -145,6 +148,17 @@ func (s *Scrubber) secretAt(text []byte, from, to int) (start, end int) {
 // valueLength returns the length of the token that text starts with, less any
 // full stop that ends its sentence.
 func valueLength(text []byte) int { return len(bytes.TrimRight(text[:run(text, token)], ".")) }
+
+// webhookAt returns where the secret path of a well-known webhook's URL stands, if
+// its host starts at from.
+func webhookAt(text []byte, from int) (start, end int) {
+	for _, prefix := range []string{"hooks.slack.com/services/", "discord.com/api/webhooks/"} {
+		if path, ok := bytes.CutPrefix(text[from:], []byte(prefix)); ok && generated(path[:valueLength(path)]) {
+			return from + len(prefix), from + len(prefix) + valueLength(path)
+		}
+	}
+	return 0, 0
+}
 
 // keyLength returns the length of the key that text starts with, or 0.
 func keyLength(text []byte) int {
