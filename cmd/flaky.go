@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -139,18 +141,34 @@ func (a *app) flakyOptions(o *flakyOptions, w *engine.Workflow) (engine.Options,
 		opts.Until, _, _ = strings.Cut(engine.TaskID(o.step), ".")
 		opts.Redo = append(opts.Redo, o.step)
 	}
+	// An open question would otherwise end a take after its calls have been paid for.
+	answered := slices.Concat(slices.Collect(maps.Keys(opts.Approve)), slices.Collect(maps.Keys(opts.Deny)), slices.Collect(maps.Keys(opts.StepOutputs)), opts.Expire)
+	for _, s := range stepsUpto(w, opts.Until) {
+		covers := func(id string) bool { return strings.HasPrefix(s.ID+".", engine.TaskID(id)+".") }
+		if s.Verb == "approval" && opts.Ask == nil && !slices.ContainsFunc(answered, covers) {
+			return opts, usagef("flaky does not prompt; answer the approval for every take with --approve %s or --deny %[1]s", s.ID)
+		}
+	}
 	opts.RedoModels = o.step == ""
 	later := opts
 	later.Fixtures = o.folder(1)
 	return opts, w.CheckOptions(later)
 }
 
+// stepsUpto returns the steps that a run has if it stops after the task until.
+func stepsUpto(w *engine.Workflow, until string) []engine.StepInfo {
+	needed := ledger.Upto(w.Graph(), until)
+	return slices.DeleteFunc(w.Steps(), func(s engine.StepInfo) bool {
+		task, _, _ := strings.Cut(s.ID, ".")
+		return !needed[task]
+	})
+}
+
 // liveCalls says what the takes will cost.
 func liveCalls(w *engine.Workflow, opts engine.Options, o *flakyOptions) string {
-	needed := ledger.Upto(w.Graph(), opts.Until)
 	models := 0
-	for _, s := range w.Steps() {
-		if task, _, _ := strings.Cut(s.ID, "."); needed[task] && (s.Verb == "infer" || s.Verb == "agent") && s.ID != engine.TaskID(o.step) {
+	for _, s := range stepsUpto(w, opts.Until) {
+		if (s.Verb == "infer" || s.Verb == "agent") && s.ID != engine.TaskID(o.step) {
 			models++
 		}
 	}
@@ -181,7 +199,7 @@ func (a *app) recordTakes(ctx context.Context, w *engine.Workflow, opts engine.O
 		this.OnEvent = func(e ledger.Event) { a.progress("take %d of %d: %s %s", n, o.runs, e.Step, e.Type) }
 		result, err := w.Run(ctx, this)
 		failure, _ := errors.AsType[*ledger.Error](err)
-		if err != nil && (result == nil || failure == nil || failure.Code.Class() != ledger.StepFailure) {
+		if err != nil && (result == nil || failure == nil || failure.Code.Class() != ledger.StepFailure || failure.Status == http.StatusUnauthorized) {
 			return takes, ledgers, fmt.Errorf("take %d of %d: %w; %s kept in %s", n, o.runs, err, plain.Count(len(takes), "finished take"), o.record)
 		}
 		recording, err := inspect.FromLedger(result.Ledger, this.Record, policy)

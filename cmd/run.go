@@ -144,7 +144,9 @@ func (a *app) conclude(o *runOptions, result *engine.Result, err error) error {
 			doc.Data.Error = &ledger.Error{Code: ledger.BadOption, Message: err.Error()}
 		}
 		if result != nil {
-			doc.Data.Status, doc.Data.Ledger = result.Status, result.Ledger
+			printed := *result.Ledger
+			printed.Ahead = nil // which depends on timing
+			doc.Data.Status, doc.Data.Ledger = result.Status, &printed
 		}
 		if err == nil {
 			doc.Data.Output = result.Outputs
@@ -198,6 +200,9 @@ func (a *app) reportFailure(o *runOptions, failure *ledger.Error, started bool) 
 		a.say(normal, "  at step %q", failure.StepID)
 	}
 	if dir := o.fixtures; failure.Code.Class() == ledger.Recording && dir != "" {
+		if _, err := os.Stat(dir); err != nil {
+			a.say(normal, "  there is no folder %s; check its name", dir)
+		}
 		a.say(normal, "  to record what is missing or stale, run again with: %s", plain.Command("--agents", "live", "--record", dir, "--fixtures", dir))
 	}
 }
@@ -205,9 +210,11 @@ func (a *app) reportFailure(o *runOptions, failure *ledger.Error, started bool) 
 func (a *app) reportTake(dir string, result *engine.Result) {
 	called, replayed := 0, 0
 	for _, s := range result.Steps {
-		if s.Input != nil && s.Source == ledger.Live {
+		switch {
+		case s.Seeded:
+		case s.Input != nil && s.Source == ledger.Live:
 			called++
-		} else if s.Source == ledger.Fixture {
+		case s.Source == ledger.Fixture:
 			replayed++
 		}
 	}
@@ -215,7 +222,7 @@ func (a *app) reportTake(dir string, result *engine.Result) {
 	a.say(normal, "retake: %s called and %d replayed, with %s in %s%s", plain.Count(called, "step"), replayed,
 		plain.Count(recorded.Exchanges, "HTTP exchange"), dir, tokens(recorded.InputTokens, recorded.OutputTokens))
 	if len(recorded.Worse) > 0 {
-		a.say(warning, "retake: %s failed, and a failed take never replaces a good one", strings.Join(recorded.Worse, ", "))
+		a.say(warning, "retake: %s failed or was faked, and such a take never replaces a good one", strings.Join(recorded.Worse, ", "))
 	}
 	a.sayKeptAside(dir, recorded.KeptAside)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/scrub"
 	"github.com/retake/retake/internal/stepdir"
 	"github.com/retake/retake/internal/take"
 )
@@ -78,6 +79,9 @@ func (a *app) once(key string, command []string) error {
 		err := effect.Run()
 		return out.String(), err
 	})
+	if strings.Contains(printed, scrub.Marker) {
+		a.log.Warn().Msgf("once %s is not repeated, and a secret in what it printed was not kept", key)
+	}
 	a.write(a.out, printed) // it is the step's data, not a report
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exitWith(max(exit.ExitCode(), exitFailed))

@@ -66,6 +66,9 @@ func (s *step) try(ctx context.Context, w *work) (output any, failure *ledger.Er
 		if limit := t.Timeout; failure == nil && limit > 0 && s.clock.Sub(began) > limit && t.Deadline() == 0 {
 			s.clock, failure = began.Add(limit), timedOut(limit)
 		}
+		if s.clock.Year() > 9999 {
+			s.clock, failure = began, fail(ledger.LimitExceeded, "the virtual clock would pass the year 9999")
+		}
 		if w.input != nil || t.Retry != nil {
 			s.Attempts = append(s.Attempts, ledger.Attempt{Ms: ms, Error: failure})
 		}
@@ -81,10 +84,25 @@ func (s *step) try(ctx context.Context, w *work) (output any, failure *ledger.Er
 			}
 		}
 	}
-	if r.studio.take != nil && (failure == nil || failure.Code.Class() == ledger.StepFailure) {
-		r.studio.take.End(s.id)
+	if r.studio.take != nil && recordable(failure) {
+		r.studio.take.End(s.id, failure != nil)
 	}
 	return output, failure
+}
+
+// recordable reports whether an attempt ended in a way that a replay should repeat.
+func recordable(failure *ledger.Error) bool {
+	return failure == nil || failure.Code.Class() == ledger.StepFailure || failure.Code == ledger.ParentTimeout
+}
+
+// halted returns why the steps under ctx must stop, or nil if they need not.
+func halted(ctx context.Context) *ledger.Error {
+	if cause, ok := errors.AsType[*ledger.Error](context.Cause(ctx)); ok {
+		return cause
+	} else if ctx.Err() != nil {
+		return fail(ledger.Interrupted, "the run was interrupted")
+	}
+	return nil
 }
 
 // passJobTime lets the time of a long job pass, in the segments of a platform's
@@ -104,8 +122,9 @@ func (s *step) passJobTime() {
 // attempt makes one attempt, and says how long its call took.
 func (s *step) attempt(ctx context.Context, w *work, how method) (output any, ms int64, failure *ledger.Error) {
 	r := s.task.frame.run
-	if ctx.Err() != nil {
-		return nil, 0, fail(ledger.Interrupted, "the run was interrupted")
+	// Work that has fixtures goes on to record that its parent's time was up.
+	if failure := halted(ctx); failure != nil && (w.input == nil || !recordable(failure)) {
+		return nil, 0, failure
 	}
 	if failure := s.injectFault(how); failure != nil {
 		return nil, 0, failure
@@ -116,7 +135,7 @@ func (s *step) attempt(ctx context.Context, w *work, how method) (output any, ms
 			return nil, 0, fail(ledger.NoFake, "%s cannot be faked: %v; give it an output with --step-output %[1]s=JSON, replay it with --fixtures, or call it with %[3]s",
 				s.id, err, map[reach]string{toPlatform: "--platform live", toModel: "--agents live", toMock: "another model"}[w.reach])
 		}
-		return output, 0, nil
+		return output, 0, s.saveFake(w, output)
 	}
 	a := &attempt{step: s}
 	if w.reach == toNothing {
@@ -128,6 +147,24 @@ func (s *step) attempt(ctx context.Context, w *work, how method) (output any, ms
 		return a.replay(w)
 	}
 	return a.call(ctx, w, how)
+}
+
+// saveFake records a model's fake where only platforms are live, so that the take
+// can be replayed.
+func (s *step) saveFake(w *work, output any) *ledger.Error {
+	r := s.task.frame.run
+	if r.studio.take == nil || w.reach == toMock {
+		return nil
+	}
+	id := r.nextTake(s.id, 1)
+	if err := cmp.Or(r.studio.take.Begin(id), r.studio.take.Save(id, fixtures.Fixture{Input: w.input, Output: output, Fake: true})); err != nil {
+		return notSaved(id, err)
+	}
+	return nil
+}
+
+func notSaved(id fixtures.ID, err error) *ledger.Error {
+	return fail(ledger.NotSaved, "%s was not saved: %v", id.Scope(), err)
 }
 
 // nextTake returns the id of a step's next fixture, and uses up that many.
@@ -149,7 +186,7 @@ func (a *attempt) call(ctx context.Context, w *work, how method) (output any, ms
 	take := r.studio.take
 	if take != nil {
 		if err := take.Begin(a.take); err != nil {
-			return nil, 0, fail(ledger.NotSaved, "%v", err)
+			return nil, 0, notSaved(a.take, err)
 		}
 	}
 	a.track = r.studio.track(how, a.take)
@@ -161,9 +198,9 @@ func (a *attempt) call(ctx context.Context, w *work, how method) (output any, ms
 	if err := a.track.Err(); err != nil && ctx.Err() == nil { // whatever the step made of it
 		return nil, ms, a.missed(err)
 	}
-	if take != nil && w.input != nil && (failure == nil || failure.Code.Class() == ledger.StepFailure) {
+	if take != nil && w.input != nil && recordable(failure) {
 		if err := take.Save(a.take, fixtures.Fixture{Input: w.input, Output: output, Error: failure, Ms: ms}); err != nil {
-			return nil, ms, fail(ledger.NotSaved, "%s was not saved: %v", a.take.Scope(), err)
+			return nil, ms, notSaved(a.take, err)
 		}
 	}
 	return output, ms, failure
@@ -175,9 +212,11 @@ func (a *attempt) perform(ctx context.Context, w *work) (any, *ledger.Error) {
 	if w.input != nil {
 		limit = cmp.Or(limit, callTimeout)
 	}
+	var expiry *ledger.Error
 	if limit > 0 && (w.reach != toNothing || a.task.Workflow != nil) { // other waits are virtual
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, limit)
+		expiry = fail(ledger.ParentTimeout, "step %q ran out of time", a.id)
+		limited, cancel = context.WithTimeoutCause(ctx, limit, expiry)
 		defer cancel()
 	}
 	output, err := w.do(limited, a)
@@ -189,8 +228,8 @@ func (a *attempt) perform(ctx context.Context, w *work) (any, *ledger.Error) {
 		}
 		return output, a.checkSchema(output)
 	case ctx.Err() != nil:
-		return nil, fail(ledger.Interrupted, "the run was interrupted")
-	case limited.Err() != nil && (!known || failure.Code.Class() == ledger.StepFailure || failure.Code == ledger.Interrupted):
+		return nil, halted(ctx)
+	case limited.Err() != nil && (!known || recordable(failure)), known && expiry != nil && failure.Message == expiry.Message:
 		return nil, timedOut(limit)
 	case known:
 		return output, failure

@@ -181,7 +181,7 @@ type Result struct {
 // Recorded says what a run did to its [Options.Record] folder.
 type Recorded struct {
 	cassettes.Summary
-	// Worse lists the steps that failed where the folder holds a success. With any,
+	// Worse lists the steps that failed or were faked where the folder holds a success. With any,
 	// the take is kept aside even though the run may have completed.
 	Worse []string
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/rig"
 	"github.com/retake/retake/internal/testserver"
 	"github.com/retake/retake/ledger"
 )
@@ -44,10 +45,6 @@ func serve(tb testing.TB) (*testserver.Server, []string) {
 	return server, []string{"OPENAI_BASE_URL=" + server.URL + "/v1", "API=" + server.URL}
 }
 
-type transportFunc func(*http.Request) (*http.Response, error)
-
-func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
 // transcript returns all that a replay reports. Its code step "jitter" takes a
 // different time on each run, to shake the schedule.
 func transcript(t *testing.T, w *engine.Workflow, fixtures string) (string, *engine.Result) {
@@ -57,7 +54,7 @@ func transcript(t *testing.T, w *engine.Workflow, fixtures string) (string, *eng
 		Fixtures: fixtures, Environ: []string{},
 		OnEvent: func(e ledger.Event) { fmt.Fprintln(&out, e) },
 		Funcs:   jitter(),
-		Transport: transportFunc(func(req *http.Request) (*http.Response, error) {
+		Transport: rig.Transport(func(req *http.Request) (*http.Response, error) {
 			t.Errorf("a replay called %s", req.URL)
 			return nil, errors.New("offline")
 		}),
@@ -65,6 +62,7 @@ func transcript(t *testing.T, w *engine.Workflow, fixtures string) (string, *eng
 	if result == nil {
 		t.Fatal("the replay was refused")
 	}
+	result.Ahead = nil // the one part that may differ
 	return out.String() + string(jsonval.Compact(result.Ledger)), result
 }
 
@@ -254,7 +252,7 @@ func TestRedirectLeavesHeadersBehind(t *testing.T) {
 	t.Parallel()
 	w := load(t, `tasks: [{ id: get, http: { url: "https://a.test/", headers: { X-Api-Key: k } } }]`)
 	var keys []string
-	_, err := w.Run(t.Context(), engine.Options{LivePlatform: true, Transport: transportFunc(func(req *http.Request) (*http.Response, error) {
+	_, err := w.Run(t.Context(), engine.Options{LivePlatform: true, Transport: rig.Transport(func(req *http.Request) (*http.Response, error) {
 		keys = append(keys, req.URL.Host+req.URL.Path+"="+req.Header.Get("X-Api-Key"))
 		res := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Header: http.Header{}}
 		if next := map[int]string{1: "/moved", 2: "https://b.test/"}[len(keys)]; next != "" {

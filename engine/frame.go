@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/retake/retake/engine/internal/expr"
@@ -35,6 +34,8 @@ type task struct {
 	// earlier run's result stands for it.
 	hash   string
 	seeded bool
+	// refreshed says that it runs even so, for a secret in its output.
+	refreshed bool
 
 	turn    chan struct{} // closed once the tasks before it have been told of
 	done    chan struct{} // closed once the fields below are final
@@ -49,17 +50,18 @@ func (r *run) newFrame(w *Workflow, caller *step, vars map[string]any, start tim
 		wanted = ledger.Upto(w.Graph(), r.Until)
 	}
 	for _, s := range w.spec.Tasks {
-		if f.partial() && !wanted[s.ID.Text] {
-			continue
-		}
 		t := &task{Task: s, frame: f, id: s.ID.Text, done: make(chan struct{}), turn: make(chan struct{})}
 		if caller != nil {
 			t.id, t.turn = caller.id+"."+t.id, caller.task.turn
 		}
 		t.hash = t.fingerprint()
-		t.seeded = t.afterSeeds() && t.canSeed(t.id, t.hash)
-		f.tasks, f.byID[s.ID.Text] = append(f.tasks, t), t
+		t.seeded, f.byID[s.ID.Text] = t.afterSeeds() && t.canSeed(t.id, t.hash), t
+		// What an earlier run finished stays in the ledger, also past Until.
+		if !f.partial() || wanted[s.ID.Text] || t.seeded {
+			f.tasks = append(f.tasks, t)
+		}
 	}
+	f.refreshSecrets()
 	return f
 }
 
@@ -148,24 +150,20 @@ type bindings struct {
 	item  any
 	index int
 	// turn stands for the task itself within its loop.
-	self *task
-	turn *ledger.Step
-	// env, if set, replaces the run's environment.
-	env expr.Table
+	self    *task
+	turn    *ledger.Step
+	symbols expr.Symbols
 }
 
 func (b bindings) scope() expr.Scope {
-	return func(root string) any {
+	return expr.Scope(func(root string) any {
 		switch root {
 		case "vars":
 			return b.frame.vars
 		case "tasks":
 			return expr.Table(b.task)
 		case "env":
-			if b.env != nil {
-				return b.env
-			}
-			return expr.Table(b.frame.variable)
+			return expr.Table(b.variable)
 		case "with":
 			return b.with
 		case "item":
@@ -174,7 +172,14 @@ func (b bindings) scope() expr.Scope {
 			return b.index
 		}
 		return b.now.Format(time.RFC3339Nano)
-	}
+	}).With(b.symbols)
+}
+
+// variable is like [run.variable]. CI systems leave a variable empty where they have
+// no value for it, so that can be a symbol too.
+func (b bindings) variable(name string) (any, bool) {
+	value, set := b.frame.variable(name)
+	return value, set && (value != "" || b.symbols != expr.UnsetAsSymbols)
 }
 
 func (b bindings) task(id string) (any, bool) {
@@ -193,11 +198,6 @@ func (r *run) variable(name string) (any, bool) {
 	}
 	return value, set
 }
-
-// symbolic is an environment in which each variable stands for itself.
-func symbolic(name string) (any, bool) { return expr.Open + " env." + name + " }}", true }
-
-func isSymbolic(value string) bool { return strings.HasPrefix(value, expr.Open+" env.") }
 
 // checkNeeds finds what the frame's tasks are sure to need and the run lacks, so
 // that it stops before any of them has had an effect.

@@ -1,17 +1,6 @@
 package engine
 
-import (
-	"cmp"
-	"errors"
-	"maps"
-	"slices"
-	"strings"
-
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/scrub"
-	"github.com/retake/retake/internal/stepdir"
-	"github.com/retake/retake/ledger"
-)
+import "github.com/retake/retake/ledger"
 
 // A journal gathers what one strand of a run did. Strands run in any order, and
 // their journals are joined in the order of the graph, which is what makes a
@@ -19,6 +8,7 @@ import (
 type journal struct {
 	events []ledger.Event
 	steps  []entry
+	owners []string // of the effects that it had
 }
 
 type entry struct {
@@ -28,6 +18,7 @@ type entry struct {
 
 func (j *journal) join(other *journal) {
 	j.events, j.steps = append(j.events, other.events...), append(j.steps, other.steps...)
+	j.owners = append(j.owners, other.owners...)
 }
 
 // note adds an event of a strand. Only a live run tells of it at once.
@@ -55,144 +46,32 @@ func (r *run) tell(events ...ledger.Event) {
 	}
 }
 
-// A censor keeps secrets, and the values of [Options.Env], out of what a run reports.
-type censor struct {
-	scrubber *scrub.Scrubber
-	// whole maps each overlaid value to its stand-in. hide does that within text, for
-	// the values that are long enough not to turn up by chance.
-	whole         map[string]string
-	hide, restore *strings.Replacer
+// setAside keeps the journals of discarded items.
+func (r *run) setAside(journals []journal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range journals {
+		r.ahead.join(&journals[i])
+	}
 }
 
-const hiddenPrefix = "<env:"
-
-func newCensor(scrubber *scrub.Scrubber, overlay map[string]string) censor {
-	const shortest = 4
-	c := censor{scrubber: scrubber, whole: map[string]string{}}
-	longestFirst := func(a, b string) int { return cmp.Or(len(overlay[b])-len(overlay[a]), cmp.Compare(a, b)) }
-	var hide, restore []string
-	for _, name := range slices.SortedFunc(maps.Keys(overlay), longestFirst) {
-		value, standIn := overlay[name], hiddenPrefix+name+">"
-		if restore = append(restore, standIn, value); value != "" {
-			c.whole[value] = standIn
-		}
-		if len(value) >= shortest {
-			hide = append(hide, value, standIn)
+// takeAhead returns what discarded items finished, and takes their effects out of
+// the run's. It is nil if there is nothing.
+func (r *run) takeAhead() *ledger.Ahead {
+	ahead := &ledger.Ahead{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}}
+	for _, s := range r.ahead.steps {
+		if !stopped(s.Step) {
+			ahead.Steps[s.id] = s.Step
 		}
 	}
-	c.hide, c.restore = strings.NewReplacer(hide...), strings.NewReplacer(restore...)
-	return c
-}
-
-func (c censor) hideText(text string) string {
-	if standIn, ok := c.whole[text]; ok {
-		return standIn
+	for _, owner := range r.ahead.owners {
+		if effects := r.effects[owner]; effects != nil {
+			ahead.Effects[owner] = effects
+			delete(r.effects, owner)
+		}
 	}
-	return c.hide.Replace(text)
-}
-
-func (c censor) text(text string) string {
-	if len(c.whole) > 0 {
-		text = c.hideText(text)
-	}
-	return c.scrubber.Text(text)
-}
-
-func (c censor) value(v any) any {
-	if v == nil {
+	if len(ahead.Steps)+len(ahead.Effects) == 0 {
 		return nil
 	}
-	if len(c.whole) > 0 {
-		v = mapText(v, c.hideText)
-	}
-	return c.scrubber.Value(v)
-}
-
-func (c censor) object(object map[string]any) map[string]any {
-	if object == nil {
-		return nil
-	}
-	object, _ = c.value(object).(map[string]any)
-	return object
-}
-
-// secrets is like object, but leaves the overlaid values.
-func (c censor) secrets(object map[string]any) map[string]any {
-	c.whole = nil
-	return c.object(object)
-}
-
-// original returns a value from a ledger as it was before it was censored. It
-// reports false if that cannot be done.
-func (c censor) original(v any) (any, bool) {
-	v = mapText(v, c.restore.Replace)
-	text := string(jsonval.Compact(v))
-	return v, !strings.Contains(text, hiddenPrefix) && !strings.Contains(text, scrub.Marker)
-}
-
-// mapText returns a copy of a JSON value with f applied to its strings.
-func mapText(v any, f func(string) string) any {
-	switch v := v.(type) {
-	case string:
-		return f(v)
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = mapText(item, f)
-		}
-		return list
-	case map[string]any:
-		object := make(map[string]any, len(v))
-		for name, member := range v {
-			object[name] = mapText(member, f)
-		}
-		return object
-	}
-	return v
-}
-
-func (c censor) failure(e *ledger.Error) *ledger.Error {
-	if e == nil {
-		return nil
-	}
-	clean := *e
-	clean.Message = c.text(e.Message)
-	return &clean
-}
-
-// refusal censors the error of a run that never started.
-func (c censor) refusal(err error) error {
-	if failure, ok := errors.AsType[*ledger.Error](err); ok && c.scrubber != nil {
-		return c.failure(failure)
-	}
-	return err
-}
-
-// ledger censors a ledger in place. It comes last, when every secret is known.
-func (c censor) ledger(l *ledger.Ledger) {
-	l.Input, l.Output, l.Error, l.State.Suspended = c.object(l.Input), c.object(l.Output), c.failure(l.Error), c.object(l.State.Suspended)
-	for _, s := range l.Steps {
-		s.Input, s.Output, s.Error = c.object(s.Input), c.value(s.Output), c.failure(s.Error)
-		for i := range s.Attempts {
-			s.Attempts[i].Error = c.failure(s.Attempts[i].Error)
-		}
-	}
-	for i := range l.Events {
-		l.Events[i].Message = c.text(l.Events[i].Message)
-	}
-	for step, effects := range l.Effects {
-		l.Effects[step] = make(map[string]string, len(effects))
-		for key, result := range effects {
-			l.Effects[step][c.effectKey(key)] = c.text(result)
-		}
-	}
-}
-
-// effectKey returns the key under which a ledger holds an effect. Two keys that
-// differ only in what is hidden must stay two.
-func (c censor) effectKey(key string) string {
-	if clean := c.text(key); clean != key {
-		return stepdir.Digest(key)
-	}
-	return key
+	return ahead
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,7 @@ func (c *complaint) err() error {
 // CheckOptions returns what [Workflow.Run] would find wrong with the options
 // themselves: unknown steps, values that do not fit, and contradictions.
 func (w *Workflow) CheckOptions(opts Options) error {
-	r := &run{Options: opts, root: w, censor: newCensor(nil, opts.Env)}
+	r := &run{Options: opts, root: w, censor: newCensor(nil, opts)}
 	_, err := r.checkOptions()
 	return err
 }
@@ -85,6 +86,8 @@ func (r *run) checkModes(c *complaint) {
 		{len(r.Rerun) > 0 && (r.Fixtures == "" || r.live()), "--rerun replays cassettes; it needs --fixtures, and nothing live"},
 		{r.AllowStale && r.Fixtures == "", "--allow-stale needs --fixtures"},
 		{r.Workspace != "" && (err != nil || !workspace.IsDir()), "--workspace " + r.Workspace + " is no folder"},
+		{r.FromRun != nil && r.Record != "" && filepath.Clean(r.Record) != filepath.Clean(r.FromRun.Recording),
+			"--from-run would leave its seeded steps out of the recording; record into the folder that that run did, or drop one of the two"},
 		{r.JobWall < 0, "--job-wall must not be negative"},
 		{r.Until != "" && r.root.spec.Task(r.Until) == nil, fmt.Sprintf("--until %s: there is no such task; %s", r.Until, plain.Suggest(r.Until, r.root.spec.IDs()))},
 		{r.FromRun != nil && r.FromRun.WorkflowID != r.root.Name(), "--from-run names a run of another workflow; give one of " + r.root.Name()},

@@ -73,7 +73,7 @@ func (a *attempt) runOnce(ctx context.Context, p program, resume *stepdir.Data) 
 	}
 	dir := stepdir.Dir(path)
 	r.mu.Lock()
-	effects := maps.Clone(r.effects[a.id])
+	effects := maps.Clone(r.effects[a.owner])
 	r.mu.Unlock()
 	if effects != nil || resume != nil {
 		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Resume = effects, resume }); err != nil {
@@ -100,8 +100,9 @@ func (a *attempt) runOnce(ctx context.Context, p program, resume *stepdir.Data) 
 	}
 	if state.Effects != nil {
 		r.mu.Lock()
-		r.effects[a.id] = state.Effects
+		r.effects[a.owner] = state.Effects
 		r.mu.Unlock()
+		a.journal.owners = append(a.journal.owners, a.owner)
 	}
 	return output, state.Suspended, err
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/joho/godotenv"
 
@@ -68,7 +69,12 @@ func readDotenv(dirs ...string) (env environ.Env, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		vars, err := godotenv.UnmarshalBytes(text)
+		// The parser would take the $ of a password for a variable, and drop it.
+		const dollar = "\ue024"
+		vars, err := godotenv.Unmarshal(strings.ReplaceAll(string(text), "$", dollar))
+		for name, value := range vars {
+			vars[name] = strings.ReplaceAll(value, dollar, "$")
+		}
 		if err != nil { // its message quotes the rest of the file, keys and all
 			return nil, fmt.Errorf("%s cannot be read: each line must be NAME=value or a # comment, and each quote closed", path)
 		}

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -78,7 +78,7 @@ func (s *step) isRecorded(w *work) bool {
 	for n := 1; ; n, id.Attempt = n+1, id.Attempt+1 {
 		f, err := r.studio.from.Read(id)
 		switch {
-		case err != nil || !r.AllowStale && !r.RedoModels && len(r.differences(f, w)) > 0:
+		case err != nil || f.Fake || !r.AllowStale && !r.RedoModels && len(r.differences(f, w)) > 0:
 			return false
 		case f.Error == nil:
 			return true
@@ -94,12 +94,7 @@ func (s *step) isRecorded(w *work) bool {
 func (r *run) differences(f *fixtures.Fixture, w *work) []jsondiff.Change {
 	return slices.DeleteFunc(r.studio.from.Differences(f, w.input), func(c jsondiff.Change) bool {
 		now, _ := c.New.(string)
-		if !strings.HasPrefix(c.Path, "input.body") || !strings.Contains(now, expr.Open+" env.") {
-			return false
-		}
-		pattern := regexp.MustCompile(`\\\$\\\{\\\{ env\\\.\w+ \\\}\\\}`).ReplaceAllLiteralString(regexp.QuoteMeta(now), ".*")
-		matched, _ := regexp.MatchString("(?s)^"+pattern+"$", jsonval.Text(c.Old)) // quoted text always compiles
-		return matched && c.Kind == jsondiff.Changed
+		return c.Kind == jsondiff.Changed && strings.HasPrefix(c.Path, "input.body") && expr.HasSymbol(now) && expr.Fits(jsonval.Text(c.Old), now)
 	})
 }
 
@@ -111,7 +106,8 @@ func (a *attempt) replay(w *work) (output any, ms int64, failure *ledger.Error) 
 	if err != nil {
 		return nil, 0, expressionFailure(err)
 	}
-	if changes := r.differences(f, w); len(changes) > 0 {
+	changes := r.differences(f, w)
+	if len(changes) > 0 {
 		if !r.AllowStale && !r.RedoModels {
 			return nil, 0, fail(ledger.FixtureStale, "%s: step %q attempt %d was recorded with another input (%s)\n%s",
 				ledger.FixtureStale, a.id, a.take.Attempt, from.Path(a.take), jsondiff.Report(changes))
@@ -123,9 +119,18 @@ func (a *attempt) replay(w *work) (output any, ms int64, failure *ledger.Error) 
 		if f.IsNative() {
 			copied.Input = w.input
 		}
-		if err := take.Copy(from, a.take, copied); err != nil {
-			return nil, 0, fail(ledger.NotSaved, "%s was not saved: %v", a.take.Scope(), err)
+		if err = take.Begin(a.take); err == nil {
+			err = take.Save(a.take, copied)
 		}
+		if err == nil && len(changes) == 0 { // otherwise its traffic is not that of this input
+			err = take.CopyTraffic(from, a.take)
+		}
+		if err != nil {
+			return nil, 0, notSaved(a.take, err)
+		}
+	}
+	if f.Fake {
+		a.Source = ledger.Fake
 	}
 	if f.Error != nil {
 		return nil, f.Ms, f.Error
@@ -142,8 +147,24 @@ func (a *attempt) replay(w *work) (output any, ms int64, failure *ledger.Error) 
 	return output, f.Ms, failure
 }
 
+// checkSecrets refuses to send what stands in for a secret in a fixture or a ledger.
+func (a *attempt) checkSecrets(sent any) error {
+	r := a.task.frame.run
+	if a.track.Source == deck.Live && (r.Fixtures != "" || r.FromRun != nil) && bytes.Contains(jsonval.Compact(sent), []byte(scrub.Marker)) {
+		return secretUnknown()
+	}
+	return nil
+}
+
+func secretUnknown() *ledger.Error {
+	return fail(ledger.SecretUnknown, "the step needs a secret that an earlier step gave, and no recording or ledger keeps one; have that step run again, with --redo STEP if it was replayed")
+}
+
 // missed returns the failure for a request that the attempt's track refused.
 func (a *attempt) missed(err error) *ledger.Error {
+	if errors.Is(err, deck.ErrStandIn) {
+		return secretUnknown()
+	}
 	if errors.Is(err, deck.ErrOffline) {
 		return fail(ledger.CassetteMissing, "%v; let it through with --platform live, record it with --agents live --record DIR, or give the step an output with --step-output %s", err, plain.Command(a.id+"=JSON"))
 	}

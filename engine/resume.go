@@ -57,8 +57,7 @@ func (t *task) canSeed(id, hash string) bool { return t.frame.whyNotSeeded(id, h
 
 // whyNotSeeded says why the earlier run's result cannot stand for a step, or is "".
 func (r *run) whyNotSeeded(id, hash string, t *spec.Task) string {
-	old := r.FromRun.Steps[id]
-	switch {
+	switch old := r.old[id]; {
 	case old == nil:
 		return "is new"
 	case old.Hash != hash:
@@ -66,18 +65,12 @@ func (r *run) whyNotSeeded(id, hash string, t *spec.Task) string {
 	case stopped(old):
 		return "did not finish"
 	}
-	parts := r.partsOf(id, t)
-	for _, part := range parts {
-		s := r.FromRun.Steps[part]
-		output, whole := r.censor.original(s.Output)
-		supplied, given := lookup(r.StepOutputs, part)
-		switch {
-		case given && s.Status == ledger.Completed && (part != id || len(parts) == 1 || t.Workflow != nil) && jsonval.Text(asOutput(t, supplied)) != jsonval.Text(output):
-			return "has another --step-output"
-		case !whole:
-			return "gave a secret or an --env value, which no ledger keeps"
-		case s.Source == ledger.Fake && r.wouldNotFake(s):
-			return "was only faked"
+	for _, part := range r.partsOf(id, t) {
+		switch old := r.old[part]; {
+		case old.Status == ledger.Completed && r.answersOtherwise(part, old):
+			return "is given another answer"
+		case r.wouldDoBetter(old):
+			return "was only " + map[ledger.Source]string{ledger.Fake: "faked", ledger.Fixture: "replayed"}[old.Source]
 		case listed(r.Redo, part) || listed(r.Rerun, part):
 			return "is asked for again"
 		}
@@ -85,22 +78,76 @@ func (r *run) whyNotSeeded(id, hash string, t *spec.Task) string {
 	return ""
 }
 
-// wouldNotFake reports whether this run has something better for a step that the
-// earlier run faked.
-func (r *run) wouldNotFake(old *ledger.Step) bool {
+// answersOtherwise reports whether the options give a finished step another result.
+func (r *run) answersOtherwise(id string, old *ledger.Step) bool {
+	_, t, err := r.root.resolve(id)
+	if err != nil || isWhole(id, t) {
+		return false
+	}
+	answer, given := lookup(r.StepOutputs, id)
+	switch {
+	case given:
+		answer = asOutput(t, answer)
+	case t.Approval != nil:
+		answer, given = r.decision(id)
+	case t.Signal != nil:
+		answer, given = r.Signals[t.Signal.Name.Text]
+	}
+	return given && jsonval.Text(r.censor.value(answer)) != jsonval.Text(old.Output)
+}
+
+// isWhole reports whether id names a for_each or a loop, and not one item or turn.
+func isWhole(id string, t *spec.Task) bool {
+	_, index := cutIndex(id[strings.LastIndexByte(id, '.')+1:])
+	return index == "" && (t.ForEach != nil || t.Loop != nil)
+}
+
+// wouldDoBetter reports whether this run has something truer for a step that the
+// earlier run faked or replayed.
+func (r *run) wouldDoBetter(old *ledger.Step) bool {
 	name, isModel := old.Input["model"].(string)
-	m, _ := model.Parse(name) // what is no model is no mock
-	return !m.Mock && (r.LiveAgents || r.Fixtures != "" || r.LivePlatform && !isModel)
+	calls := r.LiveAgents || r.LivePlatform && !isModel
+	if old.Source == ledger.Fake {
+		m, _ := model.Parse(name) // what is no model is no mock
+		return !m.Mock && (calls || r.Fixtures != "")
+	}
+	return old.Source == ledger.Fixture && calls && r.Fixtures == ""
+}
+
+// refreshSecrets has a seeded task run again if one that is to run reads a secret in
+// its output, which no ledger keeps. What else followed it stays done.
+func (f *frame) refreshSecrets() {
+	refresh := func(ids []string) {
+		for _, id := range ids {
+			if read := f.byID[id]; read.seeded {
+				read.refreshed = !f.isKept(read.id)
+			}
+		}
+	}
+	if f.caller != nil { // its parent goes on with the outputs
+		refresh(f.workflow.spec.OutputsRead)
+	}
+	for _, t := range slices.Backward(f.tasks) {
+		if !t.seeded || t.refreshed {
+			refresh(t.Reads)
+		}
+	}
+}
+
+// isKept reports whether the earlier run's ledger has all of a step's output.
+func (r *run) isKept(id string) bool {
+	_, whole := r.censor.original(r.old[id].Output)
+	return whole
 }
 
 // partsOf returns a step of the earlier run, with its items, turns and children.
 func (r *run) partsOf(id string, t *spec.Task) []string {
 	parts := []string{id}
-	if isPart := strings.HasSuffix(id, "]") || strings.Contains(id[strings.LastIndexByte(id, '.')+1:], "#"); t.Workflow != nil || !isPart && (t.ForEach != nil || t.Loop != nil) {
+	if t.Workflow != nil || isWhole(id, t) {
 		for _, separator := range []string{"#", ".", "["} {
-			first, _ := slices.BinarySearch(r.oldSteps, id+separator)
-			for i := first; i < len(r.oldSteps) && strings.HasPrefix(r.oldSteps[i], id+separator); i++ {
-				parts = append(parts, r.oldSteps[i])
+			first, _ := slices.BinarySearch(r.oldIDs, id+separator)
+			for i := first; i < len(r.oldIDs) && strings.HasPrefix(r.oldIDs[i], id+separator); i++ {
+				parts = append(parts, r.oldIDs[i])
 			}
 		}
 	}
@@ -112,9 +159,9 @@ func (s *step) seed() *ledger.Step {
 	r := s.task.frame.run
 	var result *ledger.Step
 	for _, id := range r.partsOf(s.id, s.task.Task) {
-		old := *r.FromRun.Steps[id]
-		old.Attempts = slices.Clone(old.Attempts)
-		old.Output, _ = r.censor.original(old.Output) // it was checked when the step was chosen
+		old := *r.old[id]
+		old.Attempts, old.Seeded = slices.Clone(old.Attempts), true
+		old.Output, _ = r.censor.original(old.Output) // what is lost is not read by a step that runs
 		if s.journal.steps = append(s.journal.steps, entry{id, &old}); id == s.id {
 			result = &old
 		}
@@ -127,8 +174,13 @@ func (s *step) seed() *ledger.Step {
 
 // resume takes over the earlier run's effects and what its suspended steps saved.
 func (r *run) resume() {
-	r.oldSteps = slices.Sorted(maps.Keys(r.FromRun.Steps))
-	for step, effects := range r.FromRun.Effects {
+	r.old = r.FromRun.AllSteps()
+	r.oldIDs = slices.Sorted(maps.Keys(r.old))
+	all := map[string]map[string]string{}
+	if maps.Copy(all, r.FromRun.Effects); r.FromRun.Ahead != nil {
+		maps.Copy(all, r.FromRun.Ahead.Effects)
+	}
+	for step, effects := range all {
 		r.effects[step] = map[string]string{}
 		for key, result := range effects {
 			r.effects[step][key] = r.censor.restore.Replace(result)
@@ -147,8 +199,10 @@ func (f *frame) describeSeeds() []string {
 		lines = append(lines, "the workflow has changed since that run")
 	}
 	for _, t := range f.tasks {
-		old := f.FromRun.Steps[t.id]
+		old := f.old[t.id]
 		switch why := f.whyNotSeeded(t.id, t.hash, t.Task); {
+		case t.refreshed:
+			lines = append(lines, t.id+" runs again: a later step needs a secret or an --env value that it gave, which no ledger keeps")
 		case t.seeded:
 			seeded++
 		case old == nil || stopped(old):

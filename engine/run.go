@@ -36,8 +36,9 @@ type run struct {
 	censor censor
 	studio studio
 	busy   chan struct{}
-	// oldSteps holds the ids of the steps of FromRun, sorted.
-	oldSteps []string
+	// old holds the steps of FromRun, and oldIDs their ids, sorted.
+	old    map[string]*ledger.Step
+	oldIDs []string
 
 	talking sync.Mutex // held while calling Ask or OnEvent
 
@@ -46,6 +47,7 @@ type run struct {
 	faulted   map[string]bool
 	effects   map[string]map[string]string
 	suspended map[string]any
+	ahead     journal // of the items that were discarded
 }
 
 // Run runs the workflow. The result is nil if the options were refused, in which
@@ -66,9 +68,7 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 	if failure == nil {
 		failure = r.unreachedFault()
 	}
-	if ctx.Err() != nil {
-		failure = fail(ledger.Interrupted, "the run was interrupted")
-	}
+	failure = cmp.Or(halted(ctx), failure)
 	recorded, err := r.studio.close(r, failure == nil)
 	if err != nil {
 		failure = fail(ledger.NotSaved, "%v", err)
@@ -77,14 +77,14 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 	l := &ledger.Ledger{
 		Version: ledger.Version, RunID: r.id, WorkflowID: w.Name(), GraphHash: w.hash(), Status: statusOf(failure),
 		Input: r.Input, Graph: w.Graph(), Steps: make(map[string]*ledger.Step, len(j.steps)),
-		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended},
+		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended, Env: r.censor.digests(r.id)},
 		Effects: r.effects, Output: outputs, Error: failure, Recording: cmp.Or(r.Record, r.Fixtures),
 	}
 	r.publish(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
 	for _, s := range j.steps {
 		l.Steps[s.id] = s.Step
 	}
-	l.Events = j.events
+	l.Events, l.Ahead = j.events, r.takeAhead()
 	result := &Result{Ledger: l, Outputs: r.censor.secrets(outputs), Recorded: recorded}
 	if r.censor.ledger(l); l.Error != nil {
 		return result, l.Error
@@ -103,7 +103,7 @@ func (r *run) prepare() (*frame, error) {
 	if r.policy, err = r.root.project.settings.Policy(append(r.root.project.dotenv.List(), r.env.List()...)); err != nil {
 		return nil, err
 	}
-	r.censor = newCensor(r.policy.Scrubber(), r.Env)
+	r.censor = newCensor(r.policy.Scrubber(), r.Options)
 	vars, err := r.checkOptions()
 	if err != nil {
 		return nil, err
@@ -142,8 +142,18 @@ func (r *run) setClock(remembered time.Time) {
 		r.start = present.Truncate(time.Second)
 	}
 	if r.id = fmt.Sprint("local-", present.UnixMilli()); replaying || !r.live() && !r.Now.IsZero() {
-		r.id = "local-" + spec.Hash(r.root.Name(), r.start.String(), string(jsonval.Compact(r.censor.secrets(r.Input))))[:12]
+		r.id = "local-" + spec.Hash(r.root.Name(), r.start.String(), r.choices())[:12]
 	}
+}
+
+// choices returns the options that decide what an offline run does, so that runs that
+// differ in them have different ids and keep their own ledgers.
+func (r *run) choices() string {
+	choices := []any{r.Input, r.StepOutputs, r.Approve, r.Deny, r.Signals, r.Resume, r.Expire, r.Park, r.Faults, r.Until}
+	if r.FromRun != nil {
+		choices = append(choices, r.FromRun.RunID)
+	}
+	return string(r.policy.Scrubber().Bytes(jsonval.Compact(choices)))
 }
 
 func (r *run) announce(j *journal, top *frame) {

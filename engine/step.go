@@ -15,8 +15,11 @@ import (
 // A step is one thing that a run does: a task, one of its items, or one of its turns.
 type step struct {
 	ledger.Step
-	task     *task
-	id       string
+	task *task
+	id   string
+	// owner is the name of the step's effects: its id, but with each item named by
+	// its value.
+	owner    string
 	journal  *journal
 	bindings bindings
 	// clock is the step's start and the waits since. Expressions see the start.
@@ -58,7 +61,7 @@ func (s *step) valueWork(scope expr.Scope) (*work, error) {
 // run takes the step from its condition to its result.
 func (s *step) run(ctx context.Context) *ledger.Step {
 	t, r := s.task, s.task.frame.run
-	if s.id != t.id && s.resumable && t.canSeed(s.id, s.Hash) {
+	if s.id != t.id && s.resumable && t.canSeed(s.id, s.Hash) && r.isKept(s.id) {
 		return s.seed()
 	}
 	if s.id == t.id || t.WhenIsPerItem() {
@@ -66,8 +69,8 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 			return result
 		}
 	}
-	if ctx.Err() != nil {
-		return s.finish(nil, fail(ledger.Interrupted, "the run was interrupted"))
+	if failure := halted(ctx); failure != nil && failure.Code == ledger.Interrupted {
+		return s.finish(nil, failure)
 	}
 	if output, supplied := lookup(r.StepOutputs, s.id); supplied {
 		s.note("step-output supplied — execute skipped", "")
@@ -81,7 +84,7 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 	if t.IsJob() && r.Workspace == "" {
 		return s.finish(nil, fail(ledger.WorkspaceMissing, "a step of the job tier needs a folder to run in; pass --workspace DIR"))
 	}
-	scope, err := s.scope(nil)
+	scope, err := s.scope(expr.NoSymbols)
 	if t.HTTP != nil {
 		scope, err = nil, nil // it reads env in its own ways
 	}
@@ -95,10 +98,10 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 	return s.settle(s.try(ctx, w))
 }
 
-// scope returns what the step's expressions read, with env if that is not nil.
-func (s *step) scope(env expr.Table) (expr.Scope, error) {
+// scope returns what the step's expressions read.
+func (s *step) scope(symbols expr.Symbols) (expr.Scope, error) {
 	b := s.bindings
-	b.env = env
+	b.symbols = symbols
 	return b.withValues(s.task)
 }
 
@@ -196,7 +199,7 @@ func (s *step) settle(output any, failure *ledger.Error) *ledger.Step {
 	if s.note("on_error", describe(failure)); policy.Skip {
 		return s.skip(ledger.OnError)
 	}
-	scope, err := s.scope(nil)
+	scope, err := s.scope(expr.NoSymbols)
 	if err == nil {
 		output, err = policy.Recover.Eval(scope)
 	}

@@ -41,7 +41,7 @@ type studio struct {
 // openFixtures opens the folder to replay, and returns the start that it remembers.
 func (st *studio) openFixtures(r *run) (start time.Time, err error) {
 	if r.Fixtures == "" {
-		return start, nil
+		return keptStart(r), nil
 	}
 	if st.from, err = fixtures.Open(r.Fixtures, r.policy); err != nil {
 		return start, err
@@ -57,6 +57,18 @@ func (st *studio) openFixtures(r *run) (start time.Time, err error) {
 		return start, fail(ledger.FixtureStale, "%s holds the fixtures of workflow %q, not %q; name the folder that was recorded for it", r.Fixtures, remembered.Workflow, r.root.Name())
 	}
 	return remembered.Start, nil
+}
+
+// keptStart returns the start of the folder that a run records only a part of, since
+// the other steps there were recorded under it.
+func keptStart(r *run) time.Time {
+	if r.Record != "" && r.Until != "" {
+		if folder, err := fixtures.Open(r.Record, r.policy); err == nil { // recording meets any error again
+			remembered, _ := folder.Run()
+			return remembered.Start
+		}
+	}
+	return time.Time{}
 }
 
 // openDeck readies the run's transport. It is the first thing to write.

@@ -24,13 +24,13 @@ func (t *task) run(ctx context.Context) *ledger.Step {
 		<-needed.done
 		now, blocked = later(now, needed.result.Ended), blocked || stopped(needed.result)
 	}
-	s := &step{task: t, id: t.id, journal: &t.journal, clock: now, bindings: bindings{frame: t.frame, now: now}}
+	s := &step{task: t, id: t.id, owner: t.owner(), journal: &t.journal, clock: now, bindings: bindings{frame: t.frame, now: now}}
 	s.Hash = t.hash
 	if t.Loop != nil {
 		s.bindings.self, s.bindings.turn = t, &ledger.Step{}
 	}
 	switch {
-	case t.seeded:
+	case t.seeded && !t.refreshed:
 		return s.seed()
 	case blocked:
 		return s.skip(ledger.Upstream)
@@ -50,7 +50,7 @@ func (t *task) run(ctx context.Context) *ledger.Step {
 
 // part returns the step for one item or turn of s.
 func (s *step) part(suffix string, j *journal, start time.Time) *step {
-	part := &step{task: s.task, id: s.id + suffix, journal: j, clock: start, bindings: s.bindings}
+	part := &step{task: s.task, id: s.id + suffix, owner: s.owner + suffix, journal: j, clock: start, bindings: s.bindings}
 	part.bindings.now, part.Hash = start, spec.Hash(s.task.hash, suffix)
 	return part
 }
@@ -76,9 +76,13 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 	if t.MaxParallel != nil {
 		width = *t.MaxParallel
 	}
+	owners := s.itemOwners(items)
 	kept := spread(ctx, len(items), width, func(ctx context.Context, i int) (carryOn bool) {
 		item := s.part("["+strconv.Itoa(i)+"]", &journals[i], s.clock)
 		item.bindings.item, item.bindings.index, item.resumable = items[i], i, resumable
+		if owners != nil {
+			item.owner = owners[i]
+		}
 		results[i] = item.run(ctx)
 		return !failFast || !stopped(results[i])
 	})
@@ -92,10 +96,34 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 		}
 	}
 	if kept < len(items) {
+		t.frame.setAside(journals[kept:])
 		s.note("discarded", fmt.Sprintf("%s after the one that failed", plain.Count(len(items)-kept, "item")))
 	}
 	s.Attempt = 1
 	return s.finish(outputs, failure)
+}
+
+// owner returns the name of the task's effects.
+func (t *task) owner() string {
+	if caller := t.frame.caller; caller != nil {
+		return caller.owner + "." + t.ID.Text
+	}
+	return t.id
+}
+
+// itemOwners names each item by its value, so that its effects stay its own when a
+// resumed run has it at another index. It is nil if the items can have no effects.
+func (s *step) itemOwners(items []any) []string {
+	if t := s.task; t.Exec == nil && t.Invoke == nil && t.Agent == nil && t.Workflow == nil {
+		return nil
+	}
+	owners, seen := make([]string, len(items)), map[string]int{}
+	for i, item := range items {
+		digest := spec.Hash(string(jsonval.Compact(s.task.frame.policy.Scrubber().Value(item))))
+		seen[digest]++
+		owners[i] = fmt.Sprintf("%s[%s-%d]", s.owner, digest, seen[digest])
+	}
+	return owners
 }
 
 // spread calls do for each index below n, in order, on up to width goroutines.

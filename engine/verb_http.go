@@ -28,18 +28,13 @@ type request struct {
 // headers rather than hold their values, so replay needs none of them.
 func (s *step) httpWork(expr.Scope) (*work, error) {
 	r := s.task.frame.run
-	named, err := s.resolveRequest(symbolic, func(name string) (any, bool) {
-		if value, _ := r.variable(name); value != "" {
-			return value, true
-		}
-		return symbolic(name)
-	})
+	named, err := s.resolveRequest(expr.AllAsSymbols, expr.UnsetAsSymbols)
 	if err != nil {
 		return nil, err
 	}
 	headers := map[string]any{}
 	for name, value := range named.headers {
-		if headers[name] = value; isCredentialHeader(name) && !isSymbolic(value[strings.LastIndex(value, " $")+1:]) {
+		if headers[name] = value; isCredentialHeader(name) && !expr.HasSymbol(value) {
 			r.policy.Scrubber().LearnHeader(http.Header{name: {value}})
 			headers[name] = scrub.Marker
 		}
@@ -51,9 +46,12 @@ func (s *step) httpWork(expr.Scope) (*work, error) {
 			"body": scrubBody(r.policy.Scrubber(), named), "schema": s.task.HTTP.Schema.Value(),
 		},
 		do: func(ctx context.Context, a *attempt) (any, error) {
-			resolved, err := s.resolveRequest(nil, nil)
+			resolved, err := s.resolveRequest(expr.NoSymbols, expr.NoSymbols)
 			if err != nil {
 				return nil, expressionFailure(err)
+			}
+			if err := a.checkSecrets([]any{resolved.url, resolved.headers, resolved.body}); err != nil {
+				return nil, err
 			}
 			return a.send(ctx, resolved)
 		},
@@ -72,18 +70,18 @@ func scrubBody(scrubber *scrub.Scrubber, r request) any {
 	return r.body
 }
 
-// resolveRequest resolves the step's fields, with one environment for its URL and
-// headers and another for its body. Nil is the run's.
-func (s *step) resolveRequest(addressEnv, bodyEnv expr.Table) (r request, err error) {
+// resolveRequest resolves the step's fields, with one kind of symbols in its URL and
+// headers and another in its body.
+func (s *step) resolveRequest(inAddress, inBody expr.Symbols) (r request, err error) {
 	verb := s.task.HTTP
-	scope, scopeErr := s.scope(addressEnv)
-	bodyScope, bodyScopeErr := s.scope(bodyEnv)
+	scope, scopeErr := s.scope(inAddress)
+	bodyScope, bodyScopeErr := s.scope(inBody)
 	if err := cmp.Or(scopeErr, bodyScopeErr); err != nil {
 		return r, err
 	}
 	var errs [4]error
 	r.method, errs[0] = verb.Method.Text(scope)
-	r.url, errs[1] = verb.URL.URL(scope, func(value string) bool { return addressEnv != nil && isSymbolic(value) })
+	r.url, errs[1] = verb.URL.URL(scope)
 	r.headers, errs[2] = expr.Each(verb.Headers, func(t *expr.Template) (string, error) { return t.Text(scope) })
 	r.body, errs[3] = verb.Body.Eval(bodyScope)
 	if r.method = strings.ToUpper(r.method); r.method == "" && verb.Body != nil {

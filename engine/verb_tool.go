@@ -31,7 +31,12 @@ func (s *step) invokeWork(scope expr.Scope) (*work, error) {
 	}
 	return &work{
 		reach: toPlatform, input: map[string]any{"tool": name, "args": args}, fake: s.fakeFromSchema,
-		do: func(ctx context.Context, a *attempt) (any, error) { return a.runTool(ctx, name, args) },
+		do: func(ctx context.Context, a *attempt) (any, error) {
+			if err := a.checkSecrets(args); err != nil {
+				return nil, err
+			}
+			return a.runTool(ctx, name, args)
+		},
 	}, nil
 }
 

@@ -17,6 +17,9 @@ func (s *step) approvalWork(scope expr.Scope) (*work, error) {
 	message, err := verb.Message.Text(scope)
 	return &work{do: func(ctx context.Context, _ *attempt) (any, error) {
 		output, err := s.decide(ctx, message)
+		if output["decision"] == "denied" {
+			s.note("denied", "")
+		}
 		if err != nil || output["approved"] == true || verb.OnDeny == nil || verb.OnDeny.Text != "fail" {
 			return output, err
 		}
@@ -28,35 +31,45 @@ func (s *step) approvalWork(scope expr.Scope) (*work, error) {
 	}}, err
 }
 
-// decide returns the approval's output. An answer for the very item wins over
-// another for its task.
-func (s *step) decide(ctx context.Context, message string) (map[string]any, error) {
-	r := s.task.frame.run
-	output := func(decision string, note, payload any) map[string]any {
-		if note == "" {
-			note = nil
-		}
-		return map[string]any{"approved": decision == "approved", "decision": decision, "note": note, "payload": payload}
+func decided(decision string, note, payload any) map[string]any {
+	if note == "" {
+		note = nil
 	}
-	for _, name := range aliases(s.id) {
+	return map[string]any{"approved": decision == "approved", "decision": decision, "note": note, "payload": payload}
+}
+
+// decision returns the output that the options give an approval. An answer for the
+// very item wins over another for its task.
+func (r *run) decision(id string) (output map[string]any, given bool) {
+	for _, name := range aliases(id) {
 		if payload, ok := r.Approve[name]; ok {
-			return output("approved", nil, payload), nil
+			return decided("approved", nil, payload), true
 		}
 		if reason, ok := r.Deny[name]; ok {
-			return output("denied", reason, nil), nil
+			return decided("denied", reason, nil), true
 		}
 		if slices.Contains(r.Expire, name) {
-			s.expire()
-			return output("expired", nil, nil), nil
+			return decided("expired", nil, nil), true
 		}
+	}
+	return nil, false
+}
+
+// decide returns the approval's output, and asks for it if need be.
+func (s *step) decide(ctx context.Context, message string) (map[string]any, error) {
+	if output, given := s.task.frame.decision(s.id); given {
+		if output["decision"] == "expired" {
+			s.expire()
+		}
+		return output, nil
 	}
 	switch answer, err := s.ask(ctx, s.question(ApprovalQuestion, message)); {
 	case err != nil:
 		return nil, fail(ledger.ApprovalUnanswered, "approval %q needs --approve/--deny %s (%v)", s.id, plain.Command(s.id), err)
 	case answer.Choice == Approve:
-		return output("approved", nil, answer.Value), nil
+		return decided("approved", nil, answer.Value), nil
 	default:
-		return output("denied", answer.Value, nil), nil
+		return decided("denied", answer.Value, nil), nil
 	}
 }
 

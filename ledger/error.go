@@ -1,6 +1,9 @@
 package ledger
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // An Error is why an attempt, a step or a run failed.
 type Error struct {
@@ -39,7 +42,9 @@ const (
 	NoFake           Code = "NO_OFFLINE_OUTPUT"
 	EffectInDoubt    Code = "EFFECT_IN_DOUBT"
 	WorkspaceMissing Code = "WORKSPACE_REQUIRED"
-	Interrupted      Code = "CANCELLED"
+	// ParentTimeout ends the steps of a child workflow. Its parent fails with Timeout.
+	ParentTimeout Code = "PARENT_TIMEOUT"
+	Interrupted   Code = "CANCELLED"
 
 	ApprovalUnanswered Code = "APPROVAL_UNANSWERED"
 	SignalUnanswered   Code = "SIGNAL_UNANSWERED"
@@ -48,6 +53,7 @@ const (
 	StepOutputInvalid  Code = "step-output-schema"
 	BadOption          Code = "bad-option"
 	BadInput           Code = "input-schema"
+	SecretUnknown      Code = "SECRET_NOT_RECORDED"
 	FaultNotReached    Code = "FAULT_NOT_REACHED"
 
 	FixtureMissing  Code = "FIXTURE_MISSING"
@@ -78,19 +84,27 @@ const (
 	Unsaved
 )
 
-// Class returns the class of the code.
+var classes = map[Class][]Code{
+	StepFailure: {
+		SchemaMismatch, ModelError, HTTPError, NetworkError, Timeout, CommandFailed, ExpressionError, InputInvalid,
+		LimitExceeded, ApprovalDenied, SignalTimeout,
+	},
+	Stopped:      {NoFake, EffectInDoubt, WorkspaceMissing, ParentTimeout},
+	Usage:        {ApprovalUnanswered, SignalUnanswered, ResumeUnanswered, EnvMissing, StepOutputInvalid, BadOption, BadInput, FaultNotReached, SecretUnknown},
+	Recording:    {FixtureMissing, FixtureStale, FixtureDamaged, CassetteMissing},
+	Interruption: {Interrupted},
+	Unsaved:      {NotSaved},
+}
+
+// Codes returns the codes of the class.
+func (c Class) Codes() []Code { return slices.Clone(classes[c]) }
+
+// Class returns the class of the code. One that is not known is a [StepFailure].
 func (c Code) Class() Class {
-	switch c {
-	case NoFake, EffectInDoubt, WorkspaceMissing:
-		return Stopped
-	case ApprovalUnanswered, SignalUnanswered, ResumeUnanswered, EnvMissing, StepOutputInvalid, BadOption, BadInput, FaultNotReached:
-		return Usage
-	case FixtureMissing, FixtureStale, FixtureDamaged, CassetteMissing:
-		return Recording
-	case Interrupted:
-		return Interruption
-	case NotSaved:
-		return Unsaved
+	for class, codes := range classes {
+		if slices.Contains(codes, c) {
+			return class
+		}
 	}
 	return StepFailure
 }

@@ -4,6 +4,7 @@ package ledger
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,7 +30,8 @@ type Ledger struct {
 	// or a child workflow's step "parent.child".
 	Steps map[string]*Step `json:"steps"`
 	State State            `json:"state"`
-	// Effects holds what each `retake step once` printed, by step and key.
+	// Effects holds what each `retake step once` printed, by step and key. An item
+	// is named there by a digest of its value, since its index may change.
 	Effects map[string]map[string]string `json:"effects"`
 	Events  []Event                      `json:"events"`
 	// Output holds the workflow's outputs, if the run completed.
@@ -37,6 +39,27 @@ type Ledger struct {
 	Error  *Error         `json:"error,omitempty"`
 	// Recording is the fixtures folder that the run replayed or recorded, if any.
 	Recording string `json:"recording,omitempty"`
+	// Ahead holds the work of items that ran ahead of one that failed, and were
+	// discarded. It is no part of the outcome, and differs from run to run; it is kept
+	// so that resuming repeats none of it.
+	Ahead *Ahead `json:"ahead,omitempty"`
+}
+
+// Ahead holds the steps and effects of discarded items.
+type Ahead struct {
+	Steps   map[string]*Step             `json:"steps"`
+	Effects map[string]map[string]string `json:"effects"`
+}
+
+// AllSteps returns the steps together with those that ran ahead.
+func (l *Ledger) AllSteps() map[string]*Step {
+	if l.Ahead == nil {
+		return l.Steps
+	}
+	all := map[string]*Step{}
+	maps.Copy(all, l.Ahead.Steps)
+	maps.Copy(all, l.Steps)
+	return all
 }
 
 // A Task is one node of a workflow's graph.
@@ -104,6 +127,8 @@ type Step struct {
 
 	Source Source `json:"source,omitempty"`
 	Reason Reason `json:"reason,omitempty"`
+	// Seeded says that the result was taken from an earlier run.
+	Seeded bool `json:"seeded,omitzero"`
 	// Input is the resolved input of the last attempt of a step that has fixtures.
 	Input map[string]any `json:"input,omitempty"`
 	// Attempts lists the attempts of a step that calls out or was retried.
@@ -137,6 +162,9 @@ type State struct {
 	Now   time.Time `json:"now"`
 	// Suspended holds what each suspended step saved.
 	Suspended map[string]any `json:"suspended,omitempty"`
+	// Env holds a digest of each value that was kept out of the ledger, by which a
+	// later run knows that it has been given the same.
+	Env map[string]string `json:"env,omitempty"`
 }
 
 // An Event is one line of the timeline.
@@ -164,7 +192,7 @@ func Read(path string) (*Ledger, error) {
 	case l.RunID == "" || l.Steps == nil:
 		return nil, fmt.Errorf("%s is no ledger: it has no runId or no steps; write one with --ledger-out", path)
 	}
-	for id, step := range l.Steps {
+	for id, step := range l.AllSteps() {
 		if step == nil {
 			return nil, fmt.Errorf("%s is no ledger: step %q is null", path, id)
 		}

@@ -101,12 +101,12 @@ func (t *Test) compare(path string, outputs map[string]any, update, needed bool)
 func (e *expectation) unmet(result *engine.Result, scenario string) error {
 	var unmet []error
 	add := func(format string, args ...any) { unmet = append(unmet, fmt.Errorf(format, args...)) }
-	wantsFailure := e.Error != "" || e.Status != nil && e.Status.Text == string(ledger.Failed)
+	wantsFailure := e.Error != nil || e.Status != nil && e.Status.Text == string(ledger.Failed)
 	switch failure := result.Error; {
 	case wantsFailure && failure == nil:
 		add("expected the run to fail, and it completed")
-	case wantsFailure && e.Error != "" && e.Error != string(failure.Code):
-		add("expected the error %s, and got %w", e.Error, failure)
+	case wantsFailure && e.Error != nil && e.Error.Text != string(failure.Code):
+		add("expected the error %s, and got %w", e.Error.Text, failure)
 	case !wantsFailure && failure != nil && (e.Status != nil || !isClean(failure, scenario)):
 		unmet = append(unmet, failure)
 	}
@@ -116,8 +116,8 @@ func (e *expectation) unmet(result *engine.Result, scenario string) error {
 		}
 	}
 	for _, id := range e.Skipped {
-		if ran(result.Ledger, id.Text) && (result.Steps[id.Text] == nil || result.Steps[id.Text].Status != ledger.Skipped) {
-			add("expected %s to be skipped, and it ran", id.Text)
+		if why := whyNotSkipped(result.Ledger, id.Text); why != "" {
+			add("expected %s to be skipped, and %s", id.Text, why)
 		}
 	}
 	scope := func(root string) any {
@@ -146,17 +146,29 @@ func (e *expectation) unmet(result *engine.Result, scenario string) error {
 	return errors.Join(unmet...)
 }
 
-// ran reports whether a step, or any item or turn of it, was attempted.
+// ran reports whether a step was attempted or, if it has items or turns, any of those.
 func ran(l *ledger.Ledger, id string) bool {
-	if s := l.Steps[id]; s != nil {
+	if s := l.Steps[id]; s != nil && l.Steps[id+"[0]"] == nil {
 		return attempted(s)
 	}
 	for step, s := range l.Steps {
-		if engine.TaskID(step) == id && attempted(s) {
+		if step != id && engine.TaskID(step) == id && attempted(s) && l.Steps[step+"[0]"] == nil {
 			return true
 		}
 	}
 	return false
+}
+
+// whyNotSkipped says what became of a step that was not skipped, or is "".
+func whyNotSkipped(l *ledger.Ledger, id string) string {
+	s, task := l.Steps[id], engine.TaskID(id)
+	switch {
+	case s == nil && task != id && ran(l, task):
+		return "there was no such item or turn"
+	case ran(l, id) && (s == nil || s.Status != ledger.Skipped):
+		return "it ran"
+	}
+	return ""
 }
 
 func attempted(s *ledger.Step) bool { return s.Reason != ledger.When && s.Reason != ledger.Upstream }

@@ -18,6 +18,7 @@ import (
 	"github.com/retake/retake/internal/plain"
 	"github.com/retake/retake/internal/textfile"
 	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/ledger"
 )
 
 // The scenarios that need no file. Both make up signals and required vars.
@@ -81,7 +82,7 @@ func (a *answers) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 
 type expectation struct {
 	Status  *yamldoc.Name     `yaml:"status"`
-	Error   string            `yaml:"error"`
+	Error   *yamldoc.Name     `yaml:"error"`
 	Ran     []yamldoc.Name    `yaml:"ran"`
 	Skipped []yamldoc.Name    `yaml:"skipped"`
 	Assert  []*expr.Condition `yaml:"assert"`
@@ -175,7 +176,13 @@ func (e *expectation) check(d *yamldoc.Decoder, w *engine.Workflow) {
 	if statuses := []string{"completed", "failed"}; e.Status != nil && !slices.Contains(statuses, e.Status.Text) {
 		d.Errorf(e.Status.Pos, "a run cannot be expected to end as %q; %s", e.Status.Text, plain.Suggest(e.Status.Text, statuses))
 	}
-	var ids []string
+	var codes, ids []string
+	for _, code := range append(ledger.StepFailure.Codes(), ledger.Stopped.Codes()...) {
+		codes = append(codes, string(code))
+	}
+	if e.Error != nil && !slices.Contains(codes, e.Error.Text) {
+		d.Errorf(e.Error.Pos, "a run cannot be expected to fail with %q; %s", e.Error.Text, plain.Suggest(e.Error.Text, codes))
+	}
 	for _, step := range w.Steps() {
 		ids = append(ids, step.ID)
 	}

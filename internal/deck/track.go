@@ -36,7 +36,8 @@ const (
 // ErrOffline marks the error of an [Offline] track that was asked for something.
 var ErrOffline = errors.New("the run is offline")
 
-var errStandIn = fmt.Errorf("%w, because its credential is a stand-in from a recording; set the real one", wire.ErrNotSent)
+// ErrStandIn marks the error for a live request whose credential is not a real one.
+var ErrStandIn = fmt.Errorf("%w, because its credential is a stand-in from a recording; set the real one", wire.ErrNotSent)
 
 // A Track is the part of a run's traffic that shares a source: a whole program's,
 // or that of one attempt of a step. It is an [http.RoundTripper].
@@ -58,7 +59,7 @@ func (d *Deck) Track(t *Track) *Track {
 }
 
 // Err returns the first request that the track could not answer: a
-// [*replay.Miss], or [ErrOffline]. The client may have hidden it.
+// [*replay.Miss], [ErrOffline] or [ErrStandIn]. The client may have hidden it.
 func (t *Track) Err() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -89,7 +90,8 @@ func (t *Track) RoundTrip(req *http.Request) (*http.Response, error) {
 		err = miss
 	case errors.Is(err, ErrOffline):
 		t.keep(err)
-	case errors.Is(err, errStandIn):
+	case errors.Is(err, ErrStandIn):
+		t.keep(err)
 		d.count(func(n *Tally) { n.Withheld++ })
 		d.opts.Log.Warn().Msg(err.Error())
 	case errors.Is(err, cassettes.ErrTooLarge):
@@ -192,7 +194,7 @@ func (t *Track) live(req *http.Request) (*http.Response, error) {
 	scrubber := t.deck.opts.Policy.Scrubber()
 	scrubber.LearnHeader(req.Header)
 	if scrubber.StandsIn(req) {
-		return nil, fmt.Errorf("%s was %w", t.describe(req), errStandIn)
+		return nil, fmt.Errorf("%s was %w", t.describe(req), ErrStandIn)
 	}
 	if wire.IsWebSocket(req) && t.deck.recorder != nil {
 		t.deck.opts.Log.Warn().Msg("the WebSocket to " + req.URL.Host + " passes through and is not recorded; in replay it is a miss")

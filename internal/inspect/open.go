@@ -21,6 +21,9 @@ import (
 type MissingError struct{ Path string }
 
 func (e *MissingError) Error() string {
+	if _, err := os.Stat(filepath.Join(e.Path, "1")); err == nil {
+		return fmt.Sprintf("%s holds several takes; name one, such as %s", e.Path, filepath.Join(e.Path, "1"))
+	}
 	return fmt.Sprintf("there is no recording at %s; name a folder of cassettes or fixtures, one such file, or a ledger", e.Path)
 }
 

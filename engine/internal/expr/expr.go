@@ -154,8 +154,15 @@ func compile(source string) (*program, error) {
 }
 
 func (p *program) eval(scope Scope) (any, error) {
+	symbols, _ := scope(symbolsRoot).(Symbols)
+	if symbols != NoSymbols && p.needsSymbol(scope, symbols) {
+		return p.symbol(scope), nil
+	}
 	v, err := vm.Run(p.code, scope)
 	if absent, ok := errors.AsType[*AbsentError](err); ok {
+		if absent.Path == "env" && symbols == UnsetAsSymbols {
+			return p.symbol(scope), nil
+		}
 		return nil, absent
 	}
 	if err == nil && !p.isChain {

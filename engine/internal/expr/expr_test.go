@@ -86,7 +86,7 @@ func TestURL(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := template.URL(scope, func(string) bool { return false }); got != want || (err != nil) != (want == "") {
+		if got, err := template.URL(scope); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s gave %q, %v; want %q", source, got, err, want)
 		}
 	}

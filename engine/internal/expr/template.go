@@ -119,12 +119,11 @@ func (t *Template) Text(scope Scope) (string, error) {
 }
 
 // URL is like [Template.Text] for a URL. A value after the host is escaped, so it
-// stays within its segment of the path or its parameter. Values for which keep
-// is true are left as they are.
-func (t *Template) URL(scope Scope, keep func(value string) bool) (string, error) {
+// stays within its segment of the path or its parameter.
+func (t *Template) URL(scope Scope) (string, error) {
 	return t.render(scope, func(i int, value string) (string, error) {
 		switch before := strings.Replace(strings.Join(t.texts[:i+1], ""), "://", "", 1); {
-		case keep(value) || !strings.ContainsAny(before, "/?#"):
+		case scope(symbolsRoot) == AllAsSymbols && HasSymbol(value) || !strings.ContainsAny(before, "/?#"):
 			return value, nil
 		case strings.ContainsAny(before, "?#"):
 			return url.QueryEscape(value), nil
@@ -182,11 +181,4 @@ func (c *Condition) Holds(scope Scope) (bool, error) {
 func (c *Condition) Code() string { return c.programs[0].source }
 
 // Readings says what the condition's chains are in scope, such as "; x.y is 3".
-func (c *Condition) Readings(scope Scope) (text string) {
-	for _, ref := range c.Refs() {
-		if v, err := ref.follow(scope(ref.Root), ref.Keys...); err == nil && len(ref.Keys) > 0 {
-			text += fmt.Sprintf("; %s is %s", ref.Path(ref.Keys), jsonval.Compact(v))
-		}
-	}
-	return text
-}
+func (c *Condition) Readings(scope Scope) string { return readings(c.Refs(), scope) }

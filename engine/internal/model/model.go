@@ -160,6 +160,8 @@ func (c *Chat) Send(ctx context.Context) (provider.Reply, error) {
 func (c *Chat) problem(status int, reply provider.Reply, body []byte) string {
 	said := plain.Line(cmp.Or(reply.Error, string(bytes.ToValidUTF8(body, nil))), 400)
 	switch {
+	case status == http.StatusUnauthorized && c.endpoint.Key == "":
+		return fmt.Sprintf("answered 401: %s; %s is not set", said, c.request.Model.Provider.KeyVars()[0])
 	case status == http.StatusUnauthorized:
 		return fmt.Sprintf("answered 401: %s; check %s", said, c.request.Model.Provider.KeyVars()[0])
 	case status >= http.StatusMultipleChoices || reply.Error != "":

@@ -147,6 +147,9 @@ func (c *checker) checkSleep(s *Sleep) {
 func (s *Sleep) Length(text string, now time.Time) (time.Duration, error) {
 	if s.For == nil {
 		until, err := ParseTime(text)
+		if !now.IsZero() && until.After(now.AddDate(250, 0, 0)) {
+			err = fmt.Errorf("%s is more than 250 years away, which is longer than a sleep can be", text)
+		}
 		return max(0, until.Sub(now)), err
 	}
 	d, ok := yamldoc.ParseDuration(text)
@@ -158,7 +161,7 @@ func (s *Sleep) Length(text string, now time.Time) (time.Duration, error) {
 
 // ParseTime reads a time in the ways of ISO 8601. With no zone it is UTC.
 func ParseTime(text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return t, nil
 		}

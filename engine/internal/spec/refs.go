@@ -79,6 +79,11 @@ func (c *checker) checkRefs(template *expr.Template, t *Task) {
 			c.Errorf(at, "with has no %q; %s", name, plain.Suggest(name, slices.Sorted(maps.Keys(t.With))))
 		case ref.Root == "tasks":
 			if needed := c.need(t, at, name); needed != nil {
+				if t == nil {
+					c.workflow.OutputsRead = append(c.workflow.OutputsRead, name)
+				} else {
+					t.Reads = append(t.Reads, name)
+				}
 				c.checkFields(at, ref, shape{fields: map[string]shape{"output": c.shapeOf(needed), "status": {scalar: "text"}, "error": {}}})
 			}
 		}

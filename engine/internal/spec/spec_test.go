@@ -2,7 +2,6 @@ package spec_test
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,16 +9,13 @@ import (
 	"testing"
 
 	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/rig"
 	"github.com/retake/retake/internal/yamldoc"
 )
 
 func TestLimitsAreRefused(t *testing.T) {
-	bomb := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n")
-	for i := 1; i < 12; i++ {
-		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
-	}
 	for text, want := range map[string]string{
-		string(bomb):                           "aliases add more than",
+		rig.AliasBomb():                        "aliases add more than",
 		"a: &a [*a]":                           "nest more than",
 		"a: " + strings.Repeat("[", 100_000):   "not valid YAML",
 		strings.Repeat("#", yamldoc.MaxSize+1): "larger than the limit",

@@ -32,6 +32,8 @@ type Task struct {
 	Verb string
 	// Needs holds the ids of the tasks that it names or reads.
 	Needs []string
+	// Reads holds those that it reads.
+	Reads []string
 	// ReadsVars holds the names of the vars that it reads, and "" if it may read any.
 	ReadsVars []string
 	// Hash is a digest of the task's definition.

@@ -37,6 +37,8 @@ type Workflow struct {
 	Tasks       []*Task            `yaml:"tasks,required"` // once checked, each after those it needs
 	Outputs     map[string]*Output `yaml:"outputs"`
 
+	// OutputsRead holds the ids of the tasks that the outputs read.
+	OutputsRead []string
 	// Digest changes with anything in the file but its comments and layout.
 	Digest string
 	byID   map[string]*Task
