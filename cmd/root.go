@@ -26,7 +26,7 @@ type app struct {
 func Main(args, env []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{env: environ.From(env)}
 	a.console = newConsole(a.env, stdin, stdout, stderr)
-	root := a.root()
+	root := a.root(args)
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -34,7 +34,8 @@ func Main(args, env []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return a.exit(args, root.Execute())
 }
 
-func (a *app) root() *cobra.Command {
+// root returns the command line, with as much of it as args can reach.
+func (a *app) root(args []string) *cobra.Command {
 	var verbose bool
 	root := &cobra.Command{
 		Use:   "retake",
@@ -51,17 +52,27 @@ func (a *app) root() *cobra.Command {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return usagef("%w; see `%s --help`", err, c.CommandPath())
 	})
-	for _, group := range []struct {
+	type builders = map[string]func() *cobra.Command
+	groups := []struct {
 		title    string
-		commands []*cobra.Command
+		commands builders
 	}{
-		{"Any program:", []*cobra.Command{a.recordCommand(), a.replayCommand(), a.initCommand()}},
-		{"Workflows:", []*cobra.Command{a.runCommand(), a.testCommand(), a.checkCommand(), a.stepCommand(), a.workflowsCommand()}},
-		{"Finding out why:", []*cobra.Command{a.flakyCommand(), a.showCommand(), a.diffCommand(), a.viewCommand()}},
-		{"Recordings:", []*cobra.Command{a.acceptCommand(), a.importCommand(), a.exportCommand(), a.scanCommand()}},
-	} {
+		{"Any program:", builders{"record": a.recordCommand, "replay": a.replayCommand, "init": a.initCommand}},
+		{"Workflows:", builders{"run": a.runCommand, "test": a.testCommand, "check": a.checkCommand, "step": a.stepCommand, "workflows": a.workflowsCommand}},
+		{"Finding out why:", builders{"flaky": a.flakyCommand, "show": a.showCommand, "diff": a.diffCommand, "view": a.viewCommand}},
+		{"Recordings:", builders{"accept": a.acceptCommand, "import": a.importCommand, "export": a.exportCommand, "scan": a.scanCommand}},
+	}
+	for _, group := range groups {
+		// Building every command's flags is a twentieth of a short run.
+		if len(args) > 0 && group.commands[args[0]] != nil {
+			root.AddCommand(group.commands[args[0]]())
+			return root
+		}
+	}
+	for _, group := range groups {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, c := range group.commands {
+		for _, build := range group.commands {
+			c := build()
 			c.GroupID = group.title
 			root.AddCommand(c)
 		}

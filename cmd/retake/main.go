@@ -6,7 +6,6 @@ import (
 	"io"
 	"log"
 	"os"
-	"runtime"
 
 	"github.com/retake/retake/cmd"
 )
@@ -14,8 +13,5 @@ import (
 func main() {
 	// net/http logs the stray bytes of a faulty upstream there, unscrubbed.
 	log.SetOutput(io.Discard)
-	// Most runs hold a few megabytes, and by default would collect them hundreds of times.
-	ballast := make([]byte, 6<<20)
-	defer runtime.KeepAlive(ballast)
 	os.Exit(cmd.Main(os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
 }

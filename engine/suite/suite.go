@@ -158,6 +158,10 @@ func (errNone) Error() string        { return "write one with `retake init`" }
 func (errNone) Is(target error) bool { return target == fs.ErrNotExist }
 
 func each(n int, do func(i int)) {
+	if n == 1 { // waking a thread takes as long as a small test
+		do(0)
+		return
+	}
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0)) // code steps spend their time waiting
 	for i := range n {
