@@ -225,6 +225,24 @@ func TestProgress(t *testing.T) {
 	}
 }
 
+func TestALongStreamIsJudgedByItsEnds(t *testing.T) {
+	words := strings.Repeat(sse(`{"choices":[{"delta":{"content":"word "}}]}`), 200)
+	want := provider.UsageOf("", []byte(streams()[0].body))
+	for name, after := range map[string]string{
+		"nothing":        "",
+		"comments":       strings.Repeat(": waiting\n\n", 500),
+		"empty payloads": strings.Repeat("data:\n\n", 500),
+	} {
+		whole := []byte(words + streams()[0].body + sse("[DONE]") + after)
+		if progress, usage := provider.ProgressOf("", whole), provider.UsageOf("", whole); progress != provider.Finished || usage != want || want.Output == 0 {
+			t.Errorf("followed by %s, the whole stream has progress %d and usage %v, want %v", name, progress, usage, want)
+		}
+		if got := provider.ProgressOf("", []byte(words+after)); got != provider.Unfinished {
+			t.Errorf("followed by %s, the cut stream has progress %d", name, got)
+		}
+	}
+}
+
 func TestWithDataKeepsTheFraming(t *testing.T) {
 	const data = `{"longer than":"it was before, by some way"}`
 	for _, s := range streams() {
