@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // dieWithParent covers the one signal that retake cannot pass on.
@@ -24,10 +25,24 @@ func marked(mark string) (pids []int) {
 		if group, err := syscall.Getpgid(pid); err != nil || group != syscall.Getpgrp() {
 			continue
 		}
-		env, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "environ")) // it may have just ended
-		if slices.Contains(strings.Split(string(env), "\x00"), mark) {
+		if slices.Contains(environmentOf(filepath.Join("/proc", entry.Name())), mark) {
 			pids = append(pids, pid)
 		}
 	}
 	return pids
+}
+
+// environmentOf reads the environment of the process in dir. A process shows none
+// while it replaces its program, so one that still lives gets a moment to finish.
+func environmentOf(dir string) []string {
+	for range 50 {
+		if env, _ := os.ReadFile(filepath.Join(dir, "environ")); len(env) > 0 {
+			return strings.Split(string(env), "\x00")
+		}
+		if _, err := os.Readlink(filepath.Join(dir, "exe")); err != nil {
+			break // it has ended, or is another user's
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return nil
 }
