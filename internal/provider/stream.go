@@ -59,6 +59,10 @@ func (e Event) WithData(data []byte) []byte {
 	switch e.framing {
 	case sse:
 		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\ndata: "))
+		e.amid(func(line []byte) []byte {
+			data = slices.Concat(data, []byte("\n"), bytes.TrimRight(line, "\r\n"))
+			return line
+		})
 	case wrapped:
 		data = base64.StdEncoding.AppendEncode(nil, data)
 	}
@@ -69,17 +73,41 @@ func (e Event) WithData(data []byte) []byte {
 	return raw
 }
 
-// Around returns the event with f applied to the text before and after its
+// Around returns the event with f applied to the text that is not its
 // payload: comments, ids and the like, or the values of a binary frame's headers.
 func (e Event) Around(f func([]byte) []byte) []byte {
 	if e.framing == frame || e.framing == wrapped {
 		return withHeaders(e.Raw, f)
 	}
-	before, after := f(e.Raw[:e.start]), f(e.Raw[e.end:])
-	if bytes.Equal(before, e.Raw[:e.start]) && bytes.Equal(after, e.Raw[e.end:]) {
+	before, middle, after := f(e.Raw[:e.start]), e.amid(f), f(e.Raw[e.end:])
+	if bytes.Equal(before, e.Raw[:e.start]) && bytes.Equal(middle, e.Raw[e.start:e.end]) && bytes.Equal(after, e.Raw[e.end:]) {
 		return e.Raw
 	}
-	return slices.Concat(before, e.Raw[e.start:e.end], after)
+	return slices.Concat(before, middle, after)
+}
+
+// amid returns the part of Raw that holds the payload, with f applied to any other
+// line that a server-sent event has between its data lines.
+func (e Event) amid(f func([]byte) []byte) []byte {
+	span := e.Raw[e.start:e.end]
+	first := bytes.IndexByte(span, '\n') + 1
+	if e.framing != sse || first == 0 {
+		return span
+	}
+	out := slices.Clone(span[:first])
+	for line := range bytes.Lines(span[first:]) {
+		if name, value := sseField(line); string(name) != "data" || value == nil {
+			line = f(line)
+		}
+		out = append(out, line...)
+	}
+	return out
+}
+
+// sseField splits a line of a server-sent event. With no colon, the value is nil.
+func sseField(line []byte) (name, value []byte) {
+	name, value, _ = bytes.Cut(bytes.TrimPrefix(line, []byte("\ufeff")), []byte(":"))
+	return name, bytes.TrimPrefix(value, []byte(" "))
 }
 
 func splitSSE(body []byte) []Event {
@@ -87,9 +115,7 @@ func splitSSE(body []byte) []Event {
 	event, from, at := Event{framing: sse}, 0, 0
 	for line := range bytes.Lines(body) {
 		text := bytes.TrimRight(line, "\r\n")
-		name, value, _ := bytes.Cut(bytes.TrimPrefix(text, []byte("\ufeff")), []byte(":"))
-		value = bytes.TrimPrefix(value, []byte(" "))
-		switch {
+		switch name, value := sseField(text); {
 		case string(name) == "event":
 			event.Name = string(value)
 		case string(name) == "data" && value != nil:

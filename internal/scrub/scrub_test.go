@@ -165,6 +165,18 @@ func TestASecretSplitAcrossEventsIsRemoved(t *testing.T) {
 	}
 }
 
+func TestLinesAmidAnEventsData(t *testing.T) {
+	for body, want := range map[string]string{
+		"data: a\nid: " + rig.Key + "\ndata: b\n\n":                   "data: a\nid: " + gone + "\ndata: b\n\n",
+		"data: a\nevent: word\ndata: " + rig.Key + "\n\n":             "data: a\ndata: " + gone + "\nevent: word\n\n",
+		"data: a\n: " + rig.Key + "\ndata: " + shaped + "\nid: 1\n\n": "data: a\ndata: " + gone + "\n: " + gone + "\nid: 1\n\n",
+	} {
+		if got := string(scrubber().Body("", []byte(body))); got != want {
+			t.Errorf("%q became %q, want %q", body, got, want)
+		}
+	}
+}
+
 func checkScrubbing(t interface{ Fatalf(string, ...any) }, contentType string, body []byte) {
 	s, original := scrubber(), bytes.Clone(body)
 	once := s.Body(contentType, body)
