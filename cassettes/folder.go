@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/retake/retake/internal/parallel"
 	"github.com/retake/retake/internal/take"
 )
 
@@ -141,7 +142,7 @@ func (f *Folder) index(dir string) *index {
 	ix.build.Do(func() {
 		files, err := f.files(dir)
 		entries, keys, errs := make([][]Entry, len(files)), make([][]Key, len(files)), make([]error, len(files))
-		inParallel(len(files), func(i int) { entries[i], keys[i], errs[i] = f.load(files[i]) })
+		parallel.Each(len(files), runtime.GOMAXPROCS(0), func(i int) { entries[i], keys[i], errs[i] = f.load(files[i]) })
 		ix.err = errors.Join(err, errors.Join(errs...))
 		ix.byKey = make(map[Key][]Entry, len(files))
 		for i := range files {
@@ -161,19 +162,6 @@ func (f *Folder) index(dir string) *index {
 }
 
 func byArrival(a, b Entry) int { return a.At.Compare(b.At) }
-
-func inParallel(n int, do func(i int)) {
-	var group sync.WaitGroup
-	workers := min(n, runtime.GOMAXPROCS(0))
-	for w := range workers {
-		group.Go(func() {
-			for i := w; i < n; i += workers {
-				do(i)
-			}
-		})
-	}
-	group.Wait()
-}
 
 // Entries returns the exchanges of a scope in the order they were recorded. With
 // an error for its damaged files, it still returns those of the others.

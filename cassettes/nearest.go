@@ -4,10 +4,12 @@ import (
 	"hash/maphash"
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/parallel"
 )
 
 // Nearest returns the recording in a scope that is most like a clean request.
@@ -16,7 +18,7 @@ func (f *Folder) Nearest(scope string, r Request) (nearest Entry, ok bool) {
 	ix := f.index(f.ScopeDir(scope))
 	ix.describe.Do(func() {
 		ix.seed, ix.features = maphash.MakeSeed(), make([][]uint32, len(ix.entries))
-		inParallel(len(ix.entries), func(i int) { ix.features[i] = f.features(ix.seed, ix.entries[i].Request) })
+		parallel.Each(len(ix.entries), runtime.GOMAXPROCS(0), func(i int) { ix.features[i] = f.features(ix.seed, ix.entries[i].Request) })
 	})
 	want, least := f.features(ix.seed, r), math.MaxInt
 	address, _ := splitURL(r.URL)

@@ -13,10 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/jsondiff"
+	"github.com/retake/retake/internal/parallel"
 	"github.com/retake/retake/internal/plain"
 	"github.com/retake/retake/ledger"
 )
@@ -158,19 +157,7 @@ func (errNone) Error() string        { return "write one with `retake init`" }
 func (errNone) Is(target error) bool { return target == fs.ErrNotExist }
 
 func each(n int, do func(i int)) {
-	if n == 1 { // waking a thread takes as long as a small test
-		do(0)
-		return
-	}
-	var group errgroup.Group
-	group.SetLimit(2 * runtime.GOMAXPROCS(0)) // code steps spend their time waiting
-	for i := range n {
-		group.Go(func() error {
-			do(i)
-			return nil
-		})
-	}
-	_ = group.Wait() // none fails
+	parallel.Each(n, 2*runtime.GOMAXPROCS(0), do) // code steps spend their time waiting
 }
 
 func testsOf(loader *engine.Loader, file string) (tests []*Test) {
