@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/cassettes"
@@ -20,6 +19,7 @@ import (
 	"github.com/retake/retake/internal/deck"
 	"github.com/retake/retake/internal/environ"
 	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/provider"
 	"github.com/retake/retake/internal/proxy"
 )
 
@@ -183,10 +183,10 @@ func incidentals(tally deck.Tally, input, output int) (text string) {
 }
 
 func tokens(input, output int) string {
-	if input+output == 0 {
-		return ""
+	if text := (provider.Usage{Input: input, Output: output}).Text(); text != "" {
+		return " · " + text
 	}
-	return fmt.Sprintf(" · %s tokens in, %s out", humanize.Comma(int64(input)), humanize.Comma(int64(output)))
+	return ""
 }
 
 const bypassHint = "It may call 127.0.0.1 or localhost, or use a client that ignores HTTPS_PROXY; give it a route with --route VAR=URL, and have it read its base URL from VAR."

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/deck"
@@ -83,8 +82,7 @@ func (s *step) isRecorded(w *work) bool {
 		case f.Error == nil:
 			return true
 		case n == s.task.Attempts():
-			passing := f.Error.Status != 0 && (cassettes.Response{Status: f.Error.Status}).Transient()
-			return r.RedoModels || !passing && f.Error.Code != ledger.NetworkError && f.Error.Code != ledger.Timeout
+			return r.RedoModels || !fixtures.Transient(f.Error)
 		}
 	}
 }

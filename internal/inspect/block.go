@@ -97,7 +97,7 @@ func (e *Exchange) facts() string {
 	if e.Status == 0 {
 		status = "no reply"
 	}
-	return dotted(status, duration(e.Ms), when(e.FirstTokenMs > 0, "first token at %s", duration(e.FirstTokenMs)), tokens(reply.Usage), reply.Finish)
+	return dotted(status, duration(e.Ms), when(e.FirstTokenMs > 0, "first token at %s", duration(e.FirstTokenMs)), reply.Usage.Text(), reply.Finish)
 }
 
 // context says what an exchange leaves out, and which tools it newly offers.

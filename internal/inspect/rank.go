@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"slices"
 
-	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/ledger"
 )
 
@@ -218,6 +218,5 @@ func (a *Attempt) transient() bool {
 	if n := len(a.Exchanges); n > 0 && a.Exchanges[n-1].raw.Response.Transient() {
 		return true
 	}
-	e := cmp.Or(a.Error, &ledger.Error{})
-	return e.Code == ledger.NetworkError || e.Code == ledger.Timeout || e.Status != 0 && cassettes.Response{Status: e.Status}.Transient()
+	return a.Error != nil && fixtures.Transient(a.Error)
 }

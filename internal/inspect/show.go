@@ -43,7 +43,7 @@ func (r *Recording) summary() string {
 		when(r.Kind != Cassettes, "%s", plain.Count(len(r.Steps), "step")),
 		when(calls > 0, "%s", plain.Count(calls, "model call")),
 		when(exchanges > calls, "%s", plain.Count(exchanges-calls, when(calls > 0, "other ")+"request")),
-		tokens(r.Usage),
+		r.Usage.Text(),
 	)
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/retake/retake/internal/jsonval"
 	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/provider"
 )
 
 // A Line is some text for a terminal, which may hold newlines.
@@ -76,10 +75,6 @@ func duration(ms int64) string {
 		return fmt.Sprintf("%.1f s", float64(ms)/1000)
 	}
 	return when(ms > 0, "%d ms", ms)
-}
-
-func tokens(u provider.Usage) string {
-	return when(u != provider.Usage{}, "%s tokens in, %s out", humanize.Comma(int64(u.Input)), humanize.Comma(int64(u.Output)))
 }
 
 // spell returns text as it is, and any other value as JSON: on one line if it is short.

@@ -15,9 +15,7 @@ import (
 func (r *Recording) readFixtures(folder *fixtures.Folder, saved, traffic []fixtures.ID) error {
 	r.Kind = Fixtures
 	ids := slices.Concat(saved, traffic)
-	slices.SortFunc(ids, func(a, b fixtures.ID) int {
-		return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Attempt, b.Attempt))
-	})
+	slices.SortFunc(ids, fixtures.ID.Compare)
 	var step *Step
 	for _, id := range slices.Compact(ids) {
 		attempt, err := readAttempt(folder, id)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/tidwall/gjson"
 
 	"github.com/retake/retake/internal/jsonval"
@@ -174,6 +175,14 @@ type Usage struct {
 func (u *Usage) Add(other Usage) {
 	u.Input += other.Input
 	u.Output += other.Output
+}
+
+// Text words the counts for people. It is empty if there are none.
+func (u Usage) Text() string {
+	if u == (Usage{}) {
+		return ""
+	}
+	return humanize.Comma(int64(u.Input)) + " tokens in, " + humanize.Comma(int64(u.Output)) + " out"
 }
 
 // counts reads a usage object whose input and output are each the sum of some
