@@ -34,7 +34,7 @@ func (l *Loader) project(dir string) (*project, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, err := os.Stat(settings.Path()); err != nil {
+		if _, err := os.Stat(settings.Path()); err != nil && dir != "." {
 			if settings, err = config.Find("."); err != nil {
 				return nil, err
 			}

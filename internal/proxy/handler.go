@@ -59,8 +59,11 @@ func (p *Proxy) handler() http.Handler {
 }
 
 func (p *Proxy) authorised(r *http.Request) bool {
+	if p.opts.Token == "" {
+		return true
+	}
 	want := "Basic " + base64.StdEncoding.EncodeToString([]byte(tokenUser+":"+p.opts.Token))
-	return p.opts.Token == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(want)) == 1
+	return subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(want)) == 1
 }
 
 // rewrite addresses a request to the host that its client meant, and changes

@@ -60,12 +60,18 @@ func (s *Scrubber) LearnEnviron(environ []string) {
 		name, value, _ := strings.Cut(pair, "=")
 		if IsCredentialName(name) && name != "GOOGLE_APPLICATION_CREDENTIALS" { // that one is a path
 			s.learn(strings.TrimSpace(value), name)
-		} else if u, err := url.Parse(value); strings.Contains(name, "WEBHOOK") && err == nil && u.Host != "" {
+			continue
+		}
+		isWebhook := strings.Contains(name, "WEBHOOK")
+		if !isWebhook && !strings.Contains(value, "@") {
+			continue
+		}
+		switch u, err := url.Parse(value); {
+		case err != nil:
+		case isWebhook && u.Host != "":
 			s.notice([]byte(path.Base(u.Path))) // whoever has the URL may post to it
-		} else if strings.Contains(value, "@") {
-			if u, err := url.Parse(value); err == nil {
-				s.learnUser(u.User)
-			}
+		default:
+			s.learnUser(u.User)
 		}
 	}
 }

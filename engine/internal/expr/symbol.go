@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/retake/retake/internal/jsonval"
 )
@@ -71,16 +72,16 @@ func readings(refs []*Ref, scope Scope) string {
 	return text.String()
 }
 
-const symbolPattern = `(?s)\$\{\{ [^}]*env[.\[].*? \}\}`
+var symbolPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\$\{\{ [^}]*env[.\[].*? \}\}`) })
 
 // HasSymbol reports whether text holds an expression that stands for itself.
 func HasSymbol(text string) bool {
-	return strings.Contains(text, Open) && regexp.MustCompile(symbolPattern).MatchString(text)
+	return strings.Contains(text, Open) && symbolPattern().MatchString(text)
 }
 
 // Fits reports whether text could be what symbolic becomes, with its symbols evaluated.
 func Fits(text, symbolic string) bool {
-	pieces := regexp.MustCompile(symbolPattern).Split(symbolic, -1)
+	pieces := symbolPattern().Split(symbolic, -1)
 	for i, piece := range pieces {
 		pieces[i] = regexp.QuoteMeta(piece)
 	}
