@@ -76,14 +76,13 @@ func fileName(dir string, r Request, key Key) string {
 // Find returns the recorded exchanges whose request matches a clean request with
 // that key, in order. It reads one file if that has the name that retake gives
 // it, and otherwise indexes the scope, once. A [*DamagedError] reports a file
-// that might have held more. An entry that is known to match may have r itself for
-// its request.
+// that might have held more. An only entry may have r itself for its request, and
+// no time: [Folder.Entries] has both as they are stored.
 func (f *Folder) Find(scope string, r Request, key Key) ([]Entry, error) {
 	dir := f.ScopeDir(scope)
 	name := fileName(dir, r, key)
-	content, _ := os.ReadFile(f.Path(name)) // an error comes up again below
-	if e, sealed := unseal(content, r, key); sealed {
-		return []Entry{{e, name, 0, 1}}, nil
+	if res, sealed := readSealed(f.Path(name), key); sealed {
+		return []Entry{{Exchange{Request: r, Response: res}, name, 0, 1}}, nil
 	}
 	return f.findStored(dir, r, key)
 }

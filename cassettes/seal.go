@@ -4,6 +4,11 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"os"
+	"sync"
+	"syscall"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/retake/retake/internal/jsonrpc"
 )
@@ -16,9 +21,9 @@ import (
 
 const sealPrefix = "# seal: "
 
-// The lines at which the two parts of an exchange start. Nothing inside a part is
+// The lines at which a file and its reply start. Nothing inside the request is
 // indented so little.
-const requestLine, responseLine = "\n  request:\n", "\n  response:\n"
+const versionLine, responseLine = "version: 2\n", "\n  response:\n"
 
 // sealFor returns the seal of a file, and where its reply starts.
 func sealFor(content []byte, key Key) (seal []byte, reply int) {
@@ -40,24 +45,41 @@ func marshalSealed(exchanges []Exchange, key Key) ([]byte, error) {
 	return append(content, seal...), nil
 }
 
-// unseal returns the exchange in a file that is sealed for key, with r standing for
-// its request. It reports false for any other file. It may overwrite file.
-func unseal(file []byte, r Request, key Key) (Exchange, bool) {
+// buffers holds the *bytes.Buffer values that sealed files are read into.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// readSealed returns the reply in a file that is sealed for key. It reports false
+// for any other file, and for one that cannot be read.
+func readSealed(path string, key Key) (Response, bool) {
+	// O_NONBLOCK means nothing to a file on disk, and saves four system calls.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return Response{}, false
+	}
+	defer f.Close()
+	buf := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buf)
+	buf.Reset()
+	if _, err := buf.ReadFrom(f); err != nil {
+		return Response{}, false
+	}
+	return unseal(buf.Bytes(), key)
+}
+
+func unseal(file []byte, key Key) (Response, bool) {
 	if bytes.HasSuffix(file, []byte("\r\n")) { // git has changed its line ends
 		file = bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n"))
 	}
 	seal, reply := sealFor(file, key)
-	request := bytes.Index(file[:reply], []byte(requestLine))
-	if request < 0 || !bytes.HasSuffix(file, seal) {
-		return Exchange{}, false
+	file, sealed := bytes.CutSuffix(file, seal)
+	if !sealed || reply == 0 || !bytes.HasPrefix(file, []byte(versionLine)) {
+		return Response{}, false
 	}
-	// What comes before the request moves up to the reply, which may be long.
-	rest := file[reply-request:]
-	copy(rest, file[:request])
-	doc, err := parse(rest)
-	if err != nil || len(doc.Interactions) != 1 || doc.Interactions[0].Request.URL != "" {
-		return Exchange{}, false
+	// Whatever an edit has put after the reply is indented less, and so is an error here.
+	var stored storedResponse
+	if yaml.Load(file[reply+len(responseLine):], &stored) != nil {
+		return Response{}, false
 	}
-	res, err := doc.Interactions[0].Response.response()
-	return Exchange{Request: r, Response: res, At: doc.Interactions[0].At}, err == nil
+	res, err := stored.response()
+	return res, err == nil
 }

@@ -12,12 +12,16 @@ import (
 // TestASealNeverOutlivesAnEdit demands that the content of a sealed file decides
 // what it answers, whatever is done to it.
 func TestASealNeverOutlivesAnEdit(t *testing.T) {
+	_, other := rig.Only(t, rig.Recorded(t, rig.OK("hello", "second")))
+	_, second, _ := strings.Cut(other, "interactions:\n")
+	second, _, _ = strings.Cut(second, "# seal: ")
 	for name, c := range map[string]struct{ old, edited, asked, want string }{
 		"untouched":                {"", "", "hello", "first"},
 		"line ends":                {"\n", "\r\n", "hello", "first"},
 		"the reply":                {"first", "second", "hello", "second"},
 		"the request, as recorded": {"hello", "goodbye", "hello", ""},
 		"the request, as edited":   {"hello", "goodbye", "goodbye", "first"},
+		"a reply more":             {"# seal: ", second + "# seal: ", "hello", "first second"},
 		"the seal":                 {"# seal: ", "# seal: 0", "hello", "first"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -121,11 +120,6 @@ func (a *app) wrap(w *wrapping, d *deck.Deck, source deck.Source, keys environ.E
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
-
-	// The proxy holds a few megabytes, and would otherwise collect them hundreds of
-	// times a second. These pages are never touched, so they cost no memory themselves.
-	ballast := make([]byte, 6<<20)
-	defer runtime.KeepAlive(ballast)
 
 	authority, err := proxy.NewAuthority(a.env)
 	if err != nil {

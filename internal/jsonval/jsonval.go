@@ -188,8 +188,12 @@ func Text(v any) string {
 
 // IsDocument reports whether data opens like a JSON object or array.
 func IsDocument(data []byte) bool {
-	data = bytes.TrimLeft(data, " \t\r\n")
-	return len(data) > 0 && (data[0] == '{' || data[0] == '[')
+	for _, c := range data {
+		if c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			return c == '{' || c == '['
+		}
+	}
+	return false
 }
 
 // Valid reports whether text is one JSON value. Endless nesting is not, and cannot
