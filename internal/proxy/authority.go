@@ -11,10 +11,9 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
-	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -26,25 +25,26 @@ import (
 //go:embed preload.cjs
 var nodePreload []byte
 
-// The files that an authority writes for programs to read.
-const (
-	bundleFile  = "bundle.pem" // the system's roots, then the CA
-	extraFile   = "ca.pem"     // the user's extra roots for Node, then the CA
-	javaFile    = "truststore.p12"
-	preloadFile = "preload.cjs"
-)
+// systemRoots lists where systems keep their trusted certificates.
+var systemRoots = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 // An Authority is a CA for one run. Its key never leaves memory, and nothing
 // trusts it but the programs that are given its files.
 type Authority struct {
-	dir    string
 	key    *ecdsa.PrivateKey
 	root   *x509.Certificate
 	leaves sync.Map // of *tls.Certificate, by host
+
+	// The paths of the files for programs to read. They have no folder of their own,
+	// which would take longer to make and remove than all four.
+	bundleFile  string // the system's roots, then the CA
+	extraFile   string // the user's extra roots for Node, then the CA
+	javaFile    string
+	preloadFile string
 }
 
-// NewAuthority makes a CA, and a temporary folder with the files by which
-// programs trust it along with all that they trust under env.
+// NewAuthority makes a CA, and the temporary files by which programs trust it
+// along with all that they trust under env.
 func NewAuthority(env environ.Env) (*Authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -63,38 +63,56 @@ func NewAuthority(env environ.Env) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.dir, err = os.MkdirTemp("", "retake-"); err != nil {
-		return nil, fmt.Errorf("make a folder for this run's certificate: %w; set TMPDIR to one that can be written", err)
-	}
 	ca := append([]byte("\n"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})...)
-	for name, content := range map[string][]byte{
-		bundleFile: slices.Concat(firstFile(env.Get("SSL_CERT_FILE"),
-			"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"), ca),
-		extraFile:   slices.Concat(firstFile(env.Get("NODE_EXTRA_CA_CERTS")), ca),
-		javaFile:    trustStore,
-		preloadFile: nodePreload,
+	for _, file := range []struct {
+		path    *string
+		name    string
+		heads   []string
+		content []byte
+	}{
+		{&a.bundleFile, "bundle.pem", append([]string{env.Get("SSL_CERT_FILE")}, systemRoots...), ca},
+		{&a.extraFile, "ca.pem", []string{env.Get("NODE_EXTRA_CA_CERTS")}, ca},
+		{&a.javaFile, "truststore.p12", nil, trustStore},
+		{&a.preloadFile, "preload.cjs", nil, nodePreload},
 	} {
-		if err := os.WriteFile(a.path(name), content, 0o644); err != nil {
-			return nil, errors.Join(err, a.Close())
+		if *file.path, err = writeTemp(file.name, file.heads, file.content); err != nil {
+			return nil, errors.Join(fmt.Errorf("write this run's certificate: %w; set TMPDIR to a folder that can be written", err), a.Close())
 		}
 	}
 	return a, nil
 }
 
-// firstFile returns the content of the first of paths that can be read.
-func firstFile(paths ...string) []byte {
-	for _, path := range paths {
-		if content, err := os.ReadFile(path); err == nil {
-			return content
+// writeTemp writes a temporary file: a copy of the first of heads that is a readable
+// file, if any is, and then content. With an error it still returns the path of what
+// it made.
+func writeTemp(name string, heads []string, content []byte) (path string, err error) {
+	f, err := os.CreateTemp("", "retake-*-"+name)
+	if err != nil {
+		return "", err
+	}
+	for _, head := range heads {
+		if copyFile(f, head) == nil {
+			break
 		}
 	}
-	return nil
+	_, err = f.Write(content)
+	return f.Name(), errors.Join(err, f.Close())
 }
 
-func (a *Authority) path(name string) string { return filepath.Join(a.dir, name) }
+func copyFile(to io.Writer, path string) error {
+	from, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	_, err = io.Copy(to, from)
+	return err
+}
 
 // Close removes the authority's files.
-func (a *Authority) Close() error { return os.RemoveAll(a.dir) }
+func (a *Authority) Close() error {
+	return errors.Join(os.RemoveAll(a.bundleFile), os.RemoveAll(a.extraFile), os.RemoveAll(a.javaFile), os.RemoveAll(a.preloadFile))
+}
 
 func (a *Authority) sign(template, parent *x509.Certificate, key *ecdsa.PrivateKey) (*x509.Certificate, error) {
 	template.NotBefore, template.NotAfter = time.Now().AddDate(0, 0, -30), time.Now().AddDate(1, 0, 0)
