@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/retake/retake/bench/internal/chat"
 )
 
 // A feature readies an input of size n in dir, and returns the command to time.
@@ -88,7 +90,7 @@ func (b *bench) otherFeatures() []feature {
 				if i%10 > 0 {
 					before = fmt.Sprintf("${{ tasks.step%d.status }}", i-1)
 				}
-				fmt.Fprintf(&text, "  - { id: step%d, %s }\n", i, fmt.Sprintf(verb, label(i)+" after "+before))
+				fmt.Fprintf(&text, "  - { id: step%d, %s }\n", i, fmt.Sprintf(verb, chat.Label(i)+" after "+before))
 			}
 			if write(dir, "big.retake.yaml", text.String()); setUp != "" {
 				run(retake(dir, setUp)(), 0)

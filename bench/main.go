@@ -23,7 +23,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	// The other parts of a job run as processes of their own, as a user's would.
-	roles := map[string]func([]string){"upstream": upstream, "client": client, "library": library}
+	roles := map[string]func([]string){"upstream": upstream, "client": client}
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		roles[os.Args[1]](os.Args[2:])
 		return
@@ -34,10 +34,7 @@ func main() {
 
 	b := &bench{runs: *runs, dir: must(os.MkdirTemp("", "retake-bench-")), self: must(os.Executable())}
 	defer func() { check(os.RemoveAll(b.dir)) }()
-	b.retake = filepath.Join(b.dir, "retake")
-	build := exec.Command("go", "build", "-o", b.retake, "./cmd/retake")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(build.Run())
+	b.retake = b.build("./cmd/retake")
 	defer b.startUpstream()()
 
 	fmt.Printf("%s/%s, %d cores, %s; the median of %d runs\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.runs)
@@ -57,6 +54,15 @@ type bench struct {
 	dir          string // scratch
 	self, retake string // programs
 	upstream     string // its URL
+}
+
+// build builds a program of this repository, and returns its path.
+func (b *bench) build(pkg string) string {
+	program := filepath.Join(b.dir, filepath.Base(pkg))
+	cmd := exec.Command("go", "build", "-o", program, pkg)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	check(cmd.Run())
+	return program
 }
 
 // A cost is what one run of a job took.

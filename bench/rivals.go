@@ -145,9 +145,9 @@ func (b *bench) rivals() {
 		func() cost { return reported(b.client(b.dir, b.upstream, load)) },
 		func() cost { return reported(b.wrapped(b.folder(), "record", load)) })
 	row("delay added to a stream's first byte while recording", fmt.Sprintf("%.2f ms", (c[1].time-c[0].time).Seconds()*1000), "the upstream called directly")
-	dir := b.folder()
+	dir, library := b.folder(), b.build("./bench/library")
 	inLibrary := func(kind string) func() cost {
-		return func() cost { return reported(command(dir, nil, b.self, "library", kind, b.upstream+"/v1")) }
+		return func() cost { return reported(command(dir, nil, library, kind, b.upstream+"/v1")) }
 	}
 	b.compare(1, inLibrary("record"), inLibrary("go-vcr"))
 	c = b.compare(b.runs, inLibrary("replay"), inLibrary("go-vcr"))

@@ -3,59 +3,21 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"log"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/retake/retake/bench/internal/chat"
 )
-
-// The traffic is OpenAI chat: a request of 2 KB, and a reply of 1 KB or a stream of
-// 200 events. Each reply quotes its request's number, and the client checks that.
-
-const ticketLabel = "ticket no. "
-
-// prose returns n words, which are the same for the same seed.
-func prose(seed, n int) string {
-	words := [...]string{"parcel", "left", "the", "depot", "on", "Monday", "and", "was", "never", "signed", "for", "so", "a", "credit", "is", "due", "unless", "tracking", "shows", "it"}
-	random, text := rand.New(rand.NewPCG(uint64(seed), 7)), make([]byte, 0, 8*n)
-	for range n {
-		text = append(append(text, ' '), words[random.IntN(len(words))]...)
-	}
-	return string(text)
-}
-
-func label(i int) string { return ticketLabel + strconv.Itoa(i) + ":" }
-
-func question(i int, stream bool, policy string) []byte {
-	tool := func(name string) string {
-		return `{"type":"function","function":{"name":"` + name + `","description":"Acts on one parcel, and says what became of it and when.","parameters":{"type":"object",` +
-			`"properties":{"parcel":{"type":"string"},"notify":{"type":"boolean"},"speed":{"type":"string","enum":["slow","fast"]}},"required":["parcel"]}}}`
-	}
-	return fmt.Appendf(nil, `{"model":"gpt-4o-mini","stream":%v,"tools":[%s,%s],"messages":[{"role":"system","content":"%s"},{"role":"user","content":"%s%s"}]}`,
-		stream, tool("trace"), tool("resend"), policy, label(i), prose(i, 90))
-}
-
-func answer(i int, stream bool) []byte {
-	head := fmt.Sprintf(`{"id":"chatcmpl-%d","created":1767225600,"model":"gpt-4o-mini","object":"chat.completion`, i)
-	if !stream {
-		return fmt.Appendf(nil, `%s","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"%s%s"}}],"usage":{"prompt_tokens":500,"completion_tokens":150,"total_tokens":650}}`,
-			head, label(i), prose(-i, 150))
-	}
-	var events []byte
-	for _, piece := range append([]string{label(i)}, strings.SplitAfter(prose(-i, 196), " ")...) {
-		events = fmt.Appendf(events, "data: %s.chunk\",\"choices\":[{\"index\":0,\"finish_reason\":null,\"delta\":{\"content\":\"%s\"}}]}\n\n", head, piece)
-	}
-	return fmt.Appendf(events, "data: %s.chunk\",\"choices\":[{\"index\":0,\"finish_reason\":\"stop\",\"delta\":{}}]}\n\ndata: [DONE]\n\n", head)
-}
 
 // upstream is a bare net/http server that keeps its replies in memory. Once they
 // are warm, no proxy can beat it. It prints its URL, and serves until stdin closes.
@@ -70,13 +32,11 @@ func upstream([]string) {
 	go func() {
 		check(http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			_, number, _ := bytes.Cut(body, []byte(ticketLabel))
-			number, _, _ = bytes.Cut(number, []byte(":"))
-			i, _ := strconv.Atoi(string(number))
-			k := key{i, bytes.Contains(body, []byte(`"stream":true`))}
+			var k key
+			k.i, k.stream = chat.Asked(body)
 			reply, ok := replies.Load(k)
 			if !ok {
-				reply, _ = replies.LoadOrStore(k, answer(k.i, k.stream))
+				reply, _ = replies.LoadOrStore(k, chat.Answer(k.i, k.stream))
 			}
 			w.Header().Set("Content-Type", map[bool]string{false: "application/json", true: "text/event-stream"}[k.stream])
 			_, _ = w.Write(reply.([]byte))
@@ -105,7 +65,7 @@ func client(args []string) {
 	latency := flags.Bool("latency", false, "send one at a time, and print the median time to the first byte")
 	check(flags.Parse(args))
 
-	connections, policy := 16, prose(0, *words)
+	connections, policy := 16, chat.Prose(0, *words)
 	if *latency {
 		connections = 1
 	}
@@ -117,8 +77,9 @@ func client(args []string) {
 			var reply bytes.Buffer
 			for k := c; k < *n; k += connections {
 				i := *first + order[k]
-				if waits[k] = ask(web, *base, question(i, *stream, policy), &reply); !*misses && !bytes.Contains(reply.Bytes(), []byte(label(i))) {
-					log.Fatalf("the reply to %s was %.300s", label(i), &reply)
+				var err error
+				if waits[k], err = chat.Ask(web, *base, i, chat.Question(i, *stream, policy), &reply); !*misses || !errors.Is(err, chat.ErrWrongReply) {
+					check(err)
 				}
 			}
 		})
@@ -127,16 +88,4 @@ func client(args []string) {
 		slices.Sort(waits)
 		fmt.Print(waits[*n/2])
 	}
-}
-
-// ask reads the reply to a request, and returns the time to its first byte.
-func ask(web *http.Client, base string, body []byte, reply *bytes.Buffer) time.Duration {
-	start := time.Now()
-	res := must(web.Post(base+"/chat/completions", "application/json", bytes.NewReader(body))) //nolint:bodyclose // on the next line
-	defer res.Body.Close()
-	reply.Reset()
-	must(io.CopyN(reply, res.Body, 1))
-	wait := time.Since(start)
-	must(reply.ReadFrom(res.Body))
-	return wait
 }

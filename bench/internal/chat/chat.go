@@ -1,0 +1,84 @@
+// Package chat is the benchmarks' traffic, in OpenAI's form: a request of 2 KB, and
+// a reply of 1 KB or a stream of 200 events. Each reply quotes its request's number.
+package chat
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const ticketLabel = "ticket no. "
+
+// Prose returns n words, which are the same for the same seed.
+func Prose(seed, n int) string {
+	words := [...]string{"parcel", "left", "the", "depot", "on", "Monday", "and", "was", "never", "signed", "for", "so", "a", "credit", "is", "due", "unless", "tracking", "shows", "it"}
+	random, text := rand.New(rand.NewPCG(uint64(seed), 7)), make([]byte, 0, 8*n)
+	for range n {
+		text = append(append(text, ' '), words[random.IntN(len(words))]...)
+	}
+	return string(text)
+}
+
+// Label returns the words by which request i is known, which its reply quotes.
+func Label(i int) string { return ticketLabel + strconv.Itoa(i) + ":" }
+
+// Question returns the body of request i, with policy for its system prompt.
+func Question(i int, stream bool, policy string) []byte {
+	tool := func(name string) string {
+		return `{"type":"function","function":{"name":"` + name + `","description":"Acts on one parcel, and says what became of it and when.","parameters":{"type":"object",` +
+			`"properties":{"parcel":{"type":"string"},"notify":{"type":"boolean"},"speed":{"type":"string","enum":["slow","fast"]}},"required":["parcel"]}}}`
+	}
+	return fmt.Appendf(nil, `{"model":"gpt-4o-mini","stream":%v,"tools":[%s,%s],"messages":[{"role":"system","content":"%s"},{"role":"user","content":"%s%s"}]}`,
+		stream, tool("trace"), tool("resend"), policy, Label(i), Prose(i, 90))
+}
+
+// Asked returns the number of a [Question], and whether it asks for a stream.
+func Asked(question []byte) (i int, stream bool) {
+	_, number, _ := bytes.Cut(question, []byte(ticketLabel))
+	number, _, _ = bytes.Cut(number, []byte(":"))
+	i, _ = strconv.Atoi(string(number)) // anything else is taken for request 0
+	return i, bytes.Contains(question, []byte(`"stream":true`))
+}
+
+// Answer returns the body of the reply to request i.
+func Answer(i int, stream bool) []byte {
+	head := fmt.Sprintf(`{"id":"chatcmpl-%d","created":1767225600,"model":"gpt-4o-mini","object":"chat.completion`, i)
+	if !stream {
+		return fmt.Appendf(nil, `%s","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"%s%s"}}],"usage":{"prompt_tokens":500,"completion_tokens":150,"total_tokens":650}}`,
+			head, Label(i), Prose(-i, 150))
+	}
+	var events []byte
+	for _, piece := range append([]string{Label(i)}, strings.SplitAfter(Prose(-i, 196), " ")...) {
+		events = fmt.Appendf(events, "data: %s.chunk\",\"choices\":[{\"index\":0,\"finish_reason\":null,\"delta\":{\"content\":\"%s\"}}]}\n\n", head, piece)
+	}
+	return fmt.Appendf(events, "data: %s.chunk\",\"choices\":[{\"index\":0,\"finish_reason\":\"stop\",\"delta\":{}}]}\n\ndata: [DONE]\n\n", head)
+}
+
+// ErrWrongReply marks the error for a reply that is not the request's own.
+var ErrWrongReply = errors.New("wrong reply")
+
+// Ask sends request i and reads its reply, and returns the time to the first byte.
+func Ask(web *http.Client, base string, i int, question []byte, reply *bytes.Buffer) (time.Duration, error) {
+	start := time.Now()
+	res, err := web.Post(base+"/chat/completions", "application/json", bytes.NewReader(question))
+	if err != nil {
+		return 0, err
+	}
+	defer res.Body.Close()
+	reply.Reset()
+	if _, err := io.CopyN(reply, res.Body, 1); err != nil {
+		return 0, err
+	}
+	wait := time.Since(start)
+	if _, err = reply.ReadFrom(res.Body); err == nil && !bytes.Contains(reply.Bytes(), []byte(Label(i))) {
+		err = fmt.Errorf("%w to %s %.300s", ErrWrongReply, Label(i), reply)
+	}
+	return wait, err
+}
