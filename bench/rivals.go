@@ -108,10 +108,14 @@ func (b *bench) rivals() {
 		name      string
 		recording bool
 		load      []string
+		runs      int // more for the short jobs, whose times vary most
 	}{
-		{"replay 10 JSON", false, requests(10)}, {"replay 1,000 JSON", false, requests(1000)}, {"replay 10,000 JSON", false, requests(10_000)},
-		{"replay 1,000 streams", false, requests(1000, "-stream")},
-		{"record 1,000 JSON", true, requests(1000)}, {"record 1,000 streams", true, requests(1000, "-stream")},
+		{"replay 10 JSON", false, requests(10), 10 * b.runs},
+		{"replay 1,000 JSON", false, requests(1000), 3 * b.runs},
+		{"replay 10,000 JSON", false, requests(10_000), b.runs},
+		{"replay 1,000 streams", false, requests(1000, "-stream"), 3 * b.runs},
+		{"record 1,000 JSON", true, requests(1000), b.runs},
+		{"record 1,000 streams", true, requests(1000, "-stream"), b.runs},
 	} {
 		// timed records once, and then either replays that or records afresh.
 		timed := func(do func(dir string, recording bool) cost) func() cost {
@@ -135,7 +139,7 @@ func (b *bench) rivals() {
 				jobs[2+i] = timed(func(dir string, recording bool) cost { return b.behind(r, dir, recording, job.load) })
 			}
 		}
-		c := b.compare(b.runs, jobs...)
+		c := b.compare(job.runs, jobs...)
 		row(job.name, c[0], c[1], c[2], c[3], c[2].over(c[1]), c[1].over(c[0]), c[1].memory())
 	}
 
