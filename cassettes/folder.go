@@ -25,6 +25,7 @@ type Folder struct {
 	policy *Policy
 
 	indexes sync.Map // of *index, by scope folder
+	ahead   parsedAhead
 }
 
 // An Entry is an exchange and the place where it is stored.
@@ -81,7 +82,8 @@ func fileName(dir string, r Request, key Key) string {
 func (f *Folder) Find(scope string, r Request, key Key) ([]Entry, error) {
 	dir := f.ScopeDir(scope)
 	name := fileName(dir, r, key)
-	if res, sealed := readSealed(f.Path(name), key); sealed {
+	f.ahead.asked.Store(true)
+	if res, sealed := f.readSealed(name, key); sealed {
 		return []Entry{{Exchange{Request: r, Response: res}, name, 0, 1}}, nil
 	}
 	return f.findStored(dir, r, key)

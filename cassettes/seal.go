@@ -19,19 +19,16 @@ import (
 // the request is as it was written for that very key, and only the reply needs
 // parsing. After an edit to the request the seal fails, and the whole file is read.
 
-const sealPrefix = "# seal: "
+// The lines at which a file, its reply and its seal start. Nothing inside a request
+// or a reply is indented so little.
+const versionLine, responseLine, sealPrefix = "version: 2\n", "\n  response:\n", "# seal: "
 
-// The lines at which a file and its reply start. Nothing inside the request is
-// indented so little.
-const versionLine, responseLine = "version: 2\n", "\n  response:\n"
-
-// sealFor returns the seal of a file, and where its reply starts.
-func sealFor(content []byte, key Key) (seal []byte, reply int) {
-	reply = max(0, bytes.Index(content, []byte(responseLine)))
+// sealFor returns the last line of a file whose text up to its reply is head.
+func sealFor(head []byte, key Key) []byte {
 	sum := sha256.New()
 	sum.Write(key[:])
-	sum.Write(content[:reply])
-	return []byte(sealPrefix + hex.EncodeToString(sum.Sum(nil)[:16]) + "\n"), reply
+	sum.Write(head)
+	return []byte(sealPrefix + hex.EncodeToString(sum.Sum(nil)[:16]) + "\n")
 }
 
 // marshalSealed is [marshal] for the exchanges of one request, whose key is given.
@@ -41,8 +38,33 @@ func marshalSealed(exchanges []Exchange, key Key) ([]byte, error) {
 	if err != nil || len(exchanges) != 1 || jsonrpc.Mentions(exchanges[0].Request.Body) {
 		return content, err
 	}
-	seal, _ := sealFor(content, key)
-	return append(content, seal...), nil
+	head, _, _ := bytes.Cut(content, []byte(responseLine))
+	return append(content, sealFor(head, key)...), nil
+}
+
+// A sealedFile is the text of a file that ends with a seal, which may or may not hold.
+type sealedFile struct{ head, reply, seal []byte }
+
+// divide reports false for a file with no seal.
+func divide(file []byte) (sealedFile, bool) {
+	if bytes.HasSuffix(file, []byte("\r\n")) { // git has changed its line ends
+		file = bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n"))
+	}
+	head, rest, _ := bytes.Cut(file, []byte(responseLine))
+	last := bytes.LastIndexByte(bytes.TrimSuffix(rest, []byte("\n")), '\n') + 1
+	s := sealedFile{head, rest[:last], rest[last:]}
+	return s, bytes.HasPrefix(head, []byte(versionLine)) && bytes.HasPrefix(s.seal, []byte(sealPrefix))
+}
+
+// parseReply parses the reply of a [sealedFile]. It reports false if an edit has
+// damaged it or put anything after it, which is indented less.
+func parseReply(text []byte) (Response, bool) {
+	var stored storedResponse
+	if yaml.Load(text, &stored) != nil {
+		return Response{}, false
+	}
+	res, err := stored.response()
+	return res, err == nil
 }
 
 // buffers holds the *bytes.Buffer values that sealed files are read into.
@@ -50,36 +72,23 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // readSealed returns the reply in a file that is sealed for key. It reports false
 // for any other file, and for one that cannot be read.
-func readSealed(path string, key Key) (Response, bool) {
+func (f *Folder) readSealed(name string, key Key) (Response, bool) {
+	path := f.Path(name)
 	// O_NONBLOCK means nothing to a file on disk, and saves four system calls.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return Response{}, false
 	}
-	defer f.Close()
+	defer file.Close()
 	buf := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buf)
 	buf.Reset()
-	if _, err := buf.ReadFrom(f); err != nil {
+	if _, err := buf.ReadFrom(file); err != nil {
 		return Response{}, false
 	}
-	return unseal(buf.Bytes(), key)
-}
-
-func unseal(file []byte, key Key) (Response, bool) {
-	if bytes.HasSuffix(file, []byte("\r\n")) { // git has changed its line ends
-		file = bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n"))
-	}
-	seal, reply := sealFor(file, key)
-	file, sealed := bytes.CutSuffix(file, seal)
-	if !sealed || reply == 0 || !bytes.HasPrefix(file, []byte(versionLine)) {
+	s, ok := divide(buf.Bytes())
+	if !ok || !bytes.Equal(s.seal, sealFor(s.head, key)) {
 		return Response{}, false
 	}
-	// Whatever an edit has put after the reply is indented less, and so is an error here.
-	var stored storedResponse
-	if yaml.Load(file[reply+len(responseLine):], &stored) != nil {
-		return Response{}, false
-	}
-	res, err := stored.response()
-	return res, err == nil
+	return f.ahead.parse(path, s.reply)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // TestASealNeverOutlivesAnEdit demands that the content of a sealed file decides
-// what it answers, whatever is done to it.
+// what it answers, whatever is done to it, even after it was read ahead.
 func TestASealNeverOutlivesAnEdit(t *testing.T) {
 	_, other := rig.Only(t, rig.Recorded(t, rig.OK("hello", "second")))
 	_, second, _ := strings.Cut(other, "interactions:\n")
@@ -28,8 +28,13 @@ func TestASealNeverOutlivesAnEdit(t *testing.T) {
 			dir := rig.Recorded(t, rig.OK("hello", "first"))
 			path, content := rig.Only(t, dir)
 			rig.Holds(t, content, "\n# seal: ")
+			early := open(t, dir)
+			early.ReadAhead(t.Context())
 			rig.Check(t, os.WriteFile(path, []byte(strings.ReplaceAll(content, c.old, c.edited)), 0o666))
 			wantReplies(t, dir, c.asked, strings.Fields(c.want)...)
+			if got := strings.Join(replies(t, early, post(c.asked)), " "); got != c.want {
+				t.Errorf("a folder that had read ahead answers %q, want %q", got, c.want)
+			}
 		})
 	}
 }

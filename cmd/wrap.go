@@ -140,7 +140,7 @@ func (a *app) wrap(w *wrapping, d *deck.Deck, source deck.Source, keys environ.E
 	program := exec.Command(w.command[0], w.command[1:]...)
 	program.Env = a.env.With(vars).List()
 	program.Stdin, program.Stdout, program.Stderr = a.stdin, a.out.Writer, a.err.Writer
-	code, interrupted, err := child.Wrap(program)
+	code, interrupted, err := child.Wrap(program, d.ReadAhead)
 	if err != nil {
 		return outcome{}, failf(exitCode(err), "cannot start %s: %w; check its name and that it can be run", w.command[0], errors.Unwrap(err))
 	}

@@ -24,7 +24,7 @@ import (
 // its word. The kernel holds it to a cap on memory, and the test to one on time.
 func TestLimitsUnderACap(t *testing.T) {
 	const (
-		capKiB  = 700 << 10
+		capKiB  = 1 << 20 // reading a file up to its limit takes about 700 MiB
 		capTime = 2 * time.Minute
 	)
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -17,8 +18,9 @@ const outputDelay = 250 * time.Millisecond
 
 // Wrap runs cmd in retake's place, with its terminal and its signals. It returns
 // the exit code that a shell would give, and whether retake was asked to stop.
-// The error is for a command that could not start.
-func Wrap(cmd *exec.Cmd) (code int, interrupted bool, err error) {
+// The error is for a command that could not start. meanwhile runs beside the
+// command, and must return when its context ends.
+func Wrap(cmd *exec.Cmd, meanwhile func(context.Context)) (code int, interrupted bool, err error) {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, forwarded()...)
 	defer signal.Stop(signals)
@@ -39,18 +41,22 @@ func Wrap(cmd *exec.Cmd) (code int, interrupted bool, err error) {
 		}
 		return sendGroup(cmd.Process, sig)
 	}
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
+	running, exited := context.WithCancel(context.Background())
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { meanwhile(running) })
+	beside.Go(func() {
+		defer exited()
+		awaitExit(cmd.Process)
 		_ = cmd.Wait() // the process state says the same
-	}()
+	})
 	for {
 		select {
 		case sig := <-signals:
 			if interrupted = true; !shared || !fromKeyboard(sig) {
 				tell(sig)
 			}
-		case <-exited:
+		case <-running.Done():
 			dismiss(tell)
 			// Stop returns only once a signal that has arrived is in the channel.
 			signal.Stop(signals)

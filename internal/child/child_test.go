@@ -24,7 +24,7 @@ func TestExitCodesAreAShells(t *testing.T) {
 		if code, err := child.Run(t.Context(), shell(script)); code != want || err != nil {
 			t.Errorf("Run(%s) = %d, %v; want %d", script, code, err, want)
 		}
-		if code, interrupted, err := child.Wrap(shell(script)); code != want || interrupted || err != nil {
+		if code, interrupted, err := child.Wrap(shell(script), func(ctx context.Context) { <-ctx.Done() }); code != want || interrupted || err != nil {
 			t.Errorf("Wrap(%s) = %d, %v, %v; want %d", script, code, interrupted, err, want)
 		}
 	}

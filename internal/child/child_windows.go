@@ -24,6 +24,9 @@ func prepare(cmd *exec.Cmd, _ bool) {
 	}
 }
 
+// awaitExit leaves the waiting to its caller.
+func awaitExit(*os.Process) {}
+
 // sendGroup ends the process and its descendants, which is the only signal there is.
 func sendGroup(p *os.Process, _ os.Signal) (reached bool) {
 	// WithHandle fails once the process has been waited for and its id may be reused.

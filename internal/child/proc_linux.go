@@ -8,10 +8,30 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // dieWithParent covers the one signal that retake cannot pass on.
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
+
+// awaitExit waits for p to exit, through the runtime's poller. Waiting in a system
+// call would keep one of the runtime's processors from the proxy for its first
+// 10 ms. On a kernel too old for this it returns at once.
+func awaitExit(p *os.Process) {
+	fd, err := unix.PidfdOpen(p.Pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return
+	}
+	handle := os.NewFile(uintptr(fd), "pidfd")
+	defer handle.Close()
+	if conn, err := handle.SyscallConn(); err == nil {
+		_ = conn.Read(func(uintptr) (exited bool) { // after an error too, the caller waits as usual
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready != 0
+		})
+	}
+}
 
 // marked returns the processes in retake's group that started with the NAME=value
 // pair mark in their environment.

@@ -4,6 +4,7 @@
 package deck
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"sync"
@@ -81,6 +82,13 @@ func New(opts Options) (*Deck, error) {
 		d.recorder = record.Into(opts.To, record.Options{Upstream: trackSource{}})
 	}
 	return d, nil
+}
+
+// ReadAhead is [cassettes.Folder.ReadAhead] for the deck's recordings, if it has any.
+func (d *Deck) ReadAhead(ctx context.Context) {
+	if d.opts.From != nil {
+		d.opts.From.ReadAhead(ctx)
+	}
 }
 
 // Tally returns the counts so far.
