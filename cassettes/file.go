@@ -1,6 +1,7 @@
 package cassettes
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dnaeon/go-vcr/v2/cassette"
@@ -62,6 +64,15 @@ func (e *DamagedError) Unwrap() error { return e.Err }
 
 func isCassette(name string) bool {
 	return (strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")) && name[0] != '.' && name != "retake.yaml"
+}
+
+// buffers holds the *bytes.Buffer values in which files are read and put together.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func borrowBuffer() *bytes.Buffer {
+	buf := buffers.Get().(*bytes.Buffer)
+	buf.Reset()
+	return buf
 }
 
 // ReadFile reads a cassette that retake or go-vcr wrote.
@@ -203,7 +214,13 @@ func marshal(exchanges []Exchange) ([]byte, error) {
 			},
 		}
 	}
-	return yaml.Dump(doc, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	buf := borrowBuffer()
+	defer buffers.Put(buf)
+	dumper, err := yaml.NewDumper(buf, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	if err == nil {
+		err = errors.Join(dumper.Dump(doc), dumper.Close())
+	}
+	return bytes.Clone(buf.Bytes()), err
 }
 
 // indent lays out a JSON body so that it diffs well. Indentation grows with the

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"os"
-	"sync"
 	"syscall"
 
 	"go.yaml.in/yaml/v4"
@@ -67,9 +66,6 @@ func parseReply(text []byte) (Response, bool) {
 	return res, err == nil
 }
 
-// buffers holds the *bytes.Buffer values that sealed files are read into.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
 // readSealed returns the reply in a file that is sealed for key. It reports false
 // for any other file, and for one that cannot be read.
 func (f *Folder) readSealed(name string, key Key) (Response, bool) {
@@ -80,9 +76,8 @@ func (f *Folder) readSealed(name string, key Key) (Response, bool) {
 		return Response{}, false
 	}
 	defer file.Close()
-	buf := buffers.Get().(*bytes.Buffer)
+	buf := borrowBuffer()
 	defer buffers.Put(buf)
-	buf.Reset()
 	if _, err := buf.ReadFrom(file); err != nil {
 		return Response{}, false
 	}
