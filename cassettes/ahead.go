@@ -51,7 +51,7 @@ func (p *parsedAhead) add(path string, limit int64) (size int64) {
 	var res Response
 	s, ok := divide(file)
 	if ok {
-		res, ok = parseReply(s.reply)
+		res, ok = parseReply(s.reply, limit)
 	}
 	if ok {
 		p.replies.Store(path, parsedReply{s.reply, res})
@@ -66,5 +66,5 @@ func (p *parsedAhead) parse(path string, text []byte) (Response, bool) {
 			return parsed.res, true
 		}
 	}
-	return parseReply(text)
+	return parseReply(text, DefaultMaxBody)
 }

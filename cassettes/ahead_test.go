@@ -2,7 +2,9 @@ package cassettes_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -47,5 +49,19 @@ func TestReadingAheadStops(t *testing.T) {
 		if folder.ReadAhead(c.ctx); folder.HeldAhead() != c.want {
 			t.Errorf("%s: holds %d replies, want %d", name, folder.HeldAhead(), c.want)
 		}
+	}
+}
+
+func TestAReplyThatInflatesIsNotReadAhead(t *testing.T) {
+	dir := rig.Recorded(t, rig.OK("hello", "first"))
+	path, content := rig.Only(t, dir)
+	body := strings.Repeat("a", 9<<20)
+	encoded := "body: !!binary " + base64.StdEncoding.EncodeToString([]byte(rig.Compress(t, "gzip", body))) + "\n    headers: {Content-Encoding: [gzip]}\n    "
+	content = content[:strings.Index(content, "body: first")] + encoded + content[strings.Index(content, "status: "):]
+	rig.Check(t, os.WriteFile(path, []byte(content), 0o666))
+	folder := open(t, dir)
+	folder.ReadAhead(t.Context())
+	if held := folder.HeldAhead(); held != 0 || !slices.Equal(replies(t, folder, post("hello")), []string{body}) {
+		t.Errorf("held %d replies, or then answered wrongly", held)
 	}
 }

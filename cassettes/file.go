@@ -140,11 +140,11 @@ func (in *interaction) exchange() (Exchange, error) {
 	if req.URL == "" || req.Method == "" {
 		return Exchange{}, errors.New("the request has no url or no method")
 	}
-	res, err := in.Response.response()
+	res, err := in.Response.response(DefaultMaxBody)
 	return Exchange{Request{req.Method, req.URL, canonical(req.Headers), req.body(), strings.Fields(req.Omitted)}, res, in.At}, err
 }
 
-func (res storedResponse) response() (Response, error) {
+func (res storedResponse) response(limit int64) (Response, error) {
 	switch {
 	case !slices.Contains([]Ending{Complete, "complete", Broken, Incomplete, Open}, res.End):
 		return Response{}, fmt.Errorf("end is %q, not complete, broken, incomplete or open", res.End)
@@ -159,7 +159,7 @@ func (res storedResponse) response() (Response, error) {
 	if err != nil {
 		return Response{}, err
 	}
-	header, body, err := httpbody.Decode(canonical(res.Headers), []byte(res.Body), DefaultMaxBody)
+	header, body, err := httpbody.Decode(canonical(res.Headers), []byte(res.Body), limit)
 	if err != nil {
 		return Response{}, fmt.Errorf("decode the response body: %w", err)
 	}

@@ -44,25 +44,31 @@ func marshalSealed(exchanges []Exchange, key Key) ([]byte, error) {
 // A sealedFile is the text of a file that ends with a seal, which may or may not hold.
 type sealedFile struct{ head, reply, seal []byte }
 
-// divide reports false for a file with no seal.
+// divide reports false for a file with no seal, or one that an edit has laid out
+// in another way.
 func divide(file []byte) (sealedFile, bool) {
 	if bytes.HasSuffix(file, []byte("\r\n")) { // git has changed its line ends
-		file = bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n"))
+		if file = bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n")); bytes.ContainsRune(file, '\r') {
+			return sealedFile{}, false // it might now join with a line end
+		}
 	}
 	head, rest, _ := bytes.Cut(file, []byte(responseLine))
 	last := bytes.LastIndexByte(bytes.TrimSuffix(rest, []byte("\n")), '\n') + 1
 	s := sealedFile{head, rest[:last], rest[last:]}
-	return s, bytes.HasPrefix(head, []byte(versionLine)) && bytes.HasPrefix(s.seal, []byte(sealPrefix))
+	first, indented := bytes.CutPrefix(s.reply, []byte("    "))
+	opensWithKey := indented && len(first) > 0 && isAlnum(rune(first[0]))
+	return s, opensWithKey && bytes.HasPrefix(head, []byte(versionLine)) && bytes.HasPrefix(s.seal, []byte(sealPrefix))
 }
 
 // parseReply parses the reply of a [sealedFile]. It reports false if an edit has
-// damaged it or put anything after it, which is indented less.
-func parseReply(text []byte) (Response, bool) {
+// damaged it or put anything after it, which is indented less, and if its body
+// decodes to more than limit bytes.
+func parseReply(text []byte, limit int64) (Response, bool) {
 	var stored storedResponse
 	if yaml.Load(text, &stored) != nil {
 		return Response{}, false
 	}
-	res, err := stored.response()
+	res, err := stored.response(limit)
 	return res, err == nil
 }
 

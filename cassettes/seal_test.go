@@ -2,8 +2,12 @@ package cassettes_test
 
 import (
 	"os"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/internal/rig"
@@ -37,6 +41,33 @@ func TestASealNeverOutlivesAnEdit(t *testing.T) {
 			}
 		})
 	}
+}
+
+// TestASealChangesNoAnswer edits the layout of a sealed file at random, and demands
+// what a parse of all of it gives.
+func TestASealChangesNoAnswer(t *testing.T) {
+	dir := rig.Recorded(t, rig.OK("hello", "one\ntwo\n\nthree\n"))
+	path, content := rig.Only(t, dir)
+	reply := strings.Index(content, "  response:\n") + len("  response:\n")
+	request := rig.Post(rig.Chat, "hello")
+	rig.Property(t, func(r *rapid.T) {
+		lines := strings.SplitAfter(content[reply:], "\n")
+		dedent := strings.Repeat(" ", rapid.SampledFrom([]int{0, 0, 0, 2, 4}).Draw(r, "dedent"))
+		for i, line := range lines {
+			lines[i] = strings.TrimPrefix(line, dedent)
+		}
+		added := rapid.SampledFrom([]string{"", "\r\n", "      x\r\n", "---\n", "...\n", "\ufeff", "# note\n", "  extra: 1\n", "    end: open\n", "- {}\n"})
+		lines = slices.Insert(lines, rapid.IntRange(0, len(lines)).Draw(r, "line"), added.Draw(r, "added"))
+		edited := strings.ReplaceAll(content[:reply]+strings.Join(lines, ""), "\n", rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(r, "line end"))
+		rig.Check(t, os.WriteFile(path, []byte(edited), 0o666))
+
+		folder := open(t, dir)
+		found, findErr := folder.Find("", request, folder.Policy().Key(request))
+		whole, err := cassettes.Unmarshal([]byte(edited))
+		if (findErr != nil) != (err != nil) || err == nil && (len(found) != 1 || !reflect.DeepEqual(found[0].Response, whole[0].Response)) {
+			r.Fatalf("found %v, %v, but the file holds %v, %v:\n%s", found, findErr, whole, err, edited)
+		}
+	})
 }
 
 // A request that holds the lines which divide a file must not confuse the division.

@@ -15,7 +15,8 @@ import (
 	"github.com/retake/retake/internal/wire"
 )
 
-// A Hit is the recorded exchange that answers a request.
+// A Hit is the recorded exchange that answers a request, as [cassettes.Folder.Find]
+// returns it: perhaps with the live request for its own, and with no time.
 type Hit struct {
 	cassettes.Entry
 	// All holds every exchange recorded for the request, this one among them. It
