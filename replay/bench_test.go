@@ -8,36 +8,47 @@ import (
 	"testing"
 
 	"github.com/retake/retake/cassettes"
+	"github.com/retake/retake/internal/rig"
 	"github.com/retake/retake/replay"
 )
 
 // BenchmarkReplay shows that one replay costs the same however many recordings
-// the folder holds. Each pass over them opens the folder afresh.
+// the folder holds. Each pass over them opens the folder afresh. Its CPU profile is
+// cmd/retake/default.pgo.
 func BenchmarkReplay(b *testing.B) {
 	const url = "https://api.example.test/v1/chat/completions"
 	header := http.Header{"Content-Type": {"application/json"}}
 	body := func(i int) string {
 		return fmt.Sprintf(`{"model":"m","messages":[{"role":"user","content":"%d %s"}]}`, i, strings.Repeat("some words ", 180))
 	}
-	for _, n := range []int{10, 1000, 10_000} {
-		b.Run(fmt.Sprint(n, " recordings"), func(b *testing.B) {
+	plain := cassettes.Response{Status: http.StatusOK, Header: header, Body: []byte(body(0)[:1000])}
+	stream := cassettes.Response{
+		Status: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}},
+		Body: []byte(strings.Repeat(rig.Delta("some words "), 500)),
+	}
+	for _, c := range []struct {
+		n     int
+		kind  string
+		reply cassettes.Response
+	}{{10, "recordings", plain}, {1000, "recordings", plain}, {10_000, "recordings", plain}, {1000, "streams", stream}} {
+		b.Run(fmt.Sprint(c.n, " ", c.kind), func(b *testing.B) {
 			dir := b.TempDir()
 			folder, err := cassettes.OpenFolder(dir, nil)
 			if err != nil {
 				b.Fatal(err)
 			}
 			take := folder.NewTake()
-			for i := range n {
+			for i := range c.n {
 				_ = take.Add(cassettes.Scope{}, cassettes.Exchange{ // Publish reports any error
 					Request:  cassettes.Request{Method: http.MethodPost, URL: url, Header: header, Body: []byte(body(i))},
-					Response: cassettes.Response{Status: http.StatusOK, Header: header, Body: []byte(body(i)[:1000])},
+					Response: c.reply,
 				})
 			}
 			if _, err := take.Publish(); err != nil {
 				b.Fatal(err)
 			}
 			var client http.Client
-			for i := 0; b.Loop(); i = (i + 1) % n {
+			for i := 0; b.Loop(); i = (i + 1) % c.n {
 				if i == 0 {
 					if client.Transport, err = replay.New(dir, replay.Options{Policy: folder.Policy()}); err != nil {
 						b.Fatal(err)

@@ -115,7 +115,8 @@ func (a *Authority) Close() error {
 }
 
 func (a *Authority) sign(template, parent *x509.Certificate, key *ecdsa.PrivateKey) (*x509.Certificate, error) {
-	template.NotBefore, template.NotAfter = time.Now().AddDate(0, 0, -30), time.Now().AddDate(1, 0, 0)
+	now := time.Now().UTC()
+	template.NotBefore, template.NotAfter = now.AddDate(0, 0, -30), now.AddDate(1, 0, 0)
 	template.BasicConstraintsValid = true
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), a.key)
 	if err != nil {
