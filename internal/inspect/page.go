@@ -122,11 +122,12 @@ func Page(r, other *Recording) ([]byte, error) {
 	}
 	// With no "<" in it, the data can neither end its element nor open another.
 	text := bytes.ReplaceAll(r.policy.Scrubber().Bytes(jsonval.Compact(data)), []byte("<"), []byte(`\u003c`))
-	return []byte(strings.NewReplacer(
+	parts := strings.NewReplacer(
 		"{{styleHash}}", hash(unixLines(pageCSS)), "{{style}}", unixLines(pageCSS),
 		"{{scriptHash}}", hash(unixLines(pageJS)), "{{script}}", unixLines(pageJS),
-		"{{data}}", string(text),
-	).Replace(pageHTML)), nil
+	)
+	before, after, _ := strings.Cut(pageHTML, "{{data}}") // the data is too long to copy more often
+	return slices.Concat([]byte(parts.Replace(before)), text, []byte(parts.Replace(after))), nil
 }
 
 // unixLines undoes a Windows checkout, as a browser does before it checks a hash.
