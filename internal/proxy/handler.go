@@ -18,8 +18,10 @@ import (
 	"github.com/retake/retake/internal/wire"
 )
 
-// A request's context says how it came: through a tunnel, or to a route's port.
+// A request's context says how it came: on which connection, and whether through a
+// tunnel or to a route's port.
 type (
+	connKey   struct{}
 	tunnelKey struct{}
 	routeKey  struct{}
 )
@@ -52,6 +54,10 @@ func (p *Proxy) handler() http.Handler {
 		case !tunnelled && !proxied && !routed:
 			http.Error(w, "retake: this port is a proxy; set HTTPS_PROXY to it, or add --route VAR=URL to call it directly", http.StatusBadRequest)
 		default:
+			if wire.IsWebSocket(r) { // once upgraded, its connection is no longer the server's to close
+				conn := r.Context().Value(connKey{}).(net.Conn)
+				defer context.AfterFunc(r.Context(), func() { _ = conn.Close() })()
+			}
 			w.Header()["Content-Type"] = nil // a reply with none must not get a guessed one
 			forward.ServeHTTP(w, r)
 		}

@@ -3,11 +3,13 @@ package proxy_test
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/retake/retake/internal/proxy"
 )
@@ -163,8 +165,10 @@ func TestParallelRequestsGetTheirOwnReplies(t *testing.T) {
 	check(replaying(t, dir, proxy.Options{}), true)
 }
 
-func TestWebSocketPassesThroughThenMisses(t *testing.T) {
-	dir := t.TempDir()
+// webSocket records an upstream that upgrades and then calls talk, and opens a
+// WebSocket to it.
+func webSocket(t *testing.T, dir string, talk func(net.Conn)) (*run, *http.Request, io.ReadWriter) {
+	t.Helper()
 	live := recording(t, dir, true, func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, err := http.NewResponseController(w).Hijack()
 		if err != nil {
@@ -173,17 +177,40 @@ func TestWebSocketPassesThroughThenMisses(t *testing.T) {
 		}
 		defer conn.Close()
 		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		_, _ = io.Copy(conn, conn) // an echo, until the proxy hangs up
+		talk(conn)
 	})
 	req := must(http.NewRequest(http.MethodGet, origin, nil))
 	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
-	res, err := live.client(false).Do(req)
+	res, err := live.client(false).Do(req) //nolint:bodyclose // when the test ends
 	if err != nil || res.StatusCode != http.StatusSwitchingProtocols {
 		t.Fatalf("got %v, %v; want an upgrade", res, err)
 	}
-	defer res.Body.Close()
-	fmt.Fprint(res.Body.(io.Writer), "ping")
-	expect(t, res.Body, "ping")
+	t.Cleanup(func() { _ = res.Body.Close() })
+	return live, req, res.Body.(io.ReadWriter)
+}
+
+func TestAHalfClosedWebSocketDoesNotDelayTheEnd(t *testing.T) {
+	live, _, socket := webSocket(t, t.TempDir(), func(conn net.Conn) { fmt.Fprint(conn, "bye") })
+	if got, err := io.ReadAll(socket); string(got) != "bye" || err != nil {
+		t.Fatalf("read %q, %v", got, err)
+	}
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		live.finish()
+	}()
+	select {
+	case <-finished:
+	case <-time.After(30 * time.Second):
+		t.Fatal("the proxy waits for a client that holds its WebSocket open")
+	}
+}
+
+func TestWebSocketPassesThroughThenMisses(t *testing.T) {
+	dir := t.TempDir()
+	live, req, socket := webSocket(t, dir, func(conn net.Conn) { _, _ = io.Copy(conn, conn) }) // an echo, until the proxy hangs up
+	fmt.Fprint(socket, "ping")
+	expect(t, socket, "ping")
 	if live.finish(); !strings.Contains(live.log.String(), "passes through and is not recorded") {
 		t.Errorf("the log has no notice: %s", live.log)
 	}

@@ -28,6 +28,7 @@ func withDestination(ctx context.Context, conn net.Conn) context.Context {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
 	}
+	ctx = context.WithValue(ctx, connKey{}, conn)
 	if t, ok := conn.(*tunnel); ok {
 		return context.WithValue(ctx, tunnelKey{}, t.origin)
 	}
