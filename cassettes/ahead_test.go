@@ -57,8 +57,9 @@ func TestAReplyThatInflatesIsNotReadAhead(t *testing.T) {
 	path, content := rig.Only(t, dir)
 	body := strings.Repeat("a", 9<<20)
 	encoded := "body: !!binary " + base64.StdEncoding.EncodeToString([]byte(rig.Compress(t, "gzip", body))) + "\n    headers: {Content-Encoding: [gzip]}\n    "
-	content = content[:strings.Index(content, "body: first")] + encoded + content[strings.Index(content, "status: "):]
-	rig.Check(t, os.WriteFile(path, []byte(content), 0o666))
+	before, _, _ := strings.Cut(content, "body: first")
+	_, after, _ := strings.Cut(content, "status: ")
+	rig.Check(t, os.WriteFile(path, []byte(before+encoded+"status: "+after), 0o666))
 	folder := open(t, dir)
 	folder.ReadAhead(t.Context())
 	if held := folder.HeldAhead(); held != 0 || !slices.Equal(replies(t, folder, post("hello")), []string{body}) {

@@ -181,7 +181,7 @@ func webSocket(t *testing.T, dir string, talk func(net.Conn)) (*run, *http.Reque
 	})
 	req := must(http.NewRequest(http.MethodGet, origin, nil))
 	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
-	res, err := live.client(false).Do(req) //nolint:bodyclose // when the test ends
+	res, err := live.client(false).Do(req)
 	if err != nil || res.StatusCode != http.StatusSwitchingProtocols {
 		t.Fatalf("got %v, %v; want an upgrade", res, err)
 	}
