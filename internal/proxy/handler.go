@@ -18,12 +18,11 @@ import (
 	"github.com/retake/retake/internal/wire"
 )
 
-// A request's context says how it came: on which connection, and whether through a
-// tunnel or to a route's port.
+// A request's context says how it came: on which connection, which may be a tunnel,
+// and to which route's port.
 type (
-	connKey   struct{}
-	tunnelKey struct{}
-	routeKey  struct{}
+	connKey  struct{}
+	routeKey struct{}
 )
 
 func (p *Proxy) handler() http.Handler {
@@ -37,7 +36,8 @@ func (p *Proxy) handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.handling.RLock()
 		defer p.handling.RUnlock()
-		tunnelled := r.Context().Value(tunnelKey{}) != nil
+		conn := r.Context().Value(connKey{}).(net.Conn)
+		_, tunnelled := conn.(*tunnel)
 		routed := r.Context().Value(routeKey{}) != nil
 		proxied := r.Method == http.MethodConnect || r.URL.IsAbs()
 		switch {
@@ -55,7 +55,6 @@ func (p *Proxy) handler() http.Handler {
 			http.Error(w, "retake: this port is a proxy; set HTTPS_PROXY to it, or add --route VAR=URL to call it directly", http.StatusBadRequest)
 		default:
 			if wire.IsWebSocket(r) { // once upgraded, its connection is no longer the server's to close
-				conn := r.Context().Value(connKey{}).(net.Conn)
 				defer context.AfterFunc(r.Context(), func() { _ = conn.Close() })()
 			}
 			w.Header()["Content-Type"] = nil // a reply with none must not get a guessed one
@@ -91,8 +90,8 @@ func rewrite(r *httputil.ProxyRequest) {
 		r.Out.Header.Set(wire.ScopeHeader, scope)
 	}
 	route, _ := ctx.Value(routeKey{}).(*Route)
-	if origin, ok := ctx.Value(tunnelKey{}).(*url.URL); ok {
-		to.Scheme, to.Host = origin.Scheme, origin.Host
+	if t, ok := ctx.Value(connKey{}).(*tunnel); ok {
+		to.Scheme, to.Host = t.origin.Scheme, t.origin.Host
 	} else if route != nil && (!to.IsAbs() || isOwn(ctx, to)) {
 		to.Scheme, to.Host, r.Out.Host = route.live.Scheme, route.live.Host, ""
 		if password, ok := route.live.User.Password(); ok && r.Out.Header.Get("Authorization") == "" {

@@ -111,7 +111,7 @@ func (p *Proxy) serve(listeners []net.Listener) {
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0), // clients that hang up are no news
 		ConnState:         p.limit,
-		ConnContext:       withDestination,
+		ConnContext:       withConn,
 		BaseContext: func(l net.Listener) context.Context {
 			if l, ok := l.(*routeListener); ok && l.route != nil {
 				return context.WithValue(base, routeKey{}, l.route)

@@ -24,15 +24,12 @@ type tunnel struct {
 
 func (t *tunnel) Read(p []byte) (int, error) { return t.buffered.Read(p) }
 
-func withDestination(ctx context.Context, conn net.Conn) context.Context {
+// withConn adds a connection to its context, without the TLS that a tunnel may be in.
+func withConn(ctx context.Context, conn net.Conn) context.Context {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
 	}
-	ctx = context.WithValue(ctx, connKey{}, conn)
-	if t, ok := conn.(*tunnel); ok {
-		return context.WithValue(ctx, tunnelKey{}, t.origin)
-	}
-	return ctx
+	return context.WithValue(ctx, connKey{}, conn)
 }
 
 func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
