@@ -1,28 +1,20 @@
-// Package cassettes stores HTTP recordings.
+// Package cassettes reads HTTP recordings, and holds the settings and scopes that
+// packages record and replay share.
 //
-// A [Folder] holds one file for each distinct request, with that request's
-// replies in order. A [Policy] decides which requests are the same and what must
-// never be stored. A [Take] adds a run's exchanges to a folder. Package record
-// fills a take from live traffic, and package replay answers from a folder.
-//
-// The files are go-vcr cassettes, version 2, with a few keys of their own.
+// A folder has one file for each distinct request, with that request's replies in
+// order. The files are go-vcr cassettes, version 2, with a few keys of their own.
 package cassettes
 
 import (
-	"bytes"
-	"maps"
+	"context"
 	"net/http"
-	"slices"
+	"os"
 	"time"
-)
 
-// An Exchange is one request and the reply that it got.
-type Exchange struct {
-	Request  Request
-	Response Response
-	// At is when the request arrived. It orders the exchanges of a run.
-	At time.Time
-}
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/store"
+)
 
 // A Request is an HTTP request with its whole body.
 type Request struct {
@@ -30,8 +22,6 @@ type Request struct {
 	URL    string
 	Header http.Header
 	Body   []byte
-	// Omitted names the headers that were sent but are not stored.
-	Omitted []string
 }
 
 // A Response is an HTTP reply with as much of its body as came.
@@ -40,71 +30,92 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
-	// Omitted names the headers that came but are not stored.
-	Omitted []string
-
-	End Ending
-	// Error is why a [Broken] reply broke.
-	Error string
+	// End is empty for a whole reply, and otherwise "broken", "incomplete" or "open".
+	End string
 	// Duration is the time from the request to the end of the reply.
 	Duration time.Duration
-	// Chunks says when each part of the body arrived. It may be empty.
-	Chunks []Chunk
-}
-
-// A Chunk says that End bytes of a body had arrived this long After the request.
-type Chunk struct {
-	After time.Duration
-	End   int
-}
-
-// An Ending is the way a reply ended. Replay ends it the same way.
-type Ending string
-
-const (
-	// Complete is a whole reply.
-	Complete Ending = ""
-	// Broken is a reply whose connection failed.
-	Broken Ending = "broken"
-	// Incomplete is a stream that was closed cleanly before its terminal event.
-	Incomplete Ending = "incomplete"
-	// Open is a reply that the client left before its end.
-	Open Ending = "open"
-)
-
-// ContentType returns the request's Content-Type header.
-func (r Request) ContentType() string { return r.Header.Get("Content-Type") }
-
-// ContentType returns the reply's Content-Type header.
-func (r Response) ContentType() string { return r.Header.Get("Content-Type") }
-
-// FirstByte returns the time from the request to the start of the body.
-func (r Response) FirstByte() time.Duration {
-	if len(r.Chunks) > 0 {
-		return r.Chunks[0].After
-	}
-	return r.Duration
 }
 
 // Succeeded reports whether the reply is whole and no error.
-func (r Response) Succeeded() bool { return r.End == Complete && r.Status < http.StatusBadRequest }
+func (r Response) Succeeded() bool {
+	return exchange.Response{Status: r.Status, End: exchange.Ending(r.End)}.Succeeded()
+}
 
-// Transient reports whether the reply is a failure that says nothing about the
-// request: asked again, or with a good key, it might well succeed.
-func (r Response) Transient() bool {
-	switch r.Status {
-	case 0, http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusTooManyRequests:
-		return true
+// An Entry is one recorded request and the reply that it got.
+type Entry struct {
+	Request  Request
+	Response Response
+	// At is when the request was made.
+	At time.Time
+	// File is the cassette's slash-separated path in its folder.
+	File string
+}
+
+// A Folder is a directory of cassettes. It is safe for concurrent use.
+type Folder struct{ folder *store.Folder }
+
+// OpenFolder returns the folder at dir, which need not exist yet. A nil policy
+// stands for default [Settings] and the process's environment.
+func OpenFolder(dir string, policy *Policy) (_ *Folder, err error) {
+	if policy == nil {
+		if policy, err = NewPolicy(Settings{}, os.Environ()); err != nil {
+			return nil, err
+		}
 	}
-	return r.Status >= http.StatusInternalServerError || r.End == Broken || r.End == Incomplete
+	folder, err := store.OpenFolder(dir, (*match.Policy)(policy))
+	return &Folder{folder}, err
 }
 
-// same reports whether a client could tell two replies apart, timing aside.
-func (r Response) same(other Response) bool {
-	return r.Status == other.Status && r.End == other.End && bytes.Equal(r.Body, other.Body) &&
-		maps.EqualFunc(r.Header, other.Header, slices.Equal)
+// Scopes returns the names of the folder's scopes, starting with "".
+func (f *Folder) Scopes() ([]string, error) { return f.folder.Scopes() }
+
+// Entries returns the exchanges of a scope in the order they were recorded. With
+// an error for its damaged files, it still returns those of the others.
+func (f *Folder) Entries(scope string) ([]Entry, error) {
+	stored, err := f.folder.Entries(scope)
+	entries := make([]Entry, len(stored))
+	for i, e := range stored {
+		req, res := e.Request, e.Response
+		entries[i] = Entry{
+			Request:  Request{req.Method, req.URL, req.Header, req.Body},
+			Response: Response{res.Status, res.Header, res.Body, string(res.End), res.Duration},
+			At:       e.At, File: e.File,
+		}
+	}
+	return entries, err
 }
 
-func (r Request) same(other Request) bool {
-	return r.URL == other.URL && bytes.Equal(r.Body, other.Body) && maps.EqualFunc(r.Header, other.Header, slices.Equal)
+// A Scope is a sub-folder with recordings and an order of its own, typically
+// those of one test.
+type Scope struct {
+	// Name is any text. It is empty for the folder itself.
+	Name string
+	// Round tells one run of a test from the next. Each round is served the
+	// scope's replies from the first, and replaces what an earlier round recorded.
+	Round string
+}
+
+// WithScope returns a context whose requests belong to scope, whatever their
+// Retake-Scope and Retake-Round headers say.
+func WithScope(ctx context.Context, scope Scope) context.Context {
+	return exchange.WithScope(ctx, exchange.Scope(scope))
+}
+
+// A Summary says what a run that recorded did to its folder.
+type Summary struct {
+	// Exchanges counts what was recorded.
+	Exchanges int
+	// InputTokens and OutputTokens add up what the replies say they used.
+	InputTokens, OutputTokens int
+	// New, Replaced and Unchanged count distinct requests.
+	New, Replaced, Unchanged int
+	// KeptAside counts the changes that wait for `retake accept`.
+	KeptAside int
+	// Failures lists the files whose success was not replaced by failures.
+	Failures []string
+	// Ambiguous lists the files in which equal requests, outside any scope, got
+	// different replies.
+	Ambiguous []string
+	// Merged lists the files whose requests differed only in their secrets.
+	Merged []string
 }

@@ -1,196 +1,49 @@
 package cassettes
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"net/http"
-	"slices"
-	"strings"
+	"crypto/sha256"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/retake/retake/internal/httpbody"
-	"github.com/retake/retake/internal/provider"
-	"github.com/retake/retake/internal/scrub"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
 )
 
-// DefaultMaxBody is the size limit of a body, unless [Settings] change it.
-const DefaultMaxBody = 64 << 20
-
-// ErrTooLarge marks the error for a body past the limit.
-var ErrTooLarge = errors.New("larger than the limit")
-
-// Settings adjust matching and storing. The zero value is strict and safe.
+// Settings adjust matching and storing, as retake.yaml does for the command. The
+// zero value is strict and safe.
 type Settings struct {
 	Match Match
 	// ScrubFields names more fields whose values are secrets.
 	ScrubFields []string
-	// KeepHeaders names more headers to store. A credential header is stored with
-	// a marker for its value.
+	// KeepHeaders names more headers to store.
 	KeepHeaders []string
-	// MaxBody is the size limit of a body in bytes, before and after decoding.
+	// MaxBody is the size limit of a body in bytes. Zero means 64 MiB.
 	MaxBody int64
+}
+
+// Match holds the rules by which requests that differ count as the same. Each field
+// is the list of that name under match in retake.yaml.
+type Match struct {
+	Ignore  []string
+	Mask    []string
+	Headers []string
 }
 
 // A Policy applies [Settings], and remembers the credentials that it has seen.
 // It is safe for concurrent use.
-type Policy struct {
-	settings Settings
-	rules    rules
-	scrubber *scrub.Scrubber
-	kept     map[string]bool
-}
-
-// keptHeaders are the headers that clients act on.
-var keptHeaders = []string{
-	"Content-Type", "Content-Encoding", "Content-Disposition", "Content-Language", "Content-Range", "Content-Location",
-	"Accept-Ranges", "Range", "Etag", "Allow", "Www-Authenticate", "Location", "Operation-Location",
-	"Link", "X-Next-Page", "X-Next-Cursor", "X-Page", "X-Per-Page", "X-Total", "X-Total-Count", "X-Total-Pages",
-	"Retry-After", "Retry-After-Ms", "X-Should-Retry", "Openai-Poll-After-Ms",
-	"X-Goog-Upload-Url", "X-Goog-Upload-Status", "X-Goog-Upload-Control-Url", "X-Goog-Upload-Chunk-Granularity",
-	"X-Goog-Upload-Size-Received", "Upload-Offset", "Upload-Length", "Tus-Resumable",
-	"Mcp-Session-Id", "Mcp-Protocol-Version",
-	"X-Amzn-Errortype", "X-Amzn-Bedrock-Content-Type", "X-Amzn-Bedrock-Input-Token-Count", "X-Amzn-Bedrock-Output-Token-Count",
-	"Access-Control-Allow-Origin", "Access-Control-Allow-Headers", "Access-Control-Allow-Methods", "Access-Control-Allow-Credentials",
-}
+type Policy match.Policy
 
 // NewPolicy checks settings and returns their policy. It treats the values of
 // the credential-named variables in environ as secrets.
 func NewPolicy(settings Settings, environ []string) (*Policy, error) {
-	rules, err := compile(settings.Match)
-	if err != nil {
-		return nil, err
-	}
-	settings.MaxBody = cmp.Or(settings.MaxBody, DefaultMaxBody)
-	p := &Policy{settings: settings, rules: rules, scrubber: scrub.New(settings.ScrubFields, environ), kept: map[string]bool{}}
-	for _, name := range slices.Concat(keptHeaders, settings.KeepHeaders, settings.Match.Headers) {
-		p.kept[http.CanonicalHeaderKey(name)] = true
-	}
-	return p, nil
+	policy, err := match.NewPolicy(match.Settings{
+		Rules: match.Rules(settings.Match), ScrubFields: settings.ScrubFields, KeepHeaders: settings.KeepHeaders, MaxBody: settings.MaxBody,
+	}, environ)
+	return (*Policy)(policy), err
 }
 
-// Scrubber returns the policy's scrubber, so that a run's other files and its
-// logs lose the same secrets as its cassettes.
-func (p *Policy) Scrubber() *scrub.Scrubber { return p.scrubber }
+// A Key is equal for two requests exactly when they match.
+type Key [sha256.Size]byte
 
-// MaxBody returns the size limit of a body.
-func (p *Policy) MaxBody() int64 { return p.settings.MaxBody }
-
-// TooLarge returns the error for a body past the limit, which what names.
-func (p *Policy) TooLarge(what string) error {
-	return fmt.Errorf("%s is %w of %s; raise max_body in retake.yaml, or leave its host out with --pass",
-		what, ErrTooLarge, humanize.IBytes(uint64(p.settings.MaxBody)))
-}
-
-// Capture reads and closes the body of req, and learns its credentials. The
-// result is the request as sent, secrets and all.
-func (p *Policy) Capture(req *http.Request) (Request, error) {
-	p.scrubber.LearnHeader(req.Header)
-	u := *req.URL
-	u.Fragment = ""
-	if origin := routingOf(req.Context()).origin; origin != nil {
-		u.Scheme, u.Host = origin.Scheme, origin.Host
-	}
-	r := Request{Method: cmp.Or(req.Method, http.MethodGet), URL: u.String(), Header: req.Header}
-	if req.Body == nil || req.Body == http.NoBody {
-		return r, nil
-	}
-	defer req.Body.Close()
-	var err error
-	r.Body, err = httpbody.Read(req.Body, req.ContentLength, p.settings.MaxBody)
-	return r, p.explain("the request body", err)
-}
-
-func (p *Policy) explain(what string, err error) error {
-	switch {
-	case errors.Is(err, httpbody.ErrTooLarge):
-		return p.TooLarge(what)
-	case err != nil:
-		return fmt.Errorf("read %s: %w", what, err)
-	}
-	return nil
-}
-
-// CleanRequest returns r as it is stored and matched: decoded, scrubbed, and
-// with only the kept headers.
-func (p *Policy) CleanRequest(r Request) (Request, error) {
-	header, body, err := httpbody.Decode(r.Header, r.Body, p.settings.MaxBody)
-	if err != nil {
-		return r, p.explain("the decoded request body", err)
-	}
-	r.URL = p.scrubber.URL(r.URL)
-	r.Body = p.scrubber.Body(header.Get("Content-Type"), body)
-	r.Header, r.Omitted = p.cleanHeader(header, r.Omitted)
-	return r, nil
-}
-
-// Clean returns e as it is stored. Cleaning it again changes nothing, unless the
-// policy has learnt a credential since.
-func (p *Policy) Clean(e Exchange) (Exchange, error) {
-	p.scrubber.LearnHeader(e.Request.Header)
-	p.scrubber.LearnHeader(e.Response.Header)
-	var err error
-	if e.Request, err = p.CleanRequest(e.Request); err != nil {
-		return e, err
-	}
-	r := &e.Response
-	sent, length := len(r.Body), r.Header.Get("Content-Length")
-	header, body, err := httpbody.Decode(r.Header, r.Body, p.settings.MaxBody)
-	switch {
-	case errors.Is(err, httpbody.ErrTooLarge):
-		return e, p.TooLarge("the decoded reply")
-	case err != nil && r.End == Complete && provider.ProgressOf(header.Get("Content-Type"), body) != provider.Finished:
-		// A client that leaves at a stream's last event cuts off only the coding's trailer.
-		r.End, r.Error = Broken, "decode the body: "+err.Error()
-	}
-	r.Body = p.scrubber.Body(header.Get("Content-Type"), body)
-	r.Header, r.Omitted = p.cleanHeader(header, r.Omitted)
-	if e.Request.Method == http.MethodHead && length != "" {
-		r.Header.Set("Content-Length", length) // here it is the answer, not a property of the body
-	}
-	r.Error = p.scrubber.Text(r.Error)
-	if len(r.Body) != sent && sent > 0 {
-		r.Chunks = slices.Clone(r.Chunks)
-		for i, c := range r.Chunks {
-			r.Chunks[i].End = int(int64(c.End) * int64(len(r.Body)) / int64(sent))
-		}
-	}
-	return e, nil
-}
-
-func (p *Policy) cleanHeader(header http.Header, omitted []string) (http.Header, []string) {
-	kept := make(http.Header, 2)
-	omitted = slices.Clone(omitted)
-	for name, values := range header {
-		switch name = http.CanonicalHeaderKey(name); {
-		case p.kept[name]:
-			for _, value := range values {
-				kept[name] = append(kept[name], p.cleanValue(name, value))
-			}
-		case name != "Content-Length" && name != ScopeHeader && name != RoundHeader:
-			omitted = append(omitted, name)
-		}
-	}
-	slices.Sort(omitted)
-	return kept, slices.Compact(omitted)
-}
-
-func (p *Policy) cleanValue(name, value string) string {
-	switch {
-	case strings.HasSuffix(name, "Cookie") || !slices.Contains(keptHeaders, name) && scrub.IsCredentialName(name):
-		return scrub.Marker
-	case strings.HasSuffix(name, "Location") || strings.HasSuffix(name, "-Url"):
-		return p.scrubber.URL(value)
-	case name == "Link":
-		links := strings.Split(value, ">")
-		for i, link := range links {
-			before, address, isLink := strings.Cut(link, "<")
-			if isLink {
-				links[i] = before + "<" + p.scrubber.URL(address)
-			}
-		}
-		value = strings.Join(links, ">")
-	}
-	return p.scrubber.Text(value)
+// Key returns the key of a request.
+func (p *Policy) Key(r Request) Key {
+	return Key((*match.Policy)(p).Key(exchange.Request{Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body}))
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/staging"
 )
 
 func (a *app) acceptCommand() *cobra.Command {
@@ -30,11 +30,11 @@ With no folder, it looks in ./cassettes and ./fixtures.`,
 				return failf(exitNotFound, "there is no folder %s; name the one that was recorded into", dirs[0])
 			}
 			for _, dir := range dirs {
-				if err := a.accept(dir, discard, force); !errors.Is(err, take.ErrNone) {
+				if err := a.accept(dir, discard, force); !errors.Is(err, staging.ErrNone) {
 					return err
 				}
 			}
-			return failf(exitNotFound, "%w in %s; a take waits only after a recording fails", take.ErrNone, strings.Join(dirs, " or "))
+			return failf(exitNotFound, "%w in %s; a take waits only after a recording fails", staging.ErrNone, strings.Join(dirs, " or "))
 		},
 	}
 	c.Flags().BoolVar(&discard, "discard", false, "delete the takes that were kept aside instead")
@@ -44,15 +44,15 @@ With no folder, it looks in ./cassettes and ./fixtures.`,
 
 func (a *app) accept(dir string, discard, force bool) error {
 	if discard {
-		n, err := take.Discard(dir)
+		n, err := staging.Discard(dir)
 		if err != nil {
 			return failf(exitFailed, "discard the takes in %s: %w", dir, err)
 		}
-		a.print(normal, "discarded %s in %s", plain.Count(n, "take"), dir)
+		a.print(plain.Normal, "discarded %s in %s", plain.Count(n, "take"), dir)
 		return nil
 	}
-	changes, older, err := take.Accept(dir, force)
-	if errors.Is(err, take.ErrOutdated) {
+	changes, older, err := staging.Accept(dir, force)
+	if errors.Is(err, staging.ErrOutdated) {
 		return usagef("in %s, %w; delete the take with --discard, or publish it even so with --force", dir, err)
 	}
 	if err != nil {
@@ -63,10 +63,10 @@ func (a *app) accept(dir string, discard, force bool) error {
 		if change.Removed {
 			verb = "removed"
 		}
-		a.print(normal, "%s %s", verb, filepath.Join(dir, change.Name))
+		a.print(plain.Normal, "%s %s", verb, filepath.Join(dir, change.Name))
 	}
 	if older > 0 {
-		a.say(normal, "retake: %s still kept aside; accept again to publish the next, or pass --discard", plain.Count(older, "older take"))
+		a.say(plain.Normal, "retake: %s still kept aside; accept again to publish the next, or pass --discard", plain.Count(older, "older take"))
 	}
 	return nil
 }

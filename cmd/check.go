@@ -7,8 +7,8 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/suite"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -63,10 +63,10 @@ func (a *app) check(paths, children []string) error {
 			Findings  yamldoc.Findings `json:"findings"`
 		}{len(findings) == 0, checked, findings})
 	case len(findings) == 0:
-		a.print(good, "✔ %s, no findings", plain.Count(checked, "workflow"))
+		a.print(plain.Good, "✔ %s, no findings", plain.Count(checked, "workflow"))
 	default:
-		a.print(normal, "%v", findings)
-		a.say(bad, "✖ %s", plain.Count(len(findings), "finding"))
+		a.print(plain.Normal, "%v", findings)
+		a.say(plain.Bad, "✖ %s", plain.Count(len(findings), "finding"))
 	}
 	if len(findings) > 0 {
 		return exitWith(exitUsage)

@@ -12,22 +12,10 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
-	"github.com/retake/retake/internal/environ"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/scrub"
-)
-
-// A style is the look of a line on a terminal.
-type style color.Attribute
-
-const (
-	normal  = style(color.Reset)
-	good    = style(color.FgGreen)
-	bad     = style(color.FgRed)
-	warning = style(color.FgYellow)
-	faint   = style(color.Faint)
-	strong  = style(color.Bold)
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/scrub"
 )
 
 // A console holds the output rules. Results go to stdout, and all else to stderr.
@@ -88,24 +76,24 @@ func (c *console) setVerbose(verbose bool) {
 type logLines struct{ *console }
 
 func (l logLines) Write(line []byte) (int, error) {
-	look := faint
+	look := plain.Faint
 	if strings.HasPrefix(string(line), "retake: warning:") {
 		if _, again := l.warned.LoadOrStore(string(line), true); again {
 			return len(line), nil
 		}
-		look = warning
+		look = plain.Warning
 	}
 	l.say(look, "%s", strings.TrimSuffix(string(line), "\n"))
 	return len(line), nil
 }
 
 // print writes a line of the result.
-func (c *console) print(look style, format string, args ...any) {
+func (c *console) print(look plain.Tone, format string, args ...any) {
 	c.write(c.out, c.render(c.out, look, format, args...)+"\n")
 }
 
 // say writes a line that is no part of the result.
-func (c *console) say(look style, format string, args ...any) {
+func (c *console) say(look plain.Tone, format string, args ...any) {
 	c.write(c.err, c.render(c.err, look, format, args...)+"\n")
 }
 
@@ -119,16 +107,16 @@ func (c *console) printJSON(document any) {
 // progress shows how far long work has got, until the next line replaces it.
 func (c *console) progress(format string, args ...any) {
 	if c.err.terminal {
-		c.write(c.err, c.render(c.err, faint, "%s", plain.Line(fmt.Sprintf(format, args...), 76)))
+		c.write(c.err, c.render(c.err, plain.Faint, "%s", plain.Line(fmt.Sprintf(format, args...), 76)))
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.progressing = true
 	}
 }
 
-func (c *console) render(to stream, look style, format string, args ...any) string {
+func (c *console) render(to stream, look plain.Tone, format string, args ...any) string {
 	text := plain.Text(c.scrubber.Load().Text(fmt.Sprintf(format, args...)))
-	if !to.colour || look == normal {
+	if !to.colour || look == plain.Normal {
 		return text
 	}
 	paint := color.New(color.Attribute(look))

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/engine"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
 )
 
@@ -36,7 +37,7 @@ func (a *app) runDeclared(c *cobra.Command, o *runOptions, loader *engine.Loader
 	}
 	opts.OnEvent = func(e ledger.Event) {
 		if e.Type == "log" {
-			a.say(faint, "%s", e.Message)
+			a.say(plain.Faint, "%s", e.Message)
 		}
 	}
 	result, err := loader.RunDeclared(ctx, kind, name, input, opts)

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/inspect"
+	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/leaf/plain"
 )
 
 type diffOptions struct {
@@ -60,7 +61,7 @@ func (a *app) diff(ctx context.Context, paths []string, o diffOptions) error {
 	case !differs:
 		a.write(a.err, "") // clears the progress line
 	case o.markdown:
-		a.print(normal, "%s", comparison.Markdown())
+		a.print(plain.Normal, "%s", comparison.Markdown())
 	default:
 		a.printLines(comparison.Lines())
 	}

@@ -7,9 +7,12 @@ import (
 	"os/exec"
 	"slices"
 
-	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/engine/suite"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/yamldoc"
+	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/staging"
+	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
@@ -58,8 +61,10 @@ func exitCode(err error) int {
 	switch {
 	case err == nil:
 		return exitDone
-	case is[*cassettes.DamagedError](err):
+	case is[*store.DamagedError](err):
 		return exitRecording
+	case errors.Is(err, session.ErrSetup), errors.Is(err, staging.ErrUnfinished):
+		return exitFailed
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, exec.ErrNotFound):
 		return exitNotFound
 	}
@@ -93,9 +98,9 @@ func (a *app) exit(args []string, err error) int {
 		a.printJSON(failure{Error: failureCause{Message: err.Error(), ExitCode: code, Findings: findings}})
 	}
 	if located {
-		a.say(bad, "%v", err)
+		a.say(plain.Bad, "%v", err)
 	} else {
-		a.say(bad, "retake: %v", err)
+		a.say(plain.Bad, "retake: %v", err)
 	}
 	return code
 }

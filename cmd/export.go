@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/cassettes/convert"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/convert"
+	"github.com/retake/retake/internal/storage/store"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func (a *app) export(dir, file string) error {
 	if err != nil {
 		return err
 	}
-	folder, err := cassettes.OpenFolder(dir, policy)
+	folder, err := store.OpenFolder(dir, policy)
 	if err != nil {
 		return failf(exitFailed, "%w", err)
 	}
@@ -58,9 +58,9 @@ func (a *app) export(dir, file string) error {
 		a.write(a.out, string(archive))
 		return nil
 	}
-	if err := take.WriteFile(file, archive); err != nil {
+	if err := files.Write(file, archive); err != nil {
 		return failf(exitFailed, "%w; choose another file with --har", err)
 	}
-	a.print(normal, "exported %s to %s", plain.Count(n, "exchange"), file)
+	a.print(plain.Normal, "exported %s to %s", plain.Count(n, "exchange"), file)
 	return nil
 }

@@ -2,25 +2,17 @@ package cmd
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/internal/inspect"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/explain/flaky"
+	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
 )
 
@@ -29,8 +21,6 @@ type flakyOptions struct {
 	runs int
 	step string
 }
-
-func (o *flakyOptions) folder(take int) string { return filepath.Join(o.record, strconv.Itoa(take)) }
 
 func (a *app) flakyCommand() *cobra.Command {
 	var o flakyOptions
@@ -72,14 +62,31 @@ func (a *app) flaky(c *cobra.Command, workflow string, o *flakyOptions) error {
 	if err != nil {
 		return err
 	}
-	opts, err := a.flakyOptions(o, w)
+	opts, err := a.engineOptions(&o.runOptions, w)
 	if err != nil {
 		return err
 	}
-	a.say(normal, "retake: %s", liveCalls(w, opts, o))
+	plan, err := flaky.NewPlan(w, opts, o.runs, o.step)
+	if err != nil {
+		return err
+	}
+	_, policy, err := a.settings()
+	if err != nil {
+		return err
+	}
+	a.say(plain.Normal, "retake: %s", plan.Cost())
 	ctx, stop := interruptible(c.Context())
 	defer stop()
-	takes, ledgers, stopped := a.recordTakes(ctx, w, opts, o)
+	takes, ledgers, stopped := plan.Run(ctx, policy, flaky.Watcher{
+		Event: func(take int, e ledger.Event) { a.progress("take %d of %d: %s %s", take, o.runs, e.Step, e.Type) },
+		Done: func(take int, failure *ledger.Error) {
+			if failure != nil {
+				a.say(plain.Bad, "take %d of %d: failed at %s", take, o.runs, cmp.Or(failure.StepID, "its outputs"))
+			} else {
+				a.say(plain.Faint, "take %d of %d: completed", take, o.runs)
+			}
+		},
+	})
 	if len(takes) == 0 {
 		return stopped
 	}
@@ -90,148 +97,21 @@ func (a *app) flaky(c *cobra.Command, workflow string, o *flakyOptions) error {
 	}
 	bad, good := report.Samples()
 	if bad > 0 {
-		report.Replay = replayLine(c.Flags(), workflow, o.folder(bad), opts.Until)
+		report.Replay = replayLine(c.Flags(), workflow, plan.Folder(bad), plan.Until())
 	}
 	if good > 0 {
-		report.Diff = plain.Command("retake", "diff", o.folder(good), o.folder(bad))
+		report.Diff = plain.Command("retake", "diff", plan.Folder(good), plan.Folder(bad))
 	}
 	if stopped != nil {
 		report.Stopped = stopped.Error()
 	}
 	a.printFlakyReport(report, bad)
 	if o.ledgerOut != "" {
-		if err := take.WriteFile(o.ledgerOut, jsonval.Indent(ledgers[cmp.Or(bad, len(takes))-1])); err != nil {
+		if err := files.Write(o.ledgerOut, jsonval.Indent(ledgers[cmp.Or(bad, len(takes))-1])); err != nil {
 			return failf(exitFailed, "--ledger-out: %w", err)
 		}
 	}
 	return stopped
-}
-
-// flakyOptions checks the flags before anything is called or written.
-func (a *app) flakyOptions(o *flakyOptions, w *engine.Workflow) (engine.Options, error) {
-	opts, err := a.engineOptions(&o.runOptions, w)
-	switch {
-	case err != nil:
-		return opts, err
-	case !opts.LiveAgents || o.record == "":
-		return opts, usagef("flaky calls real models and keeps each take; add --agents live --record DIR")
-	case o.runs < 2:
-		return opts, usagef("--runs %d leaves nothing to compare; ask for 2 or more", o.runs)
-	case o.fromRun != "":
-		return opts, usagef("--from-run would leave takes that cannot replay alone; use --step STEP --fixtures DIR")
-	}
-	if _, err := os.Stat(o.fixtures); o.fixtures != "" && err != nil {
-		return opts, failf(exitNotFound, "there is no folder %s; name the one that was recorded into, or drop --fixtures", o.fixtures)
-	}
-	for n := 1; n <= o.runs; n++ {
-		if entries, _ := os.ReadDir(o.folder(n)); len(entries) > 0 { // the engine reports a folder that it cannot use
-			return opts, usagef("%s holds an earlier take, and a rare failure is worth keeping; give --record a new folder, or delete that one", o.folder(n))
-		}
-	}
-	if o.step != "" {
-		var ids []string
-		for _, s := range w.Steps() {
-			if s.CallsOut() {
-				ids = append(ids, s.ID)
-			}
-		}
-		if !slices.Contains(ids, engine.TaskID(o.step)) {
-			return opts, usagef("--step %s names no step that calls out; %s", o.step, plain.Suggest(o.step, ids))
-		}
-		opts.Until, _, _ = strings.Cut(engine.TaskID(o.step), ".")
-		opts.Redo = append(opts.Redo, o.step)
-	}
-	// An open question would otherwise end a take after its calls have been paid for.
-	answered := slices.Concat(slices.Collect(maps.Keys(opts.Approve)), slices.Collect(maps.Keys(opts.Deny)), slices.Collect(maps.Keys(opts.StepOutputs)), opts.Expire)
-	for _, s := range stepsUpto(w, opts.Until) {
-		covers := func(id string) bool { return strings.HasPrefix(s.ID+".", engine.TaskID(id)+".") }
-		if s.Verb == "approval" && opts.Ask == nil && !slices.ContainsFunc(answered, covers) {
-			return opts, usagef("flaky does not prompt; answer the approval for every take with --approve %s or --deny %[1]s", s.ID)
-		}
-	}
-	opts.RedoModels = o.step == ""
-	later := opts
-	later.Fixtures = o.folder(1)
-	return opts, w.CheckOptions(later)
-}
-
-// stepsUpto returns the steps that a run has if it stops after the task until.
-func stepsUpto(w *engine.Workflow, until string) []engine.StepInfo {
-	needed := ledger.Upto(w.Graph(), until)
-	return slices.DeleteFunc(w.Steps(), func(s engine.StepInfo) bool {
-		task, _, _ := strings.Cut(s.ID, ".")
-		return !needed[task]
-	})
-}
-
-// liveCalls says what the takes will cost.
-func liveCalls(w *engine.Workflow, opts engine.Options, o *flakyOptions) string {
-	models := 0
-	for _, s := range stepsUpto(w, opts.Until) {
-		if (s.Verb == "infer" || s.Verb == "agent") && s.ID != engine.TaskID(o.step) {
-			models++
-		}
-	}
-	calls, of := o.runs*models, plain.Count(models, "model step")
-	switch {
-	case o.step != "" && opts.Fixtures == "":
-		calls, of = o.runs+models, o.step
-	case o.step != "":
-		calls, of = o.runs, o.step
-	}
-	return fmt.Sprintf("%d takes of %s will make %s, and more for any items, loops, retries, tool turns or calls from code",
-		o.runs, of, plain.Count(calls, "live call"))
-}
-
-// recordTakes runs the takes one after another. With an error, it still returns
-// those that finished.
-func (a *app) recordTakes(ctx context.Context, w *engine.Workflow, opts engine.Options, o *flakyOptions) (takes []*inspect.Recording, ledgers []*ledger.Ledger, err error) {
-	_, policy, err := a.settings()
-	if err != nil {
-		return nil, nil, err
-	}
-	furthest := -1
-	for n := 1; n <= o.runs; n++ {
-		this := opts
-		if this.Record = o.folder(n); this.Fixtures == "" {
-			this.Redo, this.RedoModels = nil, false // with nothing to replay, all is live
-		}
-		this.OnEvent = func(e ledger.Event) { a.progress("take %d of %d: %s %s", n, o.runs, e.Step, e.Type) }
-		result, err := w.Run(ctx, this)
-		failure, _ := errors.AsType[*ledger.Error](err)
-		if err != nil && (result == nil || failure == nil || failure.Code.Class() != ledger.StepFailure || failure.Status == http.StatusUnauthorized) {
-			return takes, ledgers, fmt.Errorf("take %d of %d: %w; %s kept in %s", n, o.runs, err, plain.Count(len(takes), "finished take"), o.record)
-		}
-		recording, err := inspect.FromLedger(result.Ledger, this.Record, policy)
-		if err != nil {
-			return takes, ledgers, err
-		}
-		takes, ledgers = append(takes, recording), append(ledgers, result.Ledger)
-		if failure != nil {
-			a.say(bad, "take %d of %d: failed at %s", n, o.runs, cmp.Or(failure.StepID, "its outputs"))
-		} else {
-			a.say(faint, "take %d of %d: completed", n, o.runs)
-		}
-		// Later takes replay the one that got furthest, so that no platform is called twice.
-		if reached := recording.Reached(); reached > furthest {
-			furthest, opts.Fixtures = reached, this.Record
-			if o.step == "" {
-				opts.Redo = slices.Concat(o.redo, a.modelCallers(recording, o.redo))
-			}
-		}
-	}
-	return takes, ledgers, nil
-}
-
-// modelCallers returns the code steps that can run live again with no effect but their cost.
-func (a *app) modelCallers(r *inspect.Recording, redo []string) []string {
-	only, mixed := r.ModelCallers()
-	for _, id := range mixed {
-		if !slices.Contains(redo, id) && !slices.Contains(redo, engine.TaskID(id)) {
-			a.log.Warn().Msgf("%s calls a model and other services too, so later takes replay all its calls; to repeat them all, pass --redo %s", id, plain.Command(id))
-		}
-	}
-	return only
 }
 
 // replayLine returns the command that replays a take with the same input and answers.
@@ -262,11 +142,11 @@ func (a *app) printFlakyReport(report flakyReport, sample int) {
 	}
 	a.printLines(report.Lines())
 	if report.Replay == "" {
-		a.print(good, "\nNo step failed, or gave two answers to one input. A rarer flake needs more --runs.")
+		a.print(plain.Good, "\nNo step failed, or gave two answers to one input. A rarer flake needs more --runs.")
 		return
 	}
-	a.print(normal, "\nTo replay take %d offline:\n  %s", sample, report.Replay)
+	a.print(plain.Normal, "\nTo replay take %d offline:\n  %s", sample, report.Replay)
 	if report.Diff != "" {
-		a.print(normal, "To see where it went its own way:\n  %s", report.Diff)
+		a.print(plain.Normal, "To see where it went its own way:\n  %s", report.Diff)
 	}
 }

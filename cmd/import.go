@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/cassettes/convert"
-	"github.com/retake/retake/internal/filetree"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/convert"
+	"github.com/retake/retake/internal/storage/store"
 )
 
 type importOptions struct {
@@ -66,11 +66,11 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 	if err := a.fillPlaceholders(exchanges, o.fill); err != nil {
 		return err
 	}
-	folder, err := cassettes.OpenFolder(o.dir, policy)
+	folder, err := store.OpenFolder(o.dir, policy)
 	if err != nil {
 		return failf(exitFailed, "%w", err)
 	}
-	summary, err := folder.Import(exchanges, cassettes.ImportOptions{
+	summary, err := folder.Import(exchanges, store.ImportOptions{
 		Replace:  o.replace,
 		Progress: func(done, total int) { a.progress("saving %d of %d", done, total) },
 	})
@@ -81,7 +81,7 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 		return failf(exitFailed, "%w; the cassettes that were there are as they were", err)
 	}
 	changed := map[bool]string{false: "extended", true: "replaced"}[o.replace]
-	a.print(normal, "imported %s from %s into %s: %d new, %d %s, %d unchanged", plain.Count(summary.Exchanges, "exchange"),
+	a.print(plain.Normal, "imported %s from %s into %s: %d new, %d %s, %d unchanged", plain.Count(summary.Exchanges, "exchange"),
 		plain.Count(files, "file"), o.dir, summary.New, summary.Replaced, changed, summary.Unchanged)
 	if n := len(summary.Ambiguous); n > 0 {
 		a.log.Warn().Msgf("equal requests have different replies from different sources, which replay in order (%s, such as %s); --scope-per-file keeps files apart, and --replace drops what the cassettes held",
@@ -94,7 +94,7 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 
 // readRecordings reads every file before anything is written, and reports each
 // one that is at fault.
-func (a *app) readRecordings(paths []string, o *importOptions) (exchanges []cassettes.Imported, read int, err error) {
+func (a *app) readRecordings(paths []string, o *importOptions) (exchanges []store.Imported, read int, err error) {
 	files, err := importable(paths, o.dir)
 	if err != nil {
 		return nil, 0, err
@@ -105,19 +105,19 @@ func (a *app) readRecordings(paths []string, o *importOptions) (exchanges []cass
 		recording, err := convert.ReadFile(file.Path)
 		switch {
 		case errors.Is(err, convert.ErrUnknownFormat) && !file.Named && !hasRecordingExtension(file.Path):
-			a.say(faint, "retake: skipped %s, which is no recording", file.Path)
+			a.say(plain.Faint, "retake: skipped %s, which is no recording", file.Path)
 			continue
 		case err != nil:
-			a.say(bad, "%v", err)
+			a.say(plain.Bad, "%v", err)
 			faulty++
 			continue
 		case len(recording.Unusable) > 0 && !o.skipUnusable:
-			a.say(bad, "%v; save the archive with its content, or leave out such entries (%d) with --skip-unusable", recording.Unusable[0], len(recording.Unusable))
+			a.say(plain.Bad, "%v; save the archive with its content, or leave out such entries (%d) with --skip-unusable", recording.Unusable[0], len(recording.Unusable))
 			faulty++
 			continue
 		}
 		for _, why := range recording.Unusable {
-			a.say(warning, "retake: skipped %v", why)
+			a.say(plain.Warning, "retake: skipped %v", why)
 		}
 		a.log.Debug().Msgf("%s: %s, %s", file.Path, recording.Format, plain.Count(len(recording.Exchanges), "exchange"))
 		for _, e := range recording.Exchanges {
@@ -141,19 +141,19 @@ func (a *app) readRecordings(paths []string, o *importOptions) (exchanges []cass
 }
 
 // importable lists the files under paths, other than retake's own.
-func importable(paths []string, into string) ([]filetree.File, error) {
+func importable(paths []string, into string) ([]files.File, error) {
 	for _, path := range paths {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return nil, failf(exitNotFound, "there is no file or folder %s to import", path)
 		}
-		if filetree.Within(into, path) {
+		if files.Within(into, path) {
 			return nil, usagef("%s is in the cassette folder %s, where replay would read it too; move it out, or choose another folder with --cassettes", path, into)
 		}
 	}
-	files, err := filetree.List(paths)
-	return slices.DeleteFunc(files, func(file filetree.File) bool {
+	found, err := files.List(paths)
+	return slices.DeleteFunc(found, func(file files.File) bool {
 		base := filepath.Base(file.Path)
-		return !file.Named && (filetree.Within(into, file.Path) || base == "retake.json" || base == "retake.yaml")
+		return !file.Named && (files.Within(into, file.Path) || base == "retake.json" || base == "retake.yaml")
 	}), err
 }
 
@@ -163,7 +163,7 @@ func hasRecordingExtension(path string) bool {
 }
 
 // fillPlaceholders applies --fill, and warns of a URL that no client could ask for.
-func (a *app) fillPlaceholders(exchanges []cassettes.Imported, flags []string) error {
+func (a *app) fillPlaceholders(exchanges []store.Imported, flags []string) error {
 	for _, flag := range flags {
 		placeholder, value, ok := strings.Cut(flag, "=")
 		if !ok || placeholder == "" {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/config"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/config"
 )
 
 //go:embed starters/*.*
@@ -93,16 +93,16 @@ func (a *app) setUp(s starter) error {
 			if err := file.write(); err != nil {
 				return failf(exitFailed, "%w; run init in a folder that can be written", err)
 			}
-			a.print(normal, "wrote %s", file.name)
+			a.print(plain.Normal, "wrote %s", file.name)
 			continue
 		}
-		a.print(faint, "kept %s", own)
+		a.print(plain.Faint, "kept %s", own)
 		text, _ := os.ReadFile(own) // one that cannot be read is taken to need the edit
 		if !strings.Contains(string(text), file.hook) {
 			next = "one thing is left; add this to " + own + ":\n  " + file.edit
 		}
 	}
-	a.print(strong, "%s", next)
+	a.print(plain.Strong, "%s", next)
 	return nil
 }
 
@@ -121,5 +121,5 @@ func (f starterFile) write() error {
 	if err != nil {
 		return err
 	}
-	return take.WriteFile(f.name, content)
+	return files.Write(f.name, content)
 }

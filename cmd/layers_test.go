@@ -13,11 +13,13 @@ const module = "github.com/retake/retake/"
 // too, and any that is not listed is a leaf.
 var layers = [][]string{
 	{"cmd", "bench"},
-	{"engine", "internal/inspect", "internal/scan", "internal/rig", "replay/replaytest"},
-	{"internal/proxy", "fixtures", "internal/config"},
-	{"internal/deck"},
-	{"record", "replay"},
+	{"internal/explain", "internal/testkit"},
+	{"engine", "record", "replay"},
+	{"internal/run"},
+	{"fixtures"},
 	{"cassettes"},
+	{"internal/storage"},
+	{"ledger"},
 }
 
 func placeOf(pkg string) (layer int, family string) {

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 )
 
 //nolint:staticcheck // scripts written for other drivers look for these very words
@@ -20,7 +21,7 @@ func (a *app) canPrompt() bool { return isTerminal(a.stdin) && !a.ci && !a.json 
 
 // prompt asks for a line on the terminal.
 func (a *app) prompt(ctx context.Context, format string, args ...any) (string, error) {
-	a.write(a.err, a.render(a.err, strong, format, args...)+" ")
+	a.write(a.err, a.render(a.err, plain.Strong, format, args...)+" ")
 	type reply struct {
 		line string
 		err  error
@@ -38,12 +39,12 @@ func (a *app) prompt(ctx context.Context, format string, args ...any) (string, e
 	select {
 	case r := <-replies:
 		if r.err != nil {
-			a.say(normal, "")
+			a.say(plain.Normal, "")
 			return "", errors.New("stdin was closed")
 		}
 		return r.line, nil
 	case <-ctx.Done():
-		a.say(normal, "")
+		a.say(plain.Normal, "")
 		return "", ctx.Err()
 	}
 }
@@ -77,7 +78,7 @@ func (a *app) promptJSON(ctx context.Context, what string, check func(any) error
 		if err == nil {
 			return v, nil
 		}
-		a.say(bad, "  %v", err)
+		a.say(plain.Bad, "  %v", err)
 	}
 }
 
@@ -98,10 +99,10 @@ func (a *app) ask(ctx context.Context, q engine.Question) (answer engine.Answer,
 	var choice string
 	switch q.Kind {
 	case engine.ApprovalQuestion:
-		a.say(normal, "Approval %q: %s", q.Step, q.Message)
+		a.say(plain.Normal, "Approval %q: %s", q.Step, q.Message)
 		choice, err = a.choose(ctx, "Decision?", string(engine.Approve), string(engine.Deny))
 	case engine.ParkQuestion:
-		a.say(warning, "[park:%s] %s — the run is parked at this step", q.Step, q.Message)
+		a.say(plain.Warning, "[park:%s] %s — the run is parked at this step", q.Step, q.Message)
 		choice, err = a.choose(ctx, "What now?", string(engine.Retry), string(engine.Skip), string(engine.Complete), string(engine.Fail))
 		if engine.Choice(choice) == engine.Complete {
 			answer.Value, err = a.promptJSON(ctx, "Its output", q.Check)
@@ -109,7 +110,7 @@ func (a *app) ask(ctx context.Context, q engine.Question) (answer engine.Answer,
 	case engine.SignalQuestion:
 		answer.Value, err = a.promptJSON(ctx, "The payload of signal "+string(jsonval.Compact(q.Message)), q.Check)
 	case engine.ResumeQuestion:
-		a.say(normal, "Step %q is suspended with %s", q.Step, q.Message)
+		a.say(plain.Normal, "Step %q is suspended with %s", q.Step, q.Message)
 		answer.Value, err = a.promptJSON(ctx, "The data to resume it with", q.Check)
 	}
 	answer.Choice = engine.Choice(choice)

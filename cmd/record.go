@@ -2,13 +2,14 @@ package cmd
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/deck"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/proxy"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/proxy"
+	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/store"
 )
 
 type recordOptions struct {
@@ -39,53 +40,48 @@ program succeeds; otherwise the new take waits for "retake accept".`,
 }
 
 func (a *app) record(c *cobra.Command, o *recordOptions) error {
-	w, err := a.prepare(c, &o.wrapOptions, false)
+	source, opts := session.Live, session.Options{Record: o.dir}
+	if o.missing {
+		source, opts.Replay = session.ReplayOrLive, o.dir
+	}
+	s, err := a.open(c, &o.wrapOptions, opts)
 	if err != nil {
 		return err
 	}
-	source := deck.Live
-	if w.deck.To = w.folder.NewTake(); o.missing {
-		source, w.deck.From = deck.ReplayOrLive, w.folder
-	}
-	proxy.Remember(w.deck.To, w.routes)
-	for _, route := range w.routes {
-		if !proxy.IsURLName(route.Var) {
-			a.log.Warn().Msgf("replay will need --route %s again; a folder sets only variables named like *_URL, *_ENDPOINT or *_HOST", route.Var)
+	for _, route := range o.routes {
+		if name, _, _ := strings.Cut(route, "="); !proxy.IsURLName(name) {
+			s.Warn("replay will need --route %s again; a folder sets only variables named like *_URL, *_ENDPOINT or *_HOST", name)
 		}
 	}
-	d, err := deck.New(w.deck)
-	if err != nil {
-		return err
-	}
-	ended, err := a.wrap(w, d, source, nil)
-	tally := d.Tally()
-	summary, saveErr := d.Finish(err == nil && ended.clean() && tally.Withheld == 0)
+	ended, err := s.Run(a.program(&o.wrapOptions), source)
+	summary, saveErr := s.Close(ended.Verdict == session.Passed)
+	tally := s.Tally()
 	if err != nil {
 		return errors.Join(err, saveErr)
 	}
 
 	if tally.Requests == 0 {
-		a.say(warning, "retake: nothing was recorded, because no request reached the proxy%s. %s", incidentals(tally, 0, 0), bypassHint)
+		a.say(plain.Warning, "retake: nothing was recorded, because no request reached the proxy%s. %s", incidentals(tally, 0, 0), bypassHint)
 	} else {
 		fate := "replaced"
-		if summary.Replaced > 0 && (!ended.clean() || saveErr != nil) {
+		if summary.Replaced > 0 && (ended.Verdict != session.Passed || saveErr != nil) {
 			fate = "kept aside"
 		}
-		a.say(normal, "retake: %s in %s: %d new, %d %s, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
+		a.say(plain.Normal, "retake: %s in %s: %d new, %d %s, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
 			summary.New, summary.Replaced, fate, summary.Unchanged, incidentals(tally, summary.InputTokens, summary.OutputTokens))
 	}
-	a.warnOfTake(w.folder, summary)
+	a.warnOfTake(s.Take().Folder(), summary)
 	switch {
 	case saveErr != nil:
 		return failf(exitFailed, "%w", saveErr)
-	case tally.Withheld > 0 && ended.code == exitDone:
+	case ended.Verdict == session.Withheld:
 		return failf(exitFailed, "%s not sent, so not recorded; run again with real credentials", plain.Count(tally.Withheld, "request"))
 	}
-	return exitWith(ended.code)
+	return exitWith(ended.Code)
 }
 
 // warnOfTake says what a user should know about a take that has ended.
-func (a *app) warnOfTake(folder *cassettes.Folder, summary cassettes.Summary) {
+func (a *app) warnOfTake(folder *store.Folder, summary store.Summary) {
 	about := func(files []string, problem string) {
 		if len(files) > 0 {
 			a.log.Warn().Msgf("%s (%s, such as %s)", problem, plain.Count(len(files), "request"), folder.Path(files[0]))
@@ -99,7 +95,7 @@ func (a *app) warnOfTake(folder *cassettes.Folder, summary cassettes.Summary) {
 
 func (a *app) sayKeptAside(dir string, changes int) {
 	if changes > 0 {
-		a.say(warning, "retake: the old recording stands, and the new take (%s) is kept aside; to use it, run: %s",
+		a.say(plain.Warning, "retake: the old recording stands, and the new take (%s) is kept aside; to use it, run: %s",
 			plain.Count(changes, "file"), plain.Command("retake", "accept", dir))
 	}
 }

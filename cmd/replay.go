@@ -6,15 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/deck"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/proxy"
-	"github.com/retake/retake/replay"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/store"
 )
 
 type replayOptions struct {
@@ -55,80 +53,80 @@ program hides it. Otherwise the exit code is the program's.`,
 	return c
 }
 
-func (a *app) replay(c *cobra.Command, o *replayOptions) error {
-	w, err := a.prepare(c, &o.wrapOptions, true)
+func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
+	opts := session.Options{Replay: o.dir, Learn: o.learn, OnMiss: func(n int, miss *player.Miss) { a.reportMiss(o, n, miss) }}
+	opts.Player.Repeat = o.repeat
+	if opts.Player.Speed, err = parseTiming(o.timing); err != nil {
+		return err
+	}
+	if opts.Faults, err = parseRequestFaults(o.faults); err != nil {
+		return err
+	}
+	s, err := a.open(c, &o.wrapOptions, opts)
 	if err != nil {
 		return err
 	}
-	w.deck.From, w.deck.Learn, w.deck.Replay.Repeat = w.folder, o.learn, o.repeat
-	if w.deck.Replay.Speed, err = parseTiming(o.timing); err != nil {
-		return err
-	}
-	if w.deck.Faults, err = parseRequestFaults(o.faults); err != nil {
-		return err
-	}
+	defer s.Close(false) //nolint:errcheck // a replay has nothing to save
 	if o.prune && len(o.faults) > 0 {
 		return usagef("a fault may keep the program from recordings that it needs; drop --prune or --fault")
 	}
 	if info, err := os.Stat(o.dir); err != nil || !info.IsDir() {
 		return failf(exitRecording, "the cassette folder %s does not exist; to record it, run: %s", o.dir, a.recordLine(&o.wrapOptions))
 	}
-	var first atomic.Pointer[replay.Miss]
-	w.deck.OnMiss = func(n int, miss *replay.Miss) {
-		first.CompareAndSwap(nil, miss)
-		a.reportMiss(o, n, miss)
-	}
-	d, err := deck.New(w.deck)
+	program := a.program(&o.wrapOptions)
+	program.AllowEmpty = o.allowEmpty
+	ended, err := s.Run(program, session.Replay)
 	if err != nil {
 		return err
 	}
-	ended, err := a.wrap(w, d, deck.Replay, proxy.Placeholders(a.env, w.memo))
-	if err != nil {
-		return err
+	return a.reportReplay(o, s, ended)
+}
+
+// reportReplay words a replay's verdict, and returns the error that gives its exit code.
+func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.Outcome) error {
+	tally := s.Tally()
+	if tally.FirstMiss != nil && ended.Code != exitDone { // a failing test runner has buried it
+		a.say(plain.Bad, "retake: the first miss was: %v", tally.FirstMiss)
 	}
-	if miss := first.Load(); miss != nil && ended.code != exitDone { // a failing test runner has buried it
-		a.say(bad, "retake: the first miss was: %v", miss)
-	}
-	tally := d.Tally()
-	unused, err := d.Unused(o.all)
+	unused, err := s.Unused(o.all)
 	if err != nil {
 		return failf(exitFailed, "look for unused recordings: %w", err)
 	}
-	a.say(normal, "retake: %s, %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"),
+	a.say(plain.Normal, "retake: %s, %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"),
 		plain.Count(countPlaces(unused), "unused recording"), incidentals(tally, tally.Tokens.Input, tally.Tokens.Output))
 
-	switch unreached := d.Unreached(); {
-	case len(tally.Masks) > 0:
+	switch verdict := ended.Verdict; {
+	case verdict == session.Learnt:
 		return a.saveMasks(tally.Masks)
-	case tally.Misses > 0:
+	case verdict == session.Missed:
 		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), a.recordLine(&o.wrapOptions, "--missing"))
-	case ended.interrupted:
-		return exitWith(ended.code)
-	case tally.Requests == 0 && ended.code != exitDone && !o.allowEmpty:
-		return failf(exitRecording, "%s exited with %d and made no request through the proxy. See its own error above; only if that is about a connection has it bypassed the proxy, and needs --route VAR=URL.", o.command[0], ended.code)
-	case tally.Requests == 0 && len(o.command) > 0 && !o.allowEmpty:
-		return failf(exitRecording, "%s exited with %d and made no request through the proxy. %s If it makes none, pass --allow-empty.", o.command[0], ended.code, bypassHint)
-	case len(unreached) > 0:
-		return usagef("--fault %d was never reached: the program made %s", unreached[0], plain.Count(tally.Requests, "request"))
-	case ended.code != exitDone && o.prune:
-		a.say(warning, "retake: nothing was pruned, because the run failed")
+	case verdict == session.Interrupted:
+		return exitWith(ended.Code)
+	case verdict == session.NoRequests && ended.Code != exitDone:
+		return failf(exitRecording, "%s exited with %d and made no request through the proxy. See its own error above; only if that is about a connection has it bypassed the proxy, and needs --route VAR=URL.", o.command[0], ended.Code)
+	case verdict == session.NoRequests:
+		return failf(exitRecording, "%s exited with %d and made no request through the proxy. %s If it makes none, pass --allow-empty.", o.command[0], ended.Code, bypassHint)
+	case verdict == session.FaultNotReached:
+		return usagef("--fault %d was never reached: the program made %s", s.UnreachedFault(), plain.Count(tally.Requests, "request"))
+	case verdict == session.Failed && o.prune:
+		a.say(plain.Warning, "retake: nothing was pruned, because the run failed")
 	case tally.Hits == 0 && o.prune:
-		a.say(warning, "retake: nothing was pruned, because no recording was used")
-	case ended.code == exitDone:
-		return a.settleUnused(o, w.folder, unused)
+		a.say(plain.Warning, "retake: nothing was pruned, because no recording was used")
+	case verdict == session.Passed:
+		return a.settleUnused(o, s.From(), unused)
 	}
-	return exitWith(ended.code)
+	return exitWith(ended.Code)
 }
 
-func (a *app) reportMiss(o *replayOptions, n int, miss *replay.Miss) {
+func (a *app) reportMiss(o *replayOptions, n int, miss *player.Miss) {
 	mend := a.recordLine(&o.wrapOptions, "--missing")
 	if miss.Recorded > 0 {
 		mend += "  (or replay with --repeat)"
 	}
-	if n <= replay.Explained && miss.Cause == nil {
-		a.say(bad, "retake: miss: %v\n  record:  %s", miss, mend)
+	if n <= player.Explained && miss.Cause == nil {
+		a.say(plain.Bad, "retake: miss: %v\n  record:  %s", miss, mend)
 	} else {
-		a.say(bad, "retake: miss: %v", miss)
+		a.say(plain.Bad, "retake: miss: %v", miss)
 	}
 }
 
@@ -144,7 +142,7 @@ func (a *app) saveMasks(masks []string) error {
 }
 
 // settleUnused prunes or fails, as asked, after a clean run.
-func (a *app) settleUnused(o *replayOptions, folder *cassettes.Folder, unused cassettes.Places) error {
+func (a *app) settleUnused(o *replayOptions, folder *store.Folder, unused store.Places) error {
 	if len(unused) == 0 || !o.prune && !o.failUnused && !o.all {
 		return nil
 	}
@@ -157,7 +155,7 @@ func (a *app) settleUnused(o *replayOptions, folder *cassettes.Folder, unused ca
 			}
 			which = "reply " + plain.Cut(strings.Join(numbers, ", "), 60)
 		}
-		a.say(normal, "  unused: %s (%s)", folder.Path(file), which)
+		a.say(plain.Normal, "  unused: %s (%s)", folder.Path(file), which)
 	}
 	count := plain.Count(countPlaces(unused), "unused recording")
 	switch {
@@ -165,7 +163,7 @@ func (a *app) settleUnused(o *replayOptions, folder *cassettes.Folder, unused ca
 		if err := folder.Prune(unused); err != nil {
 			return failf(exitFailed, "prune %s: %w", o.dir, err)
 		}
-		a.say(normal, "retake: pruned %s", count)
+		a.say(plain.Normal, "retake: pruned %s", count)
 	case o.failUnused && o.all:
 		return failf(exitRecording, "%s; to delete what is unused, replay with --prune --all", count)
 	case o.failUnused:
@@ -174,7 +172,7 @@ func (a *app) settleUnused(o *replayOptions, folder *cassettes.Folder, unused ca
 	return nil
 }
 
-func countPlaces(places cassettes.Places) (n int) {
+func countPlaces(places store.Places) (n int) {
 	for _, indexes := range places {
 		n += max(1, len(indexes))
 	}
@@ -194,10 +192,10 @@ func parseTiming(flag string) (speed float64, err error) {
 	return speed, nil
 }
 
-func parseRequestFaults(flags []string) (map[int]deck.Fault, error) {
-	faults := map[int]deck.Fault{}
+func parseRequestFaults(flags []string) (map[int]session.Fault, error) {
+	faults := map[int]session.Fault{}
 	for _, flag := range flags {
-		target, fault, err := deck.ParseFault(flag)
+		target, fault, err := session.ParseFault(flag)
 		if err != nil {
 			return nil, err
 		}

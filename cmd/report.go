@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine/suite"
-	"github.com/retake/retake/internal/jsondiff"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
 )
 
@@ -84,29 +84,29 @@ func (a *app) printReport(o *testOptions, report *suite.Report) {
 	several := slices.ContainsFunc(report.Tests, func(t *suite.Test) bool { return t.Path != report.Tests[0].Path })
 	for i, t := range report.Tests {
 		if several && (i == 0 || t.Path != report.Tests[i-1].Path) {
-			a.print(strong, "%s", t.Path)
+			a.print(plain.Strong, "%s", t.Path)
 		}
 		if t.Verdict == suite.Passed {
-			a.print(good, "✓  %-12s (%.2fs)", t.Scenario, t.Duration.Seconds())
+			a.print(plain.Good, "✓  %-12s (%.2fs)", t.Scenario, t.Duration.Seconds())
 		} else {
-			a.print(bad, "✗  %-12s (%.2fs)", cmp.Or(t.Scenario, t.Path), t.Duration.Seconds())
+			a.print(plain.Bad, "✗  %-12s (%.2fs)", cmp.Or(t.Scenario, t.Path), t.Duration.Seconds())
 		}
 		if t.Ledger != nil && (!several || t.Verdict > suite.NoGolden) {
 			a.printTasks(t.Ledger)
 		}
 		if text := explain(o, t); text != "" {
-			a.print(normal, "%s", text)
+			a.print(plain.Normal, "%s", text)
 		}
 	}
 	if o.coverage {
 		coverage := report.Coverage()
-		a.print(strong, "coverage: %d of %d reached", coverage.Reached, coverage.Total)
+		a.print(plain.Strong, "coverage: %d of %d reached", coverage.Reached, coverage.Total)
 		for _, p := range coverage.Missed {
-			a.print(warning, "  %s · %s · never %s", p.File, p.Step, p.Outcome)
+			a.print(plain.Warning, "  %s · %s · never %s", p.File, p.Step, p.Outcome)
 		}
 	}
 	n := tallyOf(report.Tests)
-	a.print(strong, "summary: %d passed, %d failed (of %d)", n.Passed, n.Failed, n.Total)
+	a.print(plain.Strong, "summary: %d passed, %d failed (of %d)", n.Passed, n.Failed, n.Total)
 }
 
 // printTasks prints how each task ended, and when on the virtual clock.
@@ -117,7 +117,7 @@ func (a *app) printTasks(l *ledger.Ledger) {
 		if output, _ := s.Output.(map[string]any); task.Verb == "approval" && output["decision"] != nil {
 			outcome = fmt.Sprint("response=", output["decision"])
 		}
-		a.print(faint, "    [%8v] %-20s %s", s.Ended.Sub(l.State.Start), task.ID, outcome)
+		a.print(plain.Faint, "    [%8v] %-20s %s", s.Ended.Sub(l.State.Start), task.ID, outcome)
 	}
 }
 
@@ -195,7 +195,7 @@ func (a *app) junit(o *testOptions, report *suite.Report) []byte {
 		file := &all.Suites[len(all.Suites)-1]
 		c := junitCase{Name: cmp.Or(t.Scenario, "check"), Class: cmp.Or(t.Workflow, t.Path), File: t.Path, Time: fmt.Sprintf("%.3f", t.Duration.Seconds())}
 		if t.Verdict != suite.Passed {
-			text := a.render(stream{}, normal, "%s", explain(o, t))
+			text := a.render(stream{}, plain.Normal, "%s", explain(o, t))
 			first, _, _ := strings.Cut(text, "\n")
 			c.Failure = &junitFailure{first, text}
 			file.Failures++

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/config"
-	"github.com/retake/retake/internal/environ"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/run/config"
+	"github.com/retake/retake/internal/storage/match"
 )
 
 // An app is what every command works with.
@@ -92,7 +92,7 @@ func version() string {
 
 // settings reads retake.yaml, and returns it with a policy whose secrets are from
 // then on kept out of all that the command prints.
-func (a *app) settings() (*config.Config, *cassettes.Policy, error) {
+func (a *app) settings() (*config.Config, *match.Policy, error) {
 	settings, err := config.Find(".")
 	if err != nil {
 		return nil, nil, err

@@ -13,9 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/history"
 	"github.com/retake/retake/ledger"
 )
 
@@ -89,11 +90,11 @@ func (a *app) run(c *cobra.Command, o *runOptions, w *engine.Workflow, err error
 	defer stop()
 	result, err := w.Run(ctx, opts)
 	if result != nil {
-		if saveErr := saveLedger(result.Ledger); saveErr != nil {
+		if saveErr := history.Save(result.Ledger); saveErr != nil {
 			a.log.Warn().Msgf("the run cannot be resumed by its id: %v", saveErr)
 		}
 		if o.ledgerOut != "" {
-			if saveErr := take.WriteFile(o.ledgerOut, jsonval.Indent(result.Ledger)); saveErr != nil && err == nil {
+			if saveErr := files.Write(o.ledgerOut, jsonval.Indent(result.Ledger)); saveErr != nil && err == nil {
 				err = failf(exitFailed, "--ledger-out: %w", saveErr)
 			} else if saveErr != nil {
 				a.log.Warn().Msgf("--ledger-out: %v", saveErr)
@@ -105,14 +106,14 @@ func (a *app) run(c *cobra.Command, o *runOptions, w *engine.Workflow, err error
 
 // printEvent prints one line of the timeline.
 func (a *app) printEvent(e ledger.Event) {
-	look := map[string]style{"completed": good, "failed": bad, "cancelled": bad, "retry": warning, "on_error": warning, "stale": warning, "skipped": faint, "log": faint}[e.Type]
+	look := map[string]plain.Tone{"completed": plain.Good, "failed": plain.Bad, "cancelled": plain.Bad, "retry": plain.Warning, "on_error": plain.Warning, "stale": plain.Warning, "skipped": plain.Faint, "log": plain.Faint}[e.Type]
 	line := cmp.Or(e.Step, "run") + " · " + e.Type
 	switch {
 	case e.Type == "from-run":
-		a.print(faint, "[from-run] %s", e.Message)
+		a.print(plain.Faint, "[from-run] %s", e.Message)
 		return
 	case e.Type == "parked":
-		a.print(warning, "[park:%s] %s", e.Step, e.Message)
+		a.print(plain.Warning, "[park:%s] %s", e.Step, e.Message)
 		return
 	case e.Type == "started":
 		line = "run " + e.Message
@@ -177,9 +178,9 @@ func (a *app) printValue(what string, v any) {
 	if object, _ := first.(map[string]any); len(object) > 0 {
 		shape += " — fields: " + plain.Line(strings.Join(slices.Sorted(maps.Keys(object)), ", "), 200)
 	}
-	a.print(strong, "%s returned: %s", what, shape)
-	a.print(normal, "Output:")
-	a.print(normal, "%s", strings.TrimSuffix(string(jsonval.Indent(v)), "\n"))
+	a.print(plain.Strong, "%s returned: %s", what, shape)
+	a.print(plain.Normal, "Output:")
+	a.print(plain.Normal, "%s", strings.TrimSuffix(string(jsonval.Indent(v)), "\n"))
 }
 
 // headline returns "CODE message", with the code said once.
@@ -192,18 +193,18 @@ func headline(failure *ledger.Error) string {
 
 func (a *app) reportFailure(o *runOptions, failure *ledger.Error, started bool) {
 	if !started {
-		a.say(bad, "%s", headline(failure))
+		a.say(plain.Bad, "%s", headline(failure))
 		return
 	}
-	a.say(bad, "✖ Workflow failed: %s", headline(failure))
+	a.say(plain.Bad, "✖ Workflow failed: %s", headline(failure))
 	if failure.StepID != "" {
-		a.say(normal, "  at step %q", failure.StepID)
+		a.say(plain.Normal, "  at step %q", failure.StepID)
 	}
 	if dir := o.fixtures; failure.Code.Class() == ledger.Recording && dir != "" {
 		if _, err := os.Stat(dir); err != nil {
-			a.say(normal, "  there is no folder %s; check its name", dir)
+			a.say(plain.Normal, "  there is no folder %s; check its name", dir)
 		}
-		a.say(normal, "  to record what is missing or stale, run again with: %s", plain.Command("--agents", "live", "--record", dir, "--fixtures", dir))
+		a.say(plain.Normal, "  to record what is missing or stale, run again with: %s", plain.Command("--agents", "live", "--record", dir, "--fixtures", dir))
 	}
 }
 
@@ -219,10 +220,10 @@ func (a *app) reportTake(dir string, result *engine.Result) {
 		}
 	}
 	recorded := result.Recorded
-	a.say(normal, "retake: %s called and %d replayed, with %s in %s%s", plain.Count(called, "step"), replayed,
+	a.say(plain.Normal, "retake: %s called and %d replayed, with %s in %s%s", plain.Count(called, "step"), replayed,
 		plain.Count(recorded.Exchanges, "HTTP exchange"), dir, tokens(recorded.InputTokens, recorded.OutputTokens))
 	if len(recorded.Worse) > 0 {
-		a.say(warning, "retake: %s failed or was faked, and such a take never replaces a good one", strings.Join(recorded.Worse, ", "))
+		a.say(plain.Warning, "retake: %s failed or was faked, and such a take never replaces a good one", strings.Join(recorded.Worse, ", "))
 	}
 	a.sayKeptAside(dir, recorded.KeptAside)
 }

@@ -14,9 +14,10 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/suite"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/textfile"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/history"
 )
 
 // runOptions are the flags of one run of a workflow.
@@ -116,7 +117,7 @@ func (a *app) engineOptions(o *runOptions, w *engine.Workflow) (opts engine.Opti
 		errs = append(errs, addInput(&opts, o.input))
 	}
 	if o.fromRun != "" {
-		opts.FromRun, err = findLedger(o.fromRun)
+		opts.FromRun, err = history.Find(o.fromRun)
 		errs = append(errs, err)
 	}
 	return opts, errors.Join(errs...)
@@ -198,7 +199,7 @@ func textArgument(argument string) (string, error) {
 	if !isFile {
 		return argument, nil
 	}
-	text, err := textfile.Read(path)
+	text, err := files.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("there is no file %s", path)
 	}

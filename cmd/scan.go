@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/filetree"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/scan"
+	"github.com/retake/retake/internal/explain/scan"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/plain"
 )
 
 func (a *app) scanCommand() *cobra.Command {
@@ -53,13 +53,13 @@ func (a *app) scan(paths []string) error {
 	if err != nil {
 		return err
 	}
-	files, err := filetree.List(paths)
+	found, err := files.List(paths)
 	if err != nil {
 		return err
 	}
-	report := scanReport{Files: len(files)}
-	for i, file := range files {
-		a.progress("scanning %d of %d: %s", i+1, len(files), file.Path)
+	report := scanReport{Files: len(found)}
+	for i, file := range found {
+		a.progress("scanning %d of %d: %s", i+1, len(found), file.Path)
 		report.Findings = append(report.Findings, scan.File(file.Path, policy)...)
 	}
 	if report.Success = len(report.Findings) == 0; a.json {
@@ -76,14 +76,14 @@ func (a *app) scan(paths []string) error {
 func (a *app) printScan(report scanReport) {
 	count := map[scan.Kind]int{}
 	for _, finding := range report.Findings {
-		a.print(bad, "%v", finding)
+		a.print(plain.Bad, "%v", finding)
 		count[finding.Kind]++
 	}
-	a.print(normal, "scanned %s: %s, %d damaged", plain.Count(report.Files, "file"), plain.Count(count[scan.Secret], "secret"), count[scan.Damaged])
+	a.print(plain.Normal, "scanned %s: %s, %d damaged", plain.Count(report.Files, "file"), plain.Count(count[scan.Secret], "secret"), count[scan.Damaged])
 	if count[scan.Secret] > 0 {
-		a.say(warning, "retake: replace each secret with RETAKE_REDACTED or record again, and revoke any that was ever committed")
+		a.say(plain.Warning, "retake: replace each secret with RETAKE_REDACTED or record again, and revoke any that was ever committed")
 	}
 	if count[scan.Damaged] > 0 {
-		a.say(warning, "retake: restore each damaged file from version control, or record it again")
+		a.say(plain.Warning, "retake: restore each damaged file from version control, or record it again")
 	}
 }

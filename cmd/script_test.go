@@ -20,7 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/retake/retake/cmd"
-	"github.com/retake/retake/internal/testserver"
+	"github.com/retake/retake/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/inspect"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/leaf/plain"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -75,11 +75,7 @@ func (a *app) openRecordings(paths ...string) ([]*inspect.Recording, error) {
 }
 
 func (a *app) printLines(lines []inspect.Line) {
-	looks := [...]style{
-		inspect.Normal: normal, inspect.Faint: faint, inspect.Strong: strong,
-		inspect.Good: good, inspect.Bad: bad, inspect.Warning: warning,
-	}
 	for _, line := range lines {
-		a.print(looks[line.Tone], "%s", line.Text)
+		a.print(line.Tone, "%s", line.Text)
 	}
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/scrub"
-	"github.com/retake/retake/internal/stepdir"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/run/stepdir"
+	"github.com/retake/retake/internal/storage/scrub"
 )
 
 // exitSuspended is the code of `step suspend` with nothing to resume with yet. It
@@ -129,21 +129,21 @@ func (a *app) artefactPath(name string) (string, error) {
 	}
 }
 
-func (a *app) putArtefact(name string, files []string) error {
+func (a *app) putArtefact(name string, paths []string) error {
 	path, err := a.artefactPath(name)
 	if err != nil {
 		return err
 	}
 	var content []byte
-	if len(files) > 0 {
-		content, err = os.ReadFile(files[0])
+	if len(paths) > 0 {
+		content, err = os.ReadFile(paths[0])
 	} else {
 		content, err = io.ReadAll(a.stdin)
 	}
 	if err != nil {
 		return err
 	}
-	return take.WriteFile(path, content)
+	return files.Write(path, content)
 }
 
 func (a *app) getArtefact(name string) error {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/suite"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/leaf/files"
 )
 
 type testOptions struct {
@@ -153,7 +153,7 @@ func (a *app) testSuite(ctx context.Context, o *testOptions, paths []string) err
 		return err
 	}
 	if o.junit != "" {
-		if err := take.WriteFile(o.junit, a.junit(o, report)); err != nil {
+		if err := files.Write(o.junit, a.junit(o, report)); err != nil {
 			return failf(exitFailed, "--junit: %w", err)
 		}
 	}

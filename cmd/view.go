@@ -3,8 +3,9 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/inspect"
-	"github.com/retake/retake/internal/take"
+	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/plain"
 )
 
 func (a *app) viewCommand() *cobra.Command {
@@ -40,9 +41,9 @@ func (a *app) view(paths []string, out string) error {
 	if err != nil {
 		return err
 	}
-	if err := take.WriteFile(out, page); err != nil {
+	if err := files.Write(out, page); err != nil {
 		return failf(exitFailed, "write the page: %w; choose another place with --out", err)
 	}
-	a.print(normal, "wrote %s; open it in a browser", out)
+	a.print(plain.Normal, "wrote %s; open it in a browser", out)
 	return nil
 }

@@ -2,24 +2,18 @@ package cmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/child"
-	"github.com/retake/retake/internal/deck"
-	"github.com/retake/retake/internal/environ"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/provider"
-	"github.com/retake/retake/internal/proxy"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/provider"
 )
 
 const defaultCassettes = "cassettes"
@@ -73,78 +67,24 @@ func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 	return plain.Command(words...)
 }
 
-// A wrapping is one run of a program behind the proxy.
-type wrapping struct {
-	*wrapOptions
-	folder *cassettes.Folder
-	memo   cassettes.Memo
-	routes []proxy.Route
-	deck   deck.Options
-}
-
-// prepare checks the options and opens the folder. It writes nothing.
-func (a *app) prepare(c *cobra.Command, o *wrapOptions, replaying bool) (*wrapping, error) {
+// open adds the shared flags and the settings to opts, and opens the session.
+func (a *app) open(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *session.Session, err error) {
 	if len(o.command) == 0 && o.listen == "" {
 		return nil, usagef("give the command to run, as in `%s -- npm test`, or --listen ADDRESS", c.CommandPath())
 	}
-	settings, policy, err := a.settings()
-	if err != nil {
+	if opts.Settings, opts.Policy, err = a.settings(); err != nil {
 		return nil, err
 	}
-	w := &wrapping{wrapOptions: o}
-	if w.folder, err = cassettes.OpenFolder(o.dir, policy); err != nil {
-		return nil, failf(exitFailed, "%w", err)
-	}
-	if w.memo, err = w.folder.Memo(); err != nil && replaying {
-		return nil, err
-	}
-	if w.routes, err = proxy.Routes(o.routes, a.env, w.memo, replaying); err != nil {
-		return nil, err
-	}
-	w.deck = deck.Options{Policy: policy, Pass: slices.Concat(o.pass, settings.Pass), Block: slices.Concat(o.block, settings.Block), Log: a.log}
-	w.deck.Upstream, err = deck.NewUpstream(o.resolve)
-	return w, err
+	opts.Env, opts.Log = a.env, a.log
+	opts.Routes, opts.Resolve, opts.Pass, opts.Block = o.routes, o.resolve, o.pass, o.block
+	return session.Open(opts)
 }
 
-// An outcome is how the wrapped program ended.
-type outcome struct {
-	code        int
-	interrupted bool
-}
-
-func (o outcome) clean() bool { return o.code == exitDone && !o.interrupted }
-
-// wrap serves the deck to the program, or to anyone until interrupted.
-func (a *app) wrap(w *wrapping, d *deck.Deck, source deck.Source, keys environ.Env) (outcome, error) {
-	// Otherwise a warning written to a closed pipe would end retake, and the run with it.
-	brokenPipe := make(chan os.Signal, 1)
-	signal.Notify(brokenPipe, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipe)
-
-	authority, err := proxy.NewAuthority(a.env)
-	if err != nil {
-		return outcome{}, failf(exitFailed, "%w", err)
+func (a *app) program(o *wrapOptions) session.Program {
+	return session.Program{
+		Command: o.command, Serve: a.serve, Scope: o.scope, Listen: o.listen, Token: o.token,
+		Stdin: a.stdin, Stdout: a.out.Writer, Stderr: a.err.Writer,
 	}
-	defer authority.Close()
-	track := d.Track(&deck.Track{Source: source, Scope: cassettes.Scope{Name: w.scope}})
-	p, err := proxy.Start(proxy.Options{Transport: track, Authority: authority, Listen: w.listen, Token: w.token, Routes: w.routes, Log: a.log})
-	if err != nil {
-		return outcome{}, usagef("%w", err)
-	}
-	defer p.Close()
-	vars := keys.With(p.Variables(a.env))
-	if len(w.command) == 0 {
-		a.serve(vars)
-		return outcome{}, nil
-	}
-	program := exec.Command(w.command[0], w.command[1:]...)
-	program.Env = a.env.With(vars).List()
-	program.Stdin, program.Stdout, program.Stderr = a.stdin, a.out.Writer, a.err.Writer
-	code, interrupted, err := child.Wrap(program, d.ReadAhead)
-	if err != nil {
-		return outcome{}, failf(exitCode(err), "cannot start %s: %w; check its name and that it can be run", w.command[0], errors.Unwrap(err))
-	}
-	return outcome{code, interrupted}, nil
 }
 
 // serve prints the variables for a shell, and waits for an interrupt.
@@ -157,7 +97,7 @@ func (a *app) serve(vars environ.Env) {
 		fmt.Fprintf(&exports, "export %s=%s\n", name, plain.Command(value))
 	}
 	a.write(a.out, exports.String()) // unscrubbed, since the placeholders and the token are the point
-	a.say(normal, "retake: serving until interrupted; set the variables above in the program's shell")
+	a.say(plain.Normal, "retake: serving until interrupted; set the variables above in the program's shell")
 	<-ctx.Done()
 }
 
@@ -166,7 +106,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // incidentals words the parts of a closing summary that are often absent.
-func incidentals(tally deck.Tally, input, output int) (text string) {
+func incidentals(tally session.Tally, input, output int) (text string) {
 	if tally.Passed > 0 {
 		text += fmt.Sprintf(", %d passed through", tally.Passed)
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/retake/retake/internal/testserver"
+	"github.com/retake/retake/internal/testkit/testserver"
 )
 
 // A session is a running retake, and the user's end of its streams.

@@ -17,9 +17,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/rig"
-	"github.com/retake/retake/internal/testserver"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/testkit"
+	"github.com/retake/retake/internal/testkit/testserver"
 	"github.com/retake/retake/ledger"
 )
 
@@ -54,7 +54,7 @@ func transcript(t *testing.T, w *engine.Workflow, fixtures string) (string, *eng
 		Fixtures: fixtures, Environ: []string{},
 		OnEvent: func(e ledger.Event) { fmt.Fprintln(&out, e) },
 		Funcs:   jitter(),
-		Transport: rig.Transport(func(req *http.Request) (*http.Response, error) {
+		Transport: testkit.Transport(func(req *http.Request) (*http.Response, error) {
 			t.Errorf("a replay called %s", req.URL)
 			return nil, errors.New("offline")
 		}),
@@ -252,7 +252,7 @@ func TestRedirectLeavesHeadersBehind(t *testing.T) {
 	t.Parallel()
 	w := load(t, `tasks: [{ id: get, http: { url: "https://a.test/", headers: { X-Api-Key: k } } }]`)
 	var keys []string
-	_, err := w.Run(t.Context(), engine.Options{LivePlatform: true, Transport: rig.Transport(func(req *http.Request) (*http.Response, error) {
+	_, err := w.Run(t.Context(), engine.Options{LivePlatform: true, Transport: testkit.Transport(func(req *http.Request) (*http.Response, error) {
 		keys = append(keys, req.URL.Host+req.URL.Path+"="+req.Header.Get("X-Api-Key"))
 		res := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Header: http.Header{}}
 		if next := map[int]string{1: "/moved", 2: "https://b.test/"}[len(keys)]; next != "" {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/scrub"
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -121,7 +122,7 @@ func (f *frame) outputs() (map[string]any, *ledger.Error) {
 			return nil, failure
 		}
 		if err := output.Schema.Validate(v); err != nil {
-			return nil, fail(ledger.SchemaMismatch, "outputs.%s does not fit its schema: %v", name, err)
+			return nil, ledger.Errorf(ledger.SchemaMismatch, "outputs.%s does not fit its schema: %v", name, err)
 		}
 		outputs[name] = v
 	}
@@ -135,11 +136,11 @@ func expressionFailure(err error) *ledger.Error {
 	if absent, ok := errors.AsType[*expr.AbsentError](err); ok && absent.Path == "env" {
 		return envMissing(absent.Key)
 	}
-	return fail(ledger.ExpressionError, "%v", err)
+	return ledger.Errorf(ledger.ExpressionError, "%v", err)
 }
 
 func envMissing(name any) *ledger.Error {
-	return fail(ledger.EnvMissing, "env.%v has no value; set it in the shell or .env, or pass --env %[1]v=VALUE", name)
+	return ledger.Errorf(ledger.EnvMissing, "env.%v has no value; set it in the shell or .env, or pass --env %[1]v=VALUE", name)
 }
 
 // bindings are what expressions can read at one place in a run.
@@ -193,7 +194,7 @@ func (b bindings) task(id string) (any, bool) {
 // recording used needs no value.
 func (r *run) variable(name string) (any, bool) {
 	value, set := r.env[name]
-	if value == "" && !r.live() && scrub.IsCredentialName(name) && slices.Contains(r.studio.memo.Variables, name) {
+	if value == "" && !r.live() && scrub.IsCredentialName(name) && slices.Contains(r.session.Manifest().Variables, name) {
 		return scrub.Placeholder, true
 	}
 	return value, set
@@ -214,7 +215,7 @@ func (f *frame) checkNeeds() error {
 		}
 	}
 	for _, t := range f.tasks {
-		_, supplied := lookup(f.StepOutputs, t.id)
+		_, supplied := stepid.Lookup(f.StepOutputs, t.id)
 		if t.Workflow != nil && !supplied && !t.seeded {
 			if _, err := f.workflow.child(t.Task); err != nil {
 				return err

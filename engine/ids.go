@@ -9,8 +9,9 @@ import (
 
 	"github.com/retake/retake/engine/internal/fake"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/schema"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/schema"
+	"github.com/retake/retake/internal/leaf/stepid"
 )
 
 // A StepInfo describes a task of a workflow, or of one of its children.
@@ -49,30 +50,10 @@ func (w *Workflow) steps(prefix string, callers []*Workflow) (steps []StepInfo) 
 	return steps
 }
 
-// TaskID returns a step's id without its items and turns: "parent.review" for
-// "parent#2.review[0]".
-func TaskID(step string) string {
-	if !strings.ContainsAny(step, "[#") {
-		return step
-	}
-	parts := strings.Split(step, ".")
-	for i, part := range parts {
-		parts[i], _ = cutIndex(part)
-	}
-	return strings.Join(parts, ".")
-}
-
-func cutIndex(part string) (id, index string) {
-	if i := strings.IndexAny(part, "[#"); i >= 0 {
-		return part[:i], part[i:]
-	}
-	return part, ""
-}
-
 // resolve returns the task that a step's id names, and the workflow that has it.
 func (w *Workflow) resolve(step string) (*Workflow, *spec.Task, error) {
 	part, rest, descends := strings.Cut(step, ".")
-	id, index := cutIndex(part)
+	id, index := stepid.CutIndex(part)
 	t := w.spec.Task(id)
 	switch {
 	case t == nil:
@@ -102,33 +83,6 @@ func (w *Workflow) resolve(step string) (*Workflow, *spec.Task, error) {
 		return nil, nil, err
 	}
 	return child.resolve(rest)
-}
-
-// aliases returns the names by which options may refer to a step, most exact first.
-func aliases(step string) []string {
-	if !strings.ContainsAny(step, "[#") {
-		return []string{step}
-	}
-	dot := strings.LastIndexByte(step, '.') + 1
-	id, index := cutIndex(step[dot:])
-	return []string{step, step[:dot] + id, TaskID(step[:dot]) + id + index, TaskID(step)}
-}
-
-// lookup returns what an option holds for a step.
-func lookup[V any](option map[string]V, step string) (value V, ok bool) {
-	if len(option) > 0 {
-		for _, name := range aliases(step) {
-			if value, ok = option[name]; ok {
-				break
-			}
-		}
-	}
-	return value, ok
-}
-
-// listed reports whether an option names a step.
-func listed(option []string, step string) bool {
-	return len(option) > 0 && slices.ContainsFunc(aliases(step), func(name string) bool { return slices.Contains(option, name) })
 }
 
 func (w *Workflow) schemaOf(t *spec.Task) *schema.Schema { return t.Schema(w.project.declared[Tool]) }

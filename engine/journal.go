@@ -41,7 +41,7 @@ func (r *run) tell(events ...ledger.Event) {
 	r.talking.Lock()
 	defer r.talking.Unlock()
 	for _, e := range events {
-		e.Message = r.censor.text(e.Message)
+		e.Message = r.redactor.text(e.Message)
 		r.OnEvent(e)
 	}
 }
@@ -51,20 +51,20 @@ func (r *run) setAside(journals []journal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range journals {
-		r.ahead.join(&journals[i])
+		r.discarded.join(&journals[i])
 	}
 }
 
-// takeAhead returns what discarded items finished, and takes their effects out of
+// takeDiscarded returns what discarded items finished, and takes their effects out of
 // the run's. It is nil if there is nothing.
-func (r *run) takeAhead() *ledger.Ahead {
+func (r *run) takeDiscarded() *ledger.Ahead {
 	ahead := &ledger.Ahead{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}}
-	for _, s := range r.ahead.steps {
+	for _, s := range r.discarded.steps {
 		if !stopped(s.Step) {
 			ahead.Steps[s.id] = s.Step
 		}
 	}
-	for _, owner := range r.ahead.owners {
+	for _, owner := range r.discarded.owners {
 		if effects := r.effects[owner]; effects != nil {
 			ahead.Effects[owner] = effects
 			delete(r.effects, owner)

@@ -13,9 +13,9 @@ import (
 	"sync"
 
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/textfile"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 	"github.com/retake/retake/ledger"
 )
 
@@ -83,9 +83,9 @@ func (l *Loader) Load(path string) (*Workflow, error) {
 func (l *Loader) read(path string) (*Workflow, error) {
 	path = filepath.Clean(path)
 	return once(&l.workflows, path, func() (*Workflow, error) {
-		text, err := textfile.Read(path)
+		text, err := files.ReadText(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, notFound("there is no file %s; give the path of a NAME.retake.yaml, or write one with `retake init`", path)
+			return nil, files.NotFoundf("there is no file %s; give the path of a NAME.retake.yaml, or write one with `retake init`", path)
 		} else if err != nil {
 			return nil, err
 		}
@@ -99,14 +99,6 @@ func (l *Loader) read(path string) (*Workflow, error) {
 		return w, err
 	})
 }
-
-// A notFoundError is an [fs.ErrNotExist] with a message of its own.
-type notFoundError string
-
-func notFound(format string, args ...any) error { return notFoundError(fmt.Sprintf(format, args...)) }
-
-func (e notFoundError) Error() string      { return string(e) }
-func (notFoundError) Is(target error) bool { return target == fs.ErrNotExist }
 
 // Stem returns a workflow file's path without its ending, and whether it is the
 // path of a workflow file.
@@ -126,7 +118,7 @@ func Find(paths ...string) ([]string, error) {
 	for _, top := range paths {
 		info, err := os.Stat(top)
 		if err != nil {
-			return nil, notFound("there is no file or folder %s", top)
+			return nil, files.NotFoundf("there is no file or folder %s", top)
 		}
 		if !info.IsDir() {
 			found[filepath.Clean(top)] = true
@@ -154,25 +146,25 @@ func Find(paths ...string) ([]string, error) {
 
 // Named loads the one workflow of that name at or under paths.
 func (l *Loader) Named(name string, paths ...string) (*Workflow, error) {
-	files, err := Find(paths...)
+	found, err := Find(paths...)
 	if err != nil {
 		return nil, err
 	}
-	if w, err := l.pick(name, files); w != nil || err != nil {
+	if w, err := l.pick(name, found); w != nil || err != nil {
 		return w, err
 	}
-	if len(files) == 0 {
-		return nil, notFound("there is no workflow %q: no NAME.retake.yaml is under %s", name, strings.Join(paths, ", "))
+	if len(found) == 0 {
+		return nil, files.NotFoundf("there is no workflow %q: no NAME.retake.yaml is under %s", name, strings.Join(paths, ", "))
 	}
-	names, _ := l.Names(files...) // they have just been found
-	return nil, notFound("there is no workflow %q; %s", name, plain.Suggest(name, names))
+	names, _ := l.Names(found...) // they have just been found
+	return nil, files.NotFoundf("there is no workflow %q; %s", name, plain.Suggest(name, names))
 }
 
 // Names returns the names of the workflows at or under paths, as far as they can
 // be read.
 func (l *Loader) Names(paths ...string) (names []string, err error) {
-	files, err := Find(paths...)
-	for _, file := range files {
+	found, err := Find(paths...)
+	for _, file := range found {
 		if w, _ := l.read(file); w != nil { // whoever loads it meets its mistakes
 			names = append(names, w.Name())
 		}
@@ -181,9 +173,9 @@ func (l *Loader) Names(paths ...string) (names []string, err error) {
 }
 
 // pick loads the workflow of that name among files. It returns nil if none has it.
-func (l *Loader) pick(name string, files []string) (picked *Workflow, err error) {
-	for _, file := range files {
-		if text, _ := textfile.Read(file); !bytes.Contains(text, []byte(name)) {
+func (l *Loader) pick(name string, found []string) (picked *Workflow, err error) {
+	for _, file := range found {
+		if text, _ := files.ReadText(file); !bytes.Contains(text, []byte(name)) {
 			continue // which spares parsing it
 		}
 		w, readErr := l.read(file)
@@ -208,14 +200,14 @@ func (l *Loader) pick(name string, files []string) (picked *Workflow, err error)
 func (w *Workflow) child(t *spec.Task) (*Workflow, error) {
 	l, name := w.loader, t.Workflow.Name.Text
 	return once(&l.workflows, [2]string{w.dir(), name}, func() (*Workflow, error) {
-		beside, _ := once(&l.listings, w.dir(), func() (files []string, _ error) {
+		beside, _ := once(&l.listings, w.dir(), func() (found []string, _ error) {
 			entries, _ := os.ReadDir(w.dir()) // the parent has just been read from it
 			for _, entry := range entries {
 				if _, ok := Stem(entry.Name()); ok {
-					files = append(files, filepath.Join(w.dir(), entry.Name()))
+					found = append(found, filepath.Join(w.dir(), entry.Name()))
 				}
 			}
-			return files, nil
+			return found, nil
 		})
 		// The file that has its name is nearly always the one, and spares a search.
 		usual := slices.DeleteFunc(slices.Clone(beside), func(file string) bool { return !strings.HasPrefix(filepath.Base(file), name+".") })
@@ -223,12 +215,12 @@ func (w *Workflow) child(t *spec.Task) (*Workflow, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, files := range [][]string{usual, beside, elsewhere} {
-			if child, err := l.pick(name, files); child != nil || err != nil {
+		for _, found := range [][]string{usual, beside, elsewhere} {
+			if child, err := l.pick(name, found); child != nil || err != nil {
 				return child, err
 			}
 		}
-		return nil, notFound("child workflow slug not registered: %q; put %[1]s.retake.yaml beside its parent, or pass --child PATH", name)
+		return nil, files.NotFoundf("child workflow slug not registered: %q; put %[1]s.retake.yaml beside its parent, or pass --child PATH", name)
 	})
 }
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/deck"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/ledger"
 )
 
@@ -36,13 +36,13 @@ func (c *complaint) err() error {
 	if c.lines == nil {
 		return nil
 	}
-	return fail(c.code, "%s", strings.Join(c.lines, "\n"))
+	return ledger.Errorf(c.code, "%s", strings.Join(c.lines, "\n"))
 }
 
 // CheckOptions returns what [Workflow.Run] would find wrong with the options
 // themselves: unknown steps, values that do not fit, and contradictions.
 func (w *Workflow) CheckOptions(opts Options) error {
-	r := &run{Options: opts, root: w, censor: newCensor(nil, opts)}
+	r := &run{Options: opts, root: w, redactor: newRedactor(nil, opts)}
 	_, err := r.checkOptions()
 	return err
 }
@@ -52,7 +52,7 @@ func (w *Workflow) CheckOptions(opts Options) error {
 func (r *run) checkOptions() (map[string]any, error) {
 	var c complaint
 	if r.Input == nil && r.FromRun != nil {
-		input, ok := r.censor.original(r.FromRun.Input)
+		input, ok := r.redactor.original(r.FromRun.Input)
 		if r.Input, _ = input.(map[string]any); !ok {
 			c.add(ledger.BadInput, "--from-run: that run's input held a secret or an --env value, which no ledger keeps; give --input again")
 		}
@@ -138,7 +138,7 @@ func (r *run) checkAnswers(c *complaint) {
 	each("--rerun", r.Rerun, calling, nil)
 	for _, target := range slices.Sorted(maps.Keys(r.Faults)) {
 		dot := strings.LastIndexByte(target, '.')
-		if _, _, err := deck.ParseFault(target + "=" + r.Faults[target]); err != nil {
+		if _, _, err := session.ParseFault(target + "=" + r.Faults[target]); err != nil {
 			c.add(ledger.BadOption, "%v", err)
 		} else if n, err := strconv.Atoi(target[dot+1:]); err != nil || dot < 0 || n < 1 {
 			c.add(ledger.BadOption, "--fault %s: the target is STEP.ATTEMPT, such as %[1]s.1", target)
@@ -181,15 +181,4 @@ func (w *Workflow) checkOutput(t *spec.Task, output any) error {
 		return errors.New("$.approved: required, as true or false")
 	}
 	return w.schemaOf(t).Validate(output)
-}
-
-// unreachedFault returns the error for a fault that had no effect, since the run
-// would otherwise seem to have survived it.
-func (r *run) unreachedFault() *ledger.Error {
-	for _, target := range names(r.Faults) {
-		if !r.faulted[target] {
-			return fail(ledger.FaultNotReached, "--fault %s: the run never made that attempt", target)
-		}
-	}
-	return nil
 }

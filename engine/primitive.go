@@ -10,10 +10,11 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/schema"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/schema"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 	"github.com/retake/retake/ledger"
 )
 
@@ -50,14 +51,14 @@ func (l *Loader) RunDeclared(ctx context.Context, kind Kind, name string, input 
 	declared := p.declared[kind][name]
 	if declared == nil {
 		names := slices.Sorted(maps.Keys(p.declared[kind]))
-		return nil, notFound("%s declares no %s %q under %ss; %s", p.settings.Path(), kind, name, kind, plain.Suggest(name, names))
+		return nil, files.NotFoundf("%s declares no %s %q under %ss; %s", p.settings.Path(), kind, name, kind, plain.Suggest(name, names))
 	}
 	if input, err = jsonval.From(input); err == nil {
 		input = withDefaults(kind, input)
 		err = declared.Input.Validate(input)
 	}
 	if err != nil {
-		return nil, fail(ledger.BadInput, "--input for %s %q: %v", kind, name, err)
+		return nil, ledger.Errorf(ledger.BadInput, "--input for %s %q: %v", kind, name, err)
 	}
 	anything, schemaErr := schema.Compile([]byte("{}"))
 	id := string(kind) + "-" + name

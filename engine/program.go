@@ -13,13 +13,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retake/retake/internal/child"
-	"github.com/retake/retake/internal/deck"
-	"github.com/retake/retake/internal/environ"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/proxy"
-	"github.com/retake/retake/internal/stepdir"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/run/child"
+	"github.com/retake/retake/internal/run/stepdir"
 	"github.com/retake/retake/ledger"
 )
 
@@ -35,14 +34,14 @@ type program struct {
 
 // runProgram runs a program until it gives a result. One that suspends is run
 // again when the data to resume it with is there.
-func (a *attempt) runProgram(ctx context.Context, p program) (any, error) {
+func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 	r := a.task.frame.run
 	var resume *stepdir.Data
-	if data, given := lookup(r.Resume, a.id); given {
+	if data, given := stepid.Lookup(r.Resume, a.id); given {
 		resume = &stepdir.Data{Value: data}
 	}
 	for round := 0; ; round++ {
-		a.track.Scope.Round = strings.Repeat("+", round) // a resumed step starts over, and so do its cassettes
+		a.transport.Scope.Round = strings.Repeat("+", round) // a resumed step starts over, and so do its cassettes
 		output, suspended, err := a.runOnce(ctx, p, resume)
 		r.mu.Lock()
 		if suspended != nil {
@@ -58,18 +57,18 @@ func (a *attempt) runProgram(ctx context.Context, p program) (any, error) {
 		a.note("suspended", strings.TrimPrefix(saved, "null"))
 		answer, err := a.ask(ctx, a.question(ResumeQuestion, saved))
 		if err != nil {
-			return nil, fail(ledger.ResumeUnanswered, "step %q is suspended, and needs --resume %s (%v)", a.id, plain.Command(a.id+"=JSON"), err)
+			return nil, ledger.Errorf(ledger.ResumeUnanswered, "step %q is suspended, and needs --resume %s (%v)", a.id, plain.Command(a.id+"=JSON"), err)
 		}
 		resume = &stepdir.Data{Value: answer.Value}
 	}
 }
 
 // runOnce starts the program behind the attempt's proxy, and keeps its effects.
-func (a *attempt) runOnce(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
+func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
 	r := a.task.frame.run
-	authority, path, err := r.studio.equip(r)
+	path, err := r.scratch.newPath()
 	if err != nil {
-		return nil, nil, fail(ledger.CommandFailed, "%v", err)
+		return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}
 	dir := stepdir.Dir(path)
 	r.mu.Lock()
@@ -77,26 +76,22 @@ func (a *attempt) runOnce(ctx context.Context, p program, resume *stepdir.Data) 
 	r.mu.Unlock()
 	if effects != nil || resume != nil {
 		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Resume = effects, resume }); err != nil {
-			return nil, nil, fail(ledger.CommandFailed, "%v", err)
+			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 		}
 	}
 	env := r.env.With(p.env, a.variables(path))
-	if a.track.Source == deck.Replay {
-		env = env.With(proxy.Placeholders(env, r.studio.memo))
-	}
-	// A live call that nothing records or blocks has no need of a proxy.
-	if a.track.Source != deck.Live || r.studio.take != nil || r.root.project.settings.Block != nil || r.Transport != nil {
-		server, err := proxy.Start(proxy.Options{Transport: a.track, Authority: authority, Routes: a.routes(env), Log: r.Log})
+	if a.transport.NeedsProxy() {
+		variables, stop, err := a.transport.Serve(env, "", "")
 		if err != nil {
-			return nil, nil, fail(ledger.CommandFailed, "%v", err)
+			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 		}
-		defer server.Close()
-		env = env.With(server.Variables(env))
+		defer stop()
+		env = env.With(variables)
 	}
 	output, err = a.execute(ctx, p, env)
 	state, stateErr := dir.Read()
 	if stateErr != nil {
-		return nil, nil, fail(ledger.CommandFailed, "read what the step saved: %v", stateErr)
+		return nil, nil, ledger.Errorf(ledger.CommandFailed, "read what the step saved: %v", stateErr)
 	}
 	if state.Effects != nil {
 		r.mu.Lock()
@@ -108,7 +103,7 @@ func (a *attempt) runOnce(ctx context.Context, p program, resume *stepdir.Data) 
 }
 
 // variables returns what a code step is told about itself.
-func (a *attempt) variables(stepDir string) environ.Env {
+func (a *try) variables(stepDir string) environ.Env {
 	r := a.task.frame.run
 	vars := environ.Env{
 		"RETAKE_RUN_ID": r.id, "RETAKE_STEP": a.id, "RETAKE_ATTEMPT": strconv.Itoa(a.Attempt),
@@ -130,9 +125,9 @@ func (a *attempt) variables(stepDir string) environ.Env {
 }
 
 // execute runs the process, and reads its output.
-func (a *attempt) execute(ctx context.Context, p program, env environ.Env) (any, error) {
+func (a *try) execute(ctx context.Context, p program, env environ.Env) (any, error) {
 	if info, err := os.Stat(p.dir); err != nil || !info.IsDir() {
-		return nil, fail(ledger.CommandFailed, "the command's folder %s does not exist", p.dir)
+		return nil, ledger.Errorf(ledger.CommandFailed, "the command's folder %s does not exist", p.dir)
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -149,11 +144,11 @@ func (a *attempt) execute(ctx context.Context, p program, env environ.Env) (any,
 	case stdout.overflowed:
 		return nil, outputTooLarge()
 	case err != nil:
-		return nil, fail(ledger.CommandFailed, "cannot start %s: %v", p.words[0], cmp.Or(errors.Unwrap(err), err))
+		return nil, ledger.Errorf(ledger.CommandFailed, "cannot start %s: %v", p.words[0], cmp.Or(errors.Unwrap(err), err))
 	case code != 0 && stderr.last != "":
-		return nil, fail(ledger.CommandFailed, "exit code %d: %s", code, stderr.last)
+		return nil, ledger.Errorf(ledger.CommandFailed, "exit code %d: %s", code, stderr.last)
 	case code != 0:
-		return nil, fail(ledger.CommandFailed, "exit code %d", code)
+		return nil, ledger.Errorf(ledger.CommandFailed, "exit code %d", code)
 	case !p.json:
 		return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), nil
 	case strings.TrimSpace(text) == "":
@@ -161,8 +156,8 @@ func (a *attempt) execute(ctx context.Context, p program, env environ.Env) (any,
 	}
 	output, err := jsonval.Parse([]byte(strings.TrimPrefix(text, "\ufeff")))
 	if err != nil {
-		shown := plain.Cut(a.task.frame.policy.Scrubber().Text(text), 120)
-		return text, fail(ledger.SchemaMismatch, "stdout is not JSON (%v): %s; print logs to stderr", err, jsonval.Compact(shown))
+		shown := plain.Cut(a.task.frame.session.Scrubber().Text(text), 120)
+		return text, ledger.Errorf(ledger.SchemaMismatch, "stdout is not JSON (%v): %s; print logs to stderr", err, jsonval.Compact(shown))
 	}
 	return output, nil
 }
@@ -213,7 +208,7 @@ func (l *logger) Write(p []byte) (int, error) {
 
 func (l *logger) flush() {
 	// Scrubbing comes before cutting, which could leave half of a key.
-	line := plain.Cut(l.step.task.frame.policy.Scrubber().Text(strings.TrimRight(string(l.partial), " \r\n")), maxLogLength)
+	line := plain.Cut(l.step.task.frame.session.Scrubber().Text(strings.TrimRight(string(l.partial), " \r\n")), maxLogLength)
 	if l.partial = l.partial[:0]; line == "" {
 		return
 	}

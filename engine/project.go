@@ -12,10 +12,10 @@ import (
 	"github.com/joho/godotenv"
 
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/config"
-	"github.com/retake/retake/internal/environ"
-	"github.com/retake/retake/internal/textfile"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/yamldoc"
+	"github.com/retake/retake/internal/run/config"
 )
 
 // A project is what surrounds the workflows of one folder: settings, declared
@@ -63,7 +63,7 @@ func (l *Loader) project(dir string) (*project, error) {
 func readDotenv(dirs ...string) (env environ.Env, err error) {
 	for _, dir := range slices.Compact(dirs) {
 		path := filepath.Join(dir, ".env")
-		text, err := textfile.Read(path)
+		text, err := files.ReadText(path)
 		if info, _ := os.Stat(path); errors.Is(err, fs.ErrNotExist) || info != nil && info.IsDir() {
 			continue // Python's virtual environments often have the name
 		} else if err != nil {

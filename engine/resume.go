@@ -8,7 +8,8 @@ import (
 
 	"github.com/retake/retake/engine/internal/model"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
 
@@ -21,7 +22,7 @@ func (t *task) fingerprint() string {
 			read = t.frame.vars
 		}
 		// Even a digest of a password has no place in a ledger.
-		parts = append(parts, string(t.frame.policy.Scrubber().Bytes(jsonval.Compact(read))))
+		parts = append(parts, string(t.frame.session.Scrubber().Bytes(jsonval.Compact(read))))
 	}
 	if t.ModelCall() != nil && w.spec.Model != nil {
 		parts = append(parts, w.spec.Model.Text)
@@ -71,7 +72,7 @@ func (r *run) whyNotSeeded(id, hash string, t *spec.Task) string {
 			return "is given another answer"
 		case r.wouldDoBetter(old):
 			return "was only " + map[ledger.Source]string{ledger.Fake: "faked", ledger.Fixture: "replayed"}[old.Source]
-		case listed(r.Redo, part) || listed(r.Rerun, part):
+		case stepid.Listed(r.Redo, part) || stepid.Listed(r.Rerun, part):
 			return "is asked for again"
 		}
 	}
@@ -84,7 +85,7 @@ func (r *run) answersOtherwise(id string, old *ledger.Step) bool {
 	if err != nil || isWhole(id, t) {
 		return false
 	}
-	answer, given := lookup(r.StepOutputs, id)
+	answer, given := stepid.Lookup(r.StepOutputs, id)
 	switch {
 	case given:
 		answer = asOutput(t, answer)
@@ -93,12 +94,12 @@ func (r *run) answersOtherwise(id string, old *ledger.Step) bool {
 	case t.Signal != nil:
 		answer, given = r.Signals[t.Signal.Name.Text]
 	}
-	return given && jsonval.Text(r.censor.value(answer)) != jsonval.Text(old.Output)
+	return given && jsonval.Text(r.redactor.value(answer)) != jsonval.Text(old.Output)
 }
 
 // isWhole reports whether id names a for_each or a loop, and not one item or turn.
 func isWhole(id string, t *spec.Task) bool {
-	_, index := cutIndex(id[strings.LastIndexByte(id, '.')+1:])
+	_, index := stepid.CutIndex(id[strings.LastIndexByte(id, '.')+1:])
 	return index == "" && (t.ForEach != nil || t.Loop != nil)
 }
 
@@ -136,7 +137,7 @@ func (f *frame) refreshSecrets() {
 
 // isKept reports whether the earlier run's ledger has all of a step's output.
 func (r *run) isKept(id string) bool {
-	_, whole := r.censor.original(r.old[id].Output)
+	_, whole := r.redactor.original(r.old[id].Output)
 	return whole
 }
 
@@ -161,7 +162,7 @@ func (s *step) seed() *ledger.Step {
 	for _, id := range r.partsOf(s.id, s.task.Task) {
 		old := *r.old[id]
 		old.Attempts, old.Seeded = slices.Clone(old.Attempts), true
-		old.Output, _ = r.censor.original(old.Output) // what is lost is not read by a step that runs
+		old.Output, _ = r.redactor.original(old.Output) // what is lost is not read by a step that runs
 		if s.journal.steps = append(s.journal.steps, entry{id, &old}); id == s.id {
 			result = &old
 		}
@@ -183,11 +184,11 @@ func (r *run) resume() {
 	for step, effects := range all {
 		r.effects[step] = map[string]string{}
 		for key, result := range effects {
-			r.effects[step][key] = r.censor.restore.Replace(result)
+			r.effects[step][key] = r.redactor.restore.Replace(result)
 		}
 	}
 	for step, saved := range r.FromRun.State.Suspended {
-		r.suspended[step], _ = r.censor.original(saved) // a secret in it is lost either way
+		r.suspended[step], _ = r.redactor.original(saved) // a secret in it is lost either way
 	}
 }
 

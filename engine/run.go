@@ -12,9 +12,11 @@ import (
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/environ"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/attempt"
+	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/ledger"
 )
 
@@ -22,20 +24,17 @@ import (
 // remembers no start.
 func Epoch() time.Time { return time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC) }
 
-// maxBusy is how many commands and live calls a run has going at once.
-const maxBusy = 64
-
 // A run is one execution of a workflow.
 type run struct {
 	Options
-	root   *Workflow
-	id     string
-	start  time.Time
-	env    environ.Env
-	policy *cassettes.Policy
-	censor censor
-	studio studio
-	busy   chan struct{}
+	root     *Workflow
+	id       string
+	start    time.Time
+	env      environ.Env
+	redactor redactor
+	session  *session.Session
+	attempts *attempt.Runner
+	scratch  scratch
 	// old holds the steps of FromRun, and oldIDs their ids, sorted.
 	old    map[string]*ledger.Step
 	oldIDs []string
@@ -43,50 +42,49 @@ type run struct {
 	talking sync.Mutex // held while calling Ask or OnEvent
 
 	mu        sync.Mutex
-	takes     map[string]int // the last fixture number that each step has used
-	faulted   map[string]bool
 	effects   map[string]map[string]string
 	suspended map[string]any
-	ahead     journal // of the items that were discarded
+	discarded journal // of the items that were discarded
 }
 
 // Run runs the workflow. The result is nil if the options were refused, in which
 // case nothing has run or been written. A run that did not complete returns its
 // result and its [*ledger.Error].
 func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
-	r := &run{
-		Options: opts, root: w, busy: make(chan struct{}, maxBusy),
-		takes: map[string]int{}, faulted: map[string]bool{}, effects: map[string]map[string]string{}, suspended: map[string]any{},
-	}
+	r := &run{Options: opts, root: w, effects: map[string]map[string]string{}, suspended: map[string]any{}}
 	top, err := r.prepare()
 	if err != nil {
-		return nil, r.censor.refusal(err)
+		return nil, r.redactor.refusal(err)
 	}
 	var j journal
 	r.announce(&j, top)
 	outputs, failure := top.execute(ctx, &j)
 	if failure == nil {
-		failure = r.unreachedFault()
+		failure = r.attempts.UnreachedFault()
 	}
 	failure = cmp.Or(halted(ctx), failure)
-	recorded, err := r.studio.close(r, failure == nil)
+	if err := os.RemoveAll(r.scratch.dir); err != nil {
+		r.session.Warn("temporary files are left: %v", err)
+	}
+	summary, worse, err := r.attempts.Close(failure == nil)
 	if err != nil {
-		failure = fail(ledger.NotSaved, "%v", err)
+		failure = ledger.Errorf(ledger.NotSaved, "%v", err)
 	}
 
 	l := &ledger.Ledger{
 		Version: ledger.Version, RunID: r.id, WorkflowID: w.Name(), GraphHash: w.hash(), Status: statusOf(failure),
 		Input: r.Input, Graph: w.Graph(), Steps: make(map[string]*ledger.Step, len(j.steps)),
-		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended, Env: r.censor.digests(r.id)},
+		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended, Env: r.redactor.digests(r.id)},
 		Effects: r.effects, Output: outputs, Error: failure, Recording: cmp.Or(r.Record, r.Fixtures),
 	}
 	r.publish(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
 	for _, s := range j.steps {
 		l.Steps[s.id] = s.Step
 	}
-	l.Events, l.Ahead = j.events, r.takeAhead()
-	result := &Result{Ledger: l, Outputs: r.censor.secrets(outputs), Recorded: recorded}
-	if r.censor.ledger(l); l.Error != nil {
+	l.Events, l.Ahead = j.events, r.takeDiscarded()
+	result := &Result{Ledger: l, Outputs: r.redactor.secrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
+	r.redactor.ledger(l)
+	if l.Error != nil {
 		return result, l.Error
 	}
 	return result, nil
@@ -98,28 +96,26 @@ func (r *run) prepare() (*frame, error) {
 		r.Environ = os.Environ()
 	}
 	r.env = r.root.project.dotenv.With(environ.From(r.Environ), environ.From(r.Routes), r.Env)
-	var err error
-	// What .env holds is a secret even where the shell overrides it.
-	if r.policy, err = r.root.project.settings.Policy(append(r.root.project.dotenv.List(), r.env.List()...)); err != nil {
+	if err := r.openSession(); err != nil {
 		return nil, err
 	}
-	r.censor = newCensor(r.policy.Scrubber(), r.Options)
 	vars, err := r.checkOptions()
 	if err != nil {
 		return nil, err
 	}
-	remembered, err := r.studio.openFixtures(r)
+	from, remembered, err := r.openFixtures()
 	if err != nil {
 		return nil, err
 	}
-	if r.setClock(remembered); r.FromRun != nil {
+	r.setClock(remembered)
+	if r.FromRun != nil {
 		r.resume()
 	}
 	top := r.newFrame(r.root, nil, vars, r.start, r.FromRun != nil)
 	if err := top.checkNeeds(); err != nil {
 		return nil, err
 	}
-	return top, r.studio.openDeck(r)
+	return top, r.startAttempts(from)
 }
 
 func (r *run) live() bool { return r.LiveAgents || r.LivePlatform }
@@ -153,7 +149,7 @@ func (r *run) choices() string {
 	if r.FromRun != nil {
 		choices = append(choices, r.FromRun.RunID)
 	}
-	return string(r.policy.Scrubber().Bytes(jsonval.Compact(choices)))
+	return string(r.session.Scrubber().Bytes(jsonval.Compact(choices)))
 }
 
 func (r *run) announce(j *journal, top *frame) {
@@ -195,16 +191,12 @@ func (s *step) ask(ctx context.Context, q Question) (Answer, error) {
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
-	q.Message = r.policy.Scrubber().Text(q.Message)
+	q.Message = r.session.Scrubber().Text(q.Message)
 	answer, err := r.Ask(ctx, q)
 	if err == nil {
 		answer.Value, err = jsonval.From(answer.Value)
 	}
 	return answer, err
-}
-
-func fail(code ledger.Code, format string, args ...any) *ledger.Error {
-	return &ledger.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func statusOf(failure *ledger.Error) ledger.Status {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/schema"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/schema"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 func compileSchema(t *testing.T) *schema.Schema {

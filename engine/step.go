@@ -8,7 +8,8 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
 
@@ -55,7 +56,7 @@ func verbs(name string) func(*step, expr.Scope) (*work, error) {
 
 func (s *step) valueWork(scope expr.Scope) (*work, error) {
 	v, err := s.task.Value.Eval(scope)
-	return &work{do: func(context.Context, *attempt) (any, error) { return v, nil }}, err
+	return &work{do: func(context.Context, *try) (any, error) { return v, nil }}, err
 }
 
 // run takes the step from its condition to its result.
@@ -72,17 +73,17 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 	if failure := halted(ctx); failure != nil && failure.Code == ledger.Interrupted {
 		return s.finish(nil, failure)
 	}
-	if output, supplied := lookup(r.StepOutputs, s.id); supplied {
+	if output, supplied := stepid.Lookup(r.StepOutputs, s.id); supplied {
 		s.note("step-output supplied — execute skipped", "")
 		return s.supply(output)
 	}
-	if listed(r.Park, s.id) {
+	if stepid.Listed(r.Park, s.id) {
 		if result := s.park(ctx); result != nil {
 			return result
 		}
 	}
 	if t.IsJob() && r.Workspace == "" {
-		return s.finish(nil, fail(ledger.WorkspaceMissing, "a step of the job tier needs a folder to run in; pass --workspace DIR"))
+		return s.finish(nil, ledger.Errorf(ledger.WorkspaceMissing, "a step of the job tier needs a folder to run in; pass --workspace DIR"))
 	}
 	scope, err := s.scope(expr.NoSymbols)
 	if t.HTTP != nil {
@@ -95,7 +96,7 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 	if err != nil {
 		return s.settle(nil, expressionFailure(err))
 	}
-	return s.settle(s.try(ctx, w))
+	return s.settle(s.retry(ctx, w))
 }
 
 // scope returns what the step's expressions read.
@@ -172,11 +173,11 @@ func (s *step) park(ctx context.Context) *ledger.Step {
 		return s.skip(ledger.Parked)
 	case answer.Choice == Complete:
 		if err := t.frame.workflow.checkOutput(t.Task, answer.Value); err != nil {
-			return s.finish(nil, fail(ledger.StepOutputInvalid, "the output given for %s: %v", s.id, err))
+			return s.finish(nil, ledger.Errorf(ledger.StepOutputInvalid, "the output given for %s: %v", s.id, err))
 		}
 		return s.supply(answer.Value)
 	}
-	return s.finish(nil, fail(ledger.EffectInDoubt, "--park %s: simulated platform-fault reclaim", s.id))
+	return s.finish(nil, ledger.Errorf(ledger.EffectInDoubt, "--park %s: simulated platform-fault reclaim", s.id))
 }
 
 func (s *step) question(kind QuestionKind, message string) Question {
@@ -196,7 +197,8 @@ func (s *step) settle(output any, failure *ledger.Error) *ledger.Step {
 		return s.finish(output, failure)
 	}
 	s.Error = failure
-	if s.note("on_error", describe(failure)); policy.Skip {
+	s.note("on_error", describe(failure))
+	if policy.Skip {
 		return s.skip(ledger.OnError)
 	}
 	scope, err := s.scope(expr.NoSymbols)
@@ -251,5 +253,5 @@ func checkSize(output any) *ledger.Error {
 }
 
 func outputTooLarge() *ledger.Error {
-	return fail(ledger.LimitExceeded, "the step's output is larger than the limit of %d MiB; write it to a file or an artefact, and pass on its name", MaxOutput>>20)
+	return ledger.Errorf(ledger.LimitExceeded, "the step's output is larger than the limit of %d MiB; write it to a file or an artefact, and pass on its name", MaxOutput>>20)
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
 )
 
@@ -66,9 +66,9 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 	case err != nil:
 		return s.settle(nil, expressionFailure(err))
 	case !isList:
-		return s.settle(nil, fail(ledger.ExpressionError, "for_each needs a list, and got %s; for one that may be null, add ?? []", jsonval.Kind(v)))
+		return s.settle(nil, ledger.Errorf(ledger.ExpressionError, "for_each needs a list, and got %s; for one that may be null, add ?? []", jsonval.Kind(v)))
 	case len(items) > MaxItems:
-		return s.settle(nil, fail(ledger.LimitExceeded, "for_each has %d items, and the limit is %d; work in batches", len(items), MaxItems))
+		return s.settle(nil, ledger.Errorf(ledger.LimitExceeded, "for_each has %d items, and the limit is %d; work in batches", len(items), MaxItems))
 	}
 	journals, results := make([]journal, len(items)), make([]*ledger.Step, len(items))
 	failFast, resumable := t.FailFast == nil || *t.FailFast, t.afterSeeds()
@@ -119,7 +119,7 @@ func (s *step) itemOwners(items []any) []string {
 	}
 	owners, seen := make([]string, len(items)), map[string]int{}
 	for i, item := range items {
-		digest := spec.Hash(string(jsonval.Compact(s.task.frame.policy.Scrubber().Value(item))))
+		digest := spec.Hash(string(jsonval.Compact(s.task.frame.session.Scrubber().Value(item))))
 		seen[digest]++
 		owners[i] = fmt.Sprintf("%s[%s-%d]", s.owner, digest, seen[digest])
 	}
@@ -192,7 +192,7 @@ func (s *step) loop(ctx context.Context) *ledger.Step {
 		}
 	}
 	if t.Loop.Until != nil {
-		return s.settle(nil, fail(ledger.LimitExceeded, "until was still false after %s, the loop's max; raise that or, offline, end the loop with --step-output '%s#1=…'",
+		return s.settle(nil, ledger.Errorf(ledger.LimitExceeded, "until was still false after %s, the loop's max; raise that or, offline, end the loop with --step-output '%s#1=…'",
 			plain.Count(t.Loop.Max, "turn"), s.id))
 	}
 	return s.finish(s.bindings.turn.Output, nil)

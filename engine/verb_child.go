@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/ledger"
 )
 
@@ -13,24 +13,24 @@ import (
 func (s *step) childWork(scope expr.Scope) (*work, error) {
 	t, parent := s.task, s.task.frame
 	if strings.Count(s.id, ".") >= MaxDepth {
-		return nil, fail(ledger.LimitExceeded, "child workflows are nested more than %d deep; end the recursion with when", MaxDepth)
+		return nil, ledger.Errorf(ledger.LimitExceeded, "child workflows are nested more than %d deep; end the recursion with when", MaxDepth)
 	}
 	child, err := parent.workflow.child(t.Task)
 	if err != nil {
-		return nil, fail(ledger.BadOption, "%v", err)
+		return nil, ledger.Errorf(ledger.BadOption, "%v", err)
 	}
 	v, err := t.Workflow.Input.Eval(scope)
 	input, isObject := v.(map[string]any)
 	if err != nil {
 		return nil, err
 	} else if !isObject && v != nil {
-		return nil, fail(ledger.InputInvalid, "the input of workflow %q must be an object, not %s", child.Name(), jsonval.Kind(v))
+		return nil, ledger.Errorf(ledger.InputInvalid, "the input of workflow %q must be an object, not %s", child.Name(), jsonval.Kind(v))
 	}
 	vars, err := child.spec.Bind(input)
 	if err != nil {
-		return nil, fail(ledger.InputInvalid, "the input of workflow %q: %v", child.Name(), err)
+		return nil, ledger.Errorf(ledger.InputInvalid, "the input of workflow %q: %v", child.Name(), err)
 	}
-	return &work{do: func(ctx context.Context, a *attempt) (any, error) {
+	return &work{do: func(ctx context.Context, a *try) (any, error) {
 		resumable := a.Attempt == 1 && (s.resumable || s.id == t.id && t.afterSeeds())
 		f := parent.newFrame(child, s, vars, s.clock, resumable)
 		outputs, failure := f.execute(ctx, s.journal)

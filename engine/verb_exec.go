@@ -8,9 +8,11 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/child"
-	"github.com/retake/retake/internal/environ"
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/run/attempt"
+	"github.com/retake/retake/internal/run/child"
 	"github.com/retake/retake/ledger"
 )
 
@@ -24,8 +26,8 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 	if err := cmp.Or(wordsErr, inputErr, envErr, dirErr); err != nil {
 		return nil, err
 	}
-	if f, ok := lookup(r.Funcs, s.id); ok {
-		return &work{reach: toCode, do: func(ctx context.Context, a *attempt) (any, error) { return a.runFunc(ctx, f, input) }}, nil
+	if f, ok := stepid.Lookup(r.Funcs, s.id); ok {
+		return &work{Work: attempt.Work{Reach: attempt.ToCode}, do: func(ctx context.Context, a *try) (any, error) { return a.runFunc(ctx, f, input) }}, nil
 	}
 	base := s.task.frame.workflow.dir()
 	if s.task.IsJob() {
@@ -38,8 +40,8 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 	if verb.Stdin != nil {
 		p.stdin = []byte(jsonval.Text(input))
 	}
-	r.policy.Scrubber().LearnEnviron(environ.Env(env).List())
-	return &work{reach: toCode, do: func(ctx context.Context, a *attempt) (any, error) { return a.runProgram(ctx, p) }}, nil
+	r.session.Scrubber().LearnEnviron(environ.Env(env).List())
+	return &work{Work: attempt.Work{Reach: attempt.ToCode}, do: func(ctx context.Context, a *try) (any, error) { return a.runProgram(ctx, p) }}, nil
 }
 
 // wordsOf returns a command's words. Each value is one word, whatever it holds.
@@ -57,19 +59,19 @@ func wordsOf(c spec.Command, scope expr.Scope) (words []string, err error) {
 }
 
 // runFunc runs a code step that is written in Go.
-func (a *attempt) runFunc(ctx context.Context, f Func, input any) (output any, err error) {
+func (a *try) runFunc(ctx context.Context, f Func, input any) (output any, err error) {
 	defer func() { // it runs on a goroutine of the engine's, where its caller could not recover
 		if cause := recover(); cause != nil {
-			output, err = nil, fail(ledger.CommandFailed, "the function panicked: %v", cause)
+			output, err = nil, ledger.Errorf(ledger.CommandFailed, "the function panicked: %v", cause)
 		}
 	}()
 	input, _ = jsonval.From(input) // a copy, since other steps read the same value
-	output, err = f(ctx, Step{RunID: a.task.frame.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: &http.Client{Transport: a.track}})
+	output, err = f(ctx, Step{RunID: a.task.frame.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: &http.Client{Transport: a.transport}})
 	if err != nil {
-		return nil, fail(ledger.CommandFailed, "%v", err)
+		return nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}
 	if output, err = jsonval.From(output); err != nil {
-		return nil, fail(ledger.SchemaMismatch, "the function's result has no JSON form: %v", err)
+		return nil, ledger.Errorf(ledger.SchemaMismatch, "the function's result has no JSON form: %v", err)
 	}
 	return output, nil
 }

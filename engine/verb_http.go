@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/httpbody"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/scrub"
+	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/attempt"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -35,17 +36,16 @@ func (s *step) httpWork(expr.Scope) (*work, error) {
 	headers := map[string]any{}
 	for name, value := range named.headers {
 		if headers[name] = value; isCredentialHeader(name) && !expr.HasSymbol(value) {
-			r.policy.Scrubber().LearnHeader(http.Header{name: {value}})
+			r.session.Scrubber().LearnHeader(http.Header{name: {value}})
 			headers[name] = scrub.Marker
 		}
 	}
 	return &work{
-		reach: toPlatform, fake: s.fakeFromSchema,
-		input: map[string]any{
-			"method": named.method, "url": r.policy.Scrubber().URL(named.url), "headers": headers,
-			"body": scrubBody(r.policy.Scrubber(), named), "schema": s.task.HTTP.Schema.Value(),
-		},
-		do: func(ctx context.Context, a *attempt) (any, error) {
+		Work: attempt.Work{Reach: attempt.ToPlatform, Fake: s.fakeFromSchema, Input: map[string]any{
+			"method": named.method, "url": r.session.Scrubber().URL(named.url), "headers": headers,
+			"body": scrubBody(r.session.Scrubber(), named), "schema": s.task.HTTP.Schema.Value(),
+		}},
+		do: func(ctx context.Context, a *try) (any, error) {
 			resolved, err := s.resolveRequest(expr.NoSymbols, expr.NoSymbols)
 			if err != nil {
 				return nil, expressionFailure(err)
@@ -121,20 +121,20 @@ func (r request) encode(header http.Header) []byte {
 	return body
 }
 
-func (a *attempt) send(ctx context.Context, r request) (any, error) {
-	scrubber, header := a.task.frame.policy.Scrubber(), r.header()
+func (a *try) send(ctx context.Context, r request) (any, error) {
+	scrubber, header := a.task.frame.session.Scrubber(), r.header()
 	what := r.method + " " + scrubber.URL(r.url)
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.encode(header)))
 	if err != nil || req.URL.Host == "" {
-		return nil, fail(ledger.ExpressionError, "%s is no valid request; the URL must start with https:// or http://", what)
+		return nil, ledger.Errorf(ledger.ExpressionError, "%s is no valid request; the URL must start with https:// or http://", what)
 	}
 	for name, value := range r.headers {
 		if strings.ContainsAny(value, "\r\n\x00") {
-			return nil, fail(ledger.ExpressionError, "the header %s would hold a line break; put that value in the body", name)
+			return nil, ledger.Errorf(ledger.ExpressionError, "the header %s would hold a line break; put that value in the body", name)
 		}
 	}
 	req.Header = header
-	client := &http.Client{Transport: a.track, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	client := &http.Client{Transport: a.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if next.Header.Del("Referer"); next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme {
 			next.Header = http.Header{"Content-Type": next.Header["Content-Type"]} // the step's headers are for its own host
 		}
@@ -145,7 +145,7 @@ func (a *attempt) send(ctx context.Context, r request) (any, error) {
 	}}
 	res, err := client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // which would print the URL unscrubbed
-		return nil, fail(ledger.NetworkError, "%s: %v", what, failed.Err)
+		return nil, ledger.Errorf(ledger.NetworkError, "%s: %v", what, failed.Err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (a *attempt) send(ctx context.Context, r request) (any, error) {
 	}
 	output := decodeReply(res.Header.Get("Content-Type"), body, a.task.HTTP.Schema != nil)
 	if res.StatusCode >= http.StatusMultipleChoices {
-		failure := fail(ledger.HTTPError, "%s answered %d: %s", what, res.StatusCode, plain.Line(string(scrubber.Body(res.Header.Get("Content-Type"), body)), 300))
+		failure := ledger.Errorf(ledger.HTTPError, "%s answered %d: %s", what, res.StatusCode, plain.Line(string(scrubber.Body(res.Header.Get("Content-Type"), body)), 300))
 		failure.Status = res.StatusCode
 		return output, failure
 	}

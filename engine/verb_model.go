@@ -7,17 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/fake"
 	"github.com/retake/retake/engine/internal/model"
-	"github.com/retake/retake/internal/deck"
-	"github.com/retake/retake/internal/environ"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/provider"
-	"github.com/retake/retake/internal/schema"
-	"github.com/retake/retake/internal/scrub"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/schema"
+	"github.com/retake/retake/internal/run/attempt"
+	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -38,25 +39,25 @@ func (s *step) modelWork(scope expr.Scope) (*work, error) {
 		request.Schema = call.Schema.Source
 	}
 	// Fields that are not set are recorded too, so that setting one makes a fixture stale.
-	w := &work{reach: toModel, input: map[string]any{
+	w := &work{Work: attempt.Work{Reach: attempt.ToModel, Input: map[string]any{
 		"model": name, "prompt": prompt, "system": nil, "schema": call.Schema.Value(),
 		"temperature": orNull(call.Temperature), "max_tokens": orNull(call.MaxTokens),
-	}}
+	}}}
 	if call.System != nil {
-		w.input["system"] = system
+		w.Input["system"] = system
 	}
 	turns := 1
 	if t.Agent != nil {
 		turns = *cmp.Or(t.Agent.MaxTurns, new(defaultTurns))
-		request.Tools, w.input["tools"] = s.tools()
-		w.input["max_turns"] = turns
+		request.Tools, w.Input["tools"] = s.tools()
+		w.Input["max_turns"] = turns
 	}
 	if m.Mock {
-		w.reach = toMock
+		w.Reach = attempt.ToMock
 	}
-	w.do = func(ctx context.Context, a *attempt) (any, error) { return a.converse(ctx, request, turns) }
+	w.do = func(ctx context.Context, a *try) (any, error) { return a.converse(ctx, request, turns) }
 	w.adopt = func(output any) (any, error) { return adoptReply(output, call.Schema) }
-	w.fake = func() (any, error) {
+	w.Fake = func() (any, error) {
 		if call.Schema != nil {
 			return workflow.fake(call.Schema)
 		}
@@ -104,22 +105,22 @@ func endpointOf(p provider.Provider, env environ.Env) (model.Endpoint, *ledger.E
 	}
 	e := model.Endpoint{Base: first(p.BaseVars), Key: first(keys)}
 	if e.Base == "" && e.Key == "" && p.Keys != nil {
-		return e, fail(ledger.EnvMissing, "%s is not set; put it in the shell or .env to call %s, or replay with --fixtures", p.Keys[0], p.Name)
+		return e, ledger.Errorf(ledger.EnvMissing, "%s is not set; put it in the shell or .env to call %s, or replay with --fixtures", p.Keys[0], p.Name)
 	}
 	return e, nil
 }
 
 // converse talks to the model, running its tools, until it gives an answer.
-func (a *attempt) converse(ctx context.Context, request model.Request, turns int) (any, error) {
+func (a *try) converse(ctx context.Context, request model.Request, turns int) (any, error) {
 	r, p := a.task.frame.run, request.Model.Provider
-	env, replaying := r.env, a.track.Source == deck.Replay
+	env, replaying := r.env, a.transport.Source == session.Replay
 	if replaying {
 		env = env.With(environ.Env{p.KeyVars()[0]: scrub.Placeholder})
 	}
 	chatting := ctx
-	for _, route := range slices.Backward(a.routes(env)) {
+	for _, route := range slices.Backward(a.transport.Routes(env)) {
 		if slices.Contains(p.BaseVars, route.Var) {
-			if chatting = cassettes.WithOrigin(ctx, route.Filed()); replaying {
+			if chatting = exchange.WithOrigin(ctx, route.Filed()); replaying {
 				env[route.Var] = route.Filed().String()
 			}
 		}
@@ -128,7 +129,7 @@ func (a *attempt) converse(ctx context.Context, request model.Request, turns int
 	if failure != nil {
 		return nil, failure
 	}
-	endpoint.Transport, endpoint.Hurry, endpoint.MaxBody = a.track, replaying || r.FastRetries, r.policy.MaxBody()
+	endpoint.Transport, endpoint.Hurry, endpoint.MaxBody = a.transport, replaying || r.FastRetries, r.session.Policy().MaxBody()
 	chat := model.Start(request, endpoint)
 	for turn := 1; ; turn++ {
 		reply, err := chat.Send(chatting)
@@ -139,7 +140,7 @@ func (a *attempt) converse(ctx context.Context, request model.Request, turns int
 			output, err := readAnswer(reply, a.task.ModelCall().Schema)
 			return asOutput(a.task.Task, output), err
 		case turn == turns:
-			return nil, fail(ledger.LimitExceeded, "the agent still wanted tools after %s; raise max_turns, or tell it when to stop", plain.Count(turns, "turn"))
+			return nil, ledger.Errorf(ledger.LimitExceeded, "the agent still wanted tools after %s; raise max_turns, or tell it when to stop", plain.Count(turns, "turn"))
 		}
 		results, err := a.runTools(ctx, reply.Calls)
 		if err != nil {
@@ -163,7 +164,7 @@ func readAnswer(reply provider.Reply, s *schema.Schema) (any, error) {
 	if slices.Contains([]string{"length", "max_tokens"}, strings.ToLower(reply.Finish)) {
 		hint = "; it was cut short, so raise max_tokens"
 	}
-	return text, fail(ledger.SchemaMismatch, "the reply is not JSON (%v): %s%s", err, jsonval.Compact(plain.Cut(text, 120)), hint)
+	return text, ledger.Errorf(ledger.SchemaMismatch, "the reply is not JSON (%v): %s%s", err, jsonval.Compact(plain.Cut(text, 120)), hint)
 }
 
 // unfence strips one Markdown code fence from around text.

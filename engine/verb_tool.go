@@ -9,10 +9,11 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/model"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/provider"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/yamldoc"
+	"github.com/retake/retake/internal/run/attempt"
+	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/ledger"
 )
 
@@ -30,8 +31,8 @@ func (s *step) invokeWork(scope expr.Scope) (*work, error) {
 		return nil, err
 	}
 	return &work{
-		reach: toPlatform, input: map[string]any{"tool": name, "args": args}, fake: s.fakeFromSchema,
-		do: func(ctx context.Context, a *attempt) (any, error) {
+		Work: attempt.Work{Reach: attempt.ToPlatform, Input: map[string]any{"tool": name, "args": args}, Fake: s.fakeFromSchema},
+		do: func(ctx context.Context, a *try) (any, error) {
 			if err := a.checkSecrets(args); err != nil {
 				return nil, err
 			}
@@ -51,13 +52,13 @@ func (s *step) fakeFromSchema() (any, error) {
 
 func (s *step) checkArguments(tool string, args any) error {
 	if err := s.task.frame.workflow.project.declared[Tool][tool].Input.Validate(args); err != nil {
-		return fail(ledger.InputInvalid, "the arguments do not fit the input schema of %s: %v", tool, err)
+		return ledger.Errorf(ledger.InputInvalid, "the arguments do not fit the input schema of %s: %v", tool, err)
 	}
 	return nil
 }
 
 // runTool runs a declared tool in the folder of the settings that declare it.
-func (a *attempt) runTool(ctx context.Context, name string, args any) (any, error) {
+func (a *try) runTool(ctx context.Context, name string, args any) (any, error) {
 	project := a.task.frame.workflow.project
 	declared := project.declared[Tool][name]
 	words, err := wordsOf(declared.Command, nil)
@@ -69,7 +70,7 @@ func (a *attempt) runTool(ctx context.Context, name string, args any) (any, erro
 		return output, err
 	}
 	if err := declared.Schema.Validate(output); err != nil {
-		return output, fail(ledger.SchemaMismatch, "the result of %s does not fit its schema: %v", name, err)
+		return output, ledger.Errorf(ledger.SchemaMismatch, "the result of %s does not fit its schema: %v", name, err)
 	}
 	return output, nil
 }
@@ -91,10 +92,10 @@ func (s *step) tools() (tools []model.Tool, recorded []any) {
 
 // runTools runs the model's calls in order. A call that is wrong or fails is told
 // to the model, which may do better next turn.
-func (a *attempt) runTools(ctx context.Context, calls []provider.Call) ([]model.Result, error) {
+func (a *try) runTools(ctx context.Context, calls []provider.Call) ([]model.Result, error) {
 	results := make([]model.Result, len(calls))
 	for i, call := range calls {
-		a.note("tool", call.Name+" "+plain.Line(a.task.frame.policy.Scrubber().Text(call.Arguments), 200))
+		a.note("tool", call.Name+" "+plain.Line(a.task.frame.session.Scrubber().Text(call.Arguments), 200))
 		args, err := jsonval.Parse([]byte(call.Arguments))
 		var output any
 		switch allowed := slices.ContainsFunc(a.task.Agent.Tools, func(name yamldoc.Name) bool { return name.Text == call.Name }); {
@@ -107,12 +108,12 @@ func (a *attempt) runTools(ctx context.Context, calls []provider.Call) ([]model.
 				output, err = a.runTool(ctx, call.Name, args)
 			}
 		}
-		if failure, ok := errors.AsType[*ledger.Error](err); ok && failure.Code.Class() != ledger.StepFailure || ctx.Err() != nil || a.track.Err() != nil {
-			return nil, cmp.Or(err, ctx.Err(), a.track.Err())
+		if failure, ok := errors.AsType[*ledger.Error](err); ok && failure.Code.Class() != ledger.StepFailure || ctx.Err() != nil || a.transport.Err() != nil {
+			return nil, cmp.Or(err, ctx.Err(), a.transport.Err())
 		}
 		if results[i] = (model.Result{Call: call, Output: output, Failed: err != nil}); err != nil {
 			results[i].Output = "error: " + err.Error()
-			a.note("tool", call.Name+" failed · "+plain.Line(a.task.frame.policy.Scrubber().Text(err.Error()), 200))
+			a.note("tool", call.Name+" failed · "+plain.Line(a.task.frame.session.Scrubber().Text(err.Error()), 200))
 		}
 	}
 	return results, nil

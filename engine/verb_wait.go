@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
 
@@ -15,7 +16,7 @@ import (
 func (s *step) approvalWork(scope expr.Scope) (*work, error) {
 	verb := s.task.Approval
 	message, err := verb.Message.Text(scope)
-	return &work{do: func(ctx context.Context, _ *attempt) (any, error) {
+	return &work{do: func(ctx context.Context, _ *try) (any, error) {
 		output, err := s.decide(ctx, message)
 		if output["decision"] == "denied" {
 			s.note("denied", "")
@@ -27,7 +28,7 @@ func (s *step) approvalWork(scope expr.Scope) (*work, error) {
 		if note, _ := output["note"].(string); note != "" {
 			why += ": " + note
 		}
-		return nil, fail(ledger.ApprovalDenied, "approval %q %s", s.id, why)
+		return nil, ledger.Errorf(ledger.ApprovalDenied, "approval %q %s", s.id, why)
 	}}, err
 }
 
@@ -41,7 +42,7 @@ func decided(decision string, note, payload any) map[string]any {
 // decision returns the output that the options give an approval. An answer for the
 // very item wins over another for its task.
 func (r *run) decision(id string) (output map[string]any, given bool) {
-	for _, name := range aliases(id) {
+	for _, name := range stepid.Aliases(id) {
 		if payload, ok := r.Approve[name]; ok {
 			return decided("approved", nil, payload), true
 		}
@@ -65,7 +66,7 @@ func (s *step) decide(ctx context.Context, message string) (map[string]any, erro
 	}
 	switch answer, err := s.ask(ctx, s.question(ApprovalQuestion, message)); {
 	case err != nil:
-		return nil, fail(ledger.ApprovalUnanswered, "approval %q needs --approve/--deny %s (%v)", s.id, plain.Command(s.id), err)
+		return nil, ledger.Errorf(ledger.ApprovalUnanswered, "approval %q needs --approve/--deny %s (%v)", s.id, plain.Command(s.id), err)
 	case answer.Choice == Approve:
 		return decided("approved", nil, answer.Value), nil
 	default:
@@ -81,17 +82,17 @@ func (s *step) expire() {
 // signalWork is the work of signal.
 func (s *step) signalWork(expr.Scope) (*work, error) {
 	r, name := s.task.frame.run, s.task.Signal.Name.Text
-	return &work{do: func(ctx context.Context, _ *attempt) (any, error) {
-		if listed(r.Expire, s.id) {
+	return &work{do: func(ctx context.Context, _ *try) (any, error) {
+		if stepid.Listed(r.Expire, s.id) {
 			s.expire()
-			return nil, fail(ledger.SignalTimeout, "signal %q did not come within %v", name, s.task.Deadline())
+			return nil, ledger.Errorf(ledger.SignalTimeout, "signal %q did not come within %v", name, s.task.Deadline())
 		}
 		if payload, given := r.Signals[name]; given {
 			return payload, nil
 		}
 		answer, err := s.ask(ctx, s.question(SignalQuestion, name))
 		if err != nil {
-			return nil, fail(ledger.SignalUnanswered, "signal %q needs --signal %s (%v)", name, plain.Command(name+"=JSON"), err)
+			return nil, ledger.Errorf(ledger.SignalUnanswered, "signal %q needs --signal %s (%v)", name, plain.Command(name+"=JSON"), err)
 		}
 		return answer.Value, nil
 	}}, nil
@@ -105,7 +106,7 @@ func (s *step) sleepWork(scope expr.Scope) (*work, error) {
 		return nil, err
 	}
 	length, err := verb.Length(text, s.clock)
-	return &work{do: func(context.Context, *attempt) (any, error) {
+	return &work{do: func(context.Context, *try) (any, error) {
 		s.note("sleep", length.String())
 		s.wait(length)
 		return nil, nil

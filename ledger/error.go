@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -107,4 +108,19 @@ func (c Code) Class() Class {
 		}
 	}
 	return StepFailure
+}
+
+// Reworded returns a copy of e whose message is f(e.Message). It returns nil for nil.
+func (e *Error) Reworded(f func(string) string) *Error {
+	if e == nil {
+		return nil
+	}
+	copied := *e
+	copied.Message = f(e.Message)
+	return &copied
+}
+
+// Errorf returns an error with a code and a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/textfile"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsonval"
 )
 
 // Version is the version of the ledger format.
@@ -179,7 +179,7 @@ type Event struct {
 
 // Read reads a ledger file.
 func Read(path string) (*Ledger, error) {
-	data, err := textfile.Read(path)
+	data, err := files.ReadText(path)
 	if err != nil {
 		return nil, err
 	}

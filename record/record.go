@@ -5,18 +5,14 @@
 package record
 
 import (
-	"bytes"
-	"context"
-	"errors"
-	"io"
-	"maps"
+	"cmp"
 	"net/http"
-	"slices"
-	"sync"
-	"time"
+	"os"
 
 	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/wire"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/match"
 )
 
 // Options configure a [Recorder]. The zero value is ready to use.
@@ -33,106 +29,42 @@ type Options struct {
 // the folder is saved as soon as it ends; one that replaces a recording waits
 // for [Recorder.Publish]. A Recorder is safe for concurrent use.
 type Recorder struct {
-	take     *cassettes.Take
-	upstream http.RoundTripper
-	scope    string
-
-	mu       sync.Mutex
-	last     time.Time
-	inFlight map[*exchange]bool
-	ended    bool
+	session   *session.Session
+	transport *session.Transport
 }
 
 // New returns a recorder into the folder dir, which it creates when it first has
 // something to save.
 func New(dir string, opts Options) (*Recorder, error) {
-	folder, err := cassettes.OpenFolder(dir, opts.Policy)
-	if err != nil {
-		return nil, err
-	}
-	return Into(folder.NewTake(), opts), nil
-}
-
-// Into returns a recorder that adds to take, under the policy of take's folder.
-func Into(take *cassettes.Take, opts Options) *Recorder {
 	if opts.Upstream == nil {
 		opts.Upstream = http.DefaultTransport
 	}
-	return &Recorder{take: take, upstream: opts.Upstream, scope: opts.Scope, inFlight: map[*exchange]bool{}}
+	s, err := session.Open(session.Options{
+		Record: cmp.Or(dir, "."), Upstream: opts.Upstream,
+		Policy: (*match.Policy)(opts.Policy), Env: environ.From(os.Environ()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Recorder{s, s.Transport(session.Live, opts.Scope)}, nil
 }
 
 // RoundTrip implements [http.RoundTripper]. A WebSocket upgrade is passed on and
 // not recorded.
-func (r *Recorder) RoundTrip(req *http.Request) (*http.Response, error) {
-	if wire.IsWebSocket(req) {
-		return r.upstream.RoundTrip(wire.Outbound(req.Context(), req))
-	}
-	sent, err := r.take.Folder().Policy().Capture(req)
-	if errors.Is(err, cassettes.ErrTooLarge) {
-		return nil, r.take.Lose(sent, err)
-	} else if err != nil {
-		return nil, err
-	}
-	// The upstream call outlives the client for a moment: many clients hang up on a
-	// stream's last event, just before it ends.
-	ctx, abort := context.WithCancel(context.WithoutCancel(req.Context()))
-	out := wire.Outbound(ctx, req)
-	sent.Header = req.Header.Clone()
-	if out.ContentLength = int64(len(sent.Body)); len(sent.Body) > 0 {
-		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(sent.Body)), nil }
-		out.Body, out.TransferEncoding = io.NopCloser(bytes.NewReader(sent.Body)), nil
-	} else {
-		out.Body = http.NoBody
-	}
-	x := &exchange{recorder: r, scope: cassettes.ScopeOf(req, r.scope), client: req.Context(), abort: abort, start: time.Now()}
-	x.Request = sent
-	return x.run(out, req)
-}
-
-// begin registers an exchange, and gives it a time later than any before it.
-func (r *Recorder) begin(x *exchange) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ended {
-		return errors.New("the recorder is closed")
-	}
-	if x.At = x.start.Truncate(time.Microsecond); !x.At.After(r.last) {
-		x.At = r.last.Add(time.Microsecond)
-	}
-	r.last, r.inFlight[x] = x.At, true
-	return nil
-}
-
-func (r *Recorder) forget(x *exchange) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.inFlight, x)
-}
+func (r *Recorder) RoundTrip(req *http.Request) (*http.Response, error) { return r.transport.Send(req) }
 
 // Publish saves the replies still in flight as far as they have come, and puts
 // the run's replacements in place, all together. Call it when the run has
 // succeeded. Its error covers every exchange that could not be saved.
 func (r *Recorder) Publish() (cassettes.Summary, error) {
-	r.stop()
-	return r.take.Publish()
+	summary, err := r.session.Close(true)
+	return cassettes.Summary(summary), err
 }
 
 // Close is like [Recorder.Publish] for a run that has failed: the old recordings
 // stand, and their replacements are kept aside for `retake accept`. After
 // Publish it does nothing, so it can be deferred.
 func (r *Recorder) Close() (cassettes.Summary, error) {
-	r.stop()
-	return r.take.Close()
-}
-
-func (r *Recorder) stop() {
-	r.mu.Lock()
-	r.ended = true
-	open := slices.Collect(maps.Keys(r.inFlight))
-	r.mu.Unlock()
-	var leaving sync.WaitGroup
-	for _, x := range open {
-		leaving.Go(x.leave)
-	}
-	leaving.Wait()
+	summary, err := r.session.Close(false)
+	return cassettes.Summary(summary), err
 }

@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/rig"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/internal/testkit"
 	"github.com/retake/retake/replay"
 )
 
@@ -21,26 +23,26 @@ func BenchmarkReplay(b *testing.B) {
 	body := func(i int) string {
 		return fmt.Sprintf(`{"model":"m","messages":[{"role":"user","content":"%d %s"}]}`, i, strings.Repeat("some words ", 180))
 	}
-	plain := cassettes.Response{Status: http.StatusOK, Header: header, Body: []byte(body(0)[:1000])}
-	stream := cassettes.Response{
+	plain := exchange.Response{Status: http.StatusOK, Header: header, Body: []byte(body(0)[:1000])}
+	stream := exchange.Response{
 		Status: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}},
-		Body: []byte(strings.Repeat(rig.Delta("some words "), 500)),
+		Body: []byte(strings.Repeat(testkit.Delta("some words "), 500)),
 	}
 	for _, c := range []struct {
 		n     int
 		kind  string
-		reply cassettes.Response
+		reply exchange.Response
 	}{{10, "recordings", plain}, {1000, "recordings", plain}, {10_000, "recordings", plain}, {1000, "streams", stream}} {
 		b.Run(fmt.Sprint(c.n, " ", c.kind), func(b *testing.B) {
 			dir := b.TempDir()
-			folder, err := cassettes.OpenFolder(dir, nil)
+			folder, err := store.OpenFolder(dir, nil)
 			if err != nil {
 				b.Fatal(err)
 			}
 			take := folder.NewTake()
 			for i := range c.n {
-				_ = take.Add(cassettes.Scope{}, cassettes.Exchange{ // Publish reports any error
-					Request:  cassettes.Request{Method: http.MethodPost, URL: url, Header: header, Body: []byte(body(i))},
+				_ = take.Add(exchange.Scope{}, exchange.Exchange{ // Publish reports any error
+					Request:  exchange.Request{Method: http.MethodPost, URL: url, Header: header, Body: []byte(body(i))},
 					Response: c.reply,
 				})
 			}
@@ -50,7 +52,7 @@ func BenchmarkReplay(b *testing.B) {
 			var client http.Client
 			for i := 0; b.Loop(); i = (i + 1) % c.n {
 				if i == 0 {
-					if client.Transport, err = replay.New(dir, replay.Options{Policy: folder.Policy()}); err != nil {
+					if client.Transport, err = replay.New(dir, replay.Options{Policy: (*cassettes.Policy)(folder.Policy())}); err != nil {
 						b.Fatal(err)
 					}
 				}

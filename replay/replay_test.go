@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +18,10 @@ import (
 	"time"
 
 	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/rig"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/internal/testkit"
 	"github.com/retake/retake/replay"
 )
 
@@ -29,10 +31,10 @@ const (
 	idC = "0c0c0c0c-3333-4333-8333-cccccccccccc"
 )
 
-func play(t *testing.T, opts replay.Options, exchanges ...cassettes.Exchange) *replay.Player {
+func play(t *testing.T, opts replay.Options, exchanges ...exchange.Exchange) *replay.Player {
 	t.Helper()
-	player, err := replay.New(rig.Recorded(t, exchanges...), opts)
-	rig.Check(t, err)
+	player, err := replay.New(testkit.Recorded(t, exchanges...), opts)
+	testkit.Check(t, err)
 	return player
 }
 
@@ -41,7 +43,7 @@ func ask(t *testing.T, player *replay.Player, prompts string, header ...string) 
 	t.Helper()
 	var replies []string
 	for prompt := range strings.FieldsSeq(prompts) {
-		got := rig.Send(t, player, rig.Post(rig.Chat, prompt, header...))
+		got := testkit.Send(t, player, testkit.Post(testkit.Chat, prompt, header...))
 		if got.Status == http.StatusBadRequest {
 			got.Body = "miss"
 		}
@@ -51,7 +53,7 @@ func ask(t *testing.T, player *replay.Player, prompts string, header ...string) 
 }
 
 func TestOrder(t *testing.T) {
-	exchanges := []cassettes.Exchange{rig.OK("poll", "queued"), rig.OK("other", "b"), rig.OK("poll", "done")}
+	exchanges := []exchange.Exchange{testkit.OK("poll", "queued"), testkit.OK("other", "b"), testkit.OK("poll", "done")}
 	if got := ask(t, play(t, replay.Options{}, exchanges...), "other poll poll poll other near"); got != "b queued done miss miss miss" {
 		t.Errorf("strict replay gave %s", got)
 	}
@@ -65,26 +67,26 @@ func TestOrder(t *testing.T) {
 }
 
 func TestAnExactRecordingIsServedBeforeItsTurn(t *testing.T) {
-	opts := replay.Options{Policy: rig.Policy(t, cassettes.Settings{Match: cassettes.Match{Mask: []string{"uuid"}}})}
+	opts := replay.Options{Policy: (*cassettes.Policy)(testkit.Policy(t, match.Settings{Rules: match.Rules{Mask: []string{"uuid"}}}))}
 	for prompts, want := range map[string]string{idB + " " + idA: "b a", idB + " " + idC + " " + idC: "b a miss"} {
-		if got := ask(t, play(t, opts, rig.OK(idA, "a"), rig.OK(idB, "b")), prompts); got != want {
+		if got := ask(t, play(t, opts, testkit.OK(idA, "a"), testkit.OK(idB, "b")), prompts); got != want {
 			t.Errorf("%s gave %s, want %s", prompts, got, want)
 		}
 	}
 }
 
 func TestParallelCallsUseEachReplyOnce(t *testing.T) {
-	var exchanges []cassettes.Exchange
+	var exchanges []exchange.Exchange
 	var want []string
 	for n := range 64 {
 		want = append(want, strconv.Itoa(100+n))
-		exchanges = append(exchanges, rig.OK("q", want[n]))
+		exchanges = append(exchanges, testkit.OK("q", want[n]))
 	}
 	player, got := play(t, replay.Options{}, exchanges...), make([]string, len(want))
 	var calls sync.WaitGroup
 	for n := range got {
-		req := rig.HTTP(t, rig.Post(rig.Chat, "q"))
-		calls.Go(func() { got[n] = rig.Do(player, req).Body })
+		req := testkit.HTTP(t, testkit.Post(testkit.Chat, "q"))
+		calls.Go(func() { got[n] = testkit.Do(player, req).Body })
 	}
 	calls.Wait()
 	if slices.Sort(got); !slices.Equal(got, want) {
@@ -93,75 +95,60 @@ func TestParallelCallsUseEachReplyOnce(t *testing.T) {
 }
 
 func TestAMissSaysWhy(t *testing.T) {
-	post := func(body string, header ...string) cassettes.Request { return rig.Post(rig.Chat, body, header...) }
-	recorded := []cassettes.Exchange{
-		rig.OK(`{"messages":[{"content":"name a red fruit"}]}`, "a"),
-		rig.OK(`{"messages":[{"content":"what time is it"},{"role":"tool","content":"cloudy"}]}`, "b"),
-		rig.OK(`{"job":"`+idA+`","at":"2030-01-01T09:00:00Z"}`, "c"),
-		rig.OK(`{"file":"one\ntwo\nthree"}`, "d"),
+	post := func(body string, header ...string) exchange.Request {
+		return testkit.Post(testkit.Chat, body, header...)
+	}
+	recorded := []exchange.Exchange{
+		testkit.OK(`{"messages":[{"content":"name a red fruit"}]}`, "a"),
+		testkit.OK(`{"messages":[{"content":"what time is it"},{"role":"tool","content":"cloudy"}]}`, "b"),
+		testkit.OK(`{"job":"`+idA+`","at":"2030-01-01T09:00:00Z"}`, "c"),
+		testkit.OK(`{"file":"one\ntwo\nthree"}`, "d"),
 	}
 	for name, c := range map[string]struct {
-		r    cassettes.Request
+		r    exchange.Request
 		want []string
 	}{
 		"a word":        {post(`{"messages":[{"content":"name a blue fruit"}]}`), []string{"nearest: ", "$.messages[0].content", `recorded: "name a red fruit"`, `now:      "name a blue fruit"`}},
-		"compressed":    {post(rig.Compress(t, "gzip", `{"messages":[{"content":"name a blue fruit"}]}`), "Content-Encoding: gzip"), []string{`now:      "name a blue fruit"`}},
+		"compressed":    {post(testkit.Compress(t, "gzip", `{"messages":[{"content":"name a blue fruit"}]}`), "Content-Encoding: gzip"), []string{`now:      "name a blue fruit"`}},
 		"a tool result": {post(`{"messages":[{"content":"what time is it"},{"role":"tool","content":"sunny"}]}`), []string{"ignore: ['$.messages[1].content']"}},
 		"volatile":      {post(`{"job":"` + idB + `","at":"2030-01-02T09:00:00Z"}`), []string{"$.at", "$.job", "mask: [uuid, timestamp]"}},
 		"line endings":  {post(`{"file":"one\r\ntwo\r\nthree"}`), []string{"only the line endings differ", "mask: [crlf]"}},
-		"a secret":      {post(`{"messages":[{"content":"name a `+rig.Key+` fruit"}]}`, "X-Api-Key: "+rig.Key), []string{"name a RETAKE_REDACTED fruit"}},
-		"another host":  {rig.Get("https://tokenizer.test/vocab"), []string{"no recording for GET https://tokenizer.test/vocab"}},
-		"a WebSocket":   {rig.Get(rig.Chat, "Upgrade: websocket"), []string{"a WebSocket cannot be replayed"}},
+		"a secret":      {post(`{"messages":[{"content":"name a `+testkit.Key+` fruit"}]}`, "X-Api-Key: "+testkit.Key), []string{"name a RETAKE_REDACTED fruit"}},
+		"another host":  {testkit.Get("https://tokenizer.test/vocab"), []string{"no recording for GET https://tokenizer.test/vocab"}},
+		"a WebSocket":   {testkit.Get(testkit.Chat, "Upgrade: websocket"), []string{"a WebSocket cannot be replayed"}},
 		"a scope":       {post("q", "Retake-Scope: test_a"), []string{`(scope "test_a")`, "recorded without scopes"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			player := play(t, replay.Options{}, recorded...)
-			got := rig.Send(t, player, c.r)
+			got := testkit.Send(t, player, c.r)
 			var reply struct{ Error struct{ Message string } }
-			rig.Check(t, json.Unmarshal([]byte(got.Body), &reply))
+			testkit.Check(t, json.Unmarshal([]byte(got.Body), &reply))
 			if got.Status != http.StatusBadRequest || got.Header.Get("X-Should-Retry") != "false" || strings.Contains(got.Body, "PLANTED") {
 				t.Errorf("the reply is %+v", got)
 			}
-			rig.Holds(t, reply.Error.Message, c.want...)
-			rig.Holds(t, fmt.Sprint(player.Err()), c.want...)
+			testkit.Holds(t, reply.Error.Message, c.want...)
+			testkit.Holds(t, fmt.Sprint(player.Err()), c.want...)
 		})
 	}
 }
 
 func TestMissesOfTheFolder(t *testing.T) {
-	dir := rig.Recorded(t, rig.OK("q", "a"))
+	dir := testkit.Recorded(t, testkit.OK("q", "a"))
 	_, err := replay.New(filepath.Join(dir, "absent"), replay.Options{})
-	rig.Holds(t, fmt.Sprint(err), "absent does not exist; record it first")
+	testkit.Holds(t, fmt.Sprint(err), "absent does not exist; record it first")
 
-	rig.Check(t, os.Mkdir(filepath.Join(dir, "test_login[0]"), 0o777))
-	player := replay.From(rig.Open(t, dir, cassettes.Match{}), replay.Options{})
+	testkit.Check(t, os.Mkdir(filepath.Join(dir, "test_login[0]"), 0o777))
+	player := testkit.Player(t, dir)
 	ask(t, player, "q q")
 	ask(t, player, "q", "Retake-Scope: test_login[a]")
-	rig.Holds(t, fmt.Sprint(player.Err()), "recorded once, asked twice", "a scope with a similar name is test_login[0]")
+	testkit.Holds(t, fmt.Sprint(player.Err()), "recorded once, asked twice", "a scope with a similar name is test_login[0]")
 
-	path, _ := rig.Only(t, dir)
-	rig.Check(t, os.WriteFile(path, []byte("{"), 0o666))
-	player = replay.From(rig.Open(t, dir, cassettes.Match{}), replay.Options{})
+	path, _ := testkit.Only(t, dir)
+	testkit.Check(t, os.WriteFile(path, []byte("{"), 0o666))
+	player = testkit.Player(t, dir)
 	ask(t, player, "q")
-	if _, damaged := errors.AsType[*cassettes.DamagedError](player.Err()); !damaged {
+	if _, damaged := errors.AsType[*store.DamagedError](player.Err()); !damaged {
 		t.Errorf("the error is %v", player.Err())
-	}
-}
-
-func TestUnused(t *testing.T) {
-	dir := rig.Recorded(t, rig.OK("q", "a"), rig.OK("q", "b"), rig.OK("q", "c"))
-	path, content := rig.Only(t, dir)
-	rig.Check(t, os.Mkdir(filepath.Join(dir, "deleted_test"), 0o777))
-	rig.Check(t, os.WriteFile(filepath.Join(dir, "deleted_test", "x.yaml"), []byte(content), 0o666))
-	player := replay.From(rig.Open(t, dir, cassettes.Match{}), replay.Options{})
-	ask(t, player, "q q")
-	for all, want := range map[bool]cassettes.Places{
-		false: {filepath.Base(path): {2}},
-		true:  {filepath.Base(path): {2}, "deleted_test/x.yaml": nil},
-	} {
-		if got, err := player.Unused(all); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("Unused(%v) gives %v and %v", all, got, err)
-		}
 	}
 }
 
@@ -175,7 +162,7 @@ func TestJSONRPCRepliesCarryTheLiveID(t *testing.T) {
 			`data: {"jsonrpc":"2.0","id":3,"method":"sampling/createMessage"}` + "\n\n" +
 			"event: message\n" + `data: {"jsonrpc":"2.0","id":ID,"result":{}}` + "\n\n",
 	} {
-		player := play(t, replay.Options{}, rig.OK(call("3"), strings.ReplaceAll(reply, "ID", "3")))
+		player := play(t, replay.Options{}, testkit.OK(call("3"), strings.ReplaceAll(reply, "ID", "3")))
 		if got := ask(t, player, call(`"seven"`)); got != strings.ReplaceAll(reply, "ID", `"seven"`) {
 			t.Errorf("the %s reply is %s", name, got)
 		}
@@ -183,7 +170,7 @@ func TestJSONRPCRepliesCarryTheLiveID(t *testing.T) {
 	batch := func(a, b, rest string) string {
 		return `[{"jsonrpc":"2.0","id":` + a + `,"` + rest + `":"a"},{"jsonrpc":"2.0","id":` + b + `,"` + rest + `":"b"}]`
 	}
-	player := play(t, replay.Options{}, rig.OK(batch("1", "2", "method"), batch("1", "2", "result")))
+	player := play(t, replay.Options{}, testkit.OK(batch("1", "2", "method"), batch("1", "2", "result")))
 	if got := ask(t, player, batch("2", "10", "method")); got != batch("2", "10", "result") {
 		t.Errorf("the batch's reply is %s", got)
 	}
@@ -191,10 +178,10 @@ func TestJSONRPCRepliesCarryTheLiveID(t *testing.T) {
 
 // The clock in this test is virtual.
 func TestPace(t *testing.T) {
-	events := []string{rig.Delta("a"), rig.Delta("b"), rig.Done}
-	e := rig.Answer(rig.Post(rig.Chat, "q"), 200, strings.Join(events, ""), "Retry-After: 30")
+	events := []string{testkit.Delta("a"), testkit.Delta("b"), testkit.Done}
+	e := testkit.Answer(testkit.Post(testkit.Chat, "q"), 200, strings.Join(events, ""), "Retry-After: 30")
 	e.Response.Duration = 30 * time.Second
-	e.Response.Chunks = []cassettes.Chunk{{After: 10 * time.Second, End: len(events[0])}, {After: 30 * time.Second, End: len(e.Response.Body)}}
+	e.Response.Chunks = []exchange.Chunk{{After: 10 * time.Second, End: len(events[0])}, {After: 30 * time.Second, End: len(e.Response.Body)}}
 	for speed, want := range map[float64][]string{
 		0:  {"0", "0s " + strings.Join(events, "")},
 		10: {"30", "1s " + events[0], "3s " + events[1], "3s " + events[2]},
@@ -202,8 +189,8 @@ func TestPace(t *testing.T) {
 		player := play(t, replay.Options{Speed: speed}, e)
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			res, err := player.RoundTrip(rig.HTTP(t, e.Request))
-			rig.Check(t, err)
+			res, err := player.RoundTrip(testkit.HTTP(t, e.Request))
+			testkit.Check(t, err)
 			defer res.Body.Close()
 			got := []string{res.Header.Get("Retry-After")}
 			for buf := make([]byte, 1024); err == nil; {
@@ -222,23 +209,23 @@ func TestPace(t *testing.T) {
 func TestAReplyEndsAsItWasRecorded(t *testing.T) {
 	for _, c := range []struct {
 		status int
-		end    cassettes.Ending
+		end    exchange.Ending
 		body   string
 		err    error
 	}{
-		{200, cassettes.Incomplete, "part", nil},
-		{200, cassettes.Broken, "part", io.ErrUnexpectedEOF},
-		{200, cassettes.Open, "part", context.DeadlineExceeded},
-		{0, cassettes.Broken, "", io.ErrUnexpectedEOF},
-		{0, cassettes.Open, "", context.DeadlineExceeded},
+		{200, exchange.Incomplete, "part", nil},
+		{200, exchange.Broken, "part", io.ErrUnexpectedEOF},
+		{200, exchange.Open, "part", context.DeadlineExceeded},
+		{0, exchange.Broken, "", io.ErrUnexpectedEOF},
+		{0, exchange.Open, "", context.DeadlineExceeded},
 	} {
-		e := rig.Answer(rig.Get(rig.Chat), c.status, "part")
+		e := testkit.Answer(testkit.Get(testkit.Chat), c.status, "part")
 		e.Response.End = c.end
 		player := play(t, replay.Options{}, e)
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 			defer cancel()
-			if got := rig.Do(player, rig.HTTP(t, e.Request).WithContext(ctx)); got.Status != c.status || got.Body != c.body || !errors.Is(got.Err, c.err) {
+			if got := testkit.Do(player, testkit.HTTP(t, e.Request).WithContext(ctx)); got.Status != c.status || got.Body != c.body || !errors.Is(got.Err, c.err) {
 				t.Errorf("%d %s replays as %+v", c.status, c.end, got)
 			}
 		})

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/retake/retake/internal/rig"
+	"github.com/retake/retake/internal/testkit"
 )
 
 // smallDisk returns a folder on a small file system of its own. To mount one, it
@@ -20,7 +20,7 @@ func smallDisk(t *testing.T) (dir string, inside bool) {
 		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256k"); err != nil {
 			t.Skipf("cannot mount a file system: %v", err)
 		}
-		t.Cleanup(func() { rig.Check(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+		t.Cleanup(func() { testkit.Check(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 		return dir, true
 	}
 	again := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
@@ -47,7 +47,7 @@ func (s *service) wantRefusal(t *testing.T, dir, cause string) {
 	if code := r.finish(); code != 1 {
 		t.Errorf("the exit code is %d", code)
 	}
-	rig.Holds(t, r.stderr.String(), "was not saved in "+dir, cause)
+	testkit.Holds(t, r.stderr.String(), "was not saved in "+dir, cause)
 	if takes := s.replayed(t, dir); takes != all("old") {
 		t.Errorf("the folder replays as %q", takes)
 	}
@@ -63,8 +63,8 @@ func TestAFullDiskKeepsTheOldTake(t *testing.T) {
 	for _, room := range []int64{0, requests / 2} { // for no file of the take, and for some
 		_ = os.WriteFile(filler, make([]byte, 1<<20), 0o666) // as far as it goes
 		info, err := os.Stat(filler)
-		rig.Check(t, err)
-		rig.Check(t, os.Truncate(filler, info.Size()-room*int64(os.Getpagesize())))
+		testkit.Check(t, err)
+		testkit.Check(t, os.Truncate(filler, info.Size()-room*int64(os.Getpagesize())))
 		s.wantRefusal(t, dir, "no space left")
 	}
 }
@@ -76,6 +76,6 @@ func TestAReadOnlyFolderKeepsTheOldTake(t *testing.T) {
 	}
 	s, dir := newService(t), filepath.Join(disk, "cassettes")
 	s.record(t, dir, "old").finish()
-	rig.Check(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	testkit.Check(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 	s.wantRefusal(t, dir, "read-only")
 }

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retake/retake/internal/rig"
+	"github.com/retake/retake/internal/testkit"
 )
 
 // TestLimitsUnderACap gives retake input that would fill any machine if taken at
@@ -33,7 +33,7 @@ func TestLimitsUnderACap(t *testing.T) {
 	var member bytes.Buffer
 	zip := gzip.NewWriter(&member)
 	_, _ = zip.Write(make([]byte, 8<<20))
-	rig.Check(t, zip.Close())
+	testkit.Check(t, zip.Close())
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/inflates" { // to 8 GiB
 			w.Header().Set("Content-Encoding", "gzip")
@@ -46,7 +46,7 @@ func TestLimitsUnderACap(t *testing.T) {
 	}))
 	defer server.Close()
 
-	aliases := rig.AliasBomb()
+	aliases := testkit.AliasBomb()
 	deep := strings.Repeat("[", 1<<20)
 	flow := func(verb string) string { return "{retake: v1, workflow: w, tasks: [{id: a, " + verb + "}]}" }
 	for name, c := range map[string]struct{ file, content, args, want string }{
@@ -64,12 +64,12 @@ func TestLimitsUnderACap(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			self, err := os.Executable()
-			rig.Check(t, err)
+			testkit.Check(t, err)
 			ctx, cancel := context.WithTimeout(t.Context(), capTime)
 			defer cancel()
 			cmd := exec.CommandContext(ctx, "sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$0" %s`, capKiB, c.args), self)
 			cmd.Dir, cmd.Env = t.TempDir(), []string{"RUN_AS_RETAKE=1", "PATH=" + os.Getenv("PATH")}
-			rig.Check(t, os.WriteFile(filepath.Join(cmd.Dir, c.file), []byte(c.content), 0o666))
+			testkit.Check(t, os.WriteFile(filepath.Join(cmd.Dir, c.file), []byte(c.content), 0o666))
 			if out, err := cmd.CombinedOutput(); err == nil || !bytes.Contains(out, []byte(c.want)) {
 				t.Errorf("ended with %v, and said:\n%.600s\nwant a refusal with %q", err, out, c.want)
 			}

@@ -8,12 +8,10 @@ import (
 	"os"
 
 	"github.com/retake/retake/cmd"
-	"github.com/retake/retake/internal/heap"
 )
 
 func main() {
 	// net/http logs the stray bytes of a faulty upstream there, unscrubbed.
 	log.SetOutput(io.Discard)
-	heap.Pace()
 	os.Exit(cmd.Main(os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
 }

@@ -18,9 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/rig"
-	"github.com/retake/retake/replay"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/testkit"
 )
 
 // TestMain lets the test binary stand in for retake, as a process that can be killed.
@@ -68,13 +67,13 @@ func (s *service) record(t *testing.T, dir, take string) *recording {
 	t.Helper()
 	s.take.Store(take)
 	self, err := os.Executable()
-	rig.Check(t, err)
+	testkit.Check(t, err)
 	r := &recording{t: t, client: &http.Transport{}}
 	r.Cmd = exec.CommandContext(t.Context(), self, "record", "--cassettes", dir, "--listen", "127.0.0.1:0", "--route", "API_URL="+s.URL)
 	r.Env, r.Stderr = []string{"RUN_AS_RETAKE=1", "TMPDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, &r.stderr
 	stdout, err := r.StdoutPipe()
-	rig.Check(t, err)
-	rig.Check(t, r.Start())
+	testkit.Check(t, err)
+	testkit.Check(t, r.Start())
 	for lines := bufio.NewScanner(stdout); r.url == "" && lines.Scan(); {
 		_, r.url, _ = strings.Cut(lines.Text(), "export API_URL=")
 	}
@@ -86,7 +85,7 @@ func (s *service) record(t *testing.T, dir, take string) *recording {
 func (r *recording) ask(n int) {
 	r.t.Helper()
 	for i := range n {
-		if got := rig.Send(r.t, r.client, rig.Get(r.url+"/"+strconv.Itoa(i))); got.Status != http.StatusOK {
+		if got := testkit.Send(r.t, r.client, testkit.Get(r.url+"/"+strconv.Itoa(i))); got.Status != http.StatusOK {
 			r.t.Fatalf("the live client got %+v", got)
 		}
 	}
@@ -96,7 +95,7 @@ func (r *recording) ask(n int) {
 func (r *recording) finish() int {
 	r.t.Helper()
 	r.ask(requests)
-	rig.Check(r.t, r.Process.Signal(os.Interrupt))
+	testkit.Check(r.t, r.Process.Signal(os.Interrupt))
 	_ = r.Wait() // the code says how it ended
 	return r.ProcessState.ExitCode()
 }
@@ -105,15 +104,15 @@ func (r *recording) finish() int {
 // file of the folder must be readable.
 func (s *service) replayed(t *testing.T, dir string) (takes [requests]string) {
 	t.Helper()
-	folder := rig.Open(t, dir, cassettes.Match{})
+	folder := testkit.Open(t, dir, match.Rules{})
 	_, err := folder.Entries("")
-	rig.Check(t, err)
-	_, err = folder.Memo()
-	rig.Check(t, err)
-	player := replay.From(folder, replay.Options{})
+	testkit.Check(t, err)
+	_, err = folder.Manifest()
+	testkit.Check(t, err)
+	player := testkit.Player(t, dir)
 	for i := range takes {
 		path := "/" + strconv.Itoa(i)
-		if got := rig.Send(t, player, rig.Get(s.URL+path)); got.Status == http.StatusOK {
+		if got := testkit.Send(t, player, testkit.Get(s.URL+path)); got.Status == http.StatusOK {
 			takes[i] = strings.TrimSuffix(got.Body, path)
 		}
 	}
@@ -147,8 +146,8 @@ func (s *service) killDuring(r *recording, n int, after time.Duration) {
 	case <-s.reached:
 	default:
 	}
-	req, done := rig.HTTP(r.t, rig.Get(r.url+"/"+strconv.Itoa(n))), make(chan rig.Reply)
-	go func() { done <- rig.Do(r.client, req) }()
+	req, done := testkit.HTTP(r.t, testkit.Get(r.url+"/"+strconv.Itoa(n))), make(chan testkit.Reply)
+	go func() { done <- testkit.Do(r.client, req) }()
 	<-s.reached
 	r.kill(after)
 	<-done
@@ -190,7 +189,7 @@ func TestAKillWhilePublishingLeavesOneTakeOrTheOther(t *testing.T) {
 		take := fmt.Sprint("take ", moment)
 		r := s.record(t, dir, take)
 		r.ask(requests)
-		rig.Check(t, r.Process.Signal(os.Interrupt))
+		testkit.Check(t, r.Process.Signal(os.Interrupt))
 		// Half of the kills are aimed at the short time after the commit.
 		limit := time.Now().Add(50 * time.Millisecond)
 		for moment%2 == 0 && !exists(".retake/publishing") && time.Now().Before(limit) {

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"github.com/retake/retake/engine"
+	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
 
@@ -48,7 +49,7 @@ func (r *Report) Coverage() Coverage {
 			if t.Ledger.Steps[id+"[0]"] != nil {
 				continue // its items say what happened
 			}
-			s := steps[engine.TaskID(id)]
+			s := steps[stepid.Task(id)]
 			for _, outcome := range outcomes(step) {
 				reached[Point{s.Path, s.Task, outcome}] = true
 			}

@@ -8,14 +8,14 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/jsondiff"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/take"
-	"github.com/retake/retake/internal/textfile"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
@@ -31,7 +31,7 @@ func (t *Test) run(ctx context.Context, o Options) {
 		return
 	}
 	if opts.Environ = o.Environ; o.Fixtures != "" {
-		opts.Fixtures = filepath.Join(o.Fixtures, cassettes.PortableName(t.Workflow), t.Scenario)
+		opts.Fixtures = filepath.Join(o.Fixtures, store.PortableName(t.Workflow), t.Scenario)
 		golden = filepath.Join(opts.Fixtures, "outputs.golden.json")
 	}
 	if t.Fixtures = opts.Fixtures; opts.Now.IsZero() && opts.Fixtures == "" {
@@ -69,7 +69,7 @@ func isClean(failure *ledger.Error, scenario string) bool {
 
 // compare holds the outputs of a completed run to its golden, or pins them.
 func (t *Test) compare(path string, outputs map[string]any, update, needed bool) {
-	text, err := textfile.Read(path)
+	text, err := files.ReadText(path)
 	absent := errors.Is(err, fs.ErrNotExist)
 	if absent && !needed {
 		return
@@ -84,7 +84,7 @@ func (t *Test) compare(path string, outputs map[string]any, update, needed bool)
 	switch {
 	case err == nil && len(t.Drift) == 0:
 	case update:
-		t.Drift, t.Err = nil, take.WriteFile(path, jsonval.Indent(outputs))
+		t.Drift, t.Err = nil, files.Write(path, jsonval.Indent(outputs))
 		if t.Pinned = t.Err == nil; !t.Pinned {
 			t.Verdict = Failed
 		}
@@ -152,7 +152,7 @@ func ran(l *ledger.Ledger, id string) bool {
 		return attempted(s)
 	}
 	for step, s := range l.Steps {
-		if step != id && engine.TaskID(step) == id && attempted(s) && l.Steps[step+"[0]"] == nil {
+		if step != id && stepid.Task(step) == id && attempted(s) && l.Steps[step+"[0]"] == nil {
 			return true
 		}
 	}
@@ -161,7 +161,7 @@ func ran(l *ledger.Ledger, id string) bool {
 
 // whyNotSkipped says what became of a step that was not skipped, or is "".
 func whyNotSkipped(l *ledger.Ledger, id string) string {
-	s, task := l.Steps[id], engine.TaskID(id)
+	s, task := l.Steps[id], stepid.Task(id)
 	switch {
 	case s == nil && task != id && ran(l, task):
 		return "there was no such item or turn"

@@ -11,13 +11,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/textfile"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/leaf/yamldoc"
+	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
@@ -113,7 +114,7 @@ func Scenarios(w *engine.Workflow) ([]*Scenario, error) {
 		d.Decode(value, &s.written)
 		s.check(d, value)
 		switch i := slices.IndexFunc(scenarios, func(other *Scenario) bool { return strings.EqualFold(other.Name, s.Name) }); {
-		case s.Name == "" || cassettes.PortableName(s.Name) != s.Name:
+		case s.Name == "" || store.PortableName(s.Name) != s.Name:
 			d.Errorf(yamldoc.At(key), "a scenario's name is part of a file name; use letters, digits, _ and -")
 		case i < 0:
 			scenarios = append(scenarios, s)
@@ -157,7 +158,7 @@ func (s *Scenario) check(d *yamldoc.Decoder, n *yamldoc.Node) {
 func (s *Scenario) readInput() (map[string]any, error) {
 	v := yamldoc.Value(s.written.Input)
 	if file, ok := strings.CutPrefix(s.written.Input.Value, "@"); ok {
-		text, err := textfile.Read(s.beside(file))
+		text, err := files.ReadText(s.beside(file))
 		if err == nil {
 			v, err = jsonval.Parse(text)
 		}
@@ -187,7 +188,7 @@ func (e *expectation) check(d *yamldoc.Decoder, w *engine.Workflow) {
 		ids = append(ids, step.ID)
 	}
 	known := func(at yamldoc.Pos, id string) {
-		if !slices.Contains(ids, engine.TaskID(id)) {
+		if !slices.Contains(ids, stepid.Task(id)) {
 			d.Errorf(at, "there is no step %q; %s", id, plain.Suggest(id, ids))
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"runtime"
 	"slices"
@@ -14,9 +13,10 @@ import (
 	"time"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/internal/jsondiff"
-	"github.com/retake/retake/internal/parallel"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/parallel"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
 )
 
@@ -137,24 +137,18 @@ func Check(paths, children []string) (mistakes []error, checked int, err error) 
 
 // find returns the workflow files, and a loader for which any of them may be a child.
 func find(paths, children []string) ([]string, *engine.Loader, error) {
-	files, err := engine.Find(paths...)
+	found, err := engine.Find(paths...)
 	if err != nil {
 		return nil, nil, err
 	}
 	if _, err := engine.Find(children...); err != nil {
 		return nil, nil, err
 	}
-	if len(files) == 0 {
-		return nil, nil, &fs.PathError{Op: "no workflow (NAME.retake.yaml) is under", Path: strings.Join(paths, ", "), Err: errNone{}}
+	if len(found) == 0 {
+		return nil, nil, files.NotFoundf("no workflow (NAME.retake.yaml) is under %s: write one with `retake init`", strings.Join(paths, ", "))
 	}
-	return files, &engine.Loader{Children: slices.Concat(children, files)}, nil
+	return found, &engine.Loader{Children: slices.Concat(children, found)}, nil
 }
-
-// errNone is an [fs.ErrNotExist] that says what to do.
-type errNone struct{}
-
-func (errNone) Error() string        { return "write one with `retake init`" }
-func (errNone) Is(target error) bool { return target == fs.ErrNotExist }
 
 func each(n int, do func(i int)) {
 	parallel.Each(n, 2*runtime.GOMAXPROCS(0), do) // code steps spend their time waiting

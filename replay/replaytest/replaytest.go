@@ -15,11 +15,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/retake/retake/cassettes"
-	"github.com/retake/retake/internal/config"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/record"
-	"github.com/retake/retake/replay"
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/config"
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/session"
 )
 
 // Options configure a client. The zero value is what [Client] uses.
@@ -54,18 +54,10 @@ func (o Options) Client(tb testing.TB) *http.Client {
 	if o.Dir == "" {
 		o.Dir = filepath.Join("testdata", "cassettes")
 	}
-	folder, err := open(o.Dir)
-	if err != nil {
-		tb.Fatalf("retake: %v", err)
-	}
-	start := o.player
-	if Recording() {
-		start = o.recorder
-	}
 	id := transportID{tb, filepath.Clean(o.Dir)}
 	transport, _ := transports.LoadOrStore(id, sync.OnceValue(func() http.RoundTripper {
 		tb.Cleanup(func() { transports.Delete(id) })
-		return start(tb, folder)
+		return o.open(tb)
 	}))
 	return &http.Client{Transport: transport.(func() http.RoundTripper)()}
 }
@@ -80,27 +72,38 @@ type transportID struct {
 	dir  string
 }
 
-func (Options) player(tb testing.TB, folder *cassettes.Folder) http.RoundTripper {
+// open starts the test's session, which ends with the test.
+func (o Options) open(tb testing.TB) http.RoundTripper {
 	tb.Helper()
-	player := replay.From(folder, replay.Options{Scope: tb.Name()})
+	settings, err := config.Find(".")
+	if err != nil {
+		tb.Fatalf("retake: %v", err)
+	}
+	opts := session.Options{Env: environ.From(os.Environ()), Upstream: o.Upstream}
+	if opts.Policy, err = settings.Policy(os.Environ()); err != nil {
+		tb.Fatalf("retake: %v", err)
+	}
+	if opts.Upstream == nil {
+		opts.Upstream = http.DefaultTransport
+	}
+	source := session.Replay
+	if Recording() {
+		source, opts.Record = session.Live, o.Dir
+	} else {
+		opts.Replay = o.Dir
+	}
+	opts.OnMiss = func(_ int, miss *player.Miss) {
+		only := "^" + strings.ReplaceAll(regexp.QuoteMeta(tb.Name()), "/", "$/^") + "$"
+		tb.Cleanup(func() {
+			tb.Errorf("retake: %v\nTo record: RETAKE_RECORD=1 %s", miss, plain.Command("go", "test", "-run", only))
+		})
+	}
+	s, err := session.Open(opts)
+	if err != nil {
+		tb.Fatalf("retake: %v", err)
+	}
 	tb.Cleanup(func() {
-		if err := player.Err(); err != nil {
-			only := "^" + strings.ReplaceAll(regexp.QuoteMeta(tb.Name()), "/", "$/^") + "$"
-			tb.Errorf("retake: %v\nTo record: RETAKE_RECORD=1 %s", err, plain.Command("go", "test", "-run", only))
-		}
-	})
-	return player
-}
-
-func (o Options) recorder(tb testing.TB, folder *cassettes.Folder) http.RoundTripper {
-	tb.Helper()
-	recorder := record.Into(folder.NewTake(), record.Options{Upstream: o.Upstream, Scope: tb.Name()})
-	tb.Cleanup(func() {
-		end := recorder.Publish
-		if tb.Failed() || tb.Skipped() {
-			end = recorder.Close
-		}
-		summary, err := end()
+		summary, err := s.Close(!tb.Failed() && !tb.Skipped())
 		if err != nil {
 			tb.Errorf("retake: %v", err)
 		}
@@ -108,17 +111,5 @@ func (o Options) recorder(tb testing.TB, folder *cassettes.Folder) http.RoundTri
 			tb.Logf("retake: the old recordings stand; to use the new ones, run: %s", plain.Command("retake", "accept", o.Dir))
 		}
 	})
-	return recorder
-}
-
-func open(dir string) (*cassettes.Folder, error) {
-	settings, err := config.Find(".")
-	if err != nil {
-		return nil, err
-	}
-	policy, err := settings.Policy(os.Environ())
-	if err != nil {
-		return nil, err
-	}
-	return cassettes.OpenFolder(dir, policy)
+	return s.Transport(source, tb.Name())
 }

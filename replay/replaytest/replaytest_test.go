@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/retake/retake/internal/testserver"
+	"github.com/retake/retake/internal/testkit/testserver"
 	"github.com/retake/retake/replay/replaytest"
 )
 

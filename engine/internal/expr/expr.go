@@ -17,9 +17,9 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
-	"github.com/retake/retake/internal/jsondiff"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 )
 
 // A Scope gives the value of a name that an expression starts from, such as

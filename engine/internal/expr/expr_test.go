@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
 )
 
 func scope(root string) any {

@@ -10,8 +10,8 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
 
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 )
 
 // A rewriter turns each chain of member accesses into one checked look-up, and

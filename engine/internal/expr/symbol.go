@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
 )
 
 // Symbols says which expressions are not evaluated but stand for themselves, as in

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 // A Value is JSON whose strings are templates. A nil Value is null.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/schema"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/schema"
 )
 
 // Text returns a step's fake reply to a prompt.

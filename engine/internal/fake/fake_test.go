@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/retake/retake/engine/internal/fake"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/schema"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/schema"
 )
 
 // fakeOf returns the fake of a schema as JSON, having checked that it is valid.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
 )
 
 // texts proposes strings: from the format, then "mock", then from the patterns.

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
 )
 
 // anthropic is the Messages API.

@@ -17,10 +17,10 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/tidwall/gjson"
 
-	"github.com/retake/retake/internal/httpbody"
-	"github.com/retake/retake/internal/jsonval"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/provider"
+	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/ledger"
 )
 

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/retake/retake/engine/internal/model"
-	"github.com/retake/retake/internal/wire"
 )
 
 // sent keeps a request as text, and refuses it.
@@ -16,7 +15,7 @@ type sent struct{ text string }
 func (s *sent) RoundTrip(req *http.Request) (*http.Response, error) {
 	body, err := io.ReadAll(req.Body)
 	s.text += req.URL.String() + " " + string(body)
-	return wire.Refusal(req, http.StatusServiceUnavailable, "no"), err
+	return exchange.Refusal(req, http.StatusServiceUnavailable, "no"), err
 }
 
 func TestRequests(t *testing.T) {

@@ -3,7 +3,7 @@ package model
 import (
 	"net/http"
 
-	"github.com/retake/retake/internal/jsonval"
+	"github.com/retake/retake/internal/leaf/jsonval"
 )
 
 // openAI is the chat completions API, and the many servers that copy it.

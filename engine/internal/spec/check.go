@@ -10,8 +10,8 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/model"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 // A checker finds the mistakes that decoding cannot, and completes the workflow.

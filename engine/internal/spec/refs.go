@@ -9,8 +9,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 // link finds what a task needs, and checks all that it reads.

@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/rig"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/yamldoc"
+	"github.com/retake/retake/internal/testkit"
 )
 
 func TestLimitsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		rig.AliasBomb():                        "aliases add more than",
+		testkit.AliasBomb():                    "aliases add more than",
 		"a: &a [*a]":                           "nest more than",
 		"a: " + strings.Repeat("[", 100_000):   "not valid YAML",
 		strings.Repeat("#", yamldoc.MaxSize+1): "larger than the limit",

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 // A Task is one node of the graph: a verb, and how to run it.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/schema"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/schema"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 // Verbs are the things that a task can do. A task has exactly one.

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/internal/plain"
-	"github.com/retake/retake/internal/schema"
-	"github.com/retake/retake/internal/yamldoc"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/schema"
+	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
 // Limits on what a file may ask for.

@@ -1,0 +1,149 @@
+package inspect
+
+import (
+	"maps"
+	"strings"
+	"unicode"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/jsonval"
+)
+
+// A Change is one part of a question or an answer that differs.
+type Change struct {
+	Path string `json:"path"`
+	// Lines is a unified diff: each starts with "-", "+" or a space, and "@@"
+	// stands between two hunks.
+	Lines []string `json:"lines"`
+
+	echo bool
+}
+
+// changes compares fields by name, in the order of the new ones.
+func changes(old, updated fields) (list []Change) {
+	add := func(found []jsondiff.Change, echo bool) {
+		for _, c := range found {
+			list = append(list, Change{c.Path, diffLines(c), echo})
+		}
+	}
+	was := make(map[string]field, len(old))
+	for _, f := range old {
+		was[f.name] = f
+	}
+	for _, f := range updated {
+		if before, ok := was[f.name]; ok {
+			add(jsondiff.Compare(f.name, before.value, f.value), f.echo && before.echo)
+		} else {
+			add([]jsondiff.Change{{Path: f.name, Kind: jsondiff.Added, New: f.value}}, f.echo)
+		}
+		delete(was, f.name)
+	}
+	for _, f := range old {
+		if _, gone := was[f.name]; gone {
+			add([]jsondiff.Change{{Path: f.name, Kind: jsondiff.Removed, Old: f.value}}, f.echo)
+		}
+	}
+	return list
+}
+
+func diffLines(c jsondiff.Change) (lines []string) {
+	side := func(v any, absent bool) []byte {
+		switch {
+		case absent:
+			return nil
+		case c.OnlyLineEndings() || c.Kind == jsondiff.Changed && spell(c.Old) == spell(c.New):
+			return append(jsonval.Compact(v), '\n') // as plain text, the two would look alike
+		}
+		return []byte(spell(v) + "\n")
+	}
+	const header = 4 // lines, up to that of the first hunk
+	unified := diff.Diff("", side(c.Old, c.Kind == jsondiff.Added), "", side(c.New, c.Kind == jsondiff.Removed))
+	for line := range strings.Lines(string(unified)) {
+		if strings.HasPrefix(line, "@@") {
+			line = "@@"
+		}
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	return lines[min(header, len(lines)):]
+}
+
+// words is a set of them.
+type words map[string]bool
+
+func (w words) add(text string) {
+	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
+		w[word] = true
+	}
+}
+
+func (w words) within(other words) bool {
+	for word := range w {
+		if !other[word] {
+			return false
+		}
+	}
+	return true
+}
+
+// An edit is the words on the lines that some changes removed and added.
+type edit struct{ removed, added words }
+
+func editOf(list []Change) edit {
+	e := edit{words{}, words{}}
+	for _, c := range list {
+		for _, line := range c.Lines {
+			switch line[0] {
+			case '-':
+				e.removed.add(line)
+			case '+':
+				e.added.add(line)
+			}
+		}
+	}
+	return e
+}
+
+// net returns the edit without the words that are on both sides.
+func (e edit) net() edit {
+	without := func(w, other words) words {
+		w = maps.Clone(w)
+		maps.DeleteFunc(w, func(word string, _ bool) bool { return other[word] })
+		return w
+	}
+	return edit{without(e.removed, e.added), without(e.added, e.removed)}
+}
+
+// A quoteIndex finds the changed answer that a changed question quotes. It shows
+// what followed from what where there is no graph to say so.
+type quoteIndex map[string]*changedAnswer // the latest, by each word that it gained
+
+type changedAnswer struct {
+	name string
+	edit
+}
+
+func (q quoteIndex) add(name string, answer []Change) {
+	changed := &changedAnswer{name, editOf(answer)}
+	for word := range changed.net().added {
+		q[word] = changed
+	}
+}
+
+// source returns the name of an answer that lost and gained all the words that the
+// question did, or "".
+func (q quoteIndex) source(question []Change) (name string) {
+	e := editOf(question).net()
+	if len(e.removed) == 0 {
+		return "" // a few words more are as likely an edit to the prompt
+	}
+	tried := map[*changedAnswer]bool{nil: true}
+	for word := range e.added {
+		if answer := q[word]; !tried[answer] && e.added.within(answer.added) && e.removed.within(answer.removed) {
+			name = max(name, answer.name) // any will do, but always the same one
+		}
+		tried[q[word]] = true
+	}
+	return name
+}

@@ -1,0 +1,124 @@
+package inspect
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/ledger"
+)
+
+// gatherers returns the steps that only gather their items, turns or children.
+func (r *Recording) gatherers() map[string]bool {
+	outer := map[string]bool{}
+	for _, s := range r.Steps {
+		for i, c := range s.ID {
+			if strings.ContainsRune(stepid.Separators, c) {
+				outer[s.ID[:i]] = true
+			}
+		}
+	}
+	return outer
+}
+
+// arrange sorts a workflow's steps, and gives each its verb and its start.
+func (r *Recording) arrange() {
+	position := map[string]int{}
+	for i, task := range r.Graph {
+		position[task.ID] = i + 1
+	}
+	type place struct {
+		task, number int
+		began        time.Time
+	}
+	outer, places := r.gatherers(), map[*Step]place{}
+	for _, s := range r.Steps {
+		task := stepid.Root(s.ID)
+		p := place{task: position[task]}
+		if p.task > 0 {
+			s.Verb = r.Graph[p.task-1].Verb
+		}
+		digits := strings.TrimLeft(s.ID[len(task):], "[#")
+		p.number, _ = strconv.Atoi(digits[:len(digits)-len(strings.TrimLeft(digits, "0123456789"))]) // 0 if it has none
+		if exchanges := s.exchanges(); len(exchanges) > 0 {
+			p.began = exchanges[0].raw.At
+		}
+		if outer[s.ID] {
+			p.began = time.Unix(1<<40, 0)
+			if s.ID == task {
+				p.number = 1 << 30
+			}
+		} else if s.Verb == "workflow" {
+			s.Verb = "" // the graph does not reach into a child
+		}
+		places[s] = p
+	}
+	slices.SortFunc(r.Steps, func(a, b *Step) int {
+		p, q := places[a], places[b]
+		if p.task == 0 && q.task == 0 { // with no graph, time is the best guide
+			return cmp.Or(p.began.Compare(q.began), cmp.Compare(stepid.Root(a.ID), stepid.Root(b.ID)), cmp.Compare(p.number, q.number), cmp.Compare(a.ID, b.ID))
+		}
+		return cmp.Or(cmp.Compare(p.task, q.task), cmp.Compare(p.number, q.number), p.began.Compare(q.began), cmp.Compare(a.ID, b.ID))
+	})
+	r.schedule()
+}
+
+// schedule starts each attempt as early as the graph allows. The clock in a
+// recording will not do, since its steps may have been recorded on different days.
+func (r *Recording) schedule() {
+	ends := newTrail(r.Graph, func(a, b int64) int64 { return max(a, b) })
+	for _, s := range r.Steps {
+		clock := ends.before(s.ID)
+		for _, a := range s.Attempts {
+			a.StartMs = clock
+			clock += a.Ms
+		}
+		ends.mark(s.ID, clock)
+	}
+}
+
+// A trail carries a value down the graph. Steps are visited in order: each may be
+// marked, and may ask for the marks of the steps that could have fed it.
+type trail[T any] struct {
+	needs  map[string][]string
+	merge  func(earlier, later T) T
+	marks  map[string]T // by lane
+	byTask map[string]T
+	above  map[string]T // what reaches each task from those that it needs
+}
+
+func newTrail[T any](graph []ledger.Task, merge func(earlier, later T) T) *trail[T] {
+	t := &trail[T]{map[string][]string{}, merge, map[string]T{}, map[string]T{}, map[string]T{}}
+	for _, task := range graph {
+		t.needs[task.ID] = task.Needs
+	}
+	return t
+}
+
+func (t *trail[T]) mark(id string, value T) {
+	lane, task := stepid.Lane(id), stepid.Root(id)
+	t.marks[lane], t.byTask[task] = t.merge(t.marks[lane], value), t.merge(t.byTask[task], value)
+}
+
+func (t *trail[T]) before(id string) T {
+	task := stepid.Root(id)
+	if id == task {
+		return t.merge(t.reaching(task), t.byTask[task])
+	}
+	return t.merge(t.reaching(task), t.marks[stepid.Lane(id)])
+}
+
+func (t *trail[T]) reaching(task string) T {
+	value, known := t.above[task]
+	if !known {
+		t.above[task] = value // ends the walk, should an edited graph hold a cycle
+		for _, need := range t.needs[task] {
+			value = t.merge(value, t.merge(t.reaching(need), t.byTask[need]))
+		}
+		t.above[task] = value
+	}
+	return value
+}

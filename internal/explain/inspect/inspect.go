@@ -1,0 +1,167 @@
+// Package inspect explains recordings.
+//
+// [Open] reads cassettes, fixtures or a ledger into one model: steps, their
+// attempts, and each attempt's exchanges, with the calls to models read as a
+// conversation. [Recording.Lines] prints it, [Compare] sets two side by side,
+// [Rank] finds the unsteady step among many, and [Page] draws one or two.
+//
+// A recording is scrubbed as it is read, and nothing here writes to one.
+package inspect
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/ledger"
+)
+
+// A Recording is what one run did.
+type Recording struct {
+	// Name is the path that it was read from, or whatever else tells it from another.
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// Workflow is empty for cassettes and for hand-written fixtures.
+	Workflow string `json:"workflow,omitempty"`
+	// Status and Error are known only from a ledger.
+	Status ledger.Status  `json:"status,omitempty"`
+	Error  *ledger.Error  `json:"error,omitempty"`
+	Graph  []ledger.Task  `json:"graph,omitempty"`
+	Usage  provider.Usage `json:"usage"`
+	// Steps come after those that they need. In cassettes, each scope is a step
+	// with one attempt.
+	Steps []*Step `json:"steps"`
+
+	policy  *match.Policy
+	traffic *store.Folder // the cassettes of a folder of fixtures
+}
+
+// A Kind says what a recording was read from.
+type Kind string
+
+// The kinds of recording.
+const (
+	Cassettes Kind = "cassettes"
+	Fixtures  Kind = "fixtures"
+	Ledger    Kind = "ledger"
+)
+
+// A Step is one task, item or turn of a workflow.
+type Step struct {
+	ID     string        `json:"id"`
+	Verb   string        `json:"verb,omitempty"`
+	Status ledger.Status `json:"status,omitempty"`
+	// Note says where the result came from, or why the step was skipped.
+	Note     string     `json:"note,omitempty"`
+	Attempts []*Attempt `json:"attempts"`
+}
+
+// An Attempt is one try at a step.
+type Attempt struct {
+	Number int            `json:"number"`
+	Input  map[string]any `json:"input,omitempty"`
+	// Output is the step's output or, after an error, the reply at fault.
+	Output any           `json:"output,omitzero"`
+	Error  *ledger.Error `json:"error,omitempty"`
+	// StartMs is when it would start if nothing but the steps before it took time.
+	StartMs   int64       `json:"startMs"`
+	Ms        int64       `json:"ms"`
+	Exchanges []*Exchange `json:"exchanges,omitempty"`
+
+	// settled says that Output and Error are known, and not only the traffic.
+	settled bool
+}
+
+// last returns the attempt that decided the step. A step that never ran has an empty one.
+func (s *Step) last() *Attempt {
+	if len(s.Attempts) == 0 {
+		return &Attempt{}
+	}
+	return s.Attempts[len(s.Attempts)-1]
+}
+
+func (s *Step) exchanges() (all []*Exchange) {
+	for _, a := range s.Attempts {
+		all = append(all, a.Exchanges...)
+	}
+	return all
+}
+
+func (s *Step) ms() (total int64) {
+	for _, a := range s.Attempts {
+		total += a.Ms
+	}
+	return total
+}
+
+func (r *Recording) exchanges() iter.Seq[*Exchange] {
+	return func(yield func(*Exchange) bool) {
+		for _, s := range r.Steps {
+			for _, e := range s.exchanges() {
+				if !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Only returns the recording with just one step or scope, and that step's items,
+// turns and children. It reports false if there is no such step.
+func (r *Recording) Only(id string) (*Recording, bool) {
+	only := *r
+	only.Steps = nil
+	for _, s := range r.Steps {
+		if s.ID == id || s.ID == store.PortableName(id) || r.Kind != Cassettes && stepid.Within(s.ID, id) {
+			only.Steps = append(only.Steps, s)
+		}
+	}
+	only.count()
+	return &only, len(only.Steps) > 0
+}
+
+func (r *Recording) count() {
+	r.Usage = provider.Usage{}
+	for e := range r.exchanges() {
+		if e.Turn != nil {
+			r.Usage.Add(e.Turn.Reply.Usage)
+		}
+	}
+}
+
+// modelCalls counts the requests that went to models.
+func (r *Recording) modelCalls() (n int) {
+	for e := range r.exchanges() {
+		if e.Turn != nil {
+			n++
+		}
+	}
+	return n
+}
+
+// ModelCallers returns the code steps whose traffic went to models: those that
+// called nothing else, and those that did.
+func (r *Recording) ModelCallers() (only, mixed []string) {
+	for _, s := range r.Steps {
+		exchanges := s.exchanges()
+		switch {
+		case s.last().Input != nil || !slices.ContainsFunc(exchanges, func(e *Exchange) bool { return e.Turn != nil }):
+		case slices.ContainsFunc(exchanges, func(e *Exchange) bool { return e.Turn == nil }):
+			mixed = append(mixed, s.ID)
+		default:
+			only = append(only, s.ID)
+		}
+	}
+	return only, mixed
+}
+
+// Reached counts the steps that made an attempt.
+func (r *Recording) Reached() (n int) {
+	for _, s := range r.Steps {
+		n += min(1, len(s.Attempts))
+	}
+	return n
+}

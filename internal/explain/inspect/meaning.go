@@ -1,0 +1,162 @@
+package inspect
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/ledger"
+)
+
+// A field is a named part of a question or an answer, without its noise.
+type field struct {
+	name  string
+	value any
+	// echo marks a model's earlier answer, sent back to it.
+	echo bool
+}
+
+type fields []field
+
+// with adds a value, unless it is empty.
+func (f fields) with(name string, value any) fields {
+	if value == nil || value == "" {
+		return f
+	}
+	return append(f, field{name: name, value: value})
+}
+
+// A digest is equal for fields that mean the same.
+type digest [sha256.Size]byte
+
+func (f fields) digest() digest {
+	sum := sha256.New()
+	for _, part := range f {
+		sum.Write(jsonval.Compact([]any{part.name, part.value}))
+	}
+	return digest(sum.Sum(nil))
+}
+
+// A meaning is what was asked and what was answered. Timing, token counts and a
+// model's reasoning are no part of it.
+type meaning struct{ question, answer fields }
+
+func (s *noiseFilter) exchange(e *Exchange, policy *match.Policy) (m meaning) {
+	clear(s.asked)
+	res := e.raw.Response
+	m.answer = m.answer.with("status", e.Status).with("error", s.value(service, "", e.Error))
+	if t := e.Turn; t != nil {
+		m.question = s.conversation(e)
+		m.answer = append(m.answer, s.message(model, "reply", t.Reply.Message())...).with("finish", t.Reply.Finish)
+		m.answer = m.answer.with("response", s.value(service, "", valueOf(e.Response)))
+		return m
+	}
+	request := policy.Document(e.raw.Request)
+	m.question = m.question.with("url", s.text(asker, fmt.Sprint(request["method"], " ", request["url"])))
+	for _, name := range []string{"query", "headers", "body"} {
+		m.question = m.question.with(name, s.value(asker, "", request[name]))
+	}
+	body := valueOf(e.Response)
+	if events := provider.Events(res.ContentType(), res.Body); events != nil {
+		var list []any
+		for _, event := range events {
+			if len(event.Data) > 0 {
+				list = append(list, valueOf(string(event.Data)))
+			}
+		}
+		body = list
+	}
+	m.answer = m.answer.with("response", s.value(service, "", body))
+	return m
+}
+
+// conversation names messages by role and count, as in "user" and "user 2", so
+// that a new system prompt does not put all the others out of step.
+func (s *noiseFilter) conversation(e *Exchange) (f fields) {
+	t, seen := e.Turn, map[string]int{}
+	_, rest, _ := strings.Cut(e.URL, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	host, _, _ = strings.Cut(host, ":") // a local server's port changes from run to run
+	f = f.with("host", host).with("model", t.Model)
+	for i, m := range t.request.Messages {
+		seen[m.Role]++
+		for _, part := range s.message(asker, m.Role+when(seen[m.Role] > 1, " %d", seen[m.Role]), m) {
+			part.echo = i < t.shown && m.Role == provider.Assistant
+			f = append(f, part)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.request.Settings)) {
+		f = f.with(name, s.value(asker, name, t.request.Settings[name]))
+	}
+	return f
+}
+
+// message leaves out the ids that tie calls to results, since their order does too.
+func (s *noiseFilter) message(by voice, name string, m provider.Message) (f fields) {
+	f = f.with(name, s.value(by, "", valueOf(m.Text)))
+	for i, c := range m.Calls {
+		f = f.with(fmt.Sprint(name, " call ", i+1), s.call(by, c))
+	}
+	for i, r := range m.Results {
+		f = f.with(fmt.Sprint(name, when(r.Failed, " failed"), " result ", i+1), s.value(by, "", valueOf(r.Text)))
+	}
+	return f.with(name+" attachments", s.text(by, strings.Join(m.Attachments, "\n")))
+}
+
+func (s *noiseFilter) call(by voice, c provider.Call) string {
+	return c.Name + " " + jsonval.Text(s.value(by, "", valueOf(c.Arguments)))
+}
+
+// step returns the input of a step, and how each of its attempts ended.
+func (s *noiseFilter) step(step *Step) (m meaning) {
+	m.question = s.input(step.last().Input)
+	if step.Status == ledger.Skipped || step.Status == ledger.Cancelled {
+		m.answer = m.answer.with("status", string(step.Status))
+	}
+	for _, a := range step.Attempts {
+		for _, part := range s.outcome(step, a) {
+			part.name = when(a != step.last(), "attempt %d ", a.Number) + part.name
+			m.answer = append(m.answer, part)
+		}
+	}
+	return m
+}
+
+func (s *noiseFilter) input(input map[string]any) (f fields) {
+	clear(s.asked)
+	for _, name := range slices.Sorted(maps.Keys(input)) {
+		f = f.with(name, s.value(asker, name, input[name]))
+	}
+	return f
+}
+
+// outcome is the answer of one attempt, whose input the noiseFilter has just seen.
+func (s *noiseFilter) outcome(step *Step, a *Attempt) (f fields) {
+	by := service
+	if isModelStep(step) || step.Verb == "" && a.Input == nil {
+		by = model
+	}
+	var calls []string
+	for _, e := range a.Exchanges {
+		for _, c := range cmp.Or(e.Turn, &Turn{}).Reply.Calls {
+			calls = append(calls, s.call(model, c))
+		}
+	}
+	if isModelStep(step) {
+		f = f.with("tool calls", strings.Join(calls, "\n"))
+	}
+	if a.Error != nil {
+		f = f.with("error", s.text(service, a.Error.Error()))
+	}
+	return f.with("output", s.value(by, "", a.Output))
+}
+
+func isModelStep(step *Step) bool {
+	return step.Verb == "infer" || step.Verb == "agent" || step.last().Input["prompt"] != nil
+}

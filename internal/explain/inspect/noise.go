@@ -1,0 +1,142 @@
+package inspect
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/storage/match"
+)
+
+// A noiseFilter takes the ids and timestamps out of one recording, which it must be
+// shown in order: each question, then its answer.
+//
+// It errs towards keeping a value, since a hidden difference misleads more than a
+// shown one. In a question it hides only what looks generated or what a service
+// issued earlier. In a model's answer it keeps which of the question's values was
+// chosen, and any time that the model came up with itself.
+type noiseFilter struct {
+	uuid, dateTime, unixTime, prefixedID, idName, timeName *regexp.Regexp
+
+	issued map[string]bool
+	asked  map[string]int // the hidden values of the latest question, numbered
+}
+
+// A voice says who wrote a value.
+type voice int
+
+const (
+	asker voice = iota
+	model
+	service
+)
+
+func newNoiseFilter() *noiseFilter {
+	return &noiseFilter{
+		uuid: regexp.MustCompile(match.UUID), dateTime: regexp.MustCompile(match.DateTime),
+		unixTime:   regexp.MustCompile("^" + match.UnixTime + "$"),
+		prefixedID: regexp.MustCompile(`^(?:[a-z]+[_-]){1,2}[A-Za-z0-9]{16,}$`),
+		idName:     regexp.MustCompile(`^(?:id|ID|uuid|etag)$|[_-]id$|[a-z]I[dD]$`),
+		timeName:   regexp.MustCompile(`^(?:ts|now|iat|exp)$|(?i:created|updated|modified|expires|time|date)|_at$|[a-z]At$`),
+		issued:     map[string]bool{}, asked: map[string]int{},
+	}
+}
+
+// value returns a copy of v without its noise. Name is the member that holds it, if any.
+func (s *noiseFilter) value(by voice, name string, v any) any {
+	switch v := v.(type) {
+	case nil, bool:
+		return v
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = s.value(by, name, item)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			object[name] = s.value(by, name, v[name])
+		}
+		return object
+	}
+	const shortestID = 6 // a shorter one turns up in other text by chance
+	text := jsonval.Text(v)
+	switch {
+	case by == service && s.idName.MatchString(name):
+		if len(text) >= shortestID {
+			s.issued[text] = true
+		}
+		return "<id>"
+	case name != "" && len(text) <= 20 && s.unixTime.MatchString(text) && s.timeName.MatchString(name):
+		return s.hide(by, "time", text)
+	}
+	if sifted := s.text(by, text); sifted != text {
+		return sifted
+	}
+	return v
+}
+
+// text runs a regular expression only where one could match, since they are slow.
+func (s *noiseFilter) text(by voice, text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		if hasClock(line) {
+			line = s.dateTime.ReplaceAllStringFunc(line, func(found string) string { return s.hide(by, "time", found) })
+		}
+		for line != "" {
+			end := 0
+			for end < len(line) && isWordByte(line[end]) {
+				end++
+			}
+			end = max(end, 1)
+			out.WriteString(s.word(by, line[:end]))
+			line = line[end:]
+		}
+	}
+	return out.String()
+}
+
+func (s *noiseFilter) word(by voice, word string) string {
+	const shortestGenerated = 18
+	switch {
+	case len(word) > 1 && s.issued[word]:
+		return s.hide(by, "id", word)
+	case len(word) < shortestGenerated || !strings.ContainsAny(word, "0123456789"):
+		return word
+	case s.prefixedID.MatchString(word):
+		return s.hide(by, "id", word)
+	}
+	return s.uuid.ReplaceAllStringFunc(word, func(found string) string { return s.hide(by, "id", found) })
+}
+
+func (s *noiseFilter) hide(by voice, kind, found string) string {
+	switch n := s.asked[found]; {
+	case by == asker && n == 0:
+		s.asked[found] = len(s.asked) + 1
+	case by == model && n > 0:
+		return "<" + kind + " " + strconv.Itoa(n) + " of the request>"
+	case by == model && kind == "time":
+		return found
+	}
+	return "<" + kind + ">"
+}
+
+// hasClock reports whether a colon or a T stands between two digits.
+func hasClock(line string) bool {
+	for i := 1; i+1 < len(line); i++ {
+		if (line[i] == ':' || line[i] == 'T') && isDigit(line[i-1]) && isDigit(line[i+1]) {
+			return true
+		}
+	}
+	return false
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isWordByte(c byte) bool {
+	return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' || c == '-'
+}

@@ -1,0 +1,222 @@
+package inspect
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"slices"
+
+	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/ledger"
+)
+
+// A Ranking says which steps of a workflow are unsteady, over many takes.
+type Ranking struct {
+	Takes int `json:"takes"`
+	// Failed lists the takes that did not complete. Takes count from 1.
+	Failed []int `json:"failed"`
+	// Steps holds the most suspect first, and the blameless last.
+	Steps []*Suspect `json:"steps"`
+}
+
+// A Suspect is how one step behaved.
+type Suspect struct {
+	ID   string `json:"id"`
+	Verb string `json:"verb,omitempty"`
+	// Runs counts the takes in which it ran and was not replayed.
+	Runs int `json:"runs"`
+	// Failures lists the takes in which an attempt failed of its own accord.
+	// SchemaBreaks counts the attempts whose answer did not fit the schema.
+	Failures     []int `json:"failures"`
+	SchemaBreaks int   `json:"schemaBreaks"`
+	// Derailed lists the takes in which a later step failed on its answer.
+	Derailed []int `json:"derailed"`
+	// Distinct counts its different answers to the input that it most often had.
+	Distinct int `json:"distinct"`
+	// Inputs counts the different inputs that earlier steps gave it.
+	Inputs    int   `json:"inputs"`
+	MedianMs  int64 `json:"medianMs"`
+	SlowestMs int64 `json:"slowestMs"`
+	// Answers holds those answers, and any others at fault. The commonest is first.
+	Answers []*Answer `json:"answers"`
+}
+
+// An Answer is one way that an attempt ended, and the takes in which it did.
+type Answer struct {
+	Output any           `json:"output,omitzero"`
+	Error  *ledger.Error `json:"error,omitempty"`
+	Takes  []int         `json:"takes"`
+}
+
+// Blamed reports whether the step varied or failed for no reason that came before it.
+func (s *Suspect) Blamed() bool { return len(s.Failures)+len(s.Derailed) > 0 || s.Distinct > 1 }
+
+// A sample is what a step did in one take.
+type sample struct {
+	*Step
+	take          int
+	input, answer digest
+	attempts      []digest
+}
+
+func (s sample) failed() bool {
+	return slices.ContainsFunc(s.Attempts, func(a *Attempt) bool { return a.Error != nil })
+}
+
+// samplesOf returns the steps that ran in a take. One with no recorded input is
+// taken to have had all the answers before it.
+func samplesOf(take int, r *Recording) (samples []sample) {
+	noiseFilter, outer := newNoiseFilter(), r.gatherers()
+	answers := newTrail(r.Graph, func(a, b digest) digest { return sha256.Sum256(append(a[:], b[:]...)) })
+	for _, step := range r.Steps {
+		if outer[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled {
+			continue
+		}
+		s := sample{Step: step, take: take, input: noiseFilter.input(step.last().Input).digest()}
+		if step.last().Input == nil {
+			s.input = answers.before(step.ID)
+		}
+		for _, a := range step.Attempts {
+			s.attempts = append(s.attempts, noiseFilter.outcome(step, a).digest())
+		}
+		s.answer = s.attempts[len(s.attempts)-1]
+		answers.mark(step.ID, s.answer)
+		samples = append(samples, s)
+	}
+	return samples
+}
+
+type ranker struct {
+	takes    []*Recording
+	byTake   [][]sample
+	byStep   map[string][]sample
+	suspects map[string]*Suspect
+}
+
+// Rank orders the steps of several takes by failures, schema breaks, distinct
+// answers and latency. A step is judged only against takes that gave it the same
+// input, so it is not blamed for what an earlier step's answer did to it.
+func Rank(takes []*Recording) *Ranking {
+	ranking := &Ranking{Takes: len(takes)}
+	r := &ranker{takes: takes, byStep: map[string][]sample{}, suspects: map[string]*Suspect{}}
+	for i, take := range takes {
+		if take.Status != ledger.Completed {
+			ranking.Failed = append(ranking.Failed, i+1)
+		}
+		r.byTake = append(r.byTake, samplesOf(i+1, take))
+		for _, s := range r.byTake[i] {
+			if r.byStep[s.ID] = append(r.byStep[s.ID], s); r.suspects[s.ID] == nil {
+				r.suspects[s.ID] = &Suspect{ID: s.ID, Verb: s.Verb}
+				ranking.Steps = append(ranking.Steps, r.suspects[s.ID])
+			}
+		}
+	}
+	// The last step goes first, since its failures may count against an earlier one.
+	for _, suspect := range slices.Backward(ranking.Steps) {
+		r.judge(suspect)
+	}
+	slices.SortStableFunc(ranking.Steps, func(a, b *Suspect) int {
+		return cmp.Or(
+			cmp.Compare(len(b.Failures)+len(b.Derailed), len(a.Failures)+len(a.Derailed)), cmp.Compare(b.SchemaBreaks, a.SchemaBreaks),
+			cmp.Compare(max(b.Distinct, 1), max(a.Distinct, 1)), cmp.Compare(b.SlowestMs, a.SlowestMs),
+		)
+	})
+	return ranking
+}
+
+func (r *ranker) judge(suspect *Suspect) {
+	all := r.byStep[suspect.ID]
+	ran := slices.DeleteFunc(slices.Clone(all), func(s sample) bool { return s.Note == string(ledger.Fixture) })
+	if suspect.Runs = len(ran); len(ran) == 0 {
+		return
+	}
+	inputs, usual := map[digest]int{}, ran[0].input
+	var times []int64
+	for _, s := range ran {
+		if inputs[s.input]++; inputs[s.input] > inputs[usual] {
+			usual = s.input
+		}
+		times = append(times, s.ms())
+	}
+	slices.Sort(times)
+	suspect.Inputs, suspect.MedianMs, suspect.SlowestMs = len(inputs), times[len(times)/2], times[len(times)-1]
+
+	answers, toUsual := map[digest]*Answer{}, map[digest]bool{}
+	for _, s := range ran {
+		if s.failed() {
+			// With no steady input to go by, a model's bad answer is its own.
+			if cause := r.cause(s, all); cause != nil && (inputs[usual] > 1 || !isModelStep(s.Step)) {
+				cause.Derailed = include(cause.Derailed, s.take)
+				continue
+			}
+			suspect.Failures = append(suspect.Failures, s.take)
+		} else if s.input != usual && !slices.Contains(suspect.Derailed, s.take) {
+			continue
+		}
+		for i, a := range s.Attempts {
+			answer := answers[s.attempts[i]]
+			if answer == nil {
+				answer = &Answer{Output: a.Output, Error: a.Error}
+				answers[s.attempts[i]], suspect.Answers = answer, append(suspect.Answers, answer)
+			}
+			if answer.Takes = include(answer.Takes, s.take); s.input == usual {
+				toUsual[s.attempts[i]] = true
+			}
+			if a.Error != nil && a.Error.Code == ledger.SchemaMismatch {
+				suspect.SchemaBreaks++
+			}
+		}
+	}
+	suspect.Distinct = len(toUsual)
+	slices.SortStableFunc(suspect.Answers, func(a, b *Answer) int { return cmp.Compare(len(b.Takes), len(a.Takes)) })
+}
+
+// include adds a number to a sorted set.
+func include(set []int, n int) []int {
+	if i, found := slices.BinarySearch(set, n); !found {
+		return slices.Insert(set, i, n)
+	}
+	return set
+}
+
+// cause returns the earlier step whose answer a failure came of, or nil if the
+// failure is the step's own. That is the nearest one to have had an input like
+// those of the takes where the step succeeded, and an answer unlike theirs.
+func (r *ranker) cause(failure sample, all []sample) *Suspect {
+	succeeded := map[int]bool{}
+	for _, s := range all {
+		if s.last().Error == nil && s.input == failure.input {
+			return nil
+		}
+		succeeded[s.take] = s.last().Error == nil
+	}
+	if failure.last().transient() {
+		return nil
+	}
+	steps := r.byTake[failure.take-1]
+	odd := newTrail(r.takes[failure.take-1].Graph, func(a, b int) int { return max(a, b) })
+	for i, s := range steps {
+		if s.ID == failure.ID {
+			break
+		}
+		usualInput, usualAnswer := false, false
+		for _, other := range r.byStep[s.ID] {
+			usualInput = usualInput || succeeded[other.take] && other.input == s.input
+			usualAnswer = usualAnswer || succeeded[other.take] && other.answer == s.answer
+		}
+		if usualInput && !usualAnswer {
+			odd.mark(s.ID, i+1)
+		}
+	}
+	if nearest := odd.before(failure.ID); nearest > 0 {
+		return r.suspects[steps[nearest-1].ID]
+	}
+	return nil
+}
+
+// transient reports whether an attempt failed in a way that says nothing of its input.
+func (a *Attempt) transient() bool {
+	if n := len(a.Exchanges); n > 0 && a.Exchanges[n-1].raw.Response.Transient() {
+		return true
+	}
+	return a.Error != nil && fixtures.Transient(a.Error)
+}

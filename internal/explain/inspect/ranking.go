@@ -1,0 +1,105 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
+)
+
+// Samples returns a take that shows the trouble, and one to compare it with. The
+// first is a failing take of the top step if there is one. Either may be 0, for none.
+func (r *Ranking) Samples() (bad, good int) {
+	var faulty, usual []int
+	if len(r.Steps) > 0 && r.Steps[0].Blamed() && len(r.Steps[0].Answers) > 0 {
+		top := r.Steps[0]
+		faulty, usual = slices.Concat(top.Failures, top.Derailed), top.Answers[0].Takes
+		if len(faulty) == 0 {
+			faulty = top.Answers[len(top.Answers)-1].Takes
+		}
+	}
+	fatal := slices.DeleteFunc(slices.Clone(faulty), func(take int) bool { return !slices.Contains(r.Failed, take) })
+	if choices := slices.Concat(fatal, r.Failed, faulty); len(choices) > 0 {
+		bad = choices[0]
+	}
+	usual = slices.Clone(usual)
+	for take := range r.Takes {
+		usual = append(usual, take+1)
+	}
+	for _, take := range usual {
+		if bad != 0 && take != bad && !slices.Contains(faulty, take) && !slices.Contains(r.Failed, take) {
+			return bad, take
+		}
+	}
+	return bad, 0
+}
+
+// Lines returns the ranking for a terminal.
+func (r *Ranking) Lines() []Line {
+	var s sheet
+	s.add(plain.Strong, 0, plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed), " completed"), when(r.Failed != nil, "%d failed (%s)", len(r.Failed), takeList(r.Failed)))
+	var steady, following []string
+	for i, step := range r.Steps {
+		switch {
+		case step.Blamed():
+			s.gap()
+			s.suspect(i+1, step)
+		case step.Inputs > 1:
+			following = append(following, step.ID)
+		case step.Runs > 1:
+			steady = append(steady, step.ID+when(step.SlowestMs >= 1000, " (up to %s)", duration(step.SlowestMs)))
+		}
+	}
+	if len(steady)+len(following) > 0 {
+		s.gap()
+	}
+	for _, group := range []struct {
+		label string
+		ids   []string
+	}{{"steady: ", steady}, {"not blamed, since their input varied with an earlier answer: ", following}} {
+		if group.ids != nil {
+			s.add(plain.Faint, 0, group.label+plain.Cut(strings.Join(group.ids, ", "), 400))
+		}
+	}
+	return s.lines
+}
+
+func (s *sheet) suspect(place int, step *Suspect) {
+	const mostAnswers, answerWidth = 6, 160
+	s.add(plain.Strong, 0, fmt.Sprint(place, ". ", step.ID), step.Verb,
+		when(step.Failures != nil, "failed in %d of %d", len(step.Failures), step.Runs),
+		when(step.Derailed != nil, "made a later step fail in %d of %d", len(step.Derailed), step.Runs),
+		when(step.SchemaBreaks > 0, "%s", plain.Count(step.SchemaBreaks, "schema break")),
+		when(step.Distinct > 1, "%d distinct answers", step.Distinct),
+		when(step.SlowestMs > 0, "median %s, slowest %s", duration(max(step.MedianMs, 1)), duration(step.SlowestMs)))
+	if step.Inputs > 1 {
+		s.add(plain.Faint, 3, fmt.Sprintf("it had %d different inputs; to hold its input still, pass --step %s", step.Inputs, plain.Command(step.ID)))
+	}
+	hidden := 0
+	for i, a := range step.Answers {
+		tone := plain.Normal
+		if a.Error != nil || slices.Contains(step.Derailed, a.Takes[0]) {
+			tone = plain.Bad
+		} else if i >= mostAnswers {
+			hidden++
+			continue
+		}
+		s.add(tone, 3, fmt.Sprintf("%d× in %s", len(a.Takes), takeList(a.Takes)))
+		if a.Output != nil {
+			s.quote(plain.Normal, 3, "", plain.Line(jsonval.Text(a.Output), answerWidth))
+		}
+		if a.Error != nil {
+			s.quote(plain.Bad, 3, "", plain.Line(a.Error.Error(), answerWidth))
+		}
+	}
+	if hidden > 0 {
+		s.add(plain.Faint, 3, "and "+plain.Count(hidden, "more answer")+"; --json has them all")
+	}
+}
+
+func takeList(takes []int) string {
+	numbers := strings.ReplaceAll(strings.Trim(fmt.Sprint(takes), "[]"), " ", ", ")
+	return "take" + when(len(takes) > 1, "s") + " " + plain.Cut(numbers, 80)
+}

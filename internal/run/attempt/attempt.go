@@ -1,0 +1,219 @@
+// Package attempt makes one attempt at a step's work. It chooses where the result
+// comes from, checks that a fixture is not stale, injects faults, and saves what
+// happened. It knows nothing of workflows: the caller decides what the work is, and
+// whether to try again.
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/ledger"
+)
+
+// A Mode says what a run may call, and which steps it treats in a special way. Steps
+// are named as [stepid.Aliases] allows.
+type Mode struct {
+	// LiveAgents calls real models and platforms, and LivePlatform only the platforms.
+	LiveAgents, LivePlatform bool
+	// Redo names steps that are called although they are recorded. RedoModels does that
+	// for every model step, and replays the other steps even if they are stale.
+	Redo       []string
+	RedoModels bool
+	// Rerun names steps that replay their cassettes instead of their fixtures.
+	Rerun []string
+	// AllowStale replays a fixture whose input has changed.
+	AllowStale bool
+	// Faults holds the kind of fault for each "step.attempt" that is to fail.
+	Faults map[string]string
+}
+
+// Work is what a step does, with its fields resolved.
+type Work struct {
+	Step  string
+	Reach Reach
+	// Attempts is how many the step may make.
+	Attempts int
+	// Do does the work for real, with its HTTP through transport, which is nil for work
+	// that reaches nothing. With a failure, its value is the reply at fault.
+	Do func(ctx context.Context, transport *session.Transport) (any, *ledger.Error)
+
+	// Input is what a fixture of the work holds. It is nil for work that has no fixtures.
+	Input map[string]any
+	// Fake makes up an output.
+	Fake func() (any, error)
+	// Tolerates reports whether a difference from a fixture's input does not count.
+	Tolerates func(jsondiff.Change) bool
+}
+
+// A Result is how an attempt ended.
+type Result struct {
+	Output  any
+	Failure *ledger.Error
+	// Ms is how long its call took, when that was made.
+	Ms int64
+	// Fixture is the one that was replayed, if any. Stale lists how its input differs.
+	Fixture *fixtures.Fixture
+	Stale   []jsondiff.Change
+}
+
+// maxBusy is how many commands and live calls a run has going at once.
+const maxBusy = 64
+
+// A Runner makes the attempts of one session. It is safe for concurrent use.
+type Runner struct {
+	session *session.Session
+	mode    Mode
+	from    *fixtures.Folder // nil unless the run replays
+	take    *take            // nil unless it records
+	inPlace bool             // it records into the folder that it replays
+	busy    chan struct{}
+
+	mu      sync.Mutex
+	numbers map[string]int // the last fixture number that each step has used
+	faulted map[string]bool
+}
+
+// NewRunner returns a runner that replays the fixtures in from, which may be nil.
+func NewRunner(s *session.Session, mode Mode, from *fixtures.Folder) *Runner {
+	return &Runner{session: s, mode: mode, from: from, busy: make(chan struct{}, maxBusy), numbers: map[string]int{}, faulted: map[string]bool{}}
+}
+
+// Record has the runner save fixtures into the folder that its session records.
+func (r *Runner) Record(into *fixtures.Folder, run fixtures.Run) (err error) {
+	if r.take, err = newTake(into, r.session.Take(), run); err != nil || r.from == nil {
+		return err
+	}
+	recorded, _ := os.Stat(into.Dir()) // a folder that is absent is the same as no other
+	replayed, _ := os.Stat(r.from.Dir())
+	r.inPlace = os.SameFile(recorded, replayed)
+	return nil
+}
+
+// Run makes the attempt with that number, from 1, by the method that [Runner.Choose] gave.
+func (r *Runner) Run(ctx context.Context, w *Work, how Method, number int) Result {
+	if failure := r.injectFault(w, how, number); failure != nil {
+		return Result{Failure: failure}
+	}
+	switch {
+	case w.Reach == ToNothing:
+		output, failure := w.Do(ctx, nil)
+		return Result{Output: output, Failure: failure}
+	case how == faked:
+		return r.fake(w)
+	case how == replayed:
+		return r.replay(w)
+	}
+	return r.call(ctx, w, how)
+}
+
+// End says that a step has made all its attempts, and how the last one ended.
+func (r *Runner) End(step string, failure *ledger.Error) {
+	if r.take != nil && Recordable(failure) {
+		r.take.end(step, failure != nil)
+	}
+}
+
+// Close closes the session. Its take is published if the run succeeded and no step is
+// worse: failed or faked where the folder holds a success.
+func (r *Runner) Close(succeeded bool) (summary store.Summary, worse []string, err error) {
+	if r.take != nil {
+		worse, err = r.take.settle()
+	}
+	summary, closeErr := r.session.Close(succeeded && err == nil && worse == nil)
+	return summary, worse, errors.Join(err, closeErr)
+}
+
+// Recordable reports whether an attempt ended in a way that a replay should repeat.
+func Recordable(failure *ledger.Error) bool {
+	return failure == nil || failure.Code.Class() == ledger.StepFailure || failure.Code == ledger.ParentTimeout
+}
+
+// nextID returns the id of a step's next fixture, and uses up that many. Its number is
+// the attempt's own, unless a fault or a retry of a parent workflow has come between.
+func (r *Runner) nextID(step string, use int) fixtures.ID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.numbers[step] += use
+	return fixtures.ID{Step: step, Attempt: r.numbers[step] - use + 1}
+}
+
+// fake makes up a result. Where only platforms are live, a model's fake is recorded,
+// so that the take can be replayed.
+func (r *Runner) fake(w *Work) Result {
+	output, err := w.Fake()
+	if err != nil {
+		return Result{Failure: ledger.Errorf(ledger.NoFake,
+			"%s cannot be faked: %v; give it an output with --step-output %[1]s=JSON, replay it with --fixtures, or call it with %[3]s",
+			w.Step, err, map[Reach]string{ToPlatform: "--platform live", ToModel: "--agents live", ToMock: "another model"}[w.Reach])}
+	}
+	if r.take != nil && w.Reach != ToMock {
+		id := r.nextID(w.Step, 1)
+		if err := cmp.Or(r.take.begin(id), r.take.save(id, fixtures.Fixture{Input: w.Input, Output: output, Fake: true})); err != nil {
+			return notSaved(id, err)
+		}
+	}
+	return Result{Output: output}
+}
+
+// call does work that reaches out, and records it if the run records.
+func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) {
+	id := r.nextID(w.Step, 1)
+	select {
+	case r.busy <- struct{}{}:
+		defer func() { <-r.busy }()
+	case <-ctx.Done():
+	}
+	if r.take != nil {
+		if err := r.take.begin(id); err != nil {
+			return notSaved(id, err)
+		}
+	}
+	source := map[Method]session.Source{fromCassettes: session.Replay, toppedUp: session.ReplayOrLive, live: session.Live}[how]
+	transport := r.session.Transport(source, id.Scope())
+	transport.Fixed = true
+
+	began := time.Now()
+	result.Output, result.Failure = w.Do(ctx, transport)
+	if how.IsLive() {
+		result.Ms = time.Since(began).Milliseconds()
+	}
+	if err := transport.Err(); err != nil && ctx.Err() == nil { // whatever the step made of it
+		return Result{Failure: refused(w.Step, err), Ms: result.Ms}
+	}
+	if r.take != nil && w.Input != nil && Recordable(result.Failure) {
+		if err := r.take.save(id, fixtures.Fixture{Input: w.Input, Output: result.Output, Error: result.Failure, Ms: result.Ms}); err != nil {
+			return notSaved(id, err)
+		}
+	}
+	return result
+}
+
+func notSaved(id fixtures.ID, err error) Result {
+	return Result{Failure: ledger.Errorf(ledger.NotSaved, "%s was not saved: %v", id.Scope(), err)}
+}
+
+// SecretUnknown returns the failure of a step that would send a stand-in for a secret.
+func SecretUnknown() *ledger.Error {
+	return ledger.Errorf(ledger.SecretUnknown, "the step needs a secret that an earlier step gave, and no recording or ledger keeps one; have that step run again, with --redo STEP if it was replayed")
+}
+
+// refused returns the failure for a request that a step's transport refused.
+func refused(step string, err error) *ledger.Error {
+	switch {
+	case errors.Is(err, session.ErrStandIn):
+		return SecretUnknown()
+	case errors.Is(err, session.ErrOffline):
+		return ledger.Errorf(ledger.CassetteMissing, "%v; let it through with --platform live, record it with --agents live --record DIR, or give the step an output with --step-output %s", err, plain.Command(step+"=JSON"))
+	}
+	return ledger.Errorf(ledger.CassetteMissing, "%v", err)
+}

@@ -1,0 +1,91 @@
+package attempt
+
+import (
+	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/ledger"
+)
+
+// Reach says what lies beyond a piece of work.
+type Reach int
+
+// The kinds of reach.
+const (
+	ToNothing  Reach = iota // it is only logic or waiting
+	ToModel                 // a model, which a fake or a fixture can stand in for
+	ToMock                  // a model that is always faked
+	ToPlatform              // a service, which a fake or a fixture can stand in for
+	ToCode                  // a program, which always runs, and whose HTTP has cassettes
+)
+
+// A Method is the way that a step's work gets done.
+type Method int
+
+const (
+	offline       Method = iota // for real, with no network
+	faked                       // not at all: a value is made up
+	replayed                    // not at all: its fixtures are read
+	fromCassettes               // for real, against its cassettes
+	toppedUp                    // for real, against its cassettes and then the network
+	live                        // for real
+)
+
+// IsLive reports whether the work may reach the network.
+func (m Method) IsLive() bool { return m == live || m == toppedUp }
+
+// Source returns what a ledger says of work that was done this way.
+func (m Method) Source(w *Work) ledger.Source {
+	switch {
+	case w.Reach == ToNothing:
+		return ""
+	case m == faked:
+		return ledger.Fake
+	case m == replayed || m == fromCassettes && w.Reach != ToCode:
+		return ledger.Fixture
+	}
+	return ledger.Live
+}
+
+// Choose picks the method for all of a step's attempts, from the run's mode and what
+// is recorded.
+func (r *Runner) Choose(w *Work) Method {
+	mayCall := r.mode.LiveAgents || r.mode.LivePlatform && w.Reach != ToModel
+	switch {
+	case w.Reach == ToNothing:
+		return offline
+	case w.Reach == ToMock:
+		return faked
+	case !mayCall && r.from == nil && w.Reach == ToCode:
+		return offline
+	case !mayCall && r.from == nil:
+		return faked
+	case !mayCall && (w.Reach == ToCode || stepid.Listed(r.mode.Rerun, w.Step)):
+		return fromCassettes
+	case !mayCall:
+		return replayed
+	case r.from == nil || r.take == nil || stepid.Listed(r.mode.Redo, w.Step) || r.mode.RedoModels && w.Reach == ToModel:
+		return live
+	case w.Reach == ToCode:
+		return toppedUp
+	case r.isRecorded(w):
+		return replayed
+	}
+	return live
+}
+
+// isRecorded reports whether the fixtures hold fresh attempts of the step, up to one
+// that ends in something other than a passing failure.
+func (r *Runner) isRecorded(w *Work) bool {
+	id := r.nextID(w.Step, 0)
+	for n := 1; ; n, id.Attempt = n+1, id.Attempt+1 {
+		f, err := r.from.Read(id)
+		switch {
+		case err != nil || f.Fake || !r.allowsStale() && len(r.differences(f, w)) > 0:
+			return false
+		case f.Error == nil:
+			return true
+		case n == w.Attempts:
+			return r.mode.RedoModels || !fixtures.Transient(f.Error)
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package attempt
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/ledger"
+)
+
+// A take holds the fixtures that one run records.
+//
+// A step that the folder lacks is saved as it goes. For a step that it has, the
+// new attempts and their cassettes are staged, and are published together with
+// the rest of the take. It is safe for concurrent use.
+type take struct {
+	folder    *fixtures.Folder
+	cassettes *store.Take
+	run, was  fixtures.Run
+
+	// old lists the attempts that the folder had, by the step's name on disk.
+	old, oldTraffic map[string][]int
+
+	remember func() error // saves the run, if the folder has none
+
+	mu    sync.Mutex
+	steps map[string]*step
+}
+
+// A step is what a take holds for one step.
+type step struct {
+	last   int  // the highest attempt begun
+	ended  bool // no more attempts will follow
+	failed bool // the last of them did
+	fake   bool // the last fixture is made up
+}
+
+// newTake starts the fixtures' side of a session's take. It refuses a folder that
+// holds another workflow.
+func newTake(folder *fixtures.Folder, cassettes *store.Take, run fixtures.Run) (*take, error) {
+	was, _ := folder.Run() // a damaged one is replaced
+	if was.Version > 0 && was.Workflow != run.Workflow {
+		return nil, ledger.Errorf(ledger.BadOption, "%s holds the fixtures of workflow %q; record %q into a folder of its own", folder.Dir(), was.Workflow, run.Workflow)
+	}
+	run.Version = 1
+	t := &take{folder: folder, cassettes: cassettes, run: run, was: was, steps: map[string]*step{}}
+	t.remember = sync.OnceValue(func() error { return t.putRun(run) })
+	ids, err := folder.List()
+	traffic, trafficErr := folder.ListTraffic()
+	t.old, t.oldTraffic = byStep(ids), byStep(traffic)
+	// A folder that cannot be written is better found before any call is paid for.
+	if err := errors.Join(err, trafficErr, cassettes.Begin()); err != nil {
+		return nil, ledger.Errorf(ledger.NotSaved, "cannot record into %s: %v", folder.Dir(), err)
+	}
+	return t, nil
+}
+
+func byStep(ids []fixtures.ID) map[string][]int {
+	attempts := map[string][]int{}
+	for _, id := range ids {
+		attempts[id.Step] = append(attempts[id.Step], id.Attempt)
+	}
+	return attempts
+}
+
+func (t *take) replaces(step string) bool {
+	name := store.PortableName(step)
+	return t.old[name] != nil || t.oldTraffic[name] != nil
+}
+
+// begin announces an attempt, before any of its traffic.
+func (t *take) begin(id fixtures.ID) error {
+	if t.replaces(id.Step) {
+		t.cassettes.ReplaceScope(id.Scope())
+	}
+	t.mu.Lock()
+	if t.steps[id.Step] == nil {
+		t.steps[id.Step] = &step{}
+	}
+	t.steps[id.Step].last, t.steps[id.Step].ended = id.Attempt, false
+	t.mu.Unlock()
+	return t.remember()
+}
+
+// end says that a step has made all its attempts, so that any more in the folder
+// are left over from an older take.
+func (t *take) end(step string, failed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.steps[step]; s != nil {
+		s.ended, s.failed = true, failed
+	}
+}
+
+// save saves the fixture of an attempt that has begun.
+func (t *take) save(id fixtures.ID, fixture fixtures.Fixture) error {
+	t.mu.Lock()
+	t.steps[id.Step].fake = fixture.Fake
+	t.mu.Unlock()
+	same := func(content []byte) bool {
+		old, err := t.folder.Read(id)
+		if err != nil {
+			return false
+		}
+		old.Ms = fixture.Ms // a call that only took another time has not changed
+		return bytes.Equal(jsonval.Indent(old), content)
+	}
+	return t.cassettes.Put(store.Document{Name: id.File(), Content: jsonval.Indent(fixture), Replaces: t.replaces(id.Step), Same: same})
+}
+
+// settle completes the take, once every attempt is over. It returns the steps
+// whose take failed or was faked where the folder's had succeeded; a take with any must not be
+// published.
+func (t *take) settle() (worse []string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(t.steps)) {
+		s, onDisk := t.steps[name], store.PortableName(name)
+		if (s.failed || s.fake) && t.succeeded(name) {
+			worse = append(worse, name)
+		}
+		for _, n := range t.old[onDisk] {
+			if s.ended && n > s.last {
+				err = errors.Join(err, t.cassettes.Remove(fixtures.ID{Step: name, Attempt: n}.File()))
+			}
+		}
+		for _, n := range t.oldTraffic[onDisk] {
+			if s.ended && n > s.last {
+				t.cassettes.ReplaceScope(fixtures.ID{Step: name, Attempt: n}.Scope())
+			}
+		}
+	}
+	if len(t.steps) == 0 {
+		return nil, err
+	}
+	return worse, errors.Join(err, t.updateRun())
+}
+
+// succeeded reports whether the folder's last attempt of a step is a real success.
+// A code step has only its traffic to go by.
+func (t *take) succeeded(step string) bool {
+	name := store.PortableName(step)
+	if attempts := t.old[name]; attempts != nil {
+		last, err := t.folder.Read(fixtures.ID{Step: step, Attempt: slices.Max(attempts)})
+		return err == nil && last.Error == nil && !last.Fake
+	}
+	if attempts := t.oldTraffic[name]; attempts != nil {
+		entries, _ := t.folder.Cassettes().Entries(fixtures.ID{Step: step, Attempt: slices.Max(attempts)}.Scope()) // what is damaged is no success
+		return len(entries) > 0 && entries[len(entries)-1].Response.Succeeded()
+	}
+	return false
+}
+
+// updateRun replaces what the folder remembers of its run. A take that changed nothing
+// else leaves the old start, so that recording again makes no noise.
+func (t *take) updateRun() error {
+	ids, err := t.folder.List()
+	traffic, trafficErr := t.folder.ListTraffic()
+	err = errors.Join(err, trafficErr, t.cassettes.Unstage(fixtures.RunFile))
+	run := t.run
+	if t.was.Version > 0 && t.cassettes.Staged() == 0 && len(byStep(ids)) == len(t.old) && len(byStep(traffic)) == len(t.oldTraffic) {
+		run.Start = t.was.Start
+	}
+	return errors.Join(err, t.putRun(run))
+}
+
+func (t *take) putRun(run fixtures.Run) error {
+	same := func(content []byte) bool {
+		current, _ := os.ReadFile(filepath.Join(t.folder.Dir(), fixtures.RunFile)) // what cannot be read differs
+		return bytes.Equal(bytes.ReplaceAll(current, []byte("\r"), nil), content)
+	}
+	return t.cassettes.Put(store.Document{Name: fixtures.RunFile, Content: jsonval.Indent(run), Same: same})
+}

@@ -1,0 +1,149 @@
+package player
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/store"
+)
+
+// A Hit is the recorded exchange that answers a request, as [store.Folder.Find]
+// returns it: perhaps with the live request for its own, and with no time.
+type Hit struct {
+	store.Entry
+	// All holds every exchange recorded for the request, this one among them. It
+	// must not be changed.
+	All []store.Entry
+
+	live  exchange.Request
+	speed float64
+}
+
+// Play returns the reply for req. It ends as the recorded one did: a broken
+// reply with an error, and an open one only when its client leaves.
+func (h *Hit) Play(req *http.Request) (*http.Response, error) {
+	recorded := h.Response
+	body := match.Readdress(h.Request.Body, h.live.Body, recorded.ContentType(), recorded.Body)
+	res := exchange.Reply(req, recorded.Status, h.header(req), body)
+	if req.Method == http.MethodHead {
+		res.ContentLength, _ = strconv.ParseInt(res.Header.Get("Content-Length"), 10, 64)
+	}
+	whole := recorded.End == exchange.Complete || recorded.End == exchange.Incomplete
+	if whole && h.speed == 0 {
+		return res, nil
+	}
+
+	ctx, cancel := context.WithCancel(req.Context())
+	paced := &pacedBody{ctx: ctx, close: cancel, start: time.Now(), rest: body, chunks: h.schedule(body), end: io.EOF}
+	switch recorded.End {
+	case exchange.Broken:
+		paced.end = fmt.Errorf("the connection broke, as recorded (%s): %w", recorded.Error, io.ErrUnexpectedEOF)
+	case exchange.Open:
+		paced.end = nil
+	}
+	if recorded.Status == 0 {
+		defer cancel()
+		_, err := io.Copy(io.Discard, paced)
+		return nil, err
+	}
+	res.Body = paced
+	if req.Method != http.MethodHead {
+		res.ContentLength = -1
+	}
+	return res, nil
+}
+
+func (h *Hit) header(req *http.Request) http.Header {
+	header := h.Response.Header.Clone()
+	if header == nil {
+		header = http.Header{}
+	}
+	header.Del("Transfer-Encoding") // these two are found in other tools' files
+	if req.Method != http.MethodHead {
+		header.Del("Content-Length")
+	}
+	if h.speed == 0 && (header["Retry-After"] != nil || header["Retry-After-Ms"] != nil) {
+		exchange.RetryAtOnce(header)
+	}
+	if h.speed == 0 && header["Openai-Poll-After-Ms"] != nil {
+		header.Set("Openai-Poll-After-Ms", "1")
+	}
+	return header
+}
+
+// schedule returns when each piece of body is due. Paced streams come an event at
+// a time, and instant ones in one piece, which is many times cheaper to send.
+func (h *Hit) schedule(body []byte) []exchange.Chunk {
+	if h.speed == 0 {
+		return []exchange.Chunk{{End: len(body)}}
+	}
+	arrivals := slices.Concat(h.Response.Chunks, []exchange.Chunk{{After: h.Response.Duration, End: len(body)}})
+	var ends []int
+	for _, e := range provider.Events(h.Response.ContentType(), body) {
+		ends = append(ends, len(e.Raw))
+		if n := len(ends); n > 1 {
+			ends[n-1] += ends[n-2]
+		}
+	}
+	if ends == nil {
+		for _, c := range arrivals {
+			ends = append(ends, min(c.End, len(body)))
+		}
+	}
+	chunks := make([]exchange.Chunk, len(ends))
+	for i, end := range ends {
+		for arrivals[0].End < end {
+			arrivals = arrivals[1:]
+		}
+		chunks[i] = exchange.Chunk{After: time.Duration(float64(arrivals[0].After) / h.speed), End: end}
+	}
+	return chunks
+}
+
+// A pacedBody gives out its bytes on schedule, then ends as it is told to.
+type pacedBody struct {
+	ctx   context.Context
+	close context.CancelFunc
+	start time.Time
+	end   error // nil to wait for the client to leave
+
+	rest   []byte
+	sent   int
+	chunks []exchange.Chunk
+}
+
+func (b *pacedBody) Read(p []byte) (int, error) {
+	for ; len(b.chunks) > 0; b.chunks = b.chunks[1:] {
+		chunk := b.chunks[0]
+		if wait := chunk.After - time.Since(b.start); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-b.ctx.Done():
+				return 0, context.Cause(b.ctx)
+			}
+		}
+		if chunk.End > b.sent {
+			n := copy(p, b.rest[:chunk.End-b.sent])
+			b.rest, b.sent = b.rest[n:], b.sent+n
+			return n, nil
+		}
+	}
+	if b.end != nil {
+		return 0, b.end
+	}
+	<-b.ctx.Done()
+	return 0, context.Cause(b.ctx)
+}
+
+func (b *pacedBody) Close() error {
+	b.close()
+	return nil
+}

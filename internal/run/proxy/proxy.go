@@ -1,0 +1,162 @@
+// Package proxy puts a transport in front of an unchanged program: as an HTTPS
+// proxy with a CA that lives for one run, as local routes that stand for base
+// URLs, and as the environment that points the program at both.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// MaxConnections is how many connections the proxy serves at once.
+const MaxConnections = 4096
+
+const anyLocalPort = "127.0.0.1:0"
+
+// Options configure a [Proxy].
+type Options struct {
+	// Transport answers every request.
+	Transport http.RoundTripper
+	Authority *Authority
+	// Listen is the proxy's address. Empty means a free port on 127.0.0.1.
+	Listen string
+	// Token is the password that clients must give. On an address other than
+	// loopback, an empty one is replaced by a random one.
+	Token  string
+	Routes []Route
+	// Warn is told of connections and requests that fail.
+	Warn func(format string, args ...any)
+}
+
+// A Proxy is a running set of listeners.
+type Proxy struct {
+	opts    Options
+	address string   // of the proxy itself
+	routes  []string // the local address of each route
+
+	server    *http.Server
+	tunnels   *tunnelListener
+	stop      context.CancelFunc
+	serving   sync.WaitGroup
+	handling  sync.RWMutex // held for reading by each request
+	connected atomic.Int64
+}
+
+// Start listens and serves until [Proxy.Close].
+func Start(opts Options) (*Proxy, error) {
+	address := cmp.Or(opts.Listen, anyLocalPort)
+	if strings.HasPrefix(address, ":") {
+		address = "127.0.0.1" + address
+	}
+	main, err := listen(address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen", address, cause(err))
+	}
+	if !isLoopback(main.Addr().String()) && opts.Token == "" {
+		opts.Token = rand.Text()
+	}
+	p := &Proxy{opts: opts, address: main.Addr().String(), tunnels: newTunnelListener(main.Addr())}
+	listeners := []net.Listener{&routeListener{Listener: main}, p.tunnels}
+	for i := range opts.Routes {
+		// The first route shares the proxy's port, so that --listen gives it a fixed one.
+		l := listeners[0].(*routeListener)
+		if i > 0 || opts.Token != "" {
+			l = &routeListener{}
+			if l.Listener, err = listen(anyLocalPort); err != nil {
+				for _, open := range listeners {
+					err = errors.Join(err, open.Close())
+				}
+				return nil, err
+			}
+			listeners = append(listeners, l)
+		}
+		l.route, p.routes = &opts.Routes[i], append(p.routes, l.Addr().String())
+	}
+	p.serve(listeners)
+	return p, nil
+}
+
+// listen listens for plain TCP. Multipath, Go's default, costs time and has no use here.
+func listen(address string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	return config.Listen(context.Background(), "tcp", address)
+}
+
+func cause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+func (p *Proxy) serve(listeners []net.Listener) {
+	base, stop := context.WithCancel(context.Background())
+	p.stop = stop
+	p.server = &http.Server{
+		Handler:           p.handler(),
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0), // clients that hang up are no news
+		ConnState:         p.limit,
+		ConnContext:       withConn,
+		BaseContext: func(l net.Listener) context.Context {
+			if l, ok := l.(*routeListener); ok && l.route != nil {
+				return context.WithValue(base, routeKey{}, l.route)
+			}
+			return base
+		},
+	}
+	for _, l := range listeners {
+		p.serving.Go(func() { _ = p.server.Serve(l) }) // it ends, and closes l, only through Close
+	}
+}
+
+// A routeListener is a listener and the route, if any, that it stands for.
+type routeListener struct {
+	net.Listener
+	route *Route
+}
+
+// limit turns away connections past [MaxConnections].
+func (p *Proxy) limit(conn net.Conn, state http.ConnState) {
+	switch {
+	case state == http.StateClosed || state == http.StateHijacked:
+		p.connected.Add(-1)
+	case state == http.StateNew && p.connected.Add(1) > MaxConnections:
+		_ = conn.SetDeadline(time.Now().Add(time.Second)) // the connection is being dropped either way
+		_, _ = fmt.Fprintf(conn, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\nretake: more than %d connections are open at once\n", MaxConnections)
+		_ = conn.Close()
+	}
+}
+
+// Close drops every connection, and returns when the requests in flight have
+// been dealt with.
+func (p *Proxy) Close() {
+	p.stop()
+	_ = p.server.Close() // its error is that of closing a listener, which changes nothing now
+	p.serving.Wait()
+	p.handling.Lock()
+	defer p.handling.Unlock()
+}
+
+// isLoopback reports whether a host, with or without its port, names this machine
+// without asking DNS.
+func isLoopback(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	ip, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}

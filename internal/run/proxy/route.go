@@ -1,0 +1,123 @@
+package proxy
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/scrub"
+	"github.com/retake/retake/internal/storage/store"
+)
+
+// A Route is a local address that stands for a base URL, for clients and
+// loopback servers that skip proxies. The program finds it in a variable.
+type Route struct {
+	Var string
+	// live is where requests are sent. It has no host if only the folder names the
+	// route, since what a folder remembers must never choose an upstream.
+	live *url.URL
+	// filed is the URL under which requests are stored and matched.
+	filed *url.URL
+}
+
+// Filed returns the URL under which the route's requests are stored.
+func (r Route) Filed() *url.URL { return r.filed }
+
+// Routes returns the routes of a run: the VAR=URL of each flag, then the known
+// base-URL variables that env sets, then the manifest's other routes. In a run that
+// replays, remembered is true and those need no variable. Otherwise each leads
+// where env says, and is left out if env does not set it.
+func Routes(flags []string, env environ.Env, manifest store.Manifest, remembered bool) ([]Route, error) {
+	var routes []Route
+	routed := func(name string) bool {
+		return slices.ContainsFunc(routes, func(r Route) bool { return r.Var == name })
+	}
+	add := func(name string, live *url.URL) {
+		route := Route{name, live, live}
+		// A local test server may get a new port on each run, and is the same server.
+		if old, ok := parseBase(manifest.Routes[name]); ok && isLoopback(old.Host) && isLoopback(live.Host) {
+			route.filed = &url.URL{Scheme: old.Scheme, Host: old.Host, Path: live.Path, RawQuery: live.RawQuery}
+		}
+		routes = append(routes, route)
+	}
+	for _, flag := range flags {
+		name, address, _ := strings.Cut(flag, "=")
+		live, ok := parseBase(address)
+		if !ok || !isIdentifier(name) || !strings.Contains(address, "://") || routed(name) {
+			return nil, fmt.Errorf("--route %s: write VAR=URL, once for each variable, such as CRM_URL=https://crm.example.com/v2", name)
+		}
+		add(name, live)
+	}
+	for _, p := range provider.All() {
+		for _, name := range p.BaseVars {
+			if live, ok := parseBase(p.Base(env.Get(name))); ok && !routed(name) {
+				add(name, live)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(manifest.Routes)) {
+		old, ok := parseBase(manifest.Routes[name])
+		if !ok || !IsURLName(name) || routed(name) {
+			continue
+		}
+		if remembered {
+			routes = append(routes, Route{name, &url.URL{Scheme: "http", Path: old.Path, RawPath: old.RawPath, RawQuery: old.RawQuery}, old})
+		} else if live, ok := parseBase(env.Get(name)); ok {
+			add(name, live)
+		}
+	}
+	return routes, nil
+}
+
+func parseBase(address string) (*url.URL, bool) {
+	u, err := url.Parse(address)
+	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
+// Remember has take's folder remember the routes, and the keys that the SDKs
+// behind them demand.
+func Remember(take *store.Take, routes []Route) {
+	for _, r := range routes {
+		filed := *r.filed
+		filed.User = nil
+		p, _ := provider.WithBaseVar(r.Var)
+		take.Remember(map[string]string{r.Var: filed.String()}, p.Keys...)
+	}
+}
+
+// IsURLName reports whether a variable's name says that it holds a service's
+// address. A folder can set no other variable to one.
+func IsURLName(name string) bool {
+	words := strings.Split(strings.ToUpper(name), "_")
+	return isIdentifier(name) && !strings.Contains(strings.ToUpper(name), "PROXY") &&
+		(slices.Contains([]string{"URL", "URI", "ENDPOINT", "HOST", "BASEURL"}, words[len(words)-1]) ||
+			strings.HasSuffix(name, "_API_BASE") || strings.HasPrefix(name, "AWS_ENDPOINT_URL_"))
+}
+
+func isIdentifier(name string) bool {
+	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789") == ""
+}
+
+// Placeholders returns the stand-in keys for a program that is replayed: those
+// that the folder says it used, and one for each real provider key in env.
+func Placeholders(env environ.Env, manifest store.Manifest) environ.Env {
+	keys := environ.Env{}
+	for _, name := range manifest.Variables {
+		if isIdentifier(name) && scrub.IsCredentialName(name) {
+			keys[name] = scrub.Placeholder
+		}
+	}
+	for _, p := range provider.All() {
+		for _, name := range p.KeyVars() {
+			if env.Get(name) != "" {
+				keys[name] = scrub.Placeholder
+			}
+		}
+	}
+	return keys
+}

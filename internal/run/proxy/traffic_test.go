@@ -1,0 +1,225 @@
+package proxy_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/retake/retake/internal/run/proxy"
+)
+
+const (
+	firstEvent = `data: {"object":"chat.completion.chunk","choices":[{"delta":{"content":"one"}}]}` + "\n\n"
+	lastEvent  = "data: [DONE]\n\n"
+)
+
+// eachProtocol runs test with each HTTP version on each side of the proxy.
+func eachProtocol(t *testing.T, test func(t *testing.T, clientH2, serverH2 bool)) {
+	t.Helper()
+	for _, client := range []int{1, 2} {
+		for _, server := range []int{1, 2} {
+			t.Run(fmt.Sprintf("client%d-server%d", client, server), func(t *testing.T) {
+				t.Parallel()
+				test(t, client == 2, server == 2)
+			})
+		}
+	}
+}
+
+func send(w http.ResponseWriter, event string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	fmt.Fprint(w, event)
+	w.(http.Flusher).Flush()
+}
+
+func expect(t *testing.T, from io.Reader, want string) {
+	t.Helper()
+	got := make([]byte, len(want))
+	if _, err := io.ReadFull(from, got); err != nil || string(got) != want {
+		t.Fatalf("read %q, %v; want %q", got, err, want)
+	}
+}
+
+func TestRequestArrivesUnchanged(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, clientH2, serverH2 bool) {
+		t.Helper()
+		const target = "/a%2Fb//c?z=1;y&a=%7e"
+		dir, major := t.TempDir(), map[bool]int{false: 1, true: 2}
+		live := recording(t, dir, serverH2, func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, r.ProtoMajor, " ", r.Host, r.RequestURI, " ", r.Header.Get("X-Forwarded-For"))
+		})
+		want := reply{status: 200, proto: major[clientH2], body: fmt.Sprint(major[serverH2], " api.test", target, " mine")}
+		req := must(http.NewRequest(http.MethodGet, origin+target, nil))
+		req.Header.Set("X-Forwarded-For", "mine")
+		if got := do(live.client(clientH2), req); got != want {
+			t.Errorf("live: got %+v, want %+v", got, want)
+		}
+		live.finish()
+		if got := do(replaying(t, dir, proxy.Options{}).client(clientH2), req); got != want {
+			t.Errorf("replay: got %+v, want %+v", got, want)
+		}
+	})
+}
+
+// The upstream holds its last event until the client has the first, and never ends
+// the stream itself.
+func TestStreamFlowsAndSurvivesHangUp(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, clientH2, serverH2 bool) {
+		t.Helper()
+		dir, received := t.TempDir(), make(chan struct{})
+		live := recording(t, dir, serverH2, func(w http.ResponseWriter, r *http.Request) {
+			send(w, firstEvent)
+			<-received
+			send(w, lastEvent)
+			<-r.Context().Done()
+		})
+		res, err := live.client(clientH2).Get(origin)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, res.Body, firstEvent)
+		close(received)
+		expect(t, res.Body, lastEvent)
+		if err := res.Body.Close(); err != nil {
+			t.Fatal(err)
+		}
+		live.finish()
+
+		if got := get(replaying(t, dir, proxy.Options{}).client(clientH2), origin); got.err != nil || got.body != firstEvent+lastEvent {
+			t.Errorf("replay gave %+v, want the whole stream", got)
+		}
+	})
+}
+
+func TestCutStreamReplaysAsCut(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, clientH2, serverH2 bool) {
+		t.Helper()
+		dir := t.TempDir()
+		check := func(mode string, r *run) {
+			if got := get(r.client(clientH2), origin); got.err == nil || got.body != firstEvent {
+				t.Errorf("%s gave %+v, want the first event and an error", mode, got)
+			}
+			r.finish()
+		}
+		check("recording", recording(t, dir, serverH2, func(w http.ResponseWriter, _ *http.Request) {
+			send(w, firstEvent)
+			panic(http.ErrAbortHandler)
+		}))
+		check("replay", replaying(t, dir, proxy.Options{}))
+	})
+}
+
+func TestOpenStreamDoesNotDelayClose(t *testing.T) {
+	dir := t.TempDir()
+	check := func(r *run) {
+		res, err := r.client(false).Get(origin)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer res.Body.Close()
+		expect(t, res.Body, firstEvent)
+		r.finish()
+		if _, err := io.ReadAll(res.Body); err == nil {
+			t.Error("a stream that never ended got a clean end")
+		}
+	}
+	check(recording(t, dir, false, func(w http.ResponseWriter, r *http.Request) {
+		send(w, firstEvent)
+		<-r.Context().Done()
+	}))
+	check(replaying(t, dir, proxy.Options{}))
+}
+
+func TestParallelRequestsGetTheirOwnReplies(t *testing.T) {
+	const n = 200
+	check := func(r *run, h2 bool) {
+		client := r.client(h2)
+		var calls sync.WaitGroup
+		for i := range n {
+			calls.Go(func() {
+				question := fmt.Sprint("question ", i)
+				req := must(http.NewRequest(http.MethodPost, origin, strings.NewReader(question)))
+				if got := do(client, req); got.body != "answer to "+question {
+					t.Errorf("%s got %+v", question, got)
+				}
+			})
+		}
+		calls.Wait()
+		r.finish()
+	}
+	dir, all := t.TempDir(), make(chan struct{})
+	var waiting atomic.Int32
+	check(recording(t, dir, true, func(w http.ResponseWriter, r *http.Request) {
+		if waiting.Add(1) == n {
+			close(all)
+		}
+		<-all // so that every request is in flight at once
+		fmt.Fprintf(w, "answer to %s", must(io.ReadAll(r.Body)))
+	}), false)
+	check(replaying(t, dir, proxy.Options{}), true)
+}
+
+// webSocket records an upstream that upgrades and then calls talk, and opens a
+// WebSocket to it.
+func webSocket(t *testing.T, dir string, talk func(net.Conn)) (*run, *http.Request, io.ReadWriter) {
+	t.Helper()
+	live := recording(t, dir, true, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+		talk(conn)
+	})
+	req := must(http.NewRequest(http.MethodGet, origin, nil))
+	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
+	res, err := live.client(false).Do(req)
+	if err != nil || res.StatusCode != http.StatusSwitchingProtocols {
+		t.Fatalf("got %v, %v; want an upgrade", res, err)
+	}
+	t.Cleanup(func() { _ = res.Body.Close() })
+	return live, req, res.Body.(io.ReadWriter)
+}
+
+func TestAHalfClosedWebSocketDoesNotDelayTheEnd(t *testing.T) {
+	live, _, socket := webSocket(t, t.TempDir(), func(conn net.Conn) { fmt.Fprint(conn, "bye") })
+	if got, err := io.ReadAll(socket); string(got) != "bye" || err != nil {
+		t.Fatalf("read %q, %v", got, err)
+	}
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		live.finish()
+	}()
+	select {
+	case <-finished:
+	case <-time.After(30 * time.Second):
+		t.Fatal("the proxy waits for a client that holds its WebSocket open")
+	}
+}
+
+func TestWebSocketPassesThroughThenMisses(t *testing.T) {
+	dir := t.TempDir()
+	live, req, socket := webSocket(t, dir, func(conn net.Conn) { _, _ = io.Copy(conn, conn) }) // an echo, until the proxy hangs up
+	fmt.Fprint(socket, "ping")
+	expect(t, socket, "ping")
+	if live.finish(); !strings.Contains(live.log.String(), "passes through and is not recorded") {
+		t.Errorf("the log has no notice: %s", live.log)
+	}
+
+	replay := replaying(t, dir, proxy.Options{})
+	if got := do(replay.client(false), req); got.status != http.StatusBadRequest || !strings.Contains(got.body, "a WebSocket cannot be replayed") {
+		t.Errorf("replay gave %+v, want a clear refusal", got)
+	}
+	if misses := replay.session.Tally().Misses; misses != 1 {
+		t.Errorf("%d misses, want 1", misses)
+	}
+}

@@ -1,0 +1,221 @@
+package session
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/provider"
+)
+
+// grace is how long a reply is still read after its client has left.
+const grace = 150 * time.Millisecond
+
+// A liveCall is a call in flight to the network. It is also the body that the client
+// reads, and keeps a copy of what passes.
+type liveCall struct {
+	*call
+	session *Session
+	abort   context.CancelFunc // ends the upstream call
+	unwatch func() bool
+	start   time.Time
+	left    atomic.Bool // the client has gone
+	gaveUp  atomic.Bool // the grace has run out
+
+	mu sync.Mutex // held while waiting for the upstream
+	exchange.Exchange
+	body     io.ReadCloser
+	err      error // what ended the body
+	tooLarge bool
+	saved    bool
+}
+
+// record sends a call to the network. The client gets each chunk as it arrives, and
+// the take gets the exchange when it ends.
+func (t *Transport) record(c *call) (*http.Response, error) {
+	s := t.session
+	if err := t.allowLive(c.req); err != nil {
+		return nil, err
+	}
+	s.take.Sweep() // the request may have shown that something already written is a credential
+
+	// The upstream call outlives the client for a moment: many clients hang up on a
+	// stream's last event, just before it ends.
+	ctx, abort := context.WithCancel(context.WithoutCancel(c.req.Context()))
+	x := &liveCall{call: c, session: s, abort: abort, start: time.Now()}
+	x.At = s.arrival()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !s.track(x) {
+		abort()
+		return nil, errors.New("the recorder is closed")
+	}
+	x.unwatch = context.AfterFunc(c.req.Context(), x.leave)
+
+	res, err := s.opts.Upstream.RoundTrip(withBody(outbound(ctx, c.req), c.request.Sent.Body))
+	if err != nil {
+		x.err = err
+		x.save()
+		return nil, x.clientError()
+	}
+	x.Response.Status, x.Response.Header, x.body = res.StatusCode, res.Header.Clone(), res.Body
+	if res.ContentLength > 0 {
+		x.Response.Body = make([]byte, 0, min(res.ContentLength, 4<<20))
+	}
+	res.Body, res.Request = x, c.req
+	return res, nil
+}
+
+// withBody gives req a body that can be sent again on a fresh connection.
+func withBody(req *http.Request, body []byte) *http.Request {
+	req.Body, req.ContentLength, req.TransferEncoding = http.NoBody, int64(len(body)), nil
+	if len(body) > 0 {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		req.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return req
+}
+
+// arrival returns the time for a request that is being recorded: now, and later than
+// that of any before it.
+func (s *Session) arrival() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now().Truncate(time.Microsecond)
+	if !now.After(s.arrived) {
+		now = s.arrived.Add(time.Microsecond)
+	}
+	s.arrived = now
+	return now
+}
+
+// track notes a call in flight. It reports false if the session is closed.
+func (s *Session) track(x *liveCall) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.inFlight[x] = true
+	}
+	return !s.closed
+}
+
+func (s *Session) forget(x *liveCall) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.inFlight, x)
+}
+
+func (x *liveCall) clientError() error {
+	if x.req.Context().Err() != nil {
+		return context.Cause(x.req.Context())
+	}
+	return x.err
+}
+
+// Read passes on what has arrived. The last bytes go out before the file is
+// written, and the end of the body after it.
+func (x *liveCall) Read(p []byte) (int, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.left.Load() {
+		return 0, errors.Join(context.Cause(x.req.Context()), http.ErrBodyReadAfterClose)
+	}
+	if x.err == nil {
+		if n := x.pull(p); n > 0 || x.err == nil {
+			return n, nil
+		}
+	}
+	x.save()
+	if x.err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+		return 0, io.EOF
+	}
+	return 0, x.clientError()
+}
+
+// pull reads from the upstream and keeps a copy.
+func (x *liveCall) pull(p []byte) (n int) {
+	n, x.err = x.body.Read(p)
+	if x.err != nil && x.gaveUp.Load() {
+		x.err = context.Canceled // a server may answer our hanging up with a clean end
+	}
+	res := &x.Response
+	x.tooLarge = x.tooLarge || int64(len(res.Body)+n) > x.session.policy.MaxBody()
+	if x.tooLarge {
+		res.Body = nil
+	} else if n > 0 {
+		res.Body = append(res.Body, p[:n]...)
+		res.Chunks = append(res.Chunks, exchange.Chunk{After: time.Since(x.start), End: len(res.Body)})
+	}
+	return n
+}
+
+// Close returns once the exchange is saved.
+func (x *liveCall) Close() error {
+	x.leave()
+	return nil
+}
+
+// leave reads on for a moment after the client has gone, then saves.
+func (x *liveCall) leave() {
+	x.left.Store(true)
+	timer := time.AfterFunc(grace, func() {
+		x.gaveUp.Store(true)
+		x.abort()
+	})
+	defer timer.Stop()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.err == nil {
+		for buf := make([]byte, 16<<10); x.err == nil && !x.tooLarge; {
+			x.pull(buf)
+		}
+	}
+	x.save()
+}
+
+func (x *liveCall) save() {
+	if x.saved {
+		return
+	}
+	x.saved = true
+	x.unwatch()
+	defer x.session.forget(x)
+	if x.body != nil {
+		_ = x.body.Close() // all that it had to say has been read
+	}
+	x.abort()
+	// The take keeps its errors and reports them when it ends. The live client has
+	// its reply either way.
+	if x.tooLarge {
+		_ = x.session.take.Lose(x.request.Sent, x.session.policy.TooLarge("the reply"))
+		return
+	}
+	x.Response.Duration, x.Response.End = time.Since(x.start), x.ending()
+	if x.Response.End == exchange.Broken {
+		x.Response.Error = x.err.Error()
+	}
+	_ = x.session.take.AddCaptured(x.scope, x.request, x.Exchange)
+}
+
+func (x *liveCall) ending() exchange.Ending {
+	res := x.Response
+	_, body, _ := httpbody.Decode(res.Header, res.Body, x.session.policy.MaxBody()) // a part is enough here
+	progress := provider.ProgressOf(res.ContentType(), body)
+	clean := x.err == io.EOF && x.body != nil //nolint:errorlint // only a bare EOF is a clean end
+	switch {
+	case clean && progress == provider.Unfinished:
+		return exchange.Incomplete
+	case clean || progress == provider.Finished:
+		return exchange.Complete
+	case x.left.Load() && errors.Is(x.err, context.Canceled):
+		return exchange.Open
+	}
+	return exchange.Broken
+}

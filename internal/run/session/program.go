@@ -1,0 +1,114 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/run/child"
+	"github.com/retake/retake/internal/run/proxy"
+)
+
+// ErrSetup marks an error of the machine, as opposed to one in the options.
+var ErrSetup = errors.New("cannot set up the proxy")
+
+// A Program is what the record and replay commands run behind the proxy.
+type Program struct {
+	// Command may be empty. Then the proxy serves until Serve returns.
+	Command []string
+	Serve   func(variables environ.Env)
+	// Scope is the scope of requests that name none.
+	Scope string
+	// Listen and Token are those of [proxy.Options].
+	Listen, Token string
+	// AllowEmpty accepts a replayed program that makes no request.
+	AllowEmpty bool
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// An Outcome is how a program ended.
+type Outcome struct {
+	Code    int
+	Verdict Verdict
+}
+
+// Run runs a program behind the proxy, in retake's place. The error is for one that
+// could not start.
+func (s *Session) Run(p Program, source Source) (Outcome, error) {
+	// Otherwise a warning written to a closed pipe would end retake, and the run with it.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
+	variables, stop, err := s.Transport(source, p.Scope).Serve(s.opts.Env, p.Listen, p.Token)
+	if err != nil {
+		return Outcome{Verdict: Failed}, err
+	}
+	code, interrupted, err := p.run(s.opts.Env, variables)
+	stop()
+	if err != nil {
+		return Outcome{Verdict: Failed}, fmt.Errorf("cannot start %s: %w; check its name and that it can be run", p.Command[0], errors.Unwrap(err))
+	}
+	return Outcome{code, s.verdict(p, code, interrupted)}, nil
+}
+
+func (p Program) run(env, variables environ.Env) (code int, interrupted bool, err error) {
+	if len(p.Command) == 0 {
+		p.Serve(variables)
+		return 0, false, nil
+	}
+	cmd := exec.Command(p.Command[0], p.Command[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env.With(variables).List(), p.Stdin, p.Stdout, p.Stderr
+	return child.Wrap(cmd)
+}
+
+// Serve starts a proxy for the transport, and returns the variables that a program
+// needs on top of env to use it. In replay those include placeholders for its keys.
+func (t *Transport) Serve(env environ.Env, listen, token string) (variables environ.Env, stop func(), err error) {
+	s := t.session
+	authority, err := s.certificateAuthority()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrSetup, err)
+	}
+	p, err := proxy.Start(proxy.Options{Transport: t, Authority: authority, Listen: listen, Token: token, Routes: t.Routes(env), Warn: s.Warn})
+	if err != nil {
+		return nil, nil, err
+	}
+	if t.Source == Replay {
+		variables = proxy.Placeholders(env, s.manifest)
+	}
+	return variables.With(p.Variables(env)), p.Close, nil
+}
+
+// NeedsProxy reports whether the transport does more than the plain network would.
+func (t *Transport) NeedsProxy() bool {
+	s := t.session
+	return t.Source != Live || s.take != nil || s.opts.Block != nil || s.network == nil
+}
+
+func (s *Session) certificateAuthority() (_ *proxy.Authority, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.authority == nil {
+		s.authority, err = proxy.NewAuthority(s.opts.Env)
+	}
+	return s.authority, err
+}
+
+// Routes returns the routes of a program whose environment is env, and has the
+// recording remember them.
+func (t *Transport) Routes(env environ.Env) []proxy.Route {
+	s := t.session
+	routes, _ := proxy.Routes(s.opts.Routes, env, s.manifest, t.Source == Replay) // Open has checked them
+	if s.take != nil {
+		proxy.Remember(s.take, routes)
+	}
+	return routes
+}

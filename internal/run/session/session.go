@@ -1,0 +1,204 @@
+// Package session owns one run: its policy and scrubber, its log, the folders that
+// it replays and records, its proxy, and its verdict. The record, replay and run
+// commands and the Go library all [Open] a session, send their requests through its
+// transports, and [Session.Close] it.
+package session
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/run/config"
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/proxy"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/scrub"
+	"github.com/retake/retake/internal/storage/store"
+)
+
+// Options configure a [Session].
+type Options struct {
+	// Settings are the project's. Nil means the defaults.
+	Settings *config.Config
+	// Env is the run's environment, whose credentials become secrets.
+	Env environ.Env
+	// Policy, if set, is used in place of the one that Settings and Env would give.
+	Policy *match.Policy
+
+	// Replay and Record name the folders to replay and to record into. Either may be
+	// empty. A run that has both copies what it replays into the recording.
+	Replay, Record string
+	// Subfolder is where the cassettes lie in those folders.
+	Subfolder string
+
+	// Upstream makes the live calls. Nil means the network, with each HOST=IP:PORT of
+	// Resolve applied.
+	Upstream http.RoundTripper
+	Resolve  []string
+	// Routes holds VAR=URL pairs; see [proxy.Route].
+	Routes []string
+	// Pass and Block add to the settings' hosts that stay out of the recordings. The
+	// first are called live, and the second refused.
+	Pass, Block []string
+
+	Player player.Options
+	// Faults replace the replies to requests, by their number from 1.
+	Faults map[int]Fault
+	// Learn serves a miss that differs from a recording only in volatile values, so
+	// that one run finds every mask needed. It still counts as a miss.
+	Learn bool
+	// OnMiss is told of each miss as it happens, with its number from 1.
+	OnMiss func(n int, miss *player.Miss)
+	// Log gets warnings, and each decision at the debug level, without secrets.
+	Log zerolog.Logger
+}
+
+// A Session is safe for concurrent use.
+type Session struct {
+	opts     Options
+	policy   *match.Policy
+	manifest store.Manifest // of the replayed folder, or else of the recorded one
+
+	from   *store.Folder  // nil unless the run replays
+	player *player.Player // likewise
+	loose  *player.Player // with the volatile masks, for Learn
+	take   *store.Take    // nil unless the run records
+
+	network *http.Transport // the upstream, if the session made it
+
+	mu        sync.Mutex
+	tally     Tally
+	authority *proxy.Authority // made when a program first needs it
+	arrived   time.Time        // of the latest recorded request
+	inFlight  map[*liveCall]bool
+	closed    bool
+}
+
+// Open checks the options and opens the folders. It writes nothing to them.
+func Open(opts Options) (s *Session, err error) {
+	opts.Settings = cmp.Or(opts.Settings, &config.Config{})
+	opts.Pass, opts.Block = slices.Concat(opts.Pass, opts.Settings.Pass), slices.Concat(opts.Block, opts.Settings.Block)
+	s = &Session{opts: opts, policy: opts.Policy, inFlight: map[*liveCall]bool{}}
+	if s.policy == nil {
+		if s.policy, err = opts.Settings.Policy(opts.Env.List()); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := proxy.Routes(opts.Routes, nil, store.Manifest{}, false); err != nil {
+		return nil, err
+	}
+	if opts.Upstream == nil {
+		if s.network, err = newUpstream(opts.Resolve); err != nil {
+			return nil, err
+		}
+		s.opts.Upstream = s.network
+	}
+	if err := s.openReplay(); err != nil {
+		return nil, err
+	}
+	return s, s.openRecord()
+}
+
+func (s *Session) openFolder(dir string) (*store.Folder, error) {
+	folder, err := store.OpenFolder(dir, s.policy)
+	return folder.Sub(s.opts.Subfolder), err
+}
+
+func (s *Session) openReplay() (err error) {
+	if s.opts.Replay == "" {
+		return nil
+	}
+	if s.from, err = s.openFolder(s.opts.Replay); err != nil {
+		return err
+	}
+	if s.manifest, err = s.from.Manifest(); err != nil && s.opts.Record == "" { // recording writes it afresh
+		return err
+	}
+	s.player = player.New(s.from, s.opts.Player)
+	if !s.opts.Learn {
+		return nil
+	}
+	loose, err := s.from.Loosened(player.Volatile()...)
+	s.loose = player.New(loose, player.Options{Repeat: true})
+	return err
+}
+
+func (s *Session) openRecord() error {
+	if s.opts.Record == "" {
+		return nil
+	}
+	folder, err := s.openFolder(s.opts.Record)
+	if s.manifest.Version == 0 {
+		s.manifest, _ = folder.Manifest() // a damaged one is written afresh
+	}
+	s.take = folder.NewTake()
+	s.take.Remember(s.manifest.Routes, s.manifest.Variables...)
+	return err
+}
+
+// Policy returns the run's policy.
+func (s *Session) Policy() *match.Policy { return s.policy }
+
+// Scrubber returns the run's one scrubber.
+func (s *Session) Scrubber() *scrub.Scrubber { return s.policy.Scrubber() }
+
+// Manifest returns what the folders remember of the program that they recorded.
+func (s *Session) Manifest() store.Manifest { return s.manifest }
+
+// From returns the cassettes that the run replays, or nil.
+func (s *Session) From() *store.Folder { return s.from }
+
+// Take returns what the run records, or nil.
+func (s *Session) Take() *store.Take { return s.take }
+
+// Unused is [player.Player.Unused] for a run that replays.
+func (s *Session) Unused(all bool) (store.Places, error) { return s.player.Unused(all) }
+
+// Warn logs a warning, without its secrets.
+func (s *Session) Warn(format string, args ...any) {
+	s.opts.Log.Warn().Msg(s.Scrubber().Text(fmt.Sprintf(format, args...)))
+}
+
+// Close ends the run. It saves the replies still in flight as far as they have come.
+// If the run succeeded, its replacements are put in place, all together; otherwise
+// they are kept aside. The error covers every exchange that could not be saved.
+// Closing again does nothing.
+func (s *Session) Close(succeeded bool) (store.Summary, error) {
+	s.mu.Lock()
+	s.closed = true
+	open, authority := slices.Collect(maps.Keys(s.inFlight)), s.authority
+	s.mu.Unlock()
+
+	var leaving sync.WaitGroup
+	for _, call := range open {
+		leaving.Go(call.leave)
+	}
+	leaving.Wait()
+	if s.network != nil {
+		s.network.CloseIdleConnections()
+	}
+	if authority != nil {
+		if err := authority.Close(); err != nil {
+			s.Warn("temporary files are left: %v", err)
+		}
+	}
+	if s.take == nil {
+		return store.Summary{}, nil
+	}
+	end := s.take.Close
+	if succeeded {
+		end = s.take.Publish
+	}
+	summary, err := end()
+	s.opts.Log.Debug().Str("folder", s.opts.Record).Bool("succeeded", succeeded).Int("new", summary.New).
+		Int("replaced", summary.Replaced).Int("unchanged", summary.Unchanged).Int("kept_aside", summary.KeptAside).Msg("publish")
+	return summary, err
+}

@@ -1,0 +1,181 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
+)
+
+// A Source is where a transport's replies come from.
+type Source int
+
+const (
+	// Offline refuses every request.
+	Offline Source = iota
+	// Live calls the network.
+	Live
+	// Replay answers from the recordings. Anything else is a miss.
+	Replay
+	// ReplayOrLive answers from the recordings, and calls the network for the rest.
+	ReplayOrLive
+)
+
+var (
+	// ErrOffline marks the error of an [Offline] transport that was asked for something.
+	ErrOffline = errors.New("the run is offline")
+	// ErrStandIn marks the error for a live request whose credential is not a real one.
+	ErrStandIn = errors.New("not sent, because its credential is a stand-in from a recording; set the real one")
+
+	errWebSocket = errors.New("a WebSocket cannot be replayed; let it through with --pass, or refuse it with --block")
+)
+
+// A Transport carries the part of a run's traffic that shares a source: a whole
+// program's, or that of one attempt of a step. It is an [http.RoundTripper].
+type Transport struct {
+	Source Source
+	// Scope is the scope of requests that name none, or of all if Fixed is set.
+	Scope exchange.Scope
+	Fixed bool
+
+	session *Session
+	err     atomic.Pointer[error]
+}
+
+// Transport returns a new transport, with the name of its scope.
+func (s *Session) Transport(source Source, scope string) *Transport {
+	return &Transport{Source: source, Scope: exchange.Scope{Name: scope}, session: s}
+}
+
+// Err returns the first request that the transport could not answer: a
+// [*player.Miss], [ErrOffline] or [ErrStandIn]. The client may have hidden it.
+func (t *Transport) Err() error {
+	if err := t.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// RoundTrip is like [Transport.Send], but turns what retake itself refuses into a
+// reply that no SDK retries. They would retry an error, and hide its text.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	res, err := t.Send(req)
+	miss, missed := errors.AsType[*player.Miss](err)
+	switch {
+	case missed:
+		t.reportMiss(miss)
+	case errors.Is(err, ErrOffline):
+	case errors.Is(err, ErrStandIn):
+		t.session.count(func(n *Tally) { n.Withheld++ })
+		t.session.Warn("%v", err)
+	case errors.Is(err, match.ErrTooLarge):
+		return refusal(req, http.StatusRequestEntityTooLarge, "retake: "+err.Error()), nil
+	default:
+		return res, err
+	}
+	t.err.CompareAndSwap(nil, &err)
+	return refusal(req, http.StatusBadRequest, "retake: "+err.Error()), nil
+}
+
+// A call is one request on its way through the session.
+type call struct {
+	req     *http.Request // its body has been read into request
+	request *match.Captured
+	scope   exchange.Scope
+	number  int // among the run's requests, from 1
+}
+
+// Send answers a request. It captures the request, chooses its source, gets the reply
+// from there and, if the run records, copies the exchange to the take.
+func (t *Transport) Send(req *http.Request) (*http.Response, error) {
+	s := t.session
+	switch {
+	case listed(s.opts.Block, req.URL):
+		s.count(func(n *Tally) { n.Blocked++ })
+		t.log(req, "blocked")
+		return refusal(req, http.StatusForbidden, "retake: "+req.URL.Host+" is blocked"), nil
+	case listed(s.opts.Pass, req.URL):
+		s.count(func(n *Tally) { n.Passed++ })
+		return t.forward(req)
+	}
+
+	c := &call{req: req, scope: t.scopeOf(req), number: s.count(func(n *Tally) { n.Requests++ }).Requests}
+	switch {
+	case t.Source == Offline:
+		return nil, fmt.Errorf("%s was not sent: %w", s.describe(req), ErrOffline)
+	case t.Source == Live && s.take == nil:
+		return t.forward(req)
+	case exchange.IsWebSocket(req) && t.Source == Replay:
+		return nil, s.player.Refuse(c.scope, exchange.Request{Method: req.Method, URL: exchange.FiledURL(req)}, errWebSocket)
+	case exchange.IsWebSocket(req):
+		s.Warn("the WebSocket to %s passes through and is not recorded; in replay it is a miss", req.URL.Host)
+		return t.forward(req)
+	}
+
+	if err := t.capture(c); err != nil {
+		return nil, err
+	}
+	if t.Source == Live {
+		return t.record(c)
+	}
+	return t.replay(c)
+}
+
+func (t *Transport) scopeOf(req *http.Request) exchange.Scope {
+	if t.Fixed {
+		return t.Scope
+	}
+	return exchange.ScopeOf(req, t.Scope.Name)
+}
+
+// capture reads the call's request. One that is too large is lost to a run that
+// records, and a miss in any other.
+func (t *Transport) capture(c *call) (err error) {
+	s := t.session
+	c.request, err = s.policy.Capture(c.req)
+	switch {
+	case !errors.Is(err, match.ErrTooLarge):
+		return err
+	case s.take != nil:
+		return s.take.Lose(c.request.Sent, err)
+	}
+	return s.player.Refuse(c.scope, c.request.Sent, err)
+}
+
+// forward sends a request to the network, and keeps no copy.
+func (t *Transport) forward(req *http.Request) (*http.Response, error) {
+	if err := t.allowLive(req); err != nil {
+		return nil, err
+	}
+	return t.session.opts.Upstream.RoundTrip(outbound(req.Context(), req))
+}
+
+// allowLive refuses a request that would give a service a stand-in for a credential.
+func (t *Transport) allowLive(req *http.Request) error {
+	s := t.session
+	s.Scrubber().LearnHeader(req.Header)
+	if s.Scrubber().StandsIn(req) {
+		return fmt.Errorf("%s was %w", s.describe(req), ErrStandIn)
+	}
+	t.log(req, "live")
+	return nil
+}
+
+func (s *Session) describe(req *http.Request) string {
+	return req.Method + " " + s.Scrubber().URL(req.URL.String())
+}
+
+// log says where the reply to a request came from.
+func (t *Transport) log(req *http.Request, source string) {
+	s := t.session
+	if event := s.opts.Log.Debug(); event.Enabled() {
+		if scope := t.scopeOf(req).Name; scope != "" {
+			event.Str("scope", s.Scrubber().Text(scope))
+		}
+		event.Str("source", source).Msg(s.describe(req))
+	}
+}

@@ -1,0 +1,80 @@
+package session
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/storage/provider"
+)
+
+// A Tally counts a run's requests.
+type Tally struct {
+	// Requests counts all but the passed and the blocked.
+	Requests                      int
+	Hits, Misses, Passed, Blocked int
+	// Withheld counts requests that were not sent, for want of a real credential.
+	Withheld int
+	// Tokens adds up the usage in the replayed replies.
+	Tokens provider.Usage
+	// Masks lists the named masks that Learn found a use for.
+	Masks []string
+	// FirstMiss is nil if there was none.
+	FirstMiss *player.Miss
+}
+
+// Tally returns the counts so far.
+func (s *Session) Tally() Tally { return s.count(func(*Tally) {}) }
+
+func (s *Session) count(change func(*Tally)) Tally {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.tally)
+	return s.tally
+}
+
+// A Verdict says how a program's run went. Of several that apply, the first counts.
+type Verdict int
+
+// The verdicts.
+const (
+	Learnt          Verdict = iota // there were misses, and rules were found that mend some
+	Missed                         // a request had no recording
+	Interrupted                    // retake was asked to stop
+	NoRequests                     // a replayed program made none, so it may have gone round the proxy
+	FaultNotReached                // the program ended before a request that was to fail
+	Failed                         // the program's exit code is not 0
+	Withheld                       // a request was not sent, for want of a real credential
+	Passed
+)
+
+// verdict judges a program that has ended.
+func (s *Session) verdict(p Program, code int, interrupted bool) Verdict {
+	switch tally := s.Tally(); {
+	case len(tally.Masks) > 0:
+		return Learnt
+	case tally.Misses > 0:
+		return Missed
+	case interrupted:
+		return Interrupted
+	case tally.Requests == 0 && s.take == nil && len(p.Command) > 0 && !p.AllowEmpty:
+		return NoRequests
+	case s.UnreachedFault() > 0:
+		return FaultNotReached
+	case code != 0:
+		return Failed
+	case tally.Withheld > 0:
+		return Withheld
+	}
+	return Passed
+}
+
+// UnreachedFault returns the lowest number of a fault whose request never came, or 0.
+func (s *Session) UnreachedFault() int {
+	for _, n := range slices.Sorted(maps.Keys(s.opts.Faults)) {
+		if n > s.Tally().Requests {
+			return n
+		}
+	}
+	return 0
+}

@@ -1,0 +1,30 @@
+package exchange
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// IsWebSocket reports whether req asks to become a WebSocket.
+func IsWebSocket(req *http.Request) bool {
+	return strings.EqualFold(req.Header.Get("Upgrade"), "websocket")
+}
+
+// Reply returns a response to req with a whole body.
+func Reply(req *http.Request, status int, header http.Header, body []byte) *http.Response {
+	return &http.Response{
+		Status: strconv.Itoa(status) + " " + http.StatusText(status), StatusCode: status,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: header, Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)), Request: req,
+	}
+}
+
+// RetryAtOnce makes a reply's header ask for no wait before a retry. Several SDKs
+// take 0 seconds for no advice, but those read the milliseconds first.
+func RetryAtOnce(header http.Header) {
+	header.Set("Retry-After", "0")
+	header.Set("Retry-After-Ms", "1")
+}

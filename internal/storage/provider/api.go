@@ -1,0 +1,219 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/leaf/jsonval"
+)
+
+// An API is a wire format for talking to a model.
+type API string
+
+// The formats that retake can read.
+const (
+	OpenAIChat      API = "openai-chat"
+	OpenAIResponses API = "openai-responses"
+	Anthropic       API = "anthropic"
+	Gemini          API = "gemini"
+	Ollama          API = "ollama"
+	Bedrock         API = "bedrock"
+	Cohere          API = "cohere"
+	CohereV1        API = "cohere-v1"
+	Completion      API = "completion"
+	Embeddings      API = "embeddings"
+)
+
+// A format reads one API. The functions for replies take a whole one, or one
+// event of a stream.
+type format struct {
+	api API
+	// endpoints are the endings of its URL paths.
+	endpoints []string
+
+	// invoked reports whether a request to Bedrock's /invoke, where each family of
+	// models has its own format, is in this one. It is nil if none is.
+	invoked func(model string, p payload) bool
+	// prompt names the members of a request that ask reads.
+	prompt []string
+	// ask reads the conversation in a request.
+	ask func(*transcript, payload)
+	// tools are the paths to the names of the tools that a request offers.
+	tools []string
+
+	// speaks reports whether the payload is in this format.
+	speaks func(payload) bool
+	// ends reports whether a stream that got this far is whole.
+	ends func(payload) bool
+	// usage returns the token counts that the payload holds, if any.
+	usage func(payload) Usage
+	// fold adds the payload to the reply.
+	fold func(*draft, payload)
+}
+
+// formats are tried in order, so the common ones come first and the vaguest last.
+var formats = []format{openAIChat, openAIResponses, anthropic, gemini, ollama, bedrock, cohere, cohereV1, embeddings, completion}
+
+func (f format) serves(path string) bool {
+	return slices.ContainsFunc(f.endpoints, func(end string) bool { return strings.HasSuffix(path, end) })
+}
+
+// Generates reports whether a URL path is one where a model writes a reply.
+func Generates(path string) bool {
+	return slices.ContainsFunc(formats, func(f format) bool { return f.api != Embeddings && f.serves(path) })
+}
+
+// edge is how many payloads at each end of a stream say what it is, whether it
+// is whole and what it cost.
+const edge = 4
+
+// edges returns the first and the last payloads of events, in order.
+func edges(events []Event) (head, tail []payload) {
+	for i := 0; i < len(events) && len(head) < edge; i++ {
+		if len(events[i].Data) > 0 {
+			head = append(head, events[i].payload())
+		}
+	}
+	for i := len(events) - 1; i >= 0 && len(tail) < edge; i-- {
+		if len(events[i].Data) > 0 {
+			tail = append(tail, events[i].payload())
+		}
+	}
+	slices.Reverse(tail)
+	return head, tail
+}
+
+// edgesOf returns the [edges] of the events that split finds in body. Of a long
+// stream of server-sent events it reads only the ends, if those hold enough.
+func edgesOf(contentType string, body []byte, split func(string, []byte) []Event) (head, tail []payload) {
+	const window, blank = 2 << 10, "\n\n"
+	if len(body) > 2*window && (bytes.HasPrefix(body, []byte("data:")) || bytes.HasPrefix(body, []byte("event:"))) {
+		first := body[:bytes.LastIndex(body[:window], []byte(blank))+1]
+		_, last, _ := bytes.Cut(body[len(body)-window:], []byte(blank))
+		head, _ = edges(splitSSE(first))
+		if _, tail = edges(splitSSE(last)); len(head) == edge && len(tail) == edge {
+			return head, tail
+		}
+	}
+	return edges(split(contentType, body))
+}
+
+func recognise(head []payload) (format, bool) {
+	for _, p := range head {
+		for i, f := range formats {
+			if i == 1 {
+				p = p.indexed() // the rest would each scan all of it for members that it lacks
+			}
+			if f.speaks(p) {
+				return f, true
+			}
+		}
+	}
+	return format{}, false
+}
+
+// eventsOf returns the events of a stream, or a plain body as the only one.
+func eventsOf(contentType string, body []byte) []Event {
+	if events := Events(contentType, body); events != nil {
+		return events
+	}
+	return []Event{{Raw: body, Data: body}}
+}
+
+// Progress says how far a stream has got.
+type Progress int
+
+// The answers of [ProgressOf].
+const (
+	// Unknown is for a body that is no stream, or one with no known last event.
+	Unknown Progress = iota
+	// Unfinished is for a stream whose terminal event has not come.
+	Unfinished
+	// Finishing is for a stream whose reply is whole, though an event with its
+	// usage or a closing mark may follow.
+	Finishing
+	// Finished is for a stream whose terminal event has come.
+	Finished
+)
+
+// ProgressOf says how far the stream in body has got.
+func ProgressOf(contentType string, body []byte) Progress {
+	head, tail := edgesOf(contentType, body, Events)
+	if len(tail) == 0 {
+		return Unknown
+	}
+	f, known := recognise(head)
+	last := tail[len(tail)-1]
+	whole := jsonval.Valid([]byte(last.Raw))
+	switch {
+	case last.Raw == "[DONE]", whole && last.has("jsonrpc") && !last.has("method"):
+		return Finished
+	case !known:
+		return Unknown
+	case whole && last.failure() != "":
+		return Finished
+	case !whole || !slices.ContainsFunc(tail, f.ends):
+		return Unfinished
+	case f.api == OpenAIChat:
+		return Finishing // some compatible servers never send [DONE]
+	}
+	return Finished
+}
+
+// Usage counts the tokens of model calls.
+type Usage struct {
+	Input  int `json:"input"`
+	Output int `json:"output"`
+}
+
+// Add adds the counts of other to u.
+func (u *Usage) Add(other Usage) {
+	u.Input += other.Input
+	u.Output += other.Output
+}
+
+// Text words the counts for people. It is empty if there are none.
+func (u Usage) Text() string {
+	if u == (Usage{}) {
+		return ""
+	}
+	return humanize.Comma(int64(u.Input)) + " tokens in, " + humanize.Comma(int64(u.Output)) + " out"
+}
+
+// counts reads a usage object whose input and output are each the sum of some
+// of its members.
+func counts(usage gjson.Result, input, output []string) Usage {
+	sum := func(names []string) (n int) {
+		for _, name := range names {
+			n += int(usage.Get(name).Int())
+		}
+		return n
+	}
+	return Usage{sum(input), sum(output)}
+}
+
+// UsageOf returns the tokens that a reply says it used.
+func UsageOf(contentType string, body []byte) Usage {
+	head, tail := edgesOf(contentType, body, eventsOf)
+	if f, known := recognise(head); known {
+		return f.total(head, tail)
+	}
+	return Usage{}
+}
+
+func (f format) total(head, tail []payload) Usage {
+	// Streams report running totals, and Anthropic gives the input at the start.
+	var total Usage
+	for _, p := range slices.Backward(append(head[:1:1], tail...)) {
+		u := f.usage(p)
+		if total = (Usage{cmp.Or(total.Input, u.Input), cmp.Or(total.Output, u.Output)}); total.Input > 0 && total.Output > 0 {
+			break
+		}
+	}
+	return total
+}

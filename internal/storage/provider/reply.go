@@ -1,0 +1,70 @@
+package provider
+
+import (
+	"cmp"
+
+	"github.com/retake/retake/internal/leaf/jsonval"
+)
+
+// A Reply is what a model answered, with a stream's events put together.
+type Reply struct {
+	API       API    `json:"api,omitempty"`
+	Text      string `json:"text,omitempty"`
+	Reasoning string `json:"reasoning,omitempty"`
+	Calls     []Call `json:"calls,omitempty"`
+	// Results are those of the tools that the provider ran itself.
+	Results     []Result `json:"results,omitempty"`
+	Attachments []string `json:"attachments,omitempty"`
+	// Finish is the provider's word for why the model stopped.
+	Finish string `json:"finish,omitempty"`
+	// Error is the provider's message, if it reported a failure.
+	Error string `json:"error,omitempty"`
+	Usage Usage  `json:"usage,omitzero"`
+	// FirstToken is how many bytes of a stream had come when the model first said
+	// something. It is 0 for a reply that is no stream.
+	FirstToken int `json:"-"`
+}
+
+// Message returns the reply as a turn of the conversation.
+func (r Reply) Message() Message {
+	return Message{Assistant, r.Text, r.Reasoning, r.Calls, r.Results, r.Attachments}
+}
+
+// ReadReply reads a reply body, plain or streamed. The API is empty if the body
+// is in no known format; an error message is found even then.
+func ReadReply(contentType string, body []byte) Reply {
+	events := eventsOf(contentType, body)
+	head, tail := edges(events)
+	f, known := recognise(head)
+	var d draft
+	read, firstToken := 0, 0
+	for _, e := range events {
+		p := e.payload()
+		d.failure = cmp.Or(d.failure, p.failure())
+		if known {
+			f.fold(&d, p)
+		}
+		if read += len(e.Raw); firstToken == 0 && len(events) > 1 && !d.empty() {
+			firstToken = read
+		}
+	}
+	m := d.message()
+	reply := Reply{
+		API: f.api, Text: m.Text, Reasoning: m.Reasoning, Calls: m.Calls, Results: m.Results, Attachments: m.Attachments,
+		Finish: d.finish, Error: d.failure, FirstToken: firstToken,
+	}
+	if known {
+		reply.Usage = f.total(head, tail)
+	}
+	return reply
+}
+
+// ErrorIn returns the message in the body of a reply with an error status, or "".
+// It accepts shapes that in any other reply would be no sign of failure.
+func ErrorIn(body []byte) string {
+	p := Event{Data: body}.payload()
+	if !jsonval.Valid([]byte(p.Raw)) {
+		return ""
+	}
+	return cmp.Or(p.failure(), first(p.Result, "message", "Message", "detail", "0.error.message"))
+}
