@@ -15,7 +15,10 @@ type sent struct{ text string }
 func (s *sent) RoundTrip(req *http.Request) (*http.Response, error) {
 	body, err := io.ReadAll(req.Body)
 	s.text += req.URL.String() + " " + string(body)
-	return exchange.Refusal(req, http.StatusServiceUnavailable, "no"), err
+	return &http.Response{
+		StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Content-Type": {"application/json"}, "X-Should-Retry": {"false"}},
+		Body: io.NopCloser(strings.NewReader(`{"error":{"message":"no"}}`)), Request: req,
+	}, err
 }
 
 func TestRequests(t *testing.T) {
