@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"maps"
 	"strings"
 	"unicode"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/similar"
 )
 
 // A Change is one part of a question or an answer that differs.
@@ -69,50 +69,31 @@ func diffLines(c jsondiff.Change) (lines []string) {
 	return lines[min(header, len(lines)):]
 }
 
-// words is a set of them.
-type words map[string]bool
+type words = similar.Set[string]
 
-func (w words) add(text string) {
-	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
-		w[word] = true
-	}
-}
-
-func (w words) within(other words) bool {
-	for word := range w {
-		if !other[word] {
-			return false
-		}
-	}
-	return true
+func wordsOf(texts []string) words {
+	return similar.NewSet(strings.FieldsFunc(strings.Join(texts, " "), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }))
 }
 
 // An edit is the words on the lines that some changes removed and added.
 type edit struct{ removed, added words }
 
 func editOf(list []Change) edit {
-	e := edit{words{}, words{}}
+	byMark := map[byte][]string{}
 	for _, c := range list {
 		for _, line := range c.Lines {
-			switch line[0] {
-			case '-':
-				e.removed.add(line)
-			case '+':
-				e.added.add(line)
-			}
+			byMark[line[0]] = append(byMark[line[0]], line)
 		}
 	}
-	return e
+	return edit{wordsOf(byMark['-']), wordsOf(byMark['+'])}
 }
 
 // net returns the edit without the words that are on both sides.
-func (e edit) net() edit {
-	without := func(w, other words) words {
-		w = maps.Clone(w)
-		maps.DeleteFunc(w, func(word string, _ bool) bool { return other[word] })
-		return w
-	}
-	return edit{without(e.removed, e.added), without(e.added, e.removed)}
+func (e edit) net() edit { return edit{e.removed.Without(e.added), e.added.Without(e.removed)} }
+
+// within reports whether other removes and adds all the words that e does.
+func (e edit) within(other edit) bool {
+	return len(e.added.Without(other.added)) == 0 && len(e.removed.Without(other.removed)) == 0
 }
 
 // A quoteIndex finds the changed answer that a changed question quotes. It shows
@@ -126,7 +107,7 @@ type changedAnswer struct {
 
 func (q quoteIndex) add(name string, answer []Change) {
 	changed := &changedAnswer{name, editOf(answer)}
-	for word := range changed.net().added {
+	for _, word := range changed.net().added {
 		q[word] = changed
 	}
 }
@@ -139,8 +120,8 @@ func (q quoteIndex) source(question []Change) (name string) {
 		return "" // a few words more are as likely an edit to the prompt
 	}
 	tried := map[*changedAnswer]bool{nil: true}
-	for word := range e.added {
-		if answer := q[word]; !tried[answer] && e.added.within(answer.added) && e.removed.within(answer.removed) {
+	for _, word := range e.added {
+		if answer := q[word]; !tried[answer] && e.within(answer.edit) {
 			name = max(name, answer.name) // any will do, but always the same one
 		}
 		tried[q[word]] = true

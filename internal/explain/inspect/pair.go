@@ -108,7 +108,7 @@ func likeliest(old, updated []*call) (matches []pairing) {
 	for i, c := range old {
 		vocabulary[i] = c.question.words()
 		s := c.shape()
-		for word := range vocabulary[i] {
+		for _, word := range vocabulary[i] {
 			if e := (entry{s, word}); len(holders[e]) <= common {
 				holders[e] = append(holders[e], i)
 			}
@@ -117,7 +117,7 @@ func likeliest(old, updated []*call) (matches []pairing) {
 	var candidates []pairing
 	for _, c := range updated {
 		own, s, votes := c.question.words(), c.shape(), map[int]int{}
-		for word := range own {
+		for _, word := range own {
 			if list := holders[entry{s, word}]; len(list) <= common {
 				for _, i := range list {
 					votes[i] += 840 / len(list) // which every number up to common divides
@@ -125,7 +125,7 @@ func likeliest(old, updated []*call) (matches []pairing) {
 			}
 		}
 		for _, i := range leaders(votes, common) {
-			if score := likeness(vocabulary[i], own); score >= 0.5 {
+			if score := vocabulary[i].Likeness(own); score >= 0.5 {
 				candidates = append(candidates, pairing{old[i], c, score})
 			}
 		}
@@ -146,24 +146,13 @@ func leaders(votes map[int]int, n int) []int {
 	return keys[:min(n, len(keys))]
 }
 
-// likeness is 1 for equal sets of words, and 0 for sets with none in common.
-func likeness(a, b words) float64 {
-	shared := 0
-	for word := range a {
-		if b[word] {
-			shared += 2
-		}
-	}
-	return float64(shared) / float64(len(a)+len(b))
-}
-
 // words leaves out the host and the model, which most questions share.
 func (f fields) words() words {
-	w := words{}
+	var texts []string
 	for _, part := range f {
 		if part.name != "host" && part.name != "model" {
-			w.add(strings.ReplaceAll(jsonval.Text(part.value), `\n`, " "))
+			texts = append(texts, strings.ReplaceAll(jsonval.Text(part.value), `\n`, " "))
 		}
 	}
-	return w
+	return wordsOf(texts)
 }

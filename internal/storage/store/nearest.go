@@ -2,14 +2,13 @@ package store
 
 import (
 	"hash/maphash"
-	"maps"
 	"math"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/parallel"
+	"github.com/retake/retake/internal/leaf/similar"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 )
@@ -25,7 +24,7 @@ func (f *Folder) Nearest(scope string, r exchange.Request) (nearest Entry, ok bo
 	want, least := f.features(ix.seed, r), math.MaxInt
 	address, _ := match.SplitURL(r.URL)
 	for i, entry := range ix.entries {
-		d := distance(want, ix.features[i])
+		d := want.Distance(ix.features[i])
 		if other, _ := match.SplitURL(entry.Request.URL); other != address {
 			d += d + 8 // a recording of the same endpoint says more, unless all else agrees
 		}
@@ -36,33 +35,17 @@ func (f *Folder) Nearest(scope string, r exchange.Request) (nearest Entry, ok bo
 	return nearest, len(ix.entries) > 0
 }
 
-// features returns the sorted hashes of each pair of neighbouring words in a request.
-func (f *Folder) features(seed maphash.Seed, r exchange.Request) []uint32 {
-	set := map[uint32]struct{}{}
+// features returns the hashes of each pair of neighbouring words in a request.
+func (f *Folder) features(seed maphash.Seed, r exchange.Request) similar.Set[uint32] {
+	var pairs []uint32
 	var previous uint64
 	text := string(jsonval.Compact(f.policy.Document(r)))
 	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return c < 0x80 && !isAlnum(c) }) {
 		hash := maphash.String(seed, word)
-		set[uint32(previous>>32^hash)] = struct{}{}
+		pairs = append(pairs, uint32(previous>>32^hash))
 		previous = hash
 	}
-	return slices.Sorted(maps.Keys(set))
-}
-
-// distance counts the features that only one of two sorted sets has.
-func distance(a, b []uint32) int {
-	d := len(a) + len(b)
-	for len(a) > 0 && len(b) > 0 {
-		switch {
-		case a[0] < b[0]:
-			a = a[1:]
-		case a[0] > b[0]:
-			b = b[1:]
-		default:
-			a, b, d = a[1:], b[1:], d-2
-		}
-	}
-	return d
+	return similar.NewSet(pairs)
 }
 
 // Loosened returns the same folder as it would be with more masks, and with the
