@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/yamldoc"
 )
 
@@ -31,29 +32,20 @@ func (v *Value) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 }
 
 // Eval returns the value with its templates evaluated.
-func (v *Value) Eval(scope Scope) (any, error) {
+func (v *Value) Eval(scope Scope) (out any, err error) {
 	if v == nil {
 		return nil, nil
 	}
-	return eval(v.Tree, scope)
-}
-
-func eval(tree any, scope Scope) (out any, err error) {
-	switch tree := tree.(type) {
-	case *Template:
-		return tree.Eval(scope)
-	case []any:
-		list := make([]any, len(tree))
-		for i, item := range tree {
-			if list[i], err = eval(item, scope); err != nil {
-				return nil, err
-			}
+	out = jsonval.Map(v.Tree, nil, func(leaf any) any {
+		if t, ok := leaf.(*Template); ok && err == nil {
+			leaf, err = t.Eval(scope)
 		}
-		return list, nil
-	case map[string]any:
-		return Each(tree, func(member any) (any, error) { return eval(member, scope) })
+		return leaf
+	})
+	if err != nil {
+		return nil, err
 	}
-	return tree, nil
+	return out, nil
 }
 
 // Each maps the members of an object in the order of their names, so that the

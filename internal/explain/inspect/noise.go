@@ -1,9 +1,7 @@
 package inspect
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -47,21 +45,12 @@ func newNoiseFilter() *noiseFilter {
 
 // value returns a copy of v without its noise. Name is the member that holds it, if any.
 func (s *noiseFilter) value(by voice, name string, v any) any {
-	switch v := v.(type) {
-	case nil, bool:
+	return jsonval.MapMembers(name, v, nil, func(name string, v any) any { return s.scalar(by, name, v) })
+}
+
+func (s *noiseFilter) scalar(by voice, name string, v any) any {
+	if v == nil || v == true || v == false {
 		return v
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = s.value(by, name, item)
-		}
-		return list
-	case map[string]any:
-		object := make(map[string]any, len(v))
-		for _, name := range slices.Sorted(maps.Keys(v)) {
-			object[name] = s.value(by, name, v[name])
-		}
-		return object
 	}
 	const shortestID = 6 // a shorter one turns up in other text by chance
 	text := jsonval.Text(v)
@@ -74,8 +63,8 @@ func (s *noiseFilter) value(by voice, name string, v any) any {
 	case name != "" && len(text) <= 20 && s.unixTime.MatchString(text) && s.timeName.MatchString(name):
 		return s.hide(by, "time", text)
 	}
-	if sifted := s.text(by, text); sifted != text {
-		return sifted
+	if filtered := s.text(by, text); filtered != text {
+		return filtered
 	}
 	return v
 }

@@ -260,11 +260,17 @@ func Size(v any, limit int) int {
 // replaced by scalar(value), and each member's name by name(name). A nil name keeps
 // the names. Members are visited in the order of their names.
 func Map(v any, name func(string) string, scalar func(any) any) any {
+	return MapMembers("", v, name, func(_ string, v any) any { return scalar(v) })
+}
+
+// MapMembers is like [Map] for the value of the member named holder. It also tells
+// scalar the name of the nearest member around each value.
+func MapMembers(holder string, v any, name func(string) string, scalar func(holder string, v any) any) any {
 	switch v := v.(type) {
 	case []any:
 		list := make([]any, len(v))
 		for i, item := range v {
-			list[i] = Map(item, name, scalar)
+			list[i] = MapMembers(holder, item, name, scalar)
 		}
 		return list
 	case map[string]any:
@@ -274,11 +280,11 @@ func Map(v any, name func(string) string, scalar func(any) any) any {
 			if name != nil {
 				renamed = name(key)
 			}
-			object[renamed] = Map(v[key], name, scalar)
+			object[renamed] = MapMembers(key, v[key], name, scalar)
 		}
 		return object
 	}
-	return scalar(v)
+	return scalar(holder, v)
 }
 
 // MapText is like [Map], and applies f to every string and name.
