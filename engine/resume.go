@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/retake/retake/engine/internal/model"
 	"github.com/retake/retake/engine/internal/spec"
@@ -54,10 +53,10 @@ func (t *task) afterSeeds() bool {
 }
 
 // canSeed reports whether the earlier run's result can stand for a step of the task.
-func (t *task) canSeed(id, hash string) bool { return t.frame.whyNotSeeded(id, hash, t.Task) == "" }
+func (t *task) canSeed(id, hash string) bool { return t.frame.whyNotSeeded(id, hash) == "" }
 
 // whyNotSeeded says why the earlier run's result cannot stand for a step, or is "".
-func (r *run) whyNotSeeded(id, hash string, t *spec.Task) string {
+func (r *run) whyNotSeeded(id, hash string) string {
 	switch old := r.old[id]; {
 	case old == nil:
 		return "is new"
@@ -66,7 +65,7 @@ func (r *run) whyNotSeeded(id, hash string, t *spec.Task) string {
 	case stopped(old):
 		return "did not finish"
 	}
-	for _, part := range r.partsOf(id, t) {
+	for _, part := range r.partsOf(id) {
 		switch old := r.old[part]; {
 		case old.Status == ledger.Completed && r.answersOtherwise(part, old):
 			return "is given another answer"
@@ -99,8 +98,7 @@ func (r *run) answersOtherwise(id string, old *ledger.Step) bool {
 
 // isWhole reports whether id names a for_each or a loop, and not one item or turn.
 func isWhole(id string, t *spec.Task) bool {
-	_, index := stepid.CutIndex(id[strings.LastIndexByte(id, '.')+1:])
-	return index == "" && (t.ForEach != nil || t.Loop != nil)
+	return !stepid.IsIndexed(id) && (t.ForEach != nil || t.Loop != nil)
 }
 
 // wouldDoBetter reports whether this run has something truer for a step that the
@@ -142,24 +140,13 @@ func (r *run) isKept(id string) bool {
 }
 
 // partsOf returns a step of the earlier run, with its items, turns and children.
-func (r *run) partsOf(id string, t *spec.Task) []string {
-	parts := []string{id}
-	if t.Workflow != nil || isWhole(id, t) {
-		for _, separator := range []string{"#", ".", "["} {
-			first, _ := slices.BinarySearch(r.oldIDs, id+separator)
-			for i := first; i < len(r.oldIDs) && strings.HasPrefix(r.oldIDs[i], id+separator); i++ {
-				parts = append(parts, r.oldIDs[i])
-			}
-		}
-	}
-	return parts
-}
+func (r *run) partsOf(id string) []string { return append([]string{id}, r.oldParts[id]...) }
 
 // seed ends the step with the earlier run's result.
 func (s *step) seed() *ledger.Step {
 	r := s.task.frame.run
 	var result *ledger.Step
-	for _, id := range r.partsOf(s.id, s.task.Task) {
+	for _, id := range r.partsOf(s.id) {
 		old := *r.old[id]
 		old.Attempts, old.Seeded = slices.Clone(old.Attempts), true
 		old.Output, _ = r.redactor.original(old.Output) // what is lost is not read by a step that runs
@@ -175,8 +162,12 @@ func (s *step) seed() *ledger.Step {
 
 // resume takes over the earlier run's effects and what its suspended steps saved.
 func (r *run) resume() {
-	r.old = r.FromRun.AllSteps()
-	r.oldIDs = slices.Sorted(maps.Keys(r.old))
+	r.old, r.oldParts = r.FromRun.AllSteps(), map[string][]string{}
+	for _, id := range slices.Sorted(maps.Keys(r.old)) {
+		for _, outer := range stepid.Outer(id) {
+			r.oldParts[outer] = append(r.oldParts[outer], id)
+		}
+	}
 	all := map[string]map[string]string{}
 	if maps.Copy(all, r.FromRun.Effects); r.FromRun.Ahead != nil {
 		maps.Copy(all, r.FromRun.Ahead.Effects)
@@ -201,7 +192,7 @@ func (f *frame) describeSeeds() []string {
 	}
 	for _, t := range f.tasks {
 		old := f.old[t.id]
-		switch why := f.whyNotSeeded(t.id, t.hash, t.Task); {
+		switch why := f.whyNotSeeded(t.id, t.hash); {
 		case t.refreshed:
 			lines = append(lines, t.id+" runs again: a later step needs a secret or an --env value that it gave, which no ledger keeps")
 		case t.seeded:

@@ -35,9 +35,10 @@ type run struct {
 	session  *session.Session
 	attempts *attempt.Runner
 	scratch  scratch
-	// old holds the steps of FromRun, and oldIDs their ids, sorted.
-	old    map[string]*ledger.Step
-	oldIDs []string
+	// old holds the steps of FromRun, and oldParts the sorted ids of each one's items,
+	// turns and children.
+	old      map[string]*ledger.Step
+	oldParts map[string][]string
 
 	talking sync.Mutex // held while calling Ask or OnEvent
 

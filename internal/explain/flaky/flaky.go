@@ -73,7 +73,7 @@ func NewPlan(w *engine.Workflow, opts engine.Options, runs int, step string) (*P
 		if !slices.Contains(ids, stepid.Task(p.step)) {
 			return nil, fmt.Errorf("--step %s names no step that calls out; %s", p.step, plain.Suggest(p.step, ids))
 		}
-		opts.Until, _, _ = strings.Cut(stepid.Task(p.step), ".")
+		opts.Until = stepid.Root(p.step)
 		opts.Redo = append(opts.Redo, p.step)
 	}
 	// An open question would otherwise end a take after its calls have been paid for.
@@ -94,10 +94,7 @@ func NewPlan(w *engine.Workflow, opts engine.Options, runs int, step string) (*P
 // stepsUpto returns the steps that a run has if it stops after the task until.
 func stepsUpto(w *engine.Workflow, until string) []engine.StepInfo {
 	needed := ledger.Upto(w.Graph(), until)
-	return slices.DeleteFunc(w.Steps(), func(s engine.StepInfo) bool {
-		task, _, _ := strings.Cut(s.ID, ".")
-		return !needed[task]
-	})
+	return slices.DeleteFunc(w.Steps(), func(s engine.StepInfo) bool { return !needed[stepid.Root(s.ID)] })
 }
 
 // Cost says what the takes will cost.

@@ -3,8 +3,6 @@ package inspect
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/retake/retake/internal/leaf/stepid"
@@ -15,10 +13,8 @@ import (
 func (r *Recording) gatherers() map[string]bool {
 	outer := map[string]bool{}
 	for _, s := range r.Steps {
-		for i, c := range s.ID {
-			if strings.ContainsRune(stepid.Separators, c) {
-				outer[s.ID[:i]] = true
-			}
+		for _, id := range stepid.Outer(s.ID) {
+			outer[id] = true
 		}
 	}
 	return outer
@@ -37,12 +33,10 @@ func (r *Recording) arrange() {
 	outer, places := r.gatherers(), map[*Step]place{}
 	for _, s := range r.Steps {
 		task := stepid.Root(s.ID)
-		p := place{task: position[task]}
+		p := place{task: position[task], number: stepid.Number(s.ID)}
 		if p.task > 0 {
 			s.Verb = r.Graph[p.task-1].Verb
 		}
-		digits := strings.TrimLeft(s.ID[len(task):], "[#")
-		p.number, _ = strconv.Atoi(digits[:len(digits)-len(strings.TrimLeft(digits, "0123456789"))]) // 0 if it has none
 		if exchanges := s.exchanges(); len(exchanges) > 0 {
 			p.began = exchanges[0].raw.At
 		}

@@ -115,7 +115,7 @@ func (r *Recording) Only(id string) (*Recording, bool) {
 	only := *r
 	only.Steps = nil
 	for _, s := range r.Steps {
-		if s.ID == id || s.ID == store.PortableName(id) || r.Kind != Cassettes && stepid.Within(s.ID, id) {
+		if s.ID == id || s.ID == store.PortableName(id) || r.Kind != Cassettes && slices.Contains(stepid.Outer(s.ID), id) {
 			only.Steps = append(only.Steps, s)
 		}
 	}

@@ -4,18 +4,16 @@ package stepid
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// Separators holds the characters that start an item, a turn and a child's step.
-const Separators = "[#."
+// separators holds the characters that start an item, a turn and a child's step.
+const separators = "[#."
 
 // Task returns a step's id without its items and turns: "parent.review" for
 // "parent#2.review[0]".
 func Task(step string) string {
-	if !strings.ContainsAny(step, "[#") {
-		return step
-	}
 	parts := strings.Split(step, ".")
 	for i, part := range parts {
 		parts[i], _ = CutIndex(part)
@@ -60,16 +58,35 @@ func Listed(option []string, step string) bool {
 
 // Root returns the task of the top workflow that a step belongs to.
 func Root(id string) string {
-	if i := strings.IndexAny(id, Separators); i > 0 {
+	if i := strings.IndexAny(id, separators); i > 0 {
 		return id[:i]
 	}
 	return id
 }
 
-// Within reports whether a step is an item, a turn or a child of another.
-func Within(id, outer string) bool {
-	rest, ok := strings.CutPrefix(id, outer)
-	return ok && rest != "" && strings.ContainsRune(Separators, rune(rest[0]))
+// Outer returns the steps that a step is an item, a turn or a child of, outermost
+// first: "a" and "a[0]" for "a[0].b".
+func Outer(id string) (outer []string) {
+	for i, c := range id {
+		if strings.ContainsRune(separators, c) {
+			outer = append(outer, id[:i])
+		}
+	}
+	return outer
+}
+
+// Number returns the number of the item or turn of its [Root] that a step belongs to:
+// 2 for "review[2].send". It is 0 if there is none.
+func Number(id string) int {
+	top, _, _ := strings.Cut(id, ".")
+	_, index := CutIndex(top)
+	n, _ := strconv.Atoi(strings.Trim(index, "[#]"))
+	return n
+}
+
+// IsIndexed reports whether an id ends in an item or a turn.
+func IsIndexed(id string) bool {
+	return strings.ContainsAny(id[strings.LastIndexByte(id, '.')+1:], "[#")
 }
 
 // Lane returns the item that a step belongs to, or else its task. The steps of
