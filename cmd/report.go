@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine/suite"
-	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
 )
@@ -47,22 +46,13 @@ func explain(o *testOptions, t *suite.Test) string {
 	return t.Err.Error()
 }
 
-func driftLines(drift []jsondiff.Change) (lines []string) {
+// driftLines cuts a long drift short.
+func driftLines(drift []string) []string {
 	const most = 50
-	for _, c := range drift[:min(most, len(drift))] {
-		switch was, now := c.Excerpts(); c.Kind {
-		case jsondiff.Added:
-			lines = append(lines, fmt.Sprintf("+ %s · not in the golden (%s)", c.Path, now))
-		case jsondiff.Removed:
-			lines = append(lines, fmt.Sprintf("- %s · only in the golden (%s)", c.Path, was))
-		default:
-			lines = append(lines, fmt.Sprintf("~ %s · golden %s, now %s", c.Path, was, now))
-		}
-	}
 	if len(drift) > most {
-		lines = append(lines, "and "+plain.Count(len(drift)-most, "more difference"))
+		return append(drift[:most:most], "and "+plain.Count(len(drift)-most, "more difference"))
 	}
-	return lines
+	return drift
 }
 
 type tally struct {

@@ -79,7 +79,7 @@ func (t *Test) compare(path string, outputs map[string]any, update, needed bool)
 		golden, err = jsonval.Parse(text)
 	}
 	if err == nil {
-		t.Drift = jsondiff.Compare("outputs", golden, outputs)
+		t.Drift = drift(golden, outputs)
 	}
 	switch {
 	case err == nil && len(t.Drift) == 0:
@@ -95,6 +95,22 @@ func (t *Test) compare(path string, outputs map[string]any, update, needed bool)
 	default:
 		t.Verdict = Failed
 	}
+}
+
+// drift words each difference between a golden and the outputs of a run.
+func drift(golden, outputs any) (lines []string) {
+	for _, c := range jsondiff.Compare("outputs", golden, outputs) {
+		was, now := c.Excerpts()
+		switch c.Kind {
+		case jsondiff.Added:
+			lines = append(lines, fmt.Sprintf("+ %s · not in the golden (%s)", c.Path, now))
+		case jsondiff.Removed:
+			lines = append(lines, fmt.Sprintf("- %s · only in the golden (%s)", c.Path, was))
+		default:
+			lines = append(lines, fmt.Sprintf("~ %s · golden %s, now %s", c.Path, was, now))
+		}
+	}
+	return lines
 }
 
 // unmet returns every expectation that the run does not meet.

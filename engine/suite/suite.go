@@ -14,7 +14,6 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/leaf/files"
-	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/parallel"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
@@ -69,10 +68,11 @@ type Test struct {
 	Err error
 	// Fixtures is the folder that the test replayed, if any.
 	Fixtures string
-	// Golden is the path of the test's golden, if one counts. Drift lists how the
-	// outputs differ from it, and Pinned says that it has just been written.
+	// Golden is the path of the test's golden, if one counts. Drift has a line for
+	// each place where the outputs differ from it, and Pinned says that it has just
+	// been written.
 	Golden string
-	Drift  []jsondiff.Change
+	Drift  []string
 	Pinned bool
 
 	scenario *Scenario
