@@ -60,7 +60,7 @@ func Start(opts Options) (*Proxy, error) {
 	if strings.HasPrefix(address, ":") {
 		address = "127.0.0.1" + address
 	}
-	main, err := listen(address)
+	main, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen", address, cause(err))
 	}
@@ -74,7 +74,7 @@ func Start(opts Options) (*Proxy, error) {
 		l := listeners[0].(*routeListener)
 		if i > 0 || opts.Token != "" {
 			l = &routeListener{}
-			if l.Listener, err = listen(anyLocalPort); err != nil {
+			if l.Listener, err = net.Listen("tcp", anyLocalPort); err != nil {
 				for _, open := range listeners {
 					err = errors.Join(err, open.Close())
 				}
@@ -86,13 +86,6 @@ func Start(opts Options) (*Proxy, error) {
 	}
 	p.serve(listeners)
 	return p, nil
-}
-
-// listen listens for plain TCP. Multipath, Go's default, costs time and has no use here.
-func listen(address string) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	return config.Listen(context.Background(), "tcp", address)
 }
 
 func cause(err error) error {

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -88,21 +87,6 @@ func edges(events []Event) (head, tail []payload) {
 	return head, tail
 }
 
-// edgesOf returns the [edges] of the events that split finds in body. Of a long
-// stream of server-sent events it reads only the ends, if those hold enough.
-func edgesOf(contentType string, body []byte, split func(string, []byte) []Event) (head, tail []payload) {
-	const window, blank = 2 << 10, "\n\n"
-	if len(body) > 2*window && (bytes.HasPrefix(body, []byte("data:")) || bytes.HasPrefix(body, []byte("event:"))) {
-		first := body[:bytes.LastIndex(body[:window], []byte(blank))+1]
-		_, last, _ := bytes.Cut(body[len(body)-window:], []byte(blank))
-		head, _ = edges(splitSSE(first))
-		if _, tail = edges(splitSSE(last)); len(head) == edge && len(tail) == edge {
-			return head, tail
-		}
-	}
-	return edges(split(contentType, body))
-}
-
 func recognise(head []payload) (format, bool) {
 	for _, p := range head {
 		for i, f := range formats {
@@ -143,7 +127,7 @@ const (
 
 // ProgressOf says how far the stream in body has got.
 func ProgressOf(contentType string, body []byte) Progress {
-	head, tail := edgesOf(contentType, body, Events)
+	head, tail := edges(Events(contentType, body))
 	if len(tail) == 0 {
 		return Unknown
 	}
@@ -199,7 +183,7 @@ func counts(usage gjson.Result, input, output []string) Usage {
 
 // UsageOf returns the tokens that a reply says it used.
 func UsageOf(contentType string, body []byte) Usage {
-	head, tail := edgesOf(contentType, body, eventsOf)
+	head, tail := edges(eventsOf(contentType, body))
 	if f, known := recognise(head); known {
 		return f.total(head, tail)
 	}
