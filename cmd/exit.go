@@ -58,10 +58,10 @@ func exitCode(err error) int {
 			ledger.Recording: exitRecording, ledger.Interruption: exitInterrupted, ledger.Unsaved: exitFailed,
 		}[failure.Code.Class()]
 	}
-	switch {
+	switch _, damaged := errors.AsType[*store.DamagedError](err); {
 	case err == nil:
 		return exitDone
-	case is[*store.DamagedError](err):
+	case damaged:
 		return exitRecording
 	case errors.Is(err, session.ErrSetup), errors.Is(err, staging.ErrUnfinished):
 		return exitFailed
@@ -76,11 +76,6 @@ func verdictCode(worst suite.Verdict) int {
 	return map[suite.Verdict]int{
 		suite.NoGolden: exitNotFound, suite.Failed: exitFailed, suite.NotRecorded: exitRecording, suite.Invalid: exitUsage,
 	}[worst]
-}
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
 }
 
 // exit reports what ended the command, and returns its exit code.

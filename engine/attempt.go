@@ -175,10 +175,9 @@ func (a *try) perform(ctx context.Context, w *work) (any, *ledger.Error) {
 	output, err := w.do(limited, a)
 	failure, known := errors.AsType[*ledger.Error](err)
 	switch {
+	case err == nil && jsonval.Size(output, MaxOutput) > MaxOutput:
+		return nil, outputTooLarge()
 	case err == nil:
-		if failure := checkSize(output); failure != nil {
-			return nil, failure
-		}
 		return output, a.checkSchema(output)
 	case ctx.Err() != nil:
 		return nil, halted(ctx)

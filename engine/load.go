@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,10 +62,7 @@ type Loader struct {
 
 // once returns the result of load, which is called once for each key.
 func once[T any](cache *sync.Map, key any, load func() (T, error)) (T, error) {
-	cached, ok := cache.Load(key)
-	if !ok {
-		cached, _ = cache.LoadOrStore(key, sync.OnceValues(load))
-	}
+	cached, _ := cache.LoadOrStore(key, sync.OnceValues(load))
 	return cached.(func() (T, error))()
 }
 
@@ -124,24 +120,16 @@ func Find(paths ...string) ([]string, error) {
 			found[filepath.Clean(top)] = true
 			continue
 		}
-		err = fs.WalkDir(os.DirFS(top), ".", func(path string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return err
+		err = files.Walk(top, []string{"vendor", "venv", "__pycache__"}, func(rel string) {
+			if _, isWorkflow := Stem(rel); isWorkflow {
+				found[filepath.Join(top, rel)] = true
 			}
-			name := entry.Name()
-			passed := path != "." && (name[0] == '.' || slices.Contains([]string{"node_modules", "vendor", "venv", "__pycache__"}, name))
-			if _, isWorkflow := Stem(name); isWorkflow && !passed && !entry.IsDir() {
-				found[filepath.Join(top, path)] = true
-			} else if passed && entry.IsDir() {
-				return fs.SkipDir
-			}
-			return nil
 		})
 		if err != nil {
 			return nil, fmt.Errorf("look for workflows in %s: %w", top, err)
 		}
 	}
-	return slices.Sorted(maps.Keys(found)), nil
+	return names(found), nil
 }
 
 // Named loads the one workflow of that name at or under paths.

@@ -136,7 +136,7 @@ func (r *run) checkAnswers(c *complaint) {
 	each("--park", r.Park, nil, nil)
 	each("--redo", r.Redo, calling, nil)
 	each("--rerun", r.Rerun, calling, nil)
-	for _, target := range slices.Sorted(maps.Keys(r.Faults)) {
+	for _, target := range names(r.Faults) {
 		dot := strings.LastIndexByte(target, '.')
 		if _, _, err := session.ParseFault(target + "=" + r.Faults[target]); err != nil {
 			c.add(ledger.BadOption, "%v", err)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
@@ -243,14 +242,6 @@ func (s *step) note(kind, message string) {
 
 // wait moves the step's clock on, and takes no real time.
 func (s *step) wait(d time.Duration) { s.clock = s.clock.Add(d) }
-
-// checkSize refuses an output past the limit.
-func checkSize(output any) *ledger.Error {
-	if jsonval.Size(output, MaxOutput) > MaxOutput {
-		return outputTooLarge()
-	}
-	return nil
-}
 
 func outputTooLarge() *ledger.Error {
 	return ledger.Errorf(ledger.LimitExceeded, "the step's output is larger than the limit of %d MiB; write it to a file or an artefact, and pass on its name", MaxOutput>>20)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/parallel"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
 )
@@ -129,43 +130,32 @@ func (s *step) itemOwners(items []any) []string {
 // spread calls do for each index below n, in order, on up to width goroutines.
 // When do returns false, no higher index is started and those that are running
 // are cancelled. It returns the number of indexes up to the lowest such.
-func spread(ctx context.Context, n, width int, do func(context.Context, int) bool) int {
-	type worker struct {
-		index  int
-		cancel context.CancelFunc
-	}
+func spread(ctx context.Context, n, width int, do func(context.Context, int) bool) (kept int) {
 	var mu sync.Mutex
-	var group sync.WaitGroup
-	next, workers := 0, make([]worker, min(n, width))
-	claim := func(w *worker, carryOn bool) bool {
+	kept, running := n, map[int]context.CancelFunc{}
+	parallel.Each(n, width, func(i int) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		mu.Lock()
+		running[i] = cancel
+		wanted := i < kept
+		mu.Unlock()
+
+		failed := wanted && !do(ctx, i)
+
 		mu.Lock()
 		defer mu.Unlock()
-		if !carryOn && w.index < n {
-			n = w.index + 1
-			for _, other := range workers {
-				if other.index >= n {
-					other.cancel()
+		delete(running, i)
+		if failed {
+			kept = min(kept, i+1)
+			for other, cancel := range running {
+				if other >= kept {
+					cancel()
 				}
 			}
 		}
-		w.index, next = next, next+1
-		return w.index < n
-	}
-	contexts := make([]context.Context, len(workers))
-	for i := range workers {
-		contexts[i], workers[i].cancel = context.WithCancel(ctx)
-	}
-	for i := range workers {
-		w := &workers[i]
-		group.Go(func() {
-			defer w.cancel()
-			for carryOn := true; claim(w, carryOn); {
-				carryOn = do(contexts[i], w.index)
-			}
-		})
-	}
-	group.Wait()
-	return n
+	})
+	return kept
 }
 
 // loop runs turns until the condition holds. Each turn sees the one before as the

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -191,7 +190,7 @@ func adoptReply(output any, s *schema.Schema) (any, error) {
 	}
 	// With a schema of its own that names these members, the wrapper is the value.
 	own := s != nil && s.Validate(output) == nil && (wrapper == nil ||
-		slices.ContainsFunc(slices.Collect(maps.Keys(wrapper)), func(name string) bool { return s.Compiled.Properties[name] != nil }))
+		slices.ContainsFunc(names(wrapper), func(name string) bool { return s.Compiled.Properties[name] != nil }))
 	switch {
 	case own && (wrapper != nil || !jsonval.IsDocument([]byte(unfence(text)))):
 		return output, nil

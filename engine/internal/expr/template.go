@@ -45,9 +45,6 @@ func Parse(source string) (*Template, error) {
 	}
 }
 
-// Literal returns the template that always gives text.
-func Literal(text string) *Template { return &Template{Source: text, texts: []string{text}} }
-
 // closing returns the index of the }} that ends an expression, or -1.
 func closing(code string) int {
 	depth, quote := 0, byte(0)
@@ -83,7 +80,7 @@ func (t *Template) parseAt(d *yamldoc.Decoder, n *yamldoc.Node, source string) {
 	parsed, err := Parse(source)
 	if err != nil {
 		d.Errorf(yamldoc.At(n), "%v", err)
-		parsed = Literal(source)
+		parsed = &Template{Source: source, texts: []string{source}}
 	}
 	*t = *parsed
 	t.Pos = yamldoc.At(n)

@@ -165,10 +165,11 @@ func (c *comparer) step(r row) row {
 
 // explain gives its verdict to a difference whose input changed.
 func (c *comparer) explain(d *Difference, cause string) {
-	if d.After = cause; cause == "" {
+	d.Verdict, d.After = Edited, cause
+	if cause == "" {
 		d.After = c.quotes.source(d.Input)
 	}
-	if d.Verdict = Edited; d.After != "" {
+	if d.After != "" {
 		d.Verdict = Followed
 	}
 }

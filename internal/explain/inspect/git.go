@@ -50,7 +50,7 @@ func (r *Recording) OpenAt(ctx context.Context, path, ref string, environ []stri
 		}
 	}
 	old, err := Open(filepath.Join(root, prefix, file), r.policy)
-	if _, absent := errors.AsType[*MissingError](err); absent {
+	if _, absent := errors.AsType[*missingError](err); absent {
 		old, err = &Recording{Kind: r.Kind, policy: r.policy}, nil
 	}
 	if err != nil {

@@ -9,7 +9,6 @@
 package inspect
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/retake/retake/internal/leaf/stepid"
@@ -97,16 +96,11 @@ func (s *Step) ms() (total int64) {
 	return total
 }
 
-func (r *Recording) exchanges() iter.Seq[*Exchange] {
-	return func(yield func(*Exchange) bool) {
-		for _, s := range r.Steps {
-			for _, e := range s.exchanges() {
-				if !yield(e) {
-					return
-				}
-			}
-		}
+func (r *Recording) exchanges() (all []*Exchange) {
+	for _, s := range r.Steps {
+		all = append(all, s.exchanges()...)
 	}
+	return all
 }
 
 // Only returns the recording with just one step or scope, and that step's items,
@@ -125,31 +119,30 @@ func (r *Recording) Only(id string) (*Recording, bool) {
 
 func (r *Recording) count() {
 	r.Usage = provider.Usage{}
-	for e := range r.exchanges() {
+	for _, e := range r.exchanges() {
 		if e.Turn != nil {
 			r.Usage.Add(e.Turn.Reply.Usage)
 		}
 	}
 }
 
-// modelCalls counts the requests that went to models.
-func (r *Recording) modelCalls() (n int) {
-	for e := range r.exchanges() {
+// countCalls counts the requests that went to models, and the others.
+func countCalls(exchanges []*Exchange) (calls, others int) {
+	for _, e := range exchanges {
 		if e.Turn != nil {
-			n++
+			calls++
 		}
 	}
-	return n
+	return calls, len(exchanges) - calls
 }
 
 // ModelCallers returns the code steps whose traffic went to models: those that
 // called nothing else, and those that did.
 func (r *Recording) ModelCallers() (only, mixed []string) {
 	for _, s := range r.Steps {
-		exchanges := s.exchanges()
-		switch {
-		case s.last().Input != nil || !slices.ContainsFunc(exchanges, func(e *Exchange) bool { return e.Turn != nil }):
-		case slices.ContainsFunc(exchanges, func(e *Exchange) bool { return e.Turn == nil }):
+		switch calls, others := countCalls(s.exchanges()); {
+		case s.last().Input != nil || calls == 0:
+		case others > 0:
 			mixed = append(mixed, s.ID)
 		default:
 			only = append(only, s.ID)

@@ -19,10 +19,10 @@ import (
 	"github.com/retake/retake/ledger"
 )
 
-// A MissingError is the error for a path that holds no recording.
-type MissingError struct{ Path string }
+// A missingError is the error for a path that holds no recording.
+type missingError struct{ Path string }
 
-func (e *MissingError) Error() string {
+func (e *missingError) Error() string {
 	if _, err := os.Stat(filepath.Join(e.Path, "1")); err == nil {
 		return fmt.Sprintf("%s holds several takes; name one, such as %s", e.Path, filepath.Join(e.Path, "1"))
 	}
@@ -30,7 +30,7 @@ func (e *MissingError) Error() string {
 }
 
 // Unwrap returns [fs.ErrNotExist].
-func (e *MissingError) Unwrap() error { return fs.ErrNotExist }
+func (e *missingError) Unwrap() error { return fs.ErrNotExist }
 
 // Open reads a folder of cassettes or fixtures, one such file, or a ledger.
 func Open(path string, policy *match.Policy) (*Recording, error) {
@@ -38,7 +38,7 @@ func Open(path string, policy *match.Policy) (*Recording, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, &MissingError{path}
+		return nil, &missingError{path}
 	case err != nil:
 		return nil, err
 	case info.IsDir():
@@ -52,7 +52,7 @@ func Open(path string, policy *match.Policy) (*Recording, error) {
 		return nil, err
 	}
 	if len(r.Steps) == 0 && len(r.Graph) == 0 {
-		return nil, &MissingError{path}
+		return nil, &missingError{path}
 	}
 	return r, r.finish()
 }
@@ -163,7 +163,7 @@ func (r *Recording) readCassette(path string) error {
 func (r *Recording) finish() error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for e := range r.exchanges() {
+	for _, e := range r.exchanges() {
 		group.Go(func() error { return e.read(r.policy) })
 	}
 	if err := group.Wait(); err != nil {

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/ledger"
@@ -37,12 +36,12 @@ func (r *Recording) Lines() []Line {
 }
 
 func (r *Recording) summary() string {
-	exchanges, calls := len(slices.Collect(r.exchanges())), r.modelCalls()
+	calls, others := countCalls(r.exchanges())
 	return dotted(
 		when(r.Workflow != "", "workflow %s", r.Workflow), string(r.Status),
 		when(r.Kind != Cassettes, "%s", plain.Count(len(r.Steps), "step")),
 		when(calls > 0, "%s", plain.Count(calls, "model call")),
-		when(exchanges > calls, "%s", plain.Count(exchanges-calls, when(calls > 0, "other ")+"request")),
+		when(others > 0, "%s", plain.Count(others, when(calls > 0, "other ")+"request")),
 		r.Usage.Text(),
 	)
 }

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 )
 
 // A File is one that was named, or found in a folder that was.
@@ -35,25 +35,34 @@ func List(paths []string) (files []File, err error) {
 			add(File{root, filepath.Base(root), true})
 			continue
 		}
-		err = fs.WalkDir(os.DirFS(root), ".", func(rel string, entry fs.DirEntry, err error) error {
-			if err != nil || rel == "." {
-				return err
-			}
-			passed := strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"
-			if passed && entry.IsDir() {
-				return fs.SkipDir
-			}
+		err = Walk(root, nil, func(rel string) {
 			path := filepath.Join(root, rel)
-			if info, err := os.Stat(path); !passed && err == nil && info.Mode().IsRegular() {
-				add(File{Path: path, Rel: filepath.FromSlash(rel)})
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				add(File{Path: path, Rel: rel})
 			}
-			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
 	return files, nil
+}
+
+// Walk calls visit with the relative path of everything under root but its folders,
+// in lexical order. It passes over hidden names, node_modules and the names in skip.
+func Walk(root string, skip []string, visit func(rel string)) error {
+	return fs.WalkDir(os.DirFS(root), ".", func(rel string, entry fs.DirEntry, err error) error {
+		if err != nil || rel == "." {
+			return err
+		}
+		passed := entry.Name()[0] == '.' || entry.Name() == "node_modules" || slices.Contains(skip, entry.Name())
+		if passed && entry.IsDir() {
+			return fs.SkipDir
+		} else if !passed && !entry.IsDir() {
+			visit(filepath.FromSlash(rel))
+		}
+		return nil
+	})
 }
 
 // Within reports whether path is dir or lies under it, going by their names.

@@ -41,11 +41,9 @@ func Aliases(step string) []string {
 
 // Lookup returns what an option holds for a step.
 func Lookup[V any](option map[string]V, step string) (value V, ok bool) {
-	if len(option) > 0 {
-		for _, name := range Aliases(step) {
-			if value, ok = option[name]; ok {
-				break
-			}
+	for _, name := range Aliases(step) {
+		if value, ok = option[name]; ok {
+			break
 		}
 	}
 	return value, ok
@@ -53,7 +51,7 @@ func Lookup[V any](option map[string]V, step string) (value V, ok bool) {
 
 // Listed reports whether an option names a step.
 func Listed(option []string, step string) bool {
-	return len(option) > 0 && slices.ContainsFunc(Aliases(step), func(name string) bool { return slices.Contains(option, name) })
+	return slices.ContainsFunc(Aliases(step), func(name string) bool { return slices.Contains(option, name) })
 }
 
 // Root returns the task of the top workflow that a step belongs to.

@@ -30,7 +30,7 @@ func Save(l *ledger.Ledger) error {
 	if err := files.Write(filepath.Join(dir, l.RunID+".json"), jsonval.Compact(l)); err != nil {
 		return err
 	}
-	kept := IDs()
+	kept := keptIDs()
 	for _, id := range kept[min(size, len(kept)):] {
 		if err := root.Remove(filepath.Join(dir, id+".json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -39,8 +39,8 @@ func Save(l *ledger.Ledger) error {
 	return nil
 }
 
-// IDs returns the ids of the kept runs, the newest first.
-func IDs() (ids []string) {
+// keptIDs returns the ids of the kept runs, the newest first.
+func keptIDs() (ids []string) {
 	entries, _ := os.ReadDir(dir) // with no folder there are no runs
 	var infos []fs.FileInfo
 	for _, entry := range entries {
@@ -57,7 +57,7 @@ func IDs() (ids []string) {
 
 // Find reads a ledger by its path, or by the id of a kept run.
 func Find(run string) (*ledger.Ledger, error) {
-	kept := IDs()
+	kept := keptIDs()
 	path := run
 	if slices.Contains(kept, run) {
 		path = filepath.Join(dir, run+".json")
