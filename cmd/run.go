@@ -171,7 +171,8 @@ func (a *app) printValue(what string, v any) {
 	kind := jsonval.Kind(v)
 	shape, first := strings.ToUpper(kind[:1])+kind[1:], v
 	if list, ok := v.([]any); ok {
-		if shape = fmt.Sprintf("Array[%d]", len(list)); len(list) > 0 {
+		shape = fmt.Sprintf("Array[%d]", len(list))
+		if len(list) > 0 {
 			first = list[0]
 		}
 	}

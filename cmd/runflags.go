@@ -133,7 +133,8 @@ func scenarioOptions(w *engine.Workflow, names []string, live, ownFixtures bool)
 	}
 	var known []string
 	for _, s := range scenarios {
-		if known = append(known, s.Name); s.Name != names[0] {
+		known = append(known, s.Name)
+		if s.Name != names[0] {
 			continue
 		}
 		opts, err := s.Options()
@@ -172,7 +173,8 @@ func addPairs[V any](into *map[string]V, flag, form string, pairs []string, read
 	for _, pair := range pairs {
 		var value V
 		var err error
-		switch name, argument, hasValue := strings.Cut(pair, "="); {
+		name, argument, hasValue := strings.Cut(pair, "=")
+		switch {
 		case strings.HasPrefix(pair, "@") && !hasValue:
 			var text string
 			if text, err = textArgument(pair); err == nil {
@@ -186,7 +188,7 @@ func addPairs[V any](into *map[string]V, flag, form string, pairs []string, read
 			}
 			(*into)[name] = value
 		}
-		if name, _, _ := strings.Cut(pair, "="); err != nil { // the value may be a secret
+		if err != nil { // the value may be a secret
 			errs = errors.Join(errs, fmt.Errorf("%s %s: %w", flag, plain.Cut(name, 40), err))
 		}
 	}

@@ -56,7 +56,8 @@ func (r *run) newFrame(w *Workflow, caller *step, vars map[string]any, start tim
 			t.id, t.turn = caller.id+"."+t.id, caller.task.turn
 		}
 		t.hash = t.fingerprint()
-		t.seeded, f.byID[s.ID.Text] = t.afterSeeds() && t.canSeed(t.id, t.hash), t
+		t.seeded = t.afterSeeds() && t.canSeed(t.id, t.hash)
+		f.byID[s.ID.Text] = t
 		// What an earlier run finished stays in the ledger, also past Until.
 		if !f.partial() || wanted[s.ID.Text] || t.seeded {
 			f.tasks = append(f.tasks, t)
@@ -85,10 +86,12 @@ func (f *frame) execute(ctx context.Context, j *journal) (map[string]any, *ledge
 			close(t.turn)
 		}
 		<-t.done
-		if j.join(&t.journal); f.caller == nil && !f.live() {
+		j.join(&t.journal)
+		if f.caller == nil && !f.live() {
 			f.tell(t.journal.events...)
 		}
-		if f.end = later(f.end, t.result.Ended); stopped(t.result) {
+		f.end = later(f.end, t.result.Ended)
+		if stopped(t.result) {
 			failure = worse(failure, t.result.Error)
 		}
 	}
@@ -226,7 +229,8 @@ func (f *frame) checkNeeds() error {
 		if t.When != nil || supplied || t.seeded || t.HTTP != nil && !calls {
 			continue
 		}
-		if check(expr.Templates(t.Verbs)); calls && f.LiveAgents && t.ModelCall() != nil {
+		check(expr.Templates(t.Verbs))
+		if calls && f.LiveAgents && t.ModelCall() != nil {
 			if failure := t.checkKey(); failure != nil {
 				c.add(failure.Code, "%s", failure.Message)
 			}

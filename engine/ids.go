@@ -42,7 +42,8 @@ func (w *Workflow) steps(prefix string, callers []*Workflow) (steps []StepInfo) 
 		steps = append(steps, StepInfo{prefix + t.ID.Text, t.Verb, t.When != nil, false, w.path, t.ID.Text, t})
 		if t.Workflow != nil {
 			child, err := w.child(t)
-			if steps[len(steps)-1].Unloaded = err != nil; err == nil && !slices.Contains(callers, child) {
+			steps[len(steps)-1].Unloaded = err != nil
+			if err == nil && !slices.Contains(callers, child) {
 				steps = append(steps, child.steps(prefix+t.ID.Text+".", callers)...)
 			}
 		}
@@ -59,7 +60,8 @@ func (w *Workflow) resolve(step string) (*Workflow, *spec.Task, error) {
 	case t == nil:
 		var ids []string
 		for _, s := range w.Steps() {
-			if ids = append(ids, s.ID); s.task.ID.Text == id {
+			ids = append(ids, s.ID)
+			if s.task.ID.Text == id {
 				return nil, nil, fmt.Errorf("that step is in a child workflow; did you mean %q?", s.ID)
 			}
 		}

@@ -23,7 +23,8 @@ func (j *journal) join(other *journal) {
 
 // note adds an event of a strand. Only a live run tells of it at once.
 func (r *run) note(j *journal, e ledger.Event) {
-	if j.events = append(j.events, e); r.live() {
+	j.events = append(j.events, e)
+	if r.live() {
 		r.tell(e)
 	}
 }

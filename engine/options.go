@@ -53,13 +53,15 @@ func (r *run) checkOptions() (map[string]any, error) {
 	var c complaint
 	if r.Input == nil && r.FromRun != nil {
 		input, ok := r.redactor.original(r.FromRun.Input)
-		if r.Input, _ = input.(map[string]any); !ok {
+		r.Input, _ = input.(map[string]any)
+		if !ok {
 			c.add(ledger.BadInput, "--from-run: that run's input held a secret or an --env value, which no ledger keeps; give --input again")
 		}
 	}
 	for _, values := range []*map[string]any{&r.Input, &r.StepOutputs, &r.Approve, &r.Signals, &r.Resume} {
 		v, err := jsonval.From(*values)
-		if *values, _ = v.(map[string]any); err != nil {
+		*values, _ = v.(map[string]any)
+		if err != nil {
 			c.add(ledger.BadOption, "an option's value has no JSON form: %v", err)
 		}
 	}

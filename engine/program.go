@@ -111,7 +111,8 @@ func (a *try) variables(stepDir string) environ.Env {
 	}
 	// Each is set even if empty, so that none is inherited from an outer run.
 	for name, dir := range map[string]string{"RETAKE_WORKSPACE": r.Workspace, stepdir.ArtefactsVariable: r.Artefacts} {
-		if vars[name] = dir; dir != "" {
+		vars[name] = dir
+		if dir != "" {
 			vars[name], _ = filepath.Abs(dir) // which fails only with no working folder
 		}
 	}
@@ -170,7 +171,8 @@ type capped struct {
 }
 
 func (c *capped) Write(p []byte) (int, error) {
-	if c.overflowed = c.overflowed || len(c.bytes)+len(p) > MaxOutput; c.overflowed {
+	c.overflowed = c.overflowed || len(c.bytes)+len(p) > MaxOutput
+	if c.overflowed {
 		c.full()
 	} else {
 		c.bytes = append(c.bytes, p...)
@@ -209,7 +211,8 @@ func (l *logger) Write(p []byte) (int, error) {
 func (l *logger) flush() {
 	// Scrubbing comes before cutting, which could leave half of a key.
 	line := plain.Cut(l.step.task.frame.session.Scrubber().Text(strings.TrimRight(string(l.partial), " \r\n")), maxLogLength)
-	if l.partial = l.partial[:0]; line == "" {
+	l.partial = l.partial[:0]
+	if line == "" {
 		return
 	}
 	// A stack trace often follows the line that matters.

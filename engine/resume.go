@@ -38,7 +38,8 @@ func (t *task) fingerprint() string {
 func (w *Workflow) deepHash(callers []*Workflow) string {
 	parts := []string{w.spec.Digest}
 	for _, t := range w.spec.Tasks {
-		if parts = append(parts, t.Hash); t.Workflow != nil && !slices.Contains(callers, w) {
+		parts = append(parts, t.Hash)
+		if t.Workflow != nil && !slices.Contains(callers, w) {
 			if child, err := w.child(t); err == nil {
 				parts = append(parts, child.deepHash(append(slices.Clip(callers), w)))
 			}
@@ -150,7 +151,8 @@ func (s *step) seed() *ledger.Step {
 		old := *r.old[id]
 		old.Attempts, old.Seeded = slices.Clone(old.Attempts), true
 		old.Output, _ = r.redactor.original(old.Output) // what is lost is not read by a step that runs
-		if s.journal.steps = append(s.journal.steps, entry{id, &old}); id == s.id {
+		s.journal.steps = append(s.journal.steps, entry{id, &old})
+		if id == s.id {
 			result = &old
 		}
 	}
@@ -169,7 +171,8 @@ func (r *run) resume() {
 		}
 	}
 	all := map[string]map[string]string{}
-	if maps.Copy(all, r.FromRun.Effects); r.FromRun.Ahead != nil {
+	maps.Copy(all, r.FromRun.Effects)
+	if r.FromRun.Ahead != nil {
 		maps.Copy(all, r.FromRun.Ahead.Effects)
 	}
 	for step, effects := range all {

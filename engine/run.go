@@ -138,7 +138,8 @@ func (r *run) setClock(remembered time.Time) {
 	default:
 		r.start = present.Truncate(time.Second)
 	}
-	if r.id = fmt.Sprint("local-", present.UnixMilli()); replaying || !r.live() && !r.Now.IsZero() {
+	r.id = fmt.Sprint("local-", present.UnixMilli())
+	if replaying || !r.live() && !r.Now.IsZero() {
 		r.id = "local-" + spec.Hash(r.root.Name(), r.start.String(), r.choices())[:12]
 	}
 }

@@ -216,7 +216,8 @@ func (s *step) skip(reason ledger.Reason) *ledger.Step {
 }
 
 func (s *step) finish(output any, failure *ledger.Error) *ledger.Step {
-	if s.Status = statusOf(failure); failure == nil {
+	s.Status = statusOf(failure)
+	if failure == nil {
 		s.Output = output
 		return s.end("")
 	}

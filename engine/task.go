@@ -92,7 +92,8 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 	outputs := make([]any, kept)
 	for i, result := range results[:kept] {
 		s.journal.join(&journals[i])
-		if outputs[i], s.clock = result.Output, later(s.clock, result.Ended); stopped(result) {
+		outputs[i], s.clock = result.Output, later(s.clock, result.Ended)
+		if stopped(result) {
 			failure = worse(failure, result.Error)
 		}
 	}
@@ -167,7 +168,8 @@ func (s *step) loop(ctx context.Context) *ledger.Step {
 		turn := s.part("#"+strconv.Itoa(i+1), s.journal, s.clock)
 		turn.bindings.index, turn.resumable = i, resumable
 		result := turn.run(ctx)
-		if s.clock, s.bindings.turn, resumable = result.Ended, result, turn.seeded; stopped(result) {
+		s.clock, s.bindings.turn, resumable = result.Ended, result, turn.seeded
+		if stopped(result) {
 			return s.finish(nil, result.Error)
 		}
 		if t.Loop.Until == nil {

@@ -34,7 +34,8 @@ func (s *step) childWork(scope expr.Scope) (*work, error) {
 		resumable := a.Attempt == 1 && (s.resumable || s.id == t.id && t.afterSeeds())
 		f := parent.newFrame(child, s, vars, s.clock, resumable)
 		outputs, failure := f.execute(ctx, s.journal)
-		if s.clock = f.end; failure != nil {
+		s.clock = f.end
+		if failure != nil {
 			return nil, failure
 		}
 		return outputs, nil

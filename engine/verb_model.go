@@ -119,7 +119,8 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 	chatting := ctx
 	for _, route := range slices.Backward(a.transport.Routes(env)) {
 		if slices.Contains(p.BaseVars, route.Var) {
-			if chatting = exchange.WithOrigin(ctx, route.Filed()); replaying {
+			chatting = exchange.WithOrigin(ctx, route.Filed())
+			if replaying {
 				env[route.Var] = route.Filed().String()
 			}
 		}

@@ -111,7 +111,8 @@ func (a *try) runTools(ctx context.Context, calls []provider.Call) ([]model.Resu
 		if failure, ok := errors.AsType[*ledger.Error](err); ok && failure.Code.Class() != ledger.StepFailure || ctx.Err() != nil || a.transport.Err() != nil {
 			return nil, cmp.Or(err, ctx.Err(), a.transport.Err())
 		}
-		if results[i] = (model.Result{Call: call, Output: output, Failed: err != nil}); err != nil {
+		results[i] = (model.Result{Call: call, Output: output, Failed: err != nil})
+		if err != nil {
 			results[i].Output = "error: " + err.Error()
 			a.note("tool", call.Name+" failed · "+plain.Line(a.task.frame.session.Scrubber().Text(err.Error()), 200))
 		}

@@ -30,11 +30,13 @@ func (t *Test) run(ctx context.Context, o Options) {
 		t.Verdict, t.Err = Invalid, err
 		return
 	}
-	if opts.Environ = o.Environ; o.Fixtures != "" {
+	opts.Environ = o.Environ
+	if o.Fixtures != "" {
 		opts.Fixtures = filepath.Join(o.Fixtures, store.PortableName(t.Workflow), t.Scenario)
 		golden = filepath.Join(opts.Fixtures, "outputs.golden.json")
 	}
-	if t.Fixtures = opts.Fixtures; opts.Now.IsZero() && opts.Fixtures == "" {
+	t.Fixtures = opts.Fixtures
+	if opts.Now.IsZero() && opts.Fixtures == "" {
 		opts.Now = engine.Epoch()
 	}
 	result, err := s.workflow.Run(ctx, opts)
@@ -75,7 +77,8 @@ func (t *Test) compare(path string, outputs map[string]any, update, needed bool)
 		return
 	}
 	var golden any
-	if t.Golden = path; err == nil {
+	t.Golden = path
+	if err == nil {
 		golden, err = jsonval.Parse(text)
 	}
 	if err == nil {

@@ -225,7 +225,8 @@ func (s *Scenario) Options() (engine.Options, error) {
 		Workspace: s.beside(w.Workspace), JobWall: time.Duration(w.JobWall) * time.Second, Artefacts: s.beside(w.Artefacts),
 	}
 	for step, reason := range w.Deny {
-		if opts.Deny[step] = ""; reason != nil {
+		opts.Deny[step] = ""
+		if reason != nil {
 			opts.Deny[step] = jsonval.Text(reason)
 		}
 	}

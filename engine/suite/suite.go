@@ -173,7 +173,9 @@ func testsOf(loader *engine.Loader, file string) (tests []*Test) {
 func (o Options) choose(all []*Test) (tests []*Test, err error) {
 	known, invalid := map[string]bool{}, false
 	for _, t := range all {
-		if invalid = invalid || t.scenario == nil; t.scenario != nil {
+		if t.scenario == nil {
+			invalid = true
+		} else {
 			known[t.Scenario] = true
 		}
 	}
@@ -185,7 +187,8 @@ func (o Options) choose(all []*Test) (tests []*Test, err error) {
 	n := 0
 	for _, t := range all {
 		if len(o.Scenarios) == 0 || t.scenario == nil || slices.Contains(o.Scenarios, t.Scenario) {
-			if n++; o.Shards == 0 || (n-1)%o.Shards == o.Shard-1 {
+			n++
+			if o.Shards == 0 || (n-1)%o.Shards == o.Shard-1 {
 				tests = append(tests, t)
 			}
 		}

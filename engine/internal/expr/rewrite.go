@@ -82,7 +82,8 @@ func (r *rewriter) Visit(node *ast.Node) {
 func (r *rewriter) chain(root string, start ast.Node) *ast.CallNode {
 	ref := &Ref{Root: root, Guarded: r.branches, optional: -1}
 	node := call(ref.follow, start)
-	if r.chains[node] = ref; root != "" {
+	r.chains[node] = ref
+	if root != "" {
 		r.program.refs = append(r.program.refs, ref)
 	}
 	return node

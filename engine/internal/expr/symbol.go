@@ -40,7 +40,8 @@ func (s Scope) With(symbols Symbols) Scope {
 // kept as a symbol, directly or through `with`.
 func (p *program) needsSymbol(scope Scope, symbols Symbols) bool {
 	return slices.ContainsFunc(p.refs, func(ref *Ref) bool {
-		if name, _ := ref.Name(0); ref.Root == "with" && (!p.isChain || ref.length > 1) {
+		name, _ := ref.Name(0)
+		if ref.Root == "with" && (!p.isChain || ref.length > 1) {
 			v, _ := ref.follow(scope("with"), name) // what is absent holds no symbol
 			return HasSymbol(jsonval.Text(v))
 		}

@@ -29,7 +29,8 @@ func Parse(source string) (*Template, error) {
 	t := &Template{Source: source}
 	for {
 		text, rest, found := strings.Cut(source, Open)
-		if t.texts = append(t.texts, text); !found {
+		t.texts = append(t.texts, text)
+		if !found {
 			return t, nil
 		}
 		end := closing(rest)
@@ -156,10 +157,12 @@ type Condition struct{ Template }
 // DecodeYAML implements [yamldoc.Decodable].
 func (c *Condition) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	var source string
-	if d.Decode(n, &source); !strings.Contains(source, Open) {
+	d.Decode(n, &source)
+	if !strings.Contains(source, Open) {
 		source = Open + " " + source + " }}"
 	}
-	if c.parseAt(d, n, strings.TrimSpace(source)); !c.IsLiteral() && !c.IsWhole() {
+	c.parseAt(d, n, strings.TrimSpace(source))
+	if !c.IsLiteral() && !c.IsWhole() {
 		d.Errorf(c.Pos, "a condition is one expression; put all of it inside one ${{ }}")
 	}
 }

@@ -62,7 +62,8 @@ func (s *search) lists(all, within demands) iter.Seq[any] {
 	}
 	return func(yield func(any) bool) {
 		inner, recursive := all.enter(within)
-		if usual = min(usual, most); least > min(most, longest) || all.again(within) || recursive && least == 0 && !yield([]any{}) {
+		usual = min(usual, most)
+		if least > min(most, longest) || all.again(within) || recursive && least == 0 && !yield([]any{}) {
 			return
 		}
 		for skip := 0; ; skip++ {
@@ -91,11 +92,13 @@ func (s *search) list(all, within demands, n, skip int) []any {
 		wanted, found := all.item(len(list)), false
 		for v := range s.values(wanted, within) {
 			text := string(jsonval.Compact(v))
-			if skip--; skip >= 0 || unique && taken[text] {
+			skip--
+			if skip >= 0 || unique && taken[text] {
 				continue
 			}
 			found, taken[text] = true, true
-			for list = append(list, v); !unique && len(list) < n && slices.Equal(all.item(len(list)), wanted); {
+			list = append(list, v)
+			for !unique && len(list) < n && slices.Equal(all.item(len(list)), wanted) {
 				list = append(list, v)
 			}
 			if len(list) == n || !slices.Equal(all.item(len(list)), wanted) {
@@ -175,7 +178,8 @@ func (s *search) objects(all, within demands) iter.Seq[any] {
 			n := 0
 			for v := range s.values(all.member(name), inner) {
 				varied := maps.Clone(base)
-				if varied[name] = v; !yield(varied) {
+				varied[name] = v
+				if !yield(varied) {
 					return
 				}
 				if n++; n == 100 {

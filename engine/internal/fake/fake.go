@@ -52,7 +52,8 @@ func (s *search) values(all demands, within demands) iter.Seq[any] {
 				s.budget--
 				text := string(jsonval.Compact(v))
 				if !seen[text] && all.allow(v) {
-					if seen[text], misses = true, 0; !yield(v) {
+					seen[text], misses = true, 0
+					if !yield(v) {
 						return
 					}
 				} else if misses++; misses > 200 || s.budget < 0 {

@@ -30,7 +30,8 @@ func (p *pattern) sample(random *rand.Rand, n, least, most int) string {
 		return ""
 	}
 	p.random, p.spare, p.text = nil, 0, nil
-	if p.write(p.tree); n > 0 || len(p.text) < least {
+	p.write(p.tree)
+	if n > 0 || len(p.text) < least {
 		shortest := len(p.text)
 		p.spare = max(0, least-shortest)
 		if n > 0 {

@@ -42,7 +42,8 @@ func texts(all demands) iter.Seq[any] {
 			var samples []string
 			for _, p := range patterns {
 				sample := p.sample(random, n, least, most)
-				if samples = append(samples, sample); !yield(sample) {
+				samples = append(samples, sample)
+				if !yield(sample) {
 					return
 				}
 			}
@@ -118,14 +119,17 @@ func numbers(all demands, whole bool) iter.Seq[any] {
 			for n, outside := int64(0), 0; outside < 3; n++ {
 				k := new(big.Int).Add(nearest, big.NewInt((n+1)/2*(n%2*2-1)))
 				x := new(big.Rat).Mul(new(big.Rat).SetInt(k), step)
-				if outside++; within(x) {
+				outside++
+				if within(x) {
 					digits, _ := x.FloatPrec() // exact, since all came from decimals
-					if outside = 0; !yield(jsonval.ParseNumber(x.FloatString(digits))) {
+					outside = 0
+					if !yield(jsonval.ParseNumber(x.FloatString(digits))) {
 						return
 					}
 				}
 			}
-			if step.Quo(step, big.NewRat(10, 1)); !refinable {
+			step.Quo(step, big.NewRat(10, 1))
+			if !refinable {
 				return
 			}
 		}

@@ -54,7 +54,8 @@ func forAnthropic(schema jsontext.Value) (narrowed jsontext.Value, ok bool) {
 				ok = ok && s.Get("properties").Map()[name.Str].Exists()
 			}
 		}
-		if ok = ok && isTyped(s); notes != nil {
+		ok = ok && isTyped(s)
+		if notes != nil {
 			kept = append(kept, member{"description", jsonval.Compact(strings.Join(notes, "; "))})
 		}
 		return kept

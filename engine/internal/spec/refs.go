@@ -167,7 +167,8 @@ func (c *checker) checkFields(at yamldoc.Pos, ref *expr.Ref, s shape) {
 		path := ref.Path(ref.Keys[:1+i])
 		name, named := key.(string)
 		member, has := shape{}, false
-		if s = s.unfold(); named {
+		s = s.unfold()
+		if named {
 			member, has = s.fields[name]
 		}
 		switch {

@@ -148,7 +148,8 @@ func (o *OnError) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	if o.Skip = n.Value == "skip"; o.Skip {
 		return
 	}
-	if d.DecodeFields(n, o); o.Skip && o.Recover != nil || len(n.Content) == 0 && n.Value == "" {
+	d.DecodeFields(n, o)
+	if o.Skip && o.Recover != nil || len(n.Content) == 0 && n.Value == "" {
 		d.Errorf(yamldoc.At(n), "on_error is either skip or {recover: VALUE}")
 	}
 }

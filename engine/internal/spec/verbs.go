@@ -141,7 +141,8 @@ type Command struct {
 func (c *Command) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	const unsafe = "a shell would read the value of ${{ }} as code; pass it as a word of a list, through env or on stdin"
 	if !yamldoc.IsList(n) {
-		if d.Decode(n, &c.Script); strings.Contains(c.Script, expr.Open) {
+		d.Decode(n, &c.Script)
+		if strings.Contains(c.Script, expr.Open) {
 			d.Errorf(yamldoc.At(n), unsafe)
 		}
 	} else {

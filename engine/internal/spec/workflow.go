@@ -52,7 +52,8 @@ func Parse(file string, text []byte, tools map[string]*Declaration) (*Workflow, 
 		return nil, err
 	}
 	w := &Workflow{Digest: Hash(string(yamldoc.JSON(root)))}
-	if d.Decode(root, w); yamldoc.IsMapping(root) {
+	d.Decode(root, w)
+	if yamldoc.IsMapping(root) {
 		(&checker{Decoder: d, workflow: w, tools: tools}).check()
 	}
 	return w, d.Err()

@@ -235,7 +235,8 @@ func news(asked []Change, c *call, turns map[*Exchange]comparedTurn) (fresh []Ch
 	before, reported := turns[c.previous()].reported, make(map[string]bool, len(asked))
 	for _, change := range asked {
 		text := change.Path + "\n" + strings.Join(change.Lines, "\n")
-		if reported[text] = true; !before[text] && !change.echo {
+		reported[text] = true
+		if !before[text] && !change.echo {
 			fresh = append(fresh, change)
 		}
 	}

@@ -175,7 +175,8 @@ func link(exchanges []*Exchange) {
 			if earlier := byHistory[h]; earlier != nil && m.Role == provider.Assistant {
 				t.previous, t.shown = earlier, j
 			}
-			if h = h.then(m); byHistory[h] != nil && m.Role == provider.Assistant {
+			h = h.then(m)
+			if byHistory[h] != nil && m.Role == provider.Assistant {
 				t.previous, t.shown = byHistory[h], j+1
 			}
 		}

@@ -193,7 +193,8 @@ func (s *Step) page(kind Kind) *pageStep {
 		attempt := pageAttempt{Number: a.Number, StartMs: a.StartMs, Ms: a.Ms, Failed: a.Error != nil, Opening: a.opening().cut(), Closing: a.closing().cut()}
 		for _, e := range a.Exchanges {
 			exchange := e.page()
-			if exchange.StartMs += a.StartMs; kind == Cassettes {
+			exchange.StartMs += a.StartMs
+			if kind == Cassettes {
 				attempt.StartMs, attempt.Failed = e.StartMs, e.Error != ""
 				p.Status = map[bool]ledger.Status{false: ledger.Completed, true: ledger.Failed}[attempt.Failed]
 			}

@@ -104,7 +104,8 @@ func Rank(takes []*Recording) *Ranking {
 		}
 		r.byTake = append(r.byTake, samplesOf(i+1, take))
 		for _, s := range r.byTake[i] {
-			if r.byStep[s.ID] = append(r.byStep[s.ID], s); r.suspects[s.ID] == nil {
+			r.byStep[s.ID] = append(r.byStep[s.ID], s)
+			if r.suspects[s.ID] == nil {
 				r.suspects[s.ID] = &Suspect{ID: s.ID, Verb: s.Verb}
 				ranking.Steps = append(ranking.Steps, r.suspects[s.ID])
 			}
@@ -126,7 +127,8 @@ func Rank(takes []*Recording) *Ranking {
 func (r *ranker) judge(suspect *Suspect) {
 	all := r.byStep[suspect.ID]
 	ran := slices.DeleteFunc(slices.Clone(all), func(s sample) bool { return s.Note == string(ledger.Fixture) })
-	if suspect.Runs = len(ran); len(ran) == 0 {
+	suspect.Runs = len(ran)
+	if len(ran) == 0 {
 		return
 	}
 	inputs, usual := map[digest]int{}, ran[0].input
@@ -158,7 +160,8 @@ func (r *ranker) judge(suspect *Suspect) {
 				answer = &Answer{Output: a.Output, Error: a.Error}
 				answers[s.attempts[i]], suspect.Answers = answer, append(suspect.Answers, answer)
 			}
-			if answer.Takes = include(answer.Takes, s.take); s.input == usual {
+			answer.Takes = include(answer.Takes, s.take)
+			if s.input == usual {
 				toUsual[s.attempts[i]] = true
 			}
 			if a.Error != nil && a.Error.Code == ledger.SchemaMismatch {

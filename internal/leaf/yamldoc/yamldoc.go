@@ -107,15 +107,18 @@ func ParseLarge(file string, text []byte) (*Decoder, *Node, error) {
 	}
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 		d.Errorf(Pos{max(syntax.Mark.Line, 1), max(syntax.Mark.Column, 1)}, "not valid YAML: %s%s", syntax.Message, syntaxHint(text, syntax.Mark.Line))
+		return d, nil, d.Err()
 	} else if !errors.Is(err, io.EOF) {
 		d.Errorf(Pos{1, 1}, "not valid YAML: %v", err)
-	} else if root = d.resolve(root, 0, false); d.aliased > MaxAliased {
+		return d, nil, d.Err()
+	}
+	root = d.resolve(root, 0, false)
+	if d.aliased > MaxAliased {
 		d.findings = nil
 		d.Errorf(At(root), "aliases add more than %d values, or nest more than %d deep", MaxAliased, MaxDepth)
-	} else {
-		return d, root, nil
+		return d, nil, d.Err()
 	}
-	return d, nil, d.Err()
+	return d, root, nil
 }
 
 func syntaxHint(text []byte, line int) string {
@@ -135,7 +138,8 @@ func (d *Decoder) resolve(n *Node, depth int, inAlias bool) *Node {
 		n, inAlias = n.Alias, true
 	}
 	if inAlias {
-		if d.aliased++; depth > MaxDepth {
+		d.aliased++
+		if depth > MaxDepth {
 			d.aliased = MaxAliased + 1
 		}
 	}

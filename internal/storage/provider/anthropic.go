@@ -35,7 +35,8 @@ var anthropic = format{
 }
 
 func foldAnthropic(d *draft, p payload) {
-	switch index := p.Get("index").Int(); p.str("type") {
+	index := p.Get("index").Int()
+	switch p.str("type") {
 	case "message":
 		anthropicContent(d, p.Get("content"))
 	case "content_block_start":

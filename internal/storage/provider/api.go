@@ -195,7 +195,8 @@ func (f format) total(head, tail []payload) Usage {
 	var total Usage
 	for _, p := range slices.Backward(append(head[:1:1], tail...)) {
 		u := f.usage(p)
-		if total = (Usage{cmp.Or(total.Input, u.Input), cmp.Or(total.Output, u.Output)}); total.Input > 0 && total.Output > 0 {
+		total = (Usage{cmp.Or(total.Input, u.Input), cmp.Or(total.Output, u.Output)})
+		if total.Input > 0 && total.Output > 0 {
 			break
 		}
 	}

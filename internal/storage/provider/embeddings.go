@@ -28,7 +28,8 @@ var embeddings = format{
 				texts = []gjson.Result{p.Get(path)}
 			}
 			for _, text := range texts {
-				if d := t.turn(User); text.Type == gjson.String {
+				d := t.turn(User)
+				if text.Type == gjson.String {
 					d.say(text.Str)
 				} else {
 					d.attach("input", "", text.Get("@ugly").Raw)
@@ -56,7 +57,8 @@ func foldEmbeddings(d *draft, p payload) {
 		if vector.IsObject() {
 			vector = either(vector, "embedding", "values")
 		}
-		if count++; vector.Type == gjson.String { // 32-bit floats, in base64
+		count++
+		if vector.Type == gjson.String { // 32-bit floats, in base64
 			dimensions = base64.StdEncoding.DecodedLen(len(vector.Str)) / 4
 		} else {
 			dimensions = int(vector.Get("#").Int())

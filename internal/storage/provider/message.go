@@ -98,7 +98,8 @@ func (d *draft) extend(index int64, piece string) {
 
 // answer adds a tool's result. Its content is any JSON, or a list of parts for read.
 func (d *draft) answer(result Result, content gjson.Result, read func(*draft, gjson.Result)) {
-	if result.Text = content.String(); content.IsArray() {
+	result.Text = content.String()
+	if content.IsArray() {
 		parts := draft{role: Tool}
 		read(&parts, content)
 		result.Text, d.attachments = string(parts.text), append(d.attachments, parts.attachments...)

@@ -44,7 +44,8 @@ func ReadReply(contentType string, body []byte) Reply {
 		if known {
 			f.fold(&d, p)
 		}
-		if read += len(e.Raw); firstToken == 0 && len(events) > 1 && !d.empty() {
+		read += len(e.Raw)
+		if firstToken == 0 && len(events) > 1 && !d.empty() {
 			firstToken = read
 		}
 	}

@@ -34,7 +34,8 @@ func endsResponse(p payload) bool {
 }
 
 func foldResponse(d *draft, p payload) {
-	switch index := p.Get("output_index").Int(); p.str("type") {
+	index := p.Get("output_index").Int()
+	switch p.str("type") {
 	case "response.output_text.delta", "response.refusal.delta":
 		d.say(p.str("delta"))
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":

@@ -126,7 +126,8 @@ func splitSSE(body []byte) []Event {
 				event.Data = append(append(event.Data, '\n'), value...)
 			}
 		}
-		if at += len(line); len(text) == 0 || at == len(body) {
+		at += len(line)
+		if len(text) == 0 || at == len(body) {
 			event.Raw = body[from:at]
 			events = append(events, event)
 			event, from = Event{framing: sse}, at
@@ -223,7 +224,8 @@ func withHeaders(raw []byte, f func([]byte) []byte) []byte {
 		if start > end || raw[start-3] != stringType {
 			return f(raw)
 		}
-		if at = start + int(binary.BigEndian.Uint16(raw[start-2:])); at > end {
+		at = start + int(binary.BigEndian.Uint16(raw[start-2:]))
+		if at > end {
 			return f(raw)
 		}
 		if value := f(raw[start:at]); !bytes.Equal(value, raw[start:at]) {
