@@ -107,7 +107,8 @@ func (s *step) passJobTime() {
 
 // attempt makes the step's next attempt.
 func (s *step) attempt(ctx context.Context, w *work, how attempt.Method) attempt.Result {
-	// Work that has fixtures goes on to record that its parent's time was up.
+	// If the parent workflow has timed out, work that has fixtures still goes on to
+	// the runner, so that the timeout is recorded and a replay meets it too.
 	if failure := halted(ctx); failure != nil && (w.Input == nil || !attempt.Recordable(failure)) {
 		return attempt.Result{Failure: failure}
 	}

@@ -2,13 +2,13 @@ package engine
 
 import "github.com/retake/retake/ledger"
 
-// A journal gathers what one strand of a run did. Strands run in any order, and
+// A journal gathers what one task or item did. Those run in any order, and
 // their journals are joined in the order of the graph, which is what makes a
 // replay print the same bytes every time.
 type journal struct {
 	events []ledger.Event
 	steps  []entry
-	owners []string // of the effects that it had
+	owners []string // the [step.owner] of each step that saved effects
 }
 
 type entry struct {
@@ -21,7 +21,8 @@ func (j *journal) join(other *journal) {
 	j.owners = append(j.owners, other.owners...)
 }
 
-// note adds an event of a strand. Only a live run tells of it at once.
+// note adds a step's event. A live run reports it at once, and any other when the
+// journals are joined.
 func (r *run) note(j *journal, e ledger.Event) {
 	j.events = append(j.events, e)
 	if r.live() {
@@ -29,8 +30,8 @@ func (r *run) note(j *journal, e ledger.Event) {
 	}
 }
 
-// publish adds an event of the run itself, which never waits its turn.
-func (r *run) publish(j *journal, e ledger.Event) {
+// report adds an event of the run itself, and reports it at once.
+func (r *run) report(j *journal, e ledger.Event) {
 	j.events = append(j.events, e)
 	r.tell(e)
 }
@@ -56,9 +57,9 @@ func (r *run) setAside(journals []journal) {
 	}
 }
 
-// takeDiscarded returns what discarded items finished, and takes their effects out of
+// splitDiscarded returns what discarded items finished, and moves their effects out of
 // the run's. It is nil if there is nothing.
-func (r *run) takeDiscarded() *ledger.Ahead {
+func (r *run) splitDiscarded() *ledger.Ahead {
 	ahead := &ledger.Ahead{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}}
 	for _, s := range r.discarded.steps {
 		if !stopped(s.Step) {

@@ -48,7 +48,8 @@ func (w *Workflow) deepHash(callers []*Workflow) string {
 	return spec.Hash(parts...)
 }
 
-// afterSeeds reports whether all that the task needs was taken from the earlier run.
+// afterSeeds reports whether every task that this one needs is seeded: that is, has
+// its result from the earlier run instead of running.
 func (t *task) afterSeeds() bool {
 	return t.frame.resumable && !slices.ContainsFunc(t.Needs, func(id string) bool { return !t.frame.byID[id].seeded })
 }
@@ -102,13 +103,13 @@ func isWhole(id string, t *spec.Task) bool {
 	return !stepid.IsIndexed(id) && (t.ForEach != nil || t.Loop != nil)
 }
 
-// wouldDoBetter reports whether this run has something truer for a step that the
-// earlier run faked or replayed.
+// wouldDoBetter reports whether this run would call or replay a step that the earlier
+// run faked, or call one that it replayed.
 func (r *run) wouldDoBetter(old *ledger.Step) bool {
 	name, isModel := old.Input["model"].(string)
 	calls := r.LiveAgents || r.LivePlatform && !isModel
 	if old.Source == ledger.Fake {
-		m, _ := model.Parse(name) // what is no model is no mock
+		m, _ := model.Parse(name) // a step with no model gives the zero Model, which is no mock
 		return !m.Mock && (calls || r.Fixtures != "")
 	}
 	return old.Source == ledger.Fixture && calls && r.Fixtures == ""
@@ -116,18 +117,18 @@ func (r *run) wouldDoBetter(old *ledger.Step) bool {
 
 // refreshSecrets has a seeded task run again if one that is to run reads a secret in
 // its output, which no ledger keeps. What else followed it stays done.
-func (f *frame) refreshSecrets() {
+func (in *instance) refreshSecrets() {
 	refresh := func(ids []string) {
 		for _, id := range ids {
-			if read := f.byID[id]; read.seeded {
-				read.refreshed = !f.isKept(read.id)
+			if read := in.byID[id]; read.seeded {
+				read.refreshed = !in.isKept(read.id)
 			}
 		}
 	}
-	if f.caller != nil { // its parent goes on with the outputs
-		refresh(f.workflow.spec.OutputsRead)
+	if in.caller != nil { // its parent goes on with the outputs
+		refresh(in.workflow.spec.OutputsRead)
 	}
-	for _, t := range slices.Backward(f.tasks) {
+	for _, t := range slices.Backward(in.tasks) {
 		if !t.seeded || t.refreshed {
 			refresh(t.Reads)
 		}
@@ -150,7 +151,7 @@ func (s *step) seed() *ledger.Step {
 	for _, id := range r.partsOf(s.id) {
 		old := *r.old[id]
 		old.Attempts, old.Seeded = slices.Clone(old.Attempts), true
-		old.Output, _ = r.redactor.original(old.Output) // what is lost is not read by a step that runs
+		old.Output, _ = r.redactor.original(old.Output) // if a later step needed a lost secret, this one would have run again
 		s.journal.steps = append(s.journal.steps, entry{id, &old})
 		if id == s.id {
 			result = &old
@@ -162,7 +163,7 @@ func (s *step) seed() *ledger.Step {
 	return result
 }
 
-// resume takes over the earlier run's effects and what its suspended steps saved.
+// resume inherits the earlier run's effects and what its suspended steps saved.
 func (r *run) resume() {
 	r.old, r.oldParts = r.FromRun.AllSteps(), map[string][]string{}
 	for _, id := range slices.Sorted(maps.Keys(r.old)) {
@@ -186,16 +187,16 @@ func (r *run) resume() {
 	}
 }
 
-// describeSeeds says what the frame takes from the earlier run, and what it runs
+// describeSeeds says what the instance takes from the earlier run, and what it runs
 // again although that had finished it.
-func (f *frame) describeSeeds() []string {
+func (in *instance) describeSeeds() []string {
 	lines, seeded := []string{""}, 0
-	if f.FromRun.GraphHash != f.workflow.hash() {
+	if in.FromRun.GraphHash != in.workflow.hash() {
 		lines = append(lines, "the workflow has changed since that run")
 	}
-	for _, t := range f.tasks {
-		old := f.old[t.id]
-		switch why := f.whyNotSeeded(t.id, t.hash); {
+	for _, t := range in.tasks {
+		old := in.old[t.id]
+		switch why := in.whyNotSeeded(t.id, t.hash); {
 		case t.refreshed:
 			lines = append(lines, t.id+" runs again: a later step needs a secret or an --env value that it gave, which no ledger keeps")
 		case t.seeded:
@@ -207,6 +208,6 @@ func (f *frame) describeSeeds() []string {
 			lines = append(lines, t.id+" runs again: it "+why)
 		}
 	}
-	lines[0] = fmt.Sprintf("%d step(s) seeded from %s", seeded, f.FromRun.RunID)
+	lines[0] = fmt.Sprintf("%d step(s) seeded from %s", seeded, in.FromRun.RunID)
 	return lines
 }

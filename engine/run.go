@@ -78,11 +78,11 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended, Env: r.redactor.digests(r.id)},
 		Effects: r.effects, Output: outputs, Error: failure, Recording: cmp.Or(r.Record, r.Fixtures),
 	}
-	r.publish(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
+	r.report(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
 	for _, s := range j.steps {
 		l.Steps[s.id] = s.Step
 	}
-	l.Events, l.Ahead = j.events, r.takeDiscarded()
+	l.Events, l.Ahead = j.events, r.splitDiscarded()
 	result := &Result{Ledger: l, Outputs: r.redactor.secrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
 	r.redactor.ledger(l)
 	if l.Error != nil {
@@ -92,7 +92,7 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 }
 
 // prepare checks everything that can be checked, and only then opens the folders.
-func (r *run) prepare() (*frame, error) {
+func (r *run) prepare() (*instance, error) {
 	if r.Environ == nil {
 		r.Environ = os.Environ()
 	}
@@ -112,7 +112,7 @@ func (r *run) prepare() (*frame, error) {
 	if r.FromRun != nil {
 		r.resume()
 	}
-	top := r.newFrame(r.root, nil, vars, r.start, r.FromRun != nil)
+	top := r.newInstance(r.root, nil, vars, r.start, r.FromRun != nil)
 	if err := top.checkNeeds(); err != nil {
 		return nil, err
 	}
@@ -154,13 +154,13 @@ func (r *run) choices() string {
 	return string(r.session.Scrubber().Bytes(jsonval.Compact(choices)))
 }
 
-func (r *run) announce(j *journal, top *frame) {
+func (r *run) announce(j *journal, top *instance) {
 	if r.FromRun != nil {
 		for _, line := range top.describeSeeds() {
-			r.publish(j, ledger.Event{At: r.start, Type: "from-run", Message: line})
+			r.report(j, ledger.Event{At: r.start, Type: "from-run", Message: line})
 		}
 	}
-	r.publish(j, ledger.Event{At: r.start, Type: "started", Message: fmt.Sprintf("%s · %d planned step(s)", r.id, len(top.tasks))})
+	r.report(j, ledger.Event{At: r.start, Type: "started", Message: fmt.Sprintf("%s · %d planned step(s)", r.id, len(top.tasks))})
 }
 
 func (w *Workflow) hash() string {
@@ -180,11 +180,12 @@ func (s *step) ask(ctx context.Context, q Question) (Answer, error) {
 	if r.Ask == nil {
 		return Answer{}, errors.New("no interactive stdin")
 	}
-	// In graph order, a question waits until all before it has been told. A suspended
-	// program cannot wait, since it holds a place that an earlier task may need.
+	// Offline, events are reported in the order of the graph, so a question waits for
+	// those of the tasks before it. A suspended program does not wait, since an earlier
+	// task may need the place that it holds among the running steps.
 	if !r.live() && q.Kind != ResumeQuestion {
 		select {
-		case <-s.task.turn:
+		case <-s.task.mayAsk:
 		case <-ctx.Done():
 		}
 	}

@@ -17,15 +17,15 @@ type step struct {
 	ledger.Step
 	task *task
 	id   string
-	// owner is the name of the step's effects: its id, but with each item named by
-	// its value.
+	// owner is the key under which the results of its `retake step once` are kept:
+	// its id, but with each item named by its value instead of its index.
 	owner    string
 	journal  *journal
 	bindings bindings
 	// clock is the step's start and the waits since. Expressions see the start.
 	clock time.Time
-	// resumable says that all before the step was taken from an earlier run, and
-	// seeded that the step itself was.
+	// resumable says that every step before this one reused its result from FromRun,
+	// and seeded that this one did too.
 	resumable, seeded bool
 }
 
@@ -86,7 +86,7 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 	}
 	scope, err := s.scope(expr.NoSymbols)
 	if t.HTTP != nil {
-		scope, err = nil, nil // it reads env in its own ways
+		scope, err = nil, nil // httpWork makes its own scopes, in which env may be unset
 	}
 	var w *work
 	if err == nil {

@@ -32,9 +32,9 @@ func (s *step) childWork(scope expr.Scope) (*work, error) {
 	}
 	return &work{do: func(ctx context.Context, a *try) (any, error) {
 		resumable := a.Attempt == 1 && (s.resumable || s.id == t.id && t.afterSeeds())
-		f := parent.newFrame(child, s, vars, s.clock, resumable)
-		outputs, failure := f.execute(ctx, s.journal)
-		s.clock = f.end
+		in := parent.newInstance(child, s, vars, s.clock, resumable)
+		outputs, failure := in.execute(ctx, s.journal)
+		s.clock = in.end
 		if failure != nil {
 			return nil, failure
 		}

@@ -39,9 +39,9 @@ type Ledger struct {
 	Error  *Error         `json:"error,omitempty"`
 	// Recording is the fixtures folder that the run replayed or recorded, if any.
 	Recording string `json:"recording,omitempty"`
-	// Ahead holds the work of items that ran ahead of one that failed, and were
-	// discarded. It is no part of the outcome, and differs from run to run; it is kept
-	// so that resuming repeats none of it.
+	// Ahead holds the work of for_each items that were discarded because an earlier
+	// item failed. It is no part of the outcome, and differs from run to run; it is
+	// kept so that resuming repeats none of it.
 	Ahead *Ahead `json:"ahead,omitempty"`
 }
 
@@ -51,7 +51,7 @@ type Ahead struct {
 	Effects map[string]map[string]string `json:"effects"`
 }
 
-// AllSteps returns the steps together with those that ran ahead.
+// AllSteps returns the steps together with those in [Ledger.Ahead].
 func (l *Ledger) AllSteps() map[string]*Step {
 	if l.Ahead == nil {
 		return l.Steps

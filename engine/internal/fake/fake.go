@@ -123,7 +123,7 @@ func (s *search) proposals(all demands, within demands) iter.Seq[any] {
 			}
 		}
 		// Each type but the last offers only a few values, so that one with no valid
-		// value does not use up the patience for the others.
+		// value does not use up the proposals that the others may make.
 		kinds := all.types()
 		for _, kind := range kinds {
 			n := 0

@@ -117,8 +117,8 @@ func (p *Plan) Cost() string {
 		p.runs, of, plain.Count(calls, "live call"))
 }
 
-// Run runs the takes one after another. With an error, it still returns
-// those that finished.
+// Run runs the takes one after another. With an error, it still returns those
+// that finished.
 func (p *Plan) Run(ctx context.Context, policy *match.Policy, watch Watcher) (takes []*inspect.Recording, ledgers []*ledger.Ledger, err error) {
 	w, opts := p.workflow, p.opts
 	furthest := -1

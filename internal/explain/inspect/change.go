@@ -69,6 +69,7 @@ func diffLines(c jsondiff.Change) (lines []string) {
 	return lines[min(header, len(lines)):]
 }
 
+// words is a set of words.
 type words = similar.Set[string]
 
 func wordsOf(texts []string) words {

@@ -51,8 +51,8 @@ type row struct {
 
 type comparer struct {
 	Comparison
-	old, updated             *Recording
-	oldSieve, newNoiseFilter *noiseFilter
+	old, updated       *Recording
+	oldNoise, newNoise *noiseFilter
 	// causes carries the name of the first difference above each step.
 	causes *trail[string]
 	quotes quoteIndex
@@ -69,7 +69,7 @@ func Compare(old, updated *Recording) (*Comparison, error) {
 	}
 	c := &comparer{
 		Comparison: Comparison{Old: old.Name, New: updated.Name},
-		old:        old, updated: updated, oldSieve: newNoiseFilter(), newNoiseFilter: newNoiseFilter(),
+		old:        old, updated: updated, oldNoise: newNoiseFilter(), newNoise: newNoiseFilter(),
 		causes: newTrail(graph, func(earlier, later string) string { return cmp.Or(earlier, later) }), quotes: quoteIndex{},
 	}
 	for _, steps := range align(old.Steps, updated.Steps) {
@@ -122,10 +122,10 @@ func align(old, updated []*Step) (rows []row) {
 func (c *comparer) step(r row) row {
 	var was, now meaning
 	if r.old != nil {
-		was = c.oldSieve.step(r.old)
+		was = c.oldNoise.step(r.old)
 	}
 	if r.updated != nil {
-		now = c.newNoiseFilter.step(r.updated)
+		now = c.newNoise.step(r.updated)
 	}
 	cause := c.causes.before(r.name)
 	both := r.old != nil && r.updated != nil
@@ -176,7 +176,7 @@ func (c *comparer) explain(d *Difference, cause string) {
 
 // traffic compares the exchanges of a step or scope, and returns a row for each.
 func (c *comparer) traffic(steps row, cause string) (rows []row) {
-	old, updated := c.oldSieve.calls(steps.old, c.old.policy), c.newNoiseFilter.calls(steps.updated, c.updated.policy)
+	old, updated := c.oldNoise.calls(steps.old, c.old.policy), c.newNoise.calls(steps.updated, c.updated.policy)
 	pair(old, updated)
 	name := func(e *call) string { return strings.TrimSpace(steps.name + " " + e.title()) }
 	turns := map[*Exchange]comparedTurn{}

@@ -47,20 +47,20 @@ func (f fields) digest() digest {
 // model's reasoning are no part of it.
 type meaning struct{ question, answer fields }
 
-func (s *noiseFilter) exchange(e *Exchange, policy *match.Policy) (m meaning) {
-	clear(s.asked)
+func (nf *noiseFilter) exchange(e *Exchange, policy *match.Policy) (m meaning) {
+	clear(nf.asked)
 	res := e.raw.Response
-	m.answer = m.answer.with("status", e.Status).with("error", s.value(service, "", e.Error))
+	m.answer = m.answer.with("status", e.Status).with("error", nf.value(service, "", e.Error))
 	if t := e.Turn; t != nil {
-		m.question = s.conversation(e)
-		m.answer = append(m.answer, s.message(model, "reply", t.Reply.Message())...).with("finish", t.Reply.Finish)
-		m.answer = m.answer.with("response", s.value(service, "", valueOf(e.Response)))
+		m.question = nf.conversation(e)
+		m.answer = append(m.answer, nf.message(model, "reply", t.Reply.Message())...).with("finish", t.Reply.Finish)
+		m.answer = m.answer.with("response", nf.value(service, "", valueOf(e.Response)))
 		return m
 	}
 	request := policy.Document(e.raw.Request)
-	m.question = m.question.with("url", s.text(asker, fmt.Sprint(request["method"], " ", request["url"])))
+	m.question = m.question.with("url", nf.text(asker, fmt.Sprint(request["method"], " ", request["url"])))
 	for _, name := range []string{"query", "headers", "body"} {
-		m.question = m.question.with(name, s.value(asker, "", request[name]))
+		m.question = m.question.with(name, nf.value(asker, "", request[name]))
 	}
 	body := valueOf(e.Response)
 	if events := provider.Events(res.ContentType(), res.Body); events != nil {
@@ -72,13 +72,13 @@ func (s *noiseFilter) exchange(e *Exchange, policy *match.Policy) (m meaning) {
 		}
 		body = list
 	}
-	m.answer = m.answer.with("response", s.value(service, "", body))
+	m.answer = m.answer.with("response", nf.value(service, "", body))
 	return m
 }
 
 // conversation names messages by role and count, as in "user" and "user 2", so
 // that a new system prompt does not put all the others out of step.
-func (s *noiseFilter) conversation(e *Exchange) (f fields) {
+func (nf *noiseFilter) conversation(e *Exchange) (f fields) {
 	t, seen := e.Turn, map[string]int{}
 	_, rest, _ := strings.Cut(e.URL, "://")
 	host, _, _ := strings.Cut(rest, "/")
@@ -86,41 +86,41 @@ func (s *noiseFilter) conversation(e *Exchange) (f fields) {
 	f = f.with("host", host).with("model", t.Model)
 	for i, m := range t.request.Messages {
 		seen[m.Role]++
-		for _, part := range s.message(asker, m.Role+when(seen[m.Role] > 1, " %d", seen[m.Role]), m) {
+		for _, part := range nf.message(asker, m.Role+when(seen[m.Role] > 1, " %d", seen[m.Role]), m) {
 			part.echo = i < t.shown && m.Role == provider.Assistant
 			f = append(f, part)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.request.Settings)) {
-		f = f.with(name, s.value(asker, name, t.request.Settings[name]))
+		f = f.with(name, nf.value(asker, name, t.request.Settings[name]))
 	}
 	return f
 }
 
 // message leaves out the ids that tie calls to results, since their order does too.
-func (s *noiseFilter) message(by voice, name string, m provider.Message) (f fields) {
-	f = f.with(name, s.value(by, "", valueOf(m.Text)))
+func (nf *noiseFilter) message(by voice, name string, m provider.Message) (f fields) {
+	f = f.with(name, nf.value(by, "", valueOf(m.Text)))
 	for i, c := range m.Calls {
-		f = f.with(fmt.Sprint(name, " call ", i+1), s.call(by, c))
+		f = f.with(fmt.Sprint(name, " call ", i+1), nf.call(by, c))
 	}
 	for i, r := range m.Results {
-		f = f.with(fmt.Sprint(name, when(r.Failed, " failed"), " result ", i+1), s.value(by, "", valueOf(r.Text)))
+		f = f.with(fmt.Sprint(name, when(r.Failed, " failed"), " result ", i+1), nf.value(by, "", valueOf(r.Text)))
 	}
-	return f.with(name+" attachments", s.text(by, strings.Join(m.Attachments, "\n")))
+	return f.with(name+" attachments", nf.text(by, strings.Join(m.Attachments, "\n")))
 }
 
-func (s *noiseFilter) call(by voice, c provider.Call) string {
-	return c.Name + " " + jsonval.Text(s.value(by, "", valueOf(c.Arguments)))
+func (nf *noiseFilter) call(by voice, c provider.Call) string {
+	return c.Name + " " + jsonval.Text(nf.value(by, "", valueOf(c.Arguments)))
 }
 
 // step returns the input of a step, and how each of its attempts ended.
-func (s *noiseFilter) step(step *Step) (m meaning) {
-	m.question = s.input(step.last().Input)
+func (nf *noiseFilter) step(step *Step) (m meaning) {
+	m.question = nf.input(step.last().Input)
 	if step.Status == ledger.Skipped || step.Status == ledger.Cancelled {
 		m.answer = m.answer.with("status", string(step.Status))
 	}
 	for _, a := range step.Attempts {
-		for _, part := range s.outcome(step, a) {
+		for _, part := range nf.outcome(step, a) {
 			part.name = when(a != step.last(), "attempt %d ", a.Number) + part.name
 			m.answer = append(m.answer, part)
 		}
@@ -128,16 +128,16 @@ func (s *noiseFilter) step(step *Step) (m meaning) {
 	return m
 }
 
-func (s *noiseFilter) input(input map[string]any) (f fields) {
-	clear(s.asked)
+func (nf *noiseFilter) input(input map[string]any) (f fields) {
+	clear(nf.asked)
 	for _, name := range slices.Sorted(maps.Keys(input)) {
-		f = f.with(name, s.value(asker, name, input[name]))
+		f = f.with(name, nf.value(asker, name, input[name]))
 	}
 	return f
 }
 
-// outcome is the answer of one attempt, whose input the noiseFilter has just seen.
-func (s *noiseFilter) outcome(step *Step, a *Attempt) (f fields) {
+// outcome is the answer of one attempt, whose input the filter has just seen.
+func (nf *noiseFilter) outcome(step *Step, a *Attempt) (f fields) {
 	by := service
 	if isModelStep(step) || step.Verb == "" && a.Input == nil {
 		by = model
@@ -145,16 +145,16 @@ func (s *noiseFilter) outcome(step *Step, a *Attempt) (f fields) {
 	var calls []string
 	for _, e := range a.Exchanges {
 		for _, c := range cmp.Or(e.Turn, &Turn{}).Reply.Calls {
-			calls = append(calls, s.call(model, c))
+			calls = append(calls, nf.call(model, c))
 		}
 	}
 	if isModelStep(step) {
 		f = f.with("tool calls", strings.Join(calls, "\n"))
 	}
 	if a.Error != nil {
-		f = f.with("error", s.text(service, a.Error.Error()))
+		f = f.with("error", nf.text(service, a.Error.Error()))
 	}
-	return f.with("output", s.value(by, "", a.Output))
+	return f.with("output", nf.value(by, "", a.Output))
 }
 
 func isModelStep(step *Step) bool {

@@ -44,37 +44,37 @@ func newNoiseFilter() *noiseFilter {
 }
 
 // value returns a copy of v without its noise. Name is the member that holds it, if any.
-func (s *noiseFilter) value(by voice, name string, v any) any {
-	return jsonval.MapMembers(name, v, nil, func(name string, v any) any { return s.scalar(by, name, v) })
+func (nf *noiseFilter) value(by voice, name string, v any) any {
+	return jsonval.MapMembers(name, v, nil, func(name string, v any) any { return nf.scalar(by, name, v) })
 }
 
-func (s *noiseFilter) scalar(by voice, name string, v any) any {
+func (nf *noiseFilter) scalar(by voice, name string, v any) any {
 	if v == nil || v == true || v == false {
 		return v
 	}
 	const shortestID = 6 // a shorter one turns up in other text by chance
 	text := jsonval.Text(v)
 	switch {
-	case by == service && s.idName.MatchString(name):
+	case by == service && nf.idName.MatchString(name):
 		if len(text) >= shortestID {
-			s.issued[text] = true
+			nf.issued[text] = true
 		}
 		return "<id>"
-	case name != "" && len(text) <= 20 && s.unixTime.MatchString(text) && s.timeName.MatchString(name):
-		return s.hide(by, "time", text)
+	case name != "" && len(text) <= 20 && nf.unixTime.MatchString(text) && nf.timeName.MatchString(name):
+		return nf.hide(by, "time", text)
 	}
-	if filtered := s.text(by, text); filtered != text {
+	if filtered := nf.text(by, text); filtered != text {
 		return filtered
 	}
 	return v
 }
 
 // text runs a regular expression only where one could match, since they are slow.
-func (s *noiseFilter) text(by voice, text string) string {
+func (nf *noiseFilter) text(by voice, text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		if hasClock(line) {
-			line = s.dateTime.ReplaceAllStringFunc(line, func(found string) string { return s.hide(by, "time", found) })
+			line = nf.dateTime.ReplaceAllStringFunc(line, func(found string) string { return nf.hide(by, "time", found) })
 		}
 		for line != "" {
 			end := 0
@@ -82,30 +82,30 @@ func (s *noiseFilter) text(by voice, text string) string {
 				end++
 			}
 			end = max(end, 1)
-			out.WriteString(s.word(by, line[:end]))
+			out.WriteString(nf.word(by, line[:end]))
 			line = line[end:]
 		}
 	}
 	return out.String()
 }
 
-func (s *noiseFilter) word(by voice, word string) string {
+func (nf *noiseFilter) word(by voice, word string) string {
 	const shortestGenerated = 18
 	switch {
-	case len(word) > 1 && s.issued[word]:
-		return s.hide(by, "id", word)
+	case len(word) > 1 && nf.issued[word]:
+		return nf.hide(by, "id", word)
 	case len(word) < shortestGenerated || !strings.ContainsAny(word, "0123456789"):
 		return word
-	case s.prefixedID.MatchString(word):
-		return s.hide(by, "id", word)
+	case nf.prefixedID.MatchString(word):
+		return nf.hide(by, "id", word)
 	}
-	return s.uuid.ReplaceAllStringFunc(word, func(found string) string { return s.hide(by, "id", found) })
+	return nf.uuid.ReplaceAllStringFunc(word, func(found string) string { return nf.hide(by, "id", found) })
 }
 
-func (s *noiseFilter) hide(by voice, kind, found string) string {
-	switch n := s.asked[found]; {
+func (nf *noiseFilter) hide(by voice, kind, found string) string {
+	switch n := nf.asked[found]; {
 	case by == asker && n == 0:
-		s.asked[found] = len(s.asked) + 1
+		nf.asked[found] = len(nf.asked) + 1
 	case by == model && n > 0:
 		return "<" + kind + " " + strconv.Itoa(n) + " of the request>"
 	case by == model && kind == "time":

@@ -20,12 +20,12 @@ type call struct {
 	other *call
 }
 
-func (s *noiseFilter) calls(step *Step, policy *match.Policy) (calls []*call) {
+func (nf *noiseFilter) calls(step *Step, policy *match.Policy) (calls []*call) {
 	if step == nil {
 		return nil
 	}
 	for _, e := range step.exchanges() {
-		m := s.exchange(e, policy)
+		m := nf.exchange(e, policy)
 		calls = append(calls, &call{Exchange: e, meaning: m, key: policy.Key(e.raw.Request), asked: m.question.digest()})
 	}
 	return calls

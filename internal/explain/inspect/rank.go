@@ -65,18 +65,18 @@ func (s sample) failed() bool {
 // samplesOf returns the steps that ran in a take. One with no recorded input is
 // taken to have had all the answers before it.
 func samplesOf(take int, r *Recording) (samples []sample) {
-	noiseFilter, outer := newNoiseFilter(), r.gatherers()
+	noise, outer := newNoiseFilter(), r.gatherers()
 	answers := newTrail(r.Graph, func(a, b digest) digest { return sha256.Sum256(append(a[:], b[:]...)) })
 	for _, step := range r.Steps {
 		if outer[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled {
 			continue
 		}
-		s := sample{Step: step, take: take, input: noiseFilter.input(step.last().Input).digest()}
+		s := sample{Step: step, take: take, input: noise.input(step.last().Input).digest()}
 		if step.last().Input == nil {
 			s.input = answers.before(step.ID)
 		}
 		for _, a := range step.Attempts {
-			s.attempts = append(s.attempts, noiseFilter.outcome(step, a).digest())
+			s.attempts = append(s.attempts, noise.outcome(step, a).digest())
 		}
 		s.answer = s.attempts[len(s.attempts)-1]
 		answers.mark(step.ID, s.answer)

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// Write replaces one file outside any take, such as a golden or a report.
+// Write replaces one file that is no recording, such as a golden or a report.
 // A reader sees the old content or the new, never a part. It creates the file's
 // folder, follows a link, and writes straight to a device or a pipe.
 func Write(name string, content []byte) error {

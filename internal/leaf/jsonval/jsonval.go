@@ -135,7 +135,7 @@ func Lossy(text []byte) bool {
 	digits, limit := 0, 17
 	for i, c := range text {
 		switch {
-		case digits == 0 && limit == 17 && c-'1' > 8: // most text, and so the first case
+		case digits == 0 && limit == 17 && c-'1' > 8: // outside a number, and not the start of one
 		case '1' <= c && c <= '9' || c == '0' && digits > 0:
 			if digits++; digits > limit {
 				return true

@@ -68,7 +68,7 @@ func (e Event) WithData(data []byte) []byte {
 	}
 	raw := slices.Concat(e.Raw[:e.start], data, e.Raw[e.end:])
 	if e.framing == frame || e.framing == wrapped {
-		seal(raw)
+		fixChecksums(raw)
 	}
 	return raw
 }
@@ -205,8 +205,8 @@ func splitFrames(body []byte) (events []Event) {
 	return events
 }
 
-// seal sets the length and the checksums of a frame that has been edited.
-func seal(raw []byte) {
+// fixChecksums sets the length and the checksums of a frame that has been edited.
+func fixChecksums(raw []byte) {
 	last := len(raw) - checksumSize
 	binary.BigEndian.PutUint32(raw, uint32(len(raw)))
 	binary.BigEndian.PutUint32(raw[8:], crc32.ChecksumIEEE(raw[:8]))
@@ -214,8 +214,8 @@ func seal(raw []byte) {
 }
 
 // withHeaders returns a frame with f applied to the values of its headers, which
-// is where an error frame has its message. F gets all of a frame that has headers
-// other than strings.
+// is where an error frame has its message. If any header is not a string, f gets
+// the whole frame instead.
 func withHeaders(raw []byte, f func([]byte) []byte) []byte {
 	const stringType = 7
 	end := preludeSize + int(binary.BigEndian.Uint32(raw[4:]))
@@ -233,7 +233,7 @@ func withHeaders(raw []byte, f func([]byte) []byte) []byte {
 			end, at = end-at+start+len(value), start+len(value)
 			binary.BigEndian.PutUint16(raw[start-2:], uint16(len(value)))
 			binary.BigEndian.PutUint32(raw[4:], uint32(end-preludeSize))
-			seal(raw)
+			fixChecksums(raw)
 		}
 	}
 	return raw

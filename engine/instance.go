@@ -13,92 +13,97 @@ import (
 	"github.com/retake/retake/ledger"
 )
 
-// A frame is one workflow being run: the top one, or a child.
-type frame struct {
+// An instance is one workflow being run: the top one, or a child.
+type instance struct {
 	*run
 	workflow *Workflow
 	caller   *step // nil for the top workflow
 	vars     map[string]any
 	tasks    []*task
 	byID     map[string]*task
-	// resumable says that all before the frame was taken from an earlier run.
+	// resumable says that every step before the instance reused its result from
+	// FromRun, so its own steps may too.
 	resumable  bool
 	start, end time.Time
 }
 
-// A task is one node of a frame's graph.
+// A task is one node of an instance's graph.
 type task struct {
 	*spec.Task
-	frame *frame
+	frame *instance
 	id    string
 	// hash identifies the task's definition and vars, and seeded says that an
 	// earlier run's result stands for it.
 	hash   string
 	seeded bool
-	// refreshed says that it runs even so, for a secret in its output.
+	// refreshed says that a seeded task runs anyway, because its output held a secret
+	// that a later step needs and the ledger did not keep.
 	refreshed bool
 
-	turn    chan struct{} // closed once the tasks before it have been told of
+	// mayAsk is closed once the events of all earlier tasks have been reported, so
+	// that a question appears at its place in the timeline.
+	mayAsk chan struct{}
+
 	done    chan struct{} // closed once the fields below are final
 	result  *ledger.Step
 	journal journal
 }
 
-func (r *run) newFrame(w *Workflow, caller *step, vars map[string]any, start time.Time, resumable bool) *frame {
-	f := &frame{run: r, workflow: w, caller: caller, vars: vars, byID: map[string]*task{}, resumable: resumable, start: start, end: start}
+func (r *run) newInstance(w *Workflow, caller *step, vars map[string]any, start time.Time, resumable bool) *instance {
+	in := &instance{run: r, workflow: w, caller: caller, vars: vars, byID: map[string]*task{}, resumable: resumable, start: start, end: start}
 	var wanted map[string]bool
-	if f.partial() {
+	if in.partial() {
 		wanted = ledger.Upto(w.Graph(), r.Until)
 	}
 	for _, s := range w.spec.Tasks {
-		t := &task{Task: s, frame: f, id: s.ID.Text, done: make(chan struct{}), turn: make(chan struct{})}
+		t := &task{Task: s, frame: in, id: s.ID.Text, done: make(chan struct{}), mayAsk: make(chan struct{})}
 		if caller != nil {
-			t.id, t.turn = caller.id+"."+t.id, caller.task.turn
+			t.id, t.mayAsk = caller.id+"."+t.id, caller.task.mayAsk
 		}
 		t.hash = t.fingerprint()
 		t.seeded = t.afterSeeds() && t.canSeed(t.id, t.hash)
-		f.byID[s.ID.Text] = t
+		in.byID[s.ID.Text] = t
 		// What an earlier run finished stays in the ledger, also past Until.
-		if !f.partial() || wanted[s.ID.Text] || t.seeded {
-			f.tasks = append(f.tasks, t)
+		if !in.partial() || wanted[s.ID.Text] || t.seeded {
+			in.tasks = append(in.tasks, t)
 		}
 	}
-	f.refreshSecrets()
-	return f
+	in.refreshSecrets()
+	return in
 }
 
-// partial reports whether the frame stops short of its outputs.
-func (f *frame) partial() bool { return f.caller == nil && f.Until != "" }
+// partial reports whether the instance stops short of its outputs.
+func (in *instance) partial() bool { return in.caller == nil && in.Until != "" }
 
 // execute runs every task as soon as those it needs are done, and returns the
 // outputs. A failure stops only what lies downstream of it, so what a run does
 // never depends on timing.
-func (f *frame) execute(ctx context.Context, j *journal) (map[string]any, *ledger.Error) {
-	for _, t := range f.tasks {
+func (in *instance) execute(ctx context.Context, j *journal) (map[string]any, *ledger.Error) {
+	for _, t := range in.tasks {
 		go func() {
 			defer close(t.done)
 			t.result = t.run(ctx)
 		}()
 	}
 	var failure *ledger.Error
-	for _, t := range f.tasks {
-		if f.caller == nil {
-			close(t.turn)
+	for _, t := range in.tasks {
+		if in.caller == nil {
+			close(t.mayAsk)
 		}
 		<-t.done
 		j.join(&t.journal)
-		if f.caller == nil && !f.live() {
-			f.tell(t.journal.events...)
+		if in.caller == nil && !in.live() {
+			in.tell(t.journal.events...)
 		}
-		f.end = later(f.end, t.result.Ended)
+		in.end = later(in.end, t.result.Ended)
 		if stopped(t.result) {
 			failure = worse(failure, t.result.Error)
 		}
 	}
-	if failure != nil || f.partial() {
+	if failure != nil || in.partial() {
 		return nil, failure
 	}
-	return f.outputs()
+	return in.outputs()
 }
 
 func later(a, b time.Time) time.Time {
@@ -113,11 +118,11 @@ func stopped(s *ledger.Step) bool {
 	return s.Status == ledger.Failed || s.Status == ledger.Cancelled || s.Reason == ledger.Upstream
 }
 
-func (f *frame) outputs() (map[string]any, *ledger.Error) {
-	scope := bindings{frame: f, now: f.end}.scope()
-	outputs := make(map[string]any, len(f.workflow.spec.Outputs))
-	for _, name := range names(f.workflow.spec.Outputs) {
-		output := f.workflow.spec.Outputs[name]
+func (in *instance) outputs() (map[string]any, *ledger.Error) {
+	scope := bindings{frame: in, now: in.end}.scope()
+	outputs := make(map[string]any, len(in.workflow.spec.Outputs))
+	for _, name := range names(in.workflow.spec.Outputs) {
+		output := in.workflow.spec.Outputs[name]
 		v, err := output.Value.Eval(scope)
 		if err != nil {
 			failure := expressionFailure(err)
@@ -148,12 +153,13 @@ func envMissing(name any) *ledger.Error {
 
 // bindings are what expressions can read at one place in a run.
 type bindings struct {
-	frame *frame
+	frame *instance
 	now   time.Time
 	with  map[string]any
 	item  any
 	index int
-	// turn stands for the task itself within its loop.
+	// In a loop, self is the looping task. An expression that reads it gets turn, the
+	// result of the turn before.
 	self    *task
 	turn    *ledger.Step
 	symbols expr.Symbols
@@ -179,8 +185,8 @@ func (b bindings) scope() expr.Scope {
 	}).With(b.symbols)
 }
 
-// variable is like [run.variable]. CI systems leave a variable empty where they have
-// no value for it, so that can be a symbol too.
+// variable is like [run.variable], but under [expr.UnsetAsSymbols] an empty variable
+// counts as unset, since that is how CI systems pass one that they have no value for.
 func (b bindings) variable(name string) (any, bool) {
 	value, set := b.frame.variable(name)
 	return value, set && (value != "" || b.symbols != expr.UnsetAsSymbols)
@@ -203,41 +209,41 @@ func (r *run) variable(name string) (any, bool) {
 	return value, set
 }
 
-// checkNeeds finds what the frame's tasks are sure to need and the run lacks, so
+// checkNeeds finds what the instance's tasks are sure to need and the run lacks, so
 // that it stops before any of them has had an effect.
-func (f *frame) checkNeeds() error {
+func (in *instance) checkNeeds() error {
 	var c complaint
 	check := func(templates []*expr.Template) {
 		for _, template := range templates {
 			for _, ref := range template.Refs() {
 				name, _ := ref.Name(0)
-				if _, set := f.variable(name); ref.Root == "env" && !set && !ref.Optional(0) && !ref.Guarded {
+				if _, set := in.variable(name); ref.Root == "env" && !set && !ref.Optional(0) && !ref.Guarded {
 					c.add(ledger.EnvMissing, "%s", envMissing(name).Message)
 				}
 			}
 		}
 	}
-	for _, t := range f.tasks {
-		_, supplied := stepid.Lookup(f.StepOutputs, t.id)
+	for _, t := range in.tasks {
+		_, supplied := stepid.Lookup(in.StepOutputs, t.id)
 		if t.Workflow != nil && !supplied && !t.seeded {
-			if _, err := f.workflow.child(t.Task); err != nil {
+			if _, err := in.workflow.child(t.Task); err != nil {
 				return err
 			}
 		}
-		// Under --fixtures, a live run finds out step by step what it must call.
-		calls := f.live() && (f.Fixtures == "" || f.Record == "")
+		// A live run that also replays learns only at each step whether it must call.
+		calls := in.live() && (in.Fixtures == "" || in.Record == "")
 		if t.When != nil || supplied || t.seeded || t.HTTP != nil && !calls {
 			continue
 		}
 		check(expr.Templates(t.Verbs))
-		if calls && f.LiveAgents && t.ModelCall() != nil {
+		if calls && in.LiveAgents && t.ModelCall() != nil {
 			if failure := t.checkKey(); failure != nil {
 				c.add(failure.Code, "%s", failure.Message)
 			}
 		}
 	}
-	if !f.partial() {
-		check(expr.Templates(f.workflow.spec.Outputs))
+	if !in.partial() {
+		check(expr.Templates(in.workflow.spec.Outputs))
 	}
 	return c.err()
 }
