@@ -41,7 +41,7 @@ type try struct {
 
 // retry makes attempts until one succeeds or none is left.
 func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.Error) {
-	t, r := s.task, s.task.frame.run
+	t, r := s.task, s.task.instance.run
 	w.Step, w.Attempts, w.Tolerates = s.id, t.Attempts(), isUnsetVariable
 	w.Do = func(ctx context.Context, transport *session.Transport) (any, *ledger.Error) {
 		return (&try{s, transport}).perform(ctx, w)
@@ -95,7 +95,7 @@ func halted(ctx context.Context) *ledger.Error {
 // longest lease.
 func (s *step) passJobTime() {
 	const lease = 14_400 * time.Second
-	left := s.task.frame.JobWall
+	left := s.task.instance.JobWall
 	segments := int((left + lease - 1) / lease)
 	for n := range segments {
 		length := min(lease, left)
@@ -112,7 +112,7 @@ func (s *step) attempt(ctx context.Context, w *work, how attempt.Method) attempt
 	if failure := halted(ctx); failure != nil && (w.Input == nil || !attempt.Recordable(failure)) {
 		return attempt.Result{Failure: failure}
 	}
-	result := s.task.frame.attempts.Run(ctx, &w.Work, how, s.Attempt)
+	result := s.task.instance.attempts.Run(ctx, &w.Work, how, s.Attempt)
 	if result.Fixture == nil {
 		return result
 	}
@@ -153,7 +153,7 @@ func isUnsetVariable(c jsondiff.Change) bool {
 
 // checkSecrets refuses to send what stands in for a secret in a fixture or a ledger.
 func (a *try) checkSecrets(sent any) error {
-	r := a.task.frame.run
+	r := a.task.instance.run
 	if a.transport.Source == session.Live && (r.Fixtures != "" || r.FromRun != nil) && bytes.Contains(jsonval.Compact(sent), []byte(scrub.Marker)) {
 		return attempt.SecretUnknown()
 	}
@@ -197,7 +197,7 @@ func timedOut(limit time.Duration) *ledger.Error {
 }
 
 func (s *step) checkSchema(output any) *ledger.Error {
-	if err := s.task.frame.workflow.schemaOf(s.task.Task).Validate(output); err != nil {
+	if err := s.task.instance.workflow.schemaOf(s.task.Task).Validate(output); err != nil {
 		return ledger.Errorf(ledger.SchemaMismatch, "the output does not fit its schema: %v", err)
 	}
 	return nil

@@ -30,8 +30,8 @@ type instance struct {
 // A task is one node of an instance's graph.
 type task struct {
 	*spec.Task
-	frame *instance
-	id    string
+	instance *instance
+	id       string
 	// hash identifies the task's definition and vars, and seeded says that an
 	// earlier run's result stands for it.
 	hash   string
@@ -56,7 +56,7 @@ func (r *run) newInstance(w *Workflow, caller *step, vars map[string]any, start 
 		wanted = ledger.Upto(w.Graph(), r.Until)
 	}
 	for _, s := range w.spec.Tasks {
-		t := &task{Task: s, frame: in, id: s.ID.Text, done: make(chan struct{}), mayAsk: make(chan struct{})}
+		t := &task{Task: s, instance: in, id: s.ID.Text, done: make(chan struct{}), mayAsk: make(chan struct{})}
 		if caller != nil {
 			t.id, t.mayAsk = caller.id+"."+t.id, caller.task.mayAsk
 		}
@@ -119,7 +119,7 @@ func stopped(s *ledger.Step) bool {
 }
 
 func (in *instance) outputs() (map[string]any, *ledger.Error) {
-	scope := bindings{frame: in, now: in.end}.scope()
+	scope := bindings{instance: in, now: in.end}.scope()
 	outputs := make(map[string]any, len(in.workflow.spec.Outputs))
 	for _, name := range names(in.workflow.spec.Outputs) {
 		output := in.workflow.spec.Outputs[name]
@@ -153,11 +153,11 @@ func envMissing(name any) *ledger.Error {
 
 // bindings are what expressions can read at one place in a run.
 type bindings struct {
-	frame *instance
-	now   time.Time
-	with  map[string]any
-	item  any
-	index int
+	instance *instance
+	now      time.Time
+	with     map[string]any
+	item     any
+	index    int
 	// In a loop, self is the looping task. An expression that reads it gets turn, the
 	// result of the turn before.
 	self    *task
@@ -169,7 +169,7 @@ func (b bindings) scope() expr.Scope {
 	return expr.Scope(func(root string) any {
 		switch root {
 		case "vars":
-			return b.frame.vars
+			return b.instance.vars
 		case "tasks":
 			return expr.Table(b.task)
 		case "env":
@@ -188,12 +188,12 @@ func (b bindings) scope() expr.Scope {
 // variable is like [run.variable], but under [expr.UnsetAsSymbols] an empty variable
 // counts as unset, since that is how CI systems pass one that they have no value for.
 func (b bindings) variable(name string) (any, bool) {
-	value, set := b.frame.variable(name)
+	value, set := b.instance.variable(name)
 	return value, set && (value != "" || b.symbols != expr.UnsetAsSymbols)
 }
 
 func (b bindings) task(id string) (any, bool) {
-	if t := b.frame.byID[id]; t != b.self {
+	if t := b.instance.byID[id]; t != b.self {
 		return t.result.Value(), true
 	}
 	return b.turn.Value(), true

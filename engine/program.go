@@ -35,7 +35,7 @@ type program struct {
 // runProgram runs a program until it gives a result. One that suspends is run
 // again when the data to resume it with is there.
 func (a *try) runProgram(ctx context.Context, p program) (any, error) {
-	r := a.task.frame.run
+	r := a.task.instance.run
 	var resume *stepdir.Data
 	if data, given := stepid.Lookup(r.Resume, a.id); given {
 		resume = &stepdir.Data{Value: data}
@@ -65,7 +65,7 @@ func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 
 // runOnce starts the program behind the attempt's proxy, and keeps its effects.
 func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
-	r := a.task.frame.run
+	r := a.task.instance.run
 	path, err := r.scratch.newPath()
 	if err != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
@@ -104,7 +104,7 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 
 // variables returns what a code step is told about itself.
 func (a *try) variables(stepDir string) environ.Env {
-	r := a.task.frame.run
+	r := a.task.instance.run
 	vars := environ.Env{
 		"RETAKE_RUN_ID": r.id, "RETAKE_STEP": a.id, "RETAKE_ATTEMPT": strconv.Itoa(a.Attempt),
 		"RETAKE_NOW": a.bindings.now.Format(time.RFC3339Nano), "RETAKE_CHANNEL": "dev", stepdir.Variable: stepDir,
@@ -157,7 +157,7 @@ func (a *try) execute(ctx context.Context, p program, env environ.Env) (any, err
 	}
 	output, err := jsonval.Parse([]byte(strings.TrimPrefix(text, "\ufeff")))
 	if err != nil {
-		shown := plain.Cut(a.task.frame.session.Scrubber().Text(text), 120)
+		shown := plain.Cut(a.task.instance.session.Scrubber().Text(text), 120)
 		return text, ledger.Errorf(ledger.SchemaMismatch, "stdout is not JSON (%v): %s; print logs to stderr", err, jsonval.Compact(shown))
 	}
 	return output, nil
@@ -210,7 +210,7 @@ func (l *logger) Write(p []byte) (int, error) {
 
 func (l *logger) flush() {
 	// Scrubbing comes before cutting, which could leave half of a key.
-	line := plain.Cut(l.step.task.frame.session.Scrubber().Text(strings.TrimRight(string(l.partial), " \r\n")), maxLogLength)
+	line := plain.Cut(l.step.task.instance.session.Scrubber().Text(strings.TrimRight(string(l.partial), " \r\n")), maxLogLength)
 	l.partial = l.partial[:0]
 	if line == "" {
 		return

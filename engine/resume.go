@@ -14,14 +14,14 @@ import (
 
 // fingerprint identifies what, besides other tasks, decides the task's result.
 func (t *task) fingerprint() string {
-	w, parts := t.frame.workflow, []string{t.Hash}
+	w, parts := t.instance.workflow, []string{t.Hash}
 	for _, name := range t.ReadsVars {
-		read := map[string]any{name: t.frame.vars[name]}
+		read := map[string]any{name: t.instance.vars[name]}
 		if name == "" {
-			read = t.frame.vars
+			read = t.instance.vars
 		}
 		// Even a digest of a password has no place in a ledger.
-		parts = append(parts, string(t.frame.session.Scrubber().Bytes(jsonval.Compact(read))))
+		parts = append(parts, string(t.instance.session.Scrubber().Bytes(jsonval.Compact(read))))
 	}
 	if t.ModelCall() != nil && w.spec.Model != nil {
 		parts = append(parts, w.spec.Model.Text)
@@ -51,11 +51,11 @@ func (w *Workflow) deepHash(callers []*Workflow) string {
 // afterSeeds reports whether every task that this one needs is seeded: that is, has
 // its result from the earlier run instead of running.
 func (t *task) afterSeeds() bool {
-	return t.frame.resumable && !slices.ContainsFunc(t.Needs, func(id string) bool { return !t.frame.byID[id].seeded })
+	return t.instance.resumable && !slices.ContainsFunc(t.Needs, func(id string) bool { return !t.instance.byID[id].seeded })
 }
 
 // canSeed reports whether the earlier run's result can stand for a step of the task.
-func (t *task) canSeed(id, hash string) bool { return t.frame.whyNotSeeded(id, hash) == "" }
+func (t *task) canSeed(id, hash string) bool { return t.instance.whyNotSeeded(id, hash) == "" }
 
 // whyNotSeeded says why the earlier run's result cannot stand for a step, or is "".
 func (r *run) whyNotSeeded(id, hash string) string {
@@ -146,7 +146,7 @@ func (r *run) partsOf(id string) []string { return append([]string{id}, r.oldPar
 
 // seed ends the step with the earlier run's result.
 func (s *step) seed() *ledger.Step {
-	r := s.task.frame.run
+	r := s.task.instance.run
 	var result *ledger.Step
 	for _, id := range r.partsOf(s.id) {
 		old := *r.old[id]

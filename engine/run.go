@@ -176,7 +176,7 @@ func (w *Workflow) hash() string {
 
 // ask puts a question to the caller, one at a time.
 func (s *step) ask(ctx context.Context, q Question) (Answer, error) {
-	r := s.task.frame.run
+	r := s.task.instance.run
 	if r.Ask == nil {
 		return Answer{}, errors.New("no interactive stdin")
 	}

@@ -60,7 +60,7 @@ func (s *step) valueWork(scope expr.Scope) (*work, error) {
 
 // run takes the step from its condition to its result.
 func (s *step) run(ctx context.Context) *ledger.Step {
-	t, r := s.task, s.task.frame.run
+	t, r := s.task, s.task.instance.run
 	if s.id != t.id && s.resumable && t.canSeed(s.id, s.Hash) && r.isKept(s.id) {
 		return s.seed()
 	}
@@ -171,7 +171,7 @@ func (s *step) park(ctx context.Context) *ledger.Step {
 	case answer.Choice == Skip:
 		return s.skip(ledger.Parked)
 	case answer.Choice == Complete:
-		if err := t.frame.workflow.checkOutput(t.Task, answer.Value); err != nil {
+		if err := t.instance.workflow.checkOutput(t.Task, answer.Value); err != nil {
 			return s.finish(nil, ledger.Errorf(ledger.StepOutputInvalid, "the output given for %s: %v", s.id, err))
 		}
 		return s.supply(answer.Value)
@@ -180,7 +180,7 @@ func (s *step) park(ctx context.Context) *ledger.Step {
 }
 
 func (s *step) question(kind QuestionKind, message string) Question {
-	t, w := s.task.Task, s.task.frame.workflow
+	t, w := s.task.Task, s.task.instance.workflow
 	q := Question{Kind: kind, Step: s.id, Message: message, Check: func(any) error { return nil }, Fake: func() (any, error) { return w.fake(nil) }}
 	if kind == SignalQuestion || kind == ParkQuestion {
 		q.Check = func(v any) error { return w.checkOutput(t, v) }
@@ -238,7 +238,7 @@ func (s *step) end(message string) *ledger.Step {
 }
 
 func (s *step) note(kind, message string) {
-	s.task.frame.note(s.journal, ledger.Event{At: s.clock, Step: s.id, Type: kind, Message: message})
+	s.task.instance.note(s.journal, ledger.Event{At: s.clock, Step: s.id, Type: kind, Message: message})
 }
 
 // wait moves the step's clock on, and takes no real time.

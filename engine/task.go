@@ -19,13 +19,13 @@ const defaultParallel = 8
 // run waits for what the task needs, and then runs it: once, for each item, or in
 // a loop.
 func (t *task) run(ctx context.Context) *ledger.Step {
-	now, blocked := t.frame.start, false
+	now, blocked := t.instance.start, false
 	for _, id := range t.Needs {
-		needed := t.frame.byID[id]
+		needed := t.instance.byID[id]
 		<-needed.done
 		now, blocked = later(now, needed.result.Ended), blocked || stopped(needed.result)
 	}
-	s := &step{task: t, id: t.id, owner: t.owner(), journal: &t.journal, clock: now, bindings: bindings{frame: t.frame, now: now}}
+	s := &step{task: t, id: t.id, owner: t.owner(), journal: &t.journal, clock: now, bindings: bindings{instance: t.instance, now: now}}
 	s.Hash = t.hash
 	if t.Loop != nil {
 		s.bindings.self, s.bindings.turn = t, &ledger.Step{}
@@ -98,7 +98,7 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 		}
 	}
 	if kept < len(items) {
-		t.frame.setAside(journals[kept:])
+		t.instance.setAside(journals[kept:])
 		s.note("discarded", fmt.Sprintf("%s after the one that failed", plain.Count(len(items)-kept, "item")))
 	}
 	s.Attempt = 1
@@ -107,7 +107,7 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 
 // owner returns the name of the task's effects.
 func (t *task) owner() string {
-	if caller := t.frame.caller; caller != nil {
+	if caller := t.instance.caller; caller != nil {
 		return caller.owner + "." + t.ID.Text
 	}
 	return t.id
@@ -121,7 +121,7 @@ func (s *step) itemOwners(items []any) []string {
 	}
 	owners, seen := make([]string, len(items)), map[string]int{}
 	for i, item := range items {
-		digest := spec.Hash(string(jsonval.Compact(s.task.frame.session.Scrubber().Value(item))))
+		digest := spec.Hash(string(jsonval.Compact(s.task.instance.session.Scrubber().Value(item))))
 		seen[digest]++
 		owners[i] = fmt.Sprintf("%s[%s-%d]", s.owner, digest, seen[digest])
 	}

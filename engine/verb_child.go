@@ -11,7 +11,7 @@ import (
 
 // childWork is the work of workflow.
 func (s *step) childWork(scope expr.Scope) (*work, error) {
-	t, parent := s.task, s.task.frame
+	t, parent := s.task, s.task.instance
 	if strings.Count(s.id, ".") >= MaxDepth {
 		return nil, ledger.Errorf(ledger.LimitExceeded, "child workflows are nested more than %d deep; end the recursion with when", MaxDepth)
 	}

@@ -18,7 +18,7 @@ import (
 
 // execWork is the work of exec.
 func (s *step) execWork(scope expr.Scope) (*work, error) {
-	verb, r := s.task.Exec, s.task.frame.run
+	verb, r := s.task.Exec, s.task.instance.run
 	words, wordsErr := wordsOf(verb.Command, scope)
 	input, inputErr := verb.Stdin.Eval(scope)
 	env, envErr := expr.Each(verb.Env, func(t *expr.Template) (string, error) { return t.Text(scope) })
@@ -29,7 +29,7 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 	if f, ok := stepid.Lookup(r.Funcs, s.id); ok {
 		return &work{Work: attempt.Work{Reach: attempt.ToCode}, do: func(ctx context.Context, a *try) (any, error) { return a.runFunc(ctx, f, input) }}, nil
 	}
-	base := s.task.frame.workflow.dir()
+	base := s.task.instance.workflow.dir()
 	if s.task.IsJob() {
 		base = r.Workspace
 	}
@@ -66,7 +66,7 @@ func (a *try) runFunc(ctx context.Context, f Func, input any) (output any, err e
 		}
 	}()
 	input, _ = jsonval.From(input) // a copy, since other steps read the same value
-	output, err = f(ctx, Step{RunID: a.task.frame.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: &http.Client{Transport: a.transport}})
+	output, err = f(ctx, Step{RunID: a.task.instance.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: &http.Client{Transport: a.transport}})
 	if err != nil {
 		return nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}

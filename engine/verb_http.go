@@ -28,7 +28,7 @@ type request struct {
 // httpWork is the work of http. Its fixtures name the variables in its URL and
 // headers rather than hold their values, so replay needs none of them.
 func (s *step) httpWork(expr.Scope) (*work, error) {
-	r := s.task.frame.run
+	r := s.task.instance.run
 	named, err := s.resolveRequest(expr.AllAsSymbols, expr.UnsetAsSymbols)
 	if err != nil {
 		return nil, err
@@ -122,7 +122,7 @@ func (r request) encode(header http.Header) []byte {
 }
 
 func (a *try) send(ctx context.Context, r request) (any, error) {
-	scrubber, header := a.task.frame.session.Scrubber(), r.header()
+	scrubber, header := a.task.instance.session.Scrubber(), r.header()
 	what := r.method + " " + scrubber.URL(r.url)
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.encode(header)))
 	if err != nil || req.URL.Host == "" {

@@ -25,7 +25,7 @@ const defaultTurns = 10
 
 // modelWork is the work of infer and agent.
 func (s *step) modelWork(scope expr.Scope) (*work, error) {
-	t, call, workflow := s.task, s.task.ModelCall(), s.task.frame.workflow
+	t, call, workflow := s.task, s.task.ModelCall(), s.task.instance.workflow
 	name, nameErr := t.modelName(scope)
 	prompt, promptErr := call.Prompt.Text(scope)
 	system, systemErr := call.System.Text(scope)
@@ -74,7 +74,7 @@ func (t *task) modelName(scope expr.Scope) (string, error) {
 	if own := t.ModelCall().Model; own != nil {
 		return own.Text(scope)
 	}
-	return t.frame.workflow.spec.Model.Text, nil
+	return t.instance.workflow.spec.Model.Text, nil
 }
 
 // checkKey reports a missing key for the task's model, if that is known already.
@@ -84,7 +84,7 @@ func (t *task) checkKey() *ledger.Error {
 	}
 	name, _ := t.modelName(nil) // a literal, which was checked with the file
 	m, _ := model.Parse(name)
-	_, failure := endpointOf(m.Provider, t.frame.env)
+	_, failure := endpointOf(m.Provider, t.instance.env)
 	return failure
 }
 
@@ -111,7 +111,7 @@ func endpointOf(p provider.Provider, env environ.Env) (model.Endpoint, *ledger.E
 
 // converse talks to the model, running its tools, until it gives an answer.
 func (a *try) converse(ctx context.Context, request model.Request, turns int) (any, error) {
-	r, p := a.task.frame.run, request.Model.Provider
+	r, p := a.task.instance.run, request.Model.Provider
 	env, replaying := r.env, a.transport.Source == session.Replay
 	if replaying {
 		env = env.With(environ.Env{p.KeyVars()[0]: scrub.Placeholder})

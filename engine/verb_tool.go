@@ -43,7 +43,7 @@ func (s *step) invokeWork(scope expr.Scope) (*work, error) {
 
 // fakeFromSchema fakes a step that has nothing else to go by.
 func (s *step) fakeFromSchema() (any, error) {
-	w := s.task.frame.workflow
+	w := s.task.instance.workflow
 	if declared := w.schemaOf(s.task.Task); declared != nil {
 		return w.fake(declared)
 	}
@@ -51,7 +51,7 @@ func (s *step) fakeFromSchema() (any, error) {
 }
 
 func (s *step) checkArguments(tool string, args any) error {
-	if err := s.task.frame.workflow.project.declared[Tool][tool].Input.Validate(args); err != nil {
+	if err := s.task.instance.workflow.project.declared[Tool][tool].Input.Validate(args); err != nil {
 		return ledger.Errorf(ledger.InputInvalid, "the arguments do not fit the input schema of %s: %v", tool, err)
 	}
 	return nil
@@ -59,7 +59,7 @@ func (s *step) checkArguments(tool string, args any) error {
 
 // runTool runs a declared tool in the folder of the settings that declare it.
 func (a *try) runTool(ctx context.Context, name string, args any) (any, error) {
-	project := a.task.frame.workflow.project
+	project := a.task.instance.workflow.project
 	declared := project.declared[Tool][name]
 	words, err := wordsOf(declared.Command, nil)
 	if err != nil {
@@ -79,7 +79,7 @@ func (a *try) runTool(ctx context.Context, name string, args any) (any, error) {
 func (s *step) tools() (tools []model.Tool, recorded []any) {
 	recorded = []any{}
 	for _, name := range s.task.Agent.Tools {
-		declared := s.task.frame.workflow.project.declared[Tool][name.Text]
+		declared := s.task.instance.workflow.project.declared[Tool][name.Text]
 		tool := model.Tool{Name: name.Text, Description: declared.Description, Input: []byte(`{"type":"object","properties":{}}`)}
 		if declared.Input != nil {
 			tool.Input = declared.Input.Source
@@ -95,7 +95,7 @@ func (s *step) tools() (tools []model.Tool, recorded []any) {
 func (a *try) runTools(ctx context.Context, calls []provider.Call) ([]model.Result, error) {
 	results := make([]model.Result, len(calls))
 	for i, call := range calls {
-		a.note("tool", call.Name+" "+plain.Line(a.task.frame.session.Scrubber().Text(call.Arguments), 200))
+		a.note("tool", call.Name+" "+plain.Line(a.task.instance.session.Scrubber().Text(call.Arguments), 200))
 		args, err := jsonval.Parse([]byte(call.Arguments))
 		var output any
 		switch allowed := slices.ContainsFunc(a.task.Agent.Tools, func(name yamldoc.Name) bool { return name.Text == call.Name }); {
@@ -114,7 +114,7 @@ func (a *try) runTools(ctx context.Context, calls []provider.Call) ([]model.Resu
 		results[i] = (model.Result{Call: call, Output: output, Failed: err != nil})
 		if err != nil {
 			results[i].Output = "error: " + err.Error()
-			a.note("tool", call.Name+" failed · "+plain.Line(a.task.frame.session.Scrubber().Text(err.Error()), 200))
+			a.note("tool", call.Name+" failed · "+plain.Line(a.task.instance.session.Scrubber().Text(err.Error()), 200))
 		}
 	}
 	return results, nil

@@ -58,7 +58,7 @@ func (r *run) decision(id string) (output map[string]any, given bool) {
 
 // decide returns the approval's output, and asks for it if need be.
 func (s *step) decide(ctx context.Context, message string) (map[string]any, error) {
-	if output, given := s.task.frame.decision(s.id); given {
+	if output, given := s.task.instance.decision(s.id); given {
 		if output["decision"] == "expired" {
 			s.expire()
 		}
@@ -81,7 +81,7 @@ func (s *step) expire() {
 
 // signalWork is the work of signal.
 func (s *step) signalWork(expr.Scope) (*work, error) {
-	r, name := s.task.frame.run, s.task.Signal.Name.Text
+	r, name := s.task.instance.run, s.task.Signal.Name.Text
 	return &work{do: func(ctx context.Context, _ *try) (any, error) {
 		if stepid.Listed(r.Expire, s.id) {
 			s.expire()
