@@ -103,7 +103,7 @@ func WithScope(ctx context.Context, scope Scope) context.Context {
 
 // A Summary says what a run that recorded did to its folder.
 type Summary struct {
-	// Exchanges counts what was recorded.
+	// Exchanges counts what was added to the take.
 	Exchanges int
 	// InputTokens and OutputTokens add up what the replies say they used.
 	InputTokens, OutputTokens int
@@ -111,11 +111,16 @@ type Summary struct {
 	New, Replaced, Unchanged int
 	// KeptAside counts the changes that wait for `retake accept`.
 	KeptAside int
-	// Failures lists the files whose success was not replaced by failures.
+	// Failures lists the files in which failures would have replaced successes.
 	Failures []string
+	// Contested lists the files whose replies another command had recorded, and that this
+	// one would have shortened or reordered.
+	Contested []string
 	// Ambiguous lists the files in which equal requests, outside any scope, got
 	// different replies.
 	Ambiguous []string
-	// Merged lists the files whose requests differed only in their secrets.
-	Merged []string
+	// Fixed counts the old files that were rewritten without a secret that they held.
+	Fixed int
+	// Altered says, by file, why secrets were removed from a reply's body.
+	Altered map[string][]string
 }

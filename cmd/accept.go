@@ -19,22 +19,12 @@ func (a *app) acceptCommand() *cobra.Command {
 		Short: "Publish a take that was kept aside",
 		Long: `Publish the newest take that was kept aside after a failed or interrupted recording.
 
-With no folder, it looks in ./cassettes and ./fixtures.`,
+With no folder, it looks in the cassette folder and ./fixtures.`,
 		Example: `  retake accept fixtures
   retake accept --discard`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, dirs []string) error {
-			if len(dirs) == 0 {
-				dirs = []string{defaultCassettes, "fixtures"}
-			} else if _, err := os.Stat(dirs[0]); err != nil {
-				return failf(exitNotFound, "there is no folder %s; name the one that was recorded into", dirs[0])
-			}
-			for _, dir := range dirs {
-				if err := a.accept(dir, discard, force); !errors.Is(err, staging.ErrNone) {
-					return err
-				}
-			}
-			return failf(exitNotFound, "%w in %s; a take waits only after a recording fails", staging.ErrNone, strings.Join(dirs, " or "))
+			return a.inFirst(dirs, staging.ErrNone, "a take waits only after a recording fails", func(dir string) error { return a.accept(dir, discard, force) })
 		},
 	}
 	c.Flags().BoolVar(&discard, "discard", false, "delete the takes that were kept aside instead")
@@ -52,21 +42,44 @@ func (a *app) accept(dir string, discard, force bool) error {
 		return nil
 	}
 	changes, older, err := staging.Accept(dir, force)
+	if errors.Is(err, staging.ErrIncomplete) {
+		return failf(exitFailed, "in %s, %w, and part of one is never published; delete it with --discard, and record again", dir, err)
+	}
 	if errors.Is(err, staging.ErrOutdated) {
 		return usagef("in %s, %w; delete the take with --discard, or publish it even so with --force", dir, err)
 	}
 	if err != nil {
 		return failf(exitFailed, "publish the take in %s: %w", dir, err)
 	}
+	a.printChanges(dir, "published", changes)
+	if older > 0 {
+		a.say(plain.Normal, "retake: %s still kept aside; accept again to publish the next, or pass --discard", plain.Count(older, "older take"))
+	}
+	return nil
+}
+
+// inFirst calls do for the folder that was named or, with none, for the usual ones, until
+// it returns something other than the error none.
+func (a *app) inFirst(dirs []string, none error, hint string, do func(dir string) error) error {
+	if len(dirs) == 0 {
+		dirs = []string{a.cassettesDir(), "fixtures"}
+	} else if _, err := os.Stat(dirs[0]); err != nil {
+		return failf(exitNotFound, "there is no folder %s; name the one that was recorded into", dirs[0])
+	}
+	for _, dir := range dirs {
+		if err := do(dir); !errors.Is(err, none) {
+			return err
+		}
+	}
+	return failf(exitNotFound, "%w in %s; %s", none, strings.Join(dirs, " or "), hint)
+}
+
+func (a *app) printChanges(dir, written string, changes []staging.Change) {
 	for _, change := range changes {
-		verb := "published"
+		verb := written
 		if change.Removed {
 			verb = "removed"
 		}
 		a.print(plain.Normal, "%s %s", verb, filepath.Join(dir, change.Name))
 	}
-	if older > 0 {
-		a.say(plain.Normal, "retake: %s still kept aside; accept again to publish the next, or pass --discard", plain.Count(older, "older take"))
-	}
-	return nil
 }

@@ -44,7 +44,7 @@ func newConsole(env environ.Env, stdin io.Reader, stdout, stderr io.Writer) *con
 		return stream{w, terminal, terminal && env.Get("NO_COLOR") == ""}
 	}
 	c := &console{stdin: stdin, out: open(stdout), err: open(stderr)}
-	c.scrubber.Store(scrub.New(nil, env.List()))
+	c.scrubber.Store(scrub.New(scrub.Options{}, env.List()))
 	c.setVerbose(false)
 	return c
 }

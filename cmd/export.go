@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/storage/convert"
@@ -12,25 +13,32 @@ import (
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	var file string
+	var har, goVCR string
 	c := &cobra.Command{
-		Use:   "export [FOLDER] --har FILE",
-		Short: "Write recordings as an HTTP Archive",
+		Use:   "export [FOLDER] --har FILE | --go-vcr FILE",
+		Short: "Write recordings as an HTTP Archive or a go-vcr cassette",
 		Long: `Write a cassette folder, or the traffic of a fixtures folder, as one HTTP Archive.
 
-A browser's network panel opens it, and "retake import" reads it back.`,
+A browser's network panel opens it, and "retake import" reads it back. Or write one go-vcr
+cassette, whose requests are whole where retake's own files share their long parts.`,
 		Example: `  retake export cassettes --har traffic.har
+  retake export cassettes --go-vcr all.yaml
   retake export fixtures --har - | jq '.log.entries[].request.url'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.export(append(args, defaultCassettes)[0], file)
+			if goVCR != "" {
+				return a.export(append(args, a.cassettesDir())[0], goVCR, convert.GoVCR)
+			}
+			return a.export(append(args, a.cassettesDir())[0], har, func(folder *store.Folder) ([]byte, int, error) { return convert.HAR(folder, version()) })
 		},
 	}
-	c.Flags().StringVar(&file, "har", "", "the `file` to write, or - for stdout")
+	c.Flags().StringVar(&har, "har", "", "the HTTP Archive `file` to write, or - for stdout")
+	c.Flags().StringVar(&goVCR, "go-vcr", "", "the go-vcr `file` to write, or - for stdout")
+	c.MarkFlagsMutuallyExclusive("har", "go-vcr")
 	return c
 }
 
-func (a *app) export(dir, file string) error {
+func (a *app) export(dir, file string, render func(*store.Folder) ([]byte, int, error)) error {
 	if file == "" {
 		return usagef("name the archive to write, as in `%s`", plain.Command("retake", "export", dir, "--har", "traffic.har"))
 	}
@@ -45,9 +53,9 @@ func (a *app) export(dir, file string) error {
 	if err != nil {
 		return failf(exitFailed, "%w", err)
 	}
-	archive, n, err := convert.HAR(folder, version())
+	archive, n, err := render(folder)
 	if err == nil && n == 0 { // a fixtures folder keeps its traffic one level down
-		archive, n, err = convert.HAR(folder.Sub(defaultCassettes), version())
+		archive, n, err = render(folder.Sub(fixtures.CassettesDir))
 	}
 	switch {
 	case err != nil:
@@ -59,7 +67,7 @@ func (a *app) export(dir, file string) error {
 		return nil
 	}
 	if err := files.Write(file, archive); err != nil {
-		return failf(exitFailed, "%w; choose another file with --har", err)
+		return failf(exitFailed, "%w; choose another file", err)
 	}
 	a.print(plain.Normal, "exported %s to %s", plain.Count(n, "exchange"), file)
 	return nil

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -40,7 +41,7 @@ same files again changes nothing.`,
 		RunE: func(_ *cobra.Command, paths []string) error { return a.importFiles(paths, &o) },
 	}
 	f := c.Flags()
-	f.StringVar(&o.dir, "cassettes", defaultCassettes, "the cassette `folder` to add to")
+	f.StringVar(&o.dir, "cassettes", "", "the cassette `folder` to add to (default: as for record)")
 	f.StringVar(&o.scope, "scope", "", "the `name` of the sub-folder to add to")
 	f.BoolVar(&o.scopePerFile, "scope-per-file", false, "give each file a scope, named after it")
 	f.BoolVar(&o.replace, "replace", false, "replace the replies that the cassettes hold for the same requests")
@@ -55,6 +56,7 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 	if len(paths) == 0 {
 		return usagef("name the files or folders to import, as in `retake import tests/vcr`")
 	}
+	o.dir = cmp.Or(o.dir, a.cassettesDir())
 	_, policy, err := a.settings()
 	if err != nil {
 		return err

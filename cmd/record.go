@@ -1,7 +1,11 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,13 +28,13 @@ func (a *app) recordCommand() *cobra.Command {
 		Short: "Run a program against the real services, and save its HTTP traffic",
 		Long: `Run a program against the real services, and save its HTTP traffic without its secrets.
 
-New requests are saved at once. Recordings that exist are replaced only if the
-program succeeds; otherwise the new take waits for "retake accept".`,
+A scope that replaces nothing is saved as it goes. Any other is published, whole, only
+if the program succeeds; otherwise it waits for "retake accept".`,
 		Example: `  retake record -- npm test
   retake record --missing -- pytest -k checkout
   retake record --route CRM_URL=http://127.0.0.1:4000 -- go test ./...`,
 		RunE: func(c *cobra.Command, args []string) error {
-			o.command = args
+			o.command, o.dir = args, cmp.Or(o.dir, a.cassettesDir())
 			return a.record(c, &o)
 		},
 	}
@@ -64,11 +68,14 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 		a.say(plain.Warning, "retake: nothing was recorded, because no request reached the proxy%s. %s", incidentals(tally, 0, 0), bypassHint)
 	} else {
 		fate := "replaced"
-		if summary.Replaced > 0 && (ended.Verdict != session.Passed || saveErr != nil) {
+		if summary.Replaced > 0 && summary.KeptAside > 0 {
 			fate = "kept aside"
 		}
 		a.say(plain.Normal, "retake: %s in %s: %d new, %d %s, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
 			summary.New, summary.Replaced, fate, summary.Unchanged, incidentals(tally, summary.InputTokens, summary.OutputTokens))
+	}
+	if saveErr != nil {
+		summary.KeptAside = 0 // it cannot be accepted
 	}
 	a.warnOfTake(s.Take().Folder(), summary)
 	switch {
@@ -87,7 +94,21 @@ func (a *app) warnOfTake(folder *store.Folder, summary store.Summary) {
 			a.log.Warn().Msgf("%s (%s, such as %s)", problem, plain.Count(len(files), "request"), folder.Path(files[0]))
 		}
 	}
-	about(summary.Merged, "requests that differ only in a secret are now equal, and replay in the order they were made")
+	about(summary.Contested, "another command recorded more replies to a request, or in another order; give each test a scope with `retake init pytest`, `retake init vitest` or --scope")
+	const most = 10
+	for i, file := range slices.Sorted(maps.Keys(summary.Altered)) {
+		if i == most {
+			a.say(plain.Warning, "retake: and %s", strconv.Itoa(len(summary.Altered)-most)+" more")
+			break
+		}
+		a.say(plain.Warning, "retake: altered a reply in %s, to remove %s", folder.Path(file), strings.Join(summary.Altered[file], ", "))
+	}
+	if len(summary.Altered) > 0 {
+		a.say(plain.Faint, "retake: a value that is no secret can be listed under scrub.keep in retake.yaml")
+	}
+	if summary.Fixed > 0 {
+		a.say(plain.Warning, "retake: removed secrets from %s; revoke any that was ever committed", plain.Count(summary.Fixed, "older file"))
+	}
 	about(summary.Ambiguous, "equal requests got different replies, which replay in order; if they come from different tests, give each test a scope with `retake init pytest` or `retake init vitest`")
 	about(summary.Failures, "failures did not replace a recorded success")
 	a.sayKeptAside(folder.Path(""), summary.KeptAside)

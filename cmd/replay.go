@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
@@ -12,14 +13,15 @@ import (
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
 )
 
 type replayOptions struct {
 	wrapOptions
-	timing                                            string
-	faults                                            []string
-	repeat, failUnused, prune, all, learn, allowEmpty bool
+	timing                                                   string
+	faults                                                   []string
+	repeat, failUnused, prune, all, learn, allowEmpty, force bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -36,7 +38,7 @@ program hides it. Otherwise the exit code is the program's.`,
   retake replay --fault 2=429 -- node agent.mjs
   retake replay --listen 127.0.0.1:8080`,
 		RunE: func(c *cobra.Command, args []string) error {
-			o.command = args
+			o.command, o.dir = args, cmp.Or(o.dir, a.cassettesDir())
 			return a.replay(c, &o)
 		},
 	}
@@ -46,16 +48,17 @@ program hides it. Otherwise the exit code is the program's.`,
 	f.BoolVar(&o.repeat, "repeat", false, "serve a request's last reply again once all are used")
 	f.BoolVar(&o.failUnused, "fail-unused", false, "exit 5 if a recording was not used")
 	f.BoolVar(&o.prune, "prune", false, "after a clean run, delete the recordings that were not used")
+	f.BoolVar(&o.force, "force", false, "with --prune, remove more unscoped recordings than are kept")
 	f.BoolVar(&o.all, "all", false, "look for unused recordings in every scope, not only those of this run")
-	f.BoolVar(&o.learn, "learn", false, "save the masks for misses that differ only in UUIDs, timestamps or temporary paths")
+	f.BoolVar(&o.learn, "learn", false, "save the rules for misses that differ only in machine-made values")
 	f.BoolVar(&o.allowEmpty, "allow-empty", false, "accept a program that makes no request")
 	f.StringArrayVar(&o.faults, "fault", nil, "fail a request, as `NUMBER=KIND`: 429, 500, timeout, reset, cut or malformed")
 	return c
 }
 
 func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
-	opts := session.Options{Replay: o.dir, Learn: o.learn, OnMiss: func(n int, miss *player.Miss) { a.reportMiss(o, n, miss) }}
-	opts.Player.Repeat = o.repeat
+	opts := session.Options{Replay: o.dir, OnMiss: func(_ int, miss *player.Miss) { a.reportMiss(o, miss) }}
+	opts.Player.Repeat, opts.Player.Learn = o.repeat, o.learn
 	if opts.Player.Speed, err = parseTiming(o.timing); err != nil {
 		return err
 	}
@@ -67,6 +70,9 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
 		return err
 	}
 	defer s.Close(false) //nolint:errcheck // a replay has nothing to save
+	if o.prune && o.listen != "" {
+		return usagef("under --listen, retake cannot know that every test has run; drop --prune, or give it the command to run instead")
+	}
 	if o.prune && len(o.faults) > 0 {
 		return usagef("a fault may keep the program from recordings that it needs; drop --prune or --fault")
 	}
@@ -88,16 +94,22 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.O
 	if tally.FirstMiss != nil && ended.Code != exitDone { // a failing test runner has buried it
 		a.say(plain.Bad, "retake: the first miss was: %v", tally.FirstMiss)
 	}
-	unused, err := s.Unused(o.all)
+	unused, err := s.Player().Unused(o.all)
 	if err != nil {
 		return failf(exitFailed, "look for unused recordings: %w", err)
 	}
 	a.say(plain.Normal, "retake: %s, %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"),
 		plain.Count(countPlaces(unused), "unused recording"), incidentals(tally, tally.Tokens.Input, tally.Tokens.Output))
 
+	if tally.Repeated > 0 {
+		a.say(plain.Bad, "retake: %d of the misses had a cause that is shown above", tally.Repeated)
+	}
+	if o.learn && ended.Verdict != session.Learnt {
+		a.say(plain.Normal, "retake: nothing was learnt, because no request differs from a recording only in machine-made values")
+	}
 	switch verdict := ended.Verdict; {
 	case verdict == session.Learnt:
-		return a.saveMasks(tally.Masks)
+		return a.saveRules(tally.Learnt)
 	case verdict == session.Missed:
 		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), a.recordLine(&o.wrapOptions, "--missing"))
 	case verdict == session.Interrupted:
@@ -112,37 +124,44 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.O
 		a.say(plain.Warning, "retake: nothing was pruned, because the run failed")
 	case tally.Hits == 0 && o.prune:
 		a.say(plain.Warning, "retake: nothing was pruned, because no recording was used")
-	case verdict == session.Passed:
-		return a.settleUnused(o, s.From(), unused)
+	case verdict == session.Passed || verdict == session.Served:
+		return a.settleUnused(o, s, unused)
 	}
 	return exitWith(ended.Code)
 }
 
-func (a *app) reportMiss(o *replayOptions, n int, miss *player.Miss) {
+func (a *app) reportMiss(o *replayOptions, miss *player.Miss) {
+	if miss.Repeats {
+		return
+	}
 	mend := a.recordLine(&o.wrapOptions, "--missing")
 	if miss.Recorded > 0 {
 		mend += "  (or replay with --repeat)"
 	}
-	if n <= player.Explained && miss.Cause == nil {
+	if miss.Explanation != "" || miss.Recorded > 0 {
 		a.say(plain.Bad, "retake: miss: %v\n  record:  %s", miss, mend)
 	} else {
 		a.say(plain.Bad, "retake: miss: %v", miss)
 	}
 }
 
-func (a *app) saveMasks(masks []string) error {
+func (a *app) saveRules(rules []match.Limited) error {
 	settings, _, err := a.settings()
 	if err == nil {
-		err = settings.AddMasks(masks)
+		err = settings.AddRules(rules)
 	}
 	if err != nil {
-		return failf(exitFailed, "save the learnt masks: %w", err)
+		return failf(exitFailed, "save the learnt rules: %w", err)
 	}
-	return failf(exitRecording, "added %s to match.mask in %s; review it, then replay again", strings.Join(masks, ", "), settings.Path())
+	for _, rule := range rules {
+		a.say(plain.Normal, "  learnt: %v", rule)
+	}
+	return failf(exitRecording, "added %s to match.rules in %s; review it, then replay again", plain.Count(len(rules), "rule"), settings.Path())
 }
 
 // settleUnused prunes or fails, as asked, after a clean run.
-func (a *app) settleUnused(o *replayOptions, folder *store.Folder, unused store.Places) error {
+func (a *app) settleUnused(o *replayOptions, s *session.Session, unused store.Places) error {
+	folder := s.From()
 	if len(unused) == 0 || !o.prune && !o.failUnused && !o.all {
 		return nil
 	}
@@ -158,12 +177,16 @@ func (a *app) settleUnused(o *replayOptions, folder *store.Folder, unused store.
 		a.say(plain.Normal, "  unused: %s (%s)", folder.Path(file), which)
 	}
 	count := plain.Count(countPlaces(unused), "unused recording")
-	switch {
+	unscoped := maps.Clone(unused)
+	maps.DeleteFunc(unscoped, func(file string, _ []int) bool { return strings.Contains(file, "/") })
+	switch removed, kept := countPlaces(unscoped), s.Player().UsedUnscoped(); {
+	case o.prune && removed > kept && !o.force:
+		return usagef("nothing was pruned: that would remove %s and keep %d, as after a run of only some tests; if this was the whole suite, add --force", plain.Count(removed, "unscoped recording"), kept)
 	case o.prune:
 		if err := folder.Prune(unused); err != nil {
 			return failf(exitFailed, "prune %s: %w", o.dir, err)
 		}
-		a.say(plain.Normal, "retake: pruned %s", count)
+		a.say(plain.Normal, "retake: pruned %s; `retake undo` brings back what was removed", count)
 	case o.failUnused && o.all:
 		return failf(exitRecording, "%s; to delete what is unused, replay with --prune --all", count)
 	case o.failUnused:

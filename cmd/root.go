@@ -60,7 +60,7 @@ func (a *app) root(args []string) *cobra.Command {
 		{"Any program:", builders{"record": a.recordCommand, "replay": a.replayCommand, "init": a.initCommand}},
 		{"Workflows:", builders{"run": a.runCommand, "test": a.testCommand, "check": a.checkCommand, "step": a.stepCommand, "workflows": a.workflowsCommand}},
 		{"Finding out why:", builders{"flaky": a.flakyCommand, "show": a.showCommand, "diff": a.diffCommand, "view": a.viewCommand}},
-		{"Recordings:", builders{"accept": a.acceptCommand, "import": a.importCommand, "export": a.exportCommand, "scan": a.scanCommand}},
+		{"Recordings:", builders{"accept": a.acceptCommand, "undo": a.undoCommand, "import": a.importCommand, "export": a.exportCommand, "scan": a.scanCommand}},
 	}
 	for _, group := range groups {
 		// Building every command's flags is a twentieth of a short run.
@@ -103,4 +103,13 @@ func (a *app) settings() (*config.Config, *match.Policy, error) {
 	}
 	a.scrubber.Store(policy.Scrubber())
 	return settings, policy, nil
+}
+
+// cassettesDir returns the folder for recordings when no flag names one.
+func (a *app) cassettesDir() string {
+	settings, err := config.Find(".")
+	if err != nil { // the command reports that when it needs the rest of them
+		settings = &config.Config{}
+	}
+	return settings.CassettesDir()
 }

@@ -11,21 +11,25 @@ import (
 	"github.com/retake/retake/internal/explain/scan"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/match"
 )
 
 func (a *app) scanCommand() *cobra.Command {
+	var fix bool
 	c := &cobra.Command{
 		Use:   "scan [PATH...]",
 		Short: "Check recordings for secrets and damage",
 		Long: `Check cassettes, fixtures, goldens and ledgers for secrets and damage, and exit 1 on either.
 
 It says where a secret is, and never prints it. With no path, it looks in
-./cassettes and ./fixtures.`,
+the cassette folder and ./fixtures.`,
 		Example: `  retake scan
+  retake scan --fix
   git diff --cached --name-only -z --diff-filter=d -- cassettes | xargs -0 -r retake scan`,
-		RunE: func(_ *cobra.Command, paths []string) error { return a.scan(paths) },
+		RunE: func(_ *cobra.Command, paths []string) error { return a.scan(paths, fix) },
 	}
 	c.Flags().BoolVar(&a.json, "json", false, "print the findings as JSON")
+	c.Flags().BoolVar(&fix, "fix", false, "remove the secrets, as recording again would, with no live call")
 	return c
 }
 
@@ -34,9 +38,10 @@ type scanReport struct {
 	Success  bool           `json:"success"`
 	Files    int            `json:"files"`
 	Findings []scan.Finding `json:"findings"`
+	Fixed    int            `json:"fixed,omitzero"`
 }
 
-func (a *app) scan(paths []string) error {
+func (a *app) scan(paths []string, fix bool) error {
 	absent := func(path string) bool {
 		_, err := os.Stat(path)
 		return errors.Is(err, fs.ErrNotExist)
@@ -45,7 +50,7 @@ func (a *app) scan(paths []string) error {
 		return failf(exitNotFound, "there is no file or folder %s to scan", paths[i])
 	}
 	if len(paths) == 0 {
-		if paths = slices.DeleteFunc([]string{defaultCassettes, "fixtures"}, absent); len(paths) == 0 {
+		if paths = slices.DeleteFunc([]string{a.cassettesDir(), "fixtures"}, absent); len(paths) == 0 {
 			return failf(exitNotFound, "there is no cassettes or fixtures folder here; name the files or folders to scan")
 		}
 	}
@@ -53,16 +58,19 @@ func (a *app) scan(paths []string) error {
 	if err != nil {
 		return err
 	}
-	found, err := files.List(paths)
+	report, err := a.scanFiles(paths, policy)
+	if err == nil && fix {
+		if report.Fixed, err = scan.Fix(report.Findings, policy); err != nil {
+			return failf(exitFailed, "remove the secrets: %w", err)
+		}
+		fixed := report.Fixed
+		report, err = a.scanFiles(slices.DeleteFunc(paths, absent), policy) // a file that was named may have been renamed
+		report.Fixed = fixed
+	}
 	if err != nil {
 		return err
 	}
-	report := scanReport{Files: len(found)}
-	for i, file := range found {
-		a.progress("scanning %d of %d: %s", i+1, len(found), file.Path)
-		report.Findings = append(report.Findings, scan.File(file.Path, policy)...)
-	}
-	if report.Success = len(report.Findings) == 0; a.json {
+	if a.json {
 		a.printJSON(report)
 	} else {
 		a.printScan(report)
@@ -79,11 +87,24 @@ func (a *app) printScan(report scanReport) {
 		a.print(plain.Bad, "%v", finding)
 		count[finding.Kind]++
 	}
-	a.print(plain.Normal, "scanned %s: %s, %d damaged", plain.Count(report.Files, "file"), plain.Count(count[scan.Secret], "secret"), count[scan.Damaged])
+	a.print(plain.Normal, "scanned %s: %s, %d damaged", plain.Count(report.Files, "file"), plain.Count(count[scan.Secret]+count[scan.Suspect], "secret"), count[scan.Damaged])
+	if report.Fixed > 0 {
+		a.say(plain.Warning, "retake: removed secrets from %s; revoke any that was ever committed", plain.Count(report.Fixed, "file"))
+	}
 	if count[scan.Secret] > 0 {
-		a.say(plain.Warning, "retake: replace each secret with RETAKE_REDACTED or record again, and revoke any that was ever committed")
+		a.say(plain.Warning, "retake: remove them with `retake scan --fix`, and revoke any that was ever committed")
 	}
 	if count[scan.Damaged] > 0 {
 		a.say(plain.Warning, "retake: restore each damaged file from version control, or record it again")
 	}
+}
+
+func (a *app) scanFiles(paths []string, policy *match.Policy) (report scanReport, err error) {
+	found, err := files.List(paths)
+	for i, file := range found {
+		a.progress("scanning %d of %d: %s", i+1, len(found), file.Path)
+		report.Findings = append(report.Findings, scan.File(file.Path, policy)...)
+	}
+	report.Files, report.Success = len(found), len(report.Findings) == 0
+	return report, err
 }

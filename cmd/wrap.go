@@ -16,24 +16,23 @@ import (
 	"github.com/retake/retake/internal/storage/provider"
 )
 
-const defaultCassettes = "cassettes"
-
 // wrapOptions are what record and replay share.
 type wrapOptions struct {
-	dir, scope, listen, token    string
-	routes, resolve, pass, block []string
-	command                      []string
+	dir, scope, listen, token          string
+	routes, resolve, pass, block, stub []string
+	command                            []string
 }
 
 func (o *wrapOptions) register(c *cobra.Command) {
 	f := c.Flags()
 	f.SetInterspersed(false) // the program's flags are its own, even with no "--"
-	f.StringVar(&o.dir, "cassettes", defaultCassettes, "the cassette `folder`")
+	f.StringVar(&o.dir, "cassettes", "", "the cassette `folder` (default: cassettes in retake.yaml, or ./cassettes)")
 	f.StringVar(&o.scope, "scope", "", "the `name` of the sub-folder for requests that name none")
 	f.StringArrayVar(&o.routes, "route", nil, "set a variable to a local address that stands for a URL, as `VAR=URL`")
 	f.StringArrayVar(&o.resolve, "resolve", nil, "connect to another address for a host, as `HOST=IP:PORT`")
-	f.StringArrayVar(&o.pass, "pass", nil, "call this `host` live, and never record it")
-	f.StringArrayVar(&o.block, "block", nil, "refuse this `host` with a 403 that is no miss")
+	f.StringArrayVar(&o.pass, "pass", nil, "call this host or URL `pattern` live, and never record it")
+	f.StringArrayVar(&o.block, "block", nil, "refuse this host or URL `pattern` with a 403 that is no miss")
+	f.StringArrayVar(&o.stub, "stub", nil, "answer this host or URL `pattern` with an empty success")
 	f.StringVar(&o.listen, "listen", "", "serve on this `address`; with no command, until interrupted")
 	f.StringVar(&o.token, "token", "", "the proxy's `password` (default: none on loopback, random elsewhere)")
 	_ = c.MarkFlagDirname("cassettes") // the flag was defined just above
@@ -49,7 +48,7 @@ func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 			}
 		}
 	}
-	if o.dir != defaultCassettes {
+	if o.dir != a.cassettesDir() {
 		add("--cassettes", o.dir)
 	}
 	add("--scope", o.scope)
@@ -61,6 +60,7 @@ func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 	add("--resolve", o.resolve...)
 	add("--pass", o.pass...)
 	add("--block", o.block...)
+	add("--stub", o.stub...)
 	if len(o.command) > 0 {
 		words = append(append(words, "--"), o.command...)
 	}
@@ -76,7 +76,8 @@ func (a *app) open(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *s
 		return nil, err
 	}
 	opts.Env, opts.Log = a.env, a.log
-	opts.Routes, opts.Resolve, opts.Pass, opts.Block = o.routes, o.resolve, o.pass, o.block
+	opts.Routes, opts.Resolve, opts.Pass, opts.Block, opts.Stub = o.routes, o.resolve, o.pass, o.block, o.stub
+	opts.Command = append([]string{"retake"}, o.command...)
 	return session.Open(opts)
 }
 
@@ -112,6 +113,12 @@ func incidentals(tally session.Tally, input, output int) (text string) {
 	}
 	if tally.Blocked > 0 {
 		text += fmt.Sprintf(", %d blocked", tally.Blocked)
+	}
+	if tally.Stubbed > 0 {
+		text += fmt.Sprintf(", %d stubbed", tally.Stubbed)
+	}
+	if tally.Telemetry > 0 {
+		text += ", " + plain.Count(tally.Telemetry, "telemetry call") + " left out"
 	}
 	return text + tokens(input, output)
 }

@@ -203,8 +203,8 @@ func (b bindings) task(id string) (any, bool) {
 // recording used needs no value.
 func (r *run) variable(name string) (any, bool) {
 	value, set := r.env[name]
-	if value == "" && !r.live() && scrub.IsCredentialName(name) && slices.Contains(r.session.Manifest().Variables, name) {
-		return scrub.Placeholder, true
+	if value == "" && !r.live() && scrub.IsCredentialName(name) && slices.Contains(slices.Concat(r.session.Manifest().Variables, r.session.Manifest().Quoted), name) {
+		return r.session.Placeholder(name), true
 	}
 	return value, set
 }

@@ -2,18 +2,13 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"github.com/joho/godotenv"
 
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/environ"
-	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/yamldoc"
 	"github.com/retake/retake/internal/run/config"
 )
@@ -63,20 +58,11 @@ func (l *Loader) project(dir string) (*project, error) {
 func readDotenv(dirs ...string) (env environ.Env, err error) {
 	for _, dir := range slices.Compact(dirs) {
 		path := filepath.Join(dir, ".env")
-		text, err := files.ReadText(path)
+		vars, err := environ.ReadFile(path)
 		if info, _ := os.Stat(path); errors.Is(err, fs.ErrNotExist) || info != nil && info.IsDir() {
 			continue // Python's virtual environments often have the name
 		} else if err != nil {
 			return nil, err
-		}
-		// The parser would take the $ of a password for a variable, and drop it.
-		const dollar = "\ue024"
-		vars, err := godotenv.Unmarshal(strings.ReplaceAll(string(text), "$", dollar))
-		for name, value := range vars {
-			vars[name] = strings.ReplaceAll(value, dollar, "$")
-		}
-		if err != nil { // its message quotes the rest of the file, keys and all
-			return nil, fmt.Errorf("%s cannot be read: each line must be NAME=value or a # comment, and each quote closed", path)
 		}
 		env = env.With(vars)
 	}

@@ -71,7 +71,7 @@ func (r redactor) text(text string) string {
 	if len(r.whole) > 0 {
 		text = r.hideText(text)
 	}
-	return r.scrubber.Text(text)
+	return scrub.Bare(r.scrubber.Text(text))
 }
 
 func (r redactor) value(v any) any {
@@ -81,7 +81,8 @@ func (r redactor) value(v any) any {
 	if len(r.whole) > 0 {
 		v = jsonval.MapText(v, r.hideText)
 	}
-	return r.scrubber.Value(v)
+	// With no digests in its stand-ins, a ledger or a golden is the same for any credentials.
+	return jsonval.MapText(r.scrubber.Value(v), scrub.Bare)
 }
 
 func (r redactor) object(object map[string]any) map[string]any {
@@ -116,9 +117,9 @@ func (r redactor) refusal(err error) error {
 
 // ledger redacts a ledger in place. It comes last, when every secret is known.
 func (r redactor) ledger(l *ledger.Ledger) {
-	l.Input, l.Output, l.Error, l.State.Suspended = r.object(l.Input), r.object(l.Output), l.Error.Reworded(r.text), r.object(l.State.Suspended)
+	l.Input, l.Output, l.Error, l.State.Suspended = r.input(l.Input), r.object(l.Output), l.Error.Reworded(r.text), r.object(l.State.Suspended)
 	for _, s := range l.AllSteps() {
-		s.Input, s.Output, s.Error = r.object(s.Input), r.value(s.Output), s.Error.Reworded(r.text)
+		s.Input, s.Output, s.Error = r.input(s.Input), r.value(s.Output), s.Error.Reworded(r.text)
 		for i := range s.Attempts {
 			s.Attempts[i].Error = s.Attempts[i].Error.Reworded(r.text)
 		}
@@ -148,4 +149,26 @@ func (r redactor) effectKey(key string) string {
 		return stepdir.Digest(key)
 	}
 	return key
+}
+
+// input is like object for what the user or a step gave, where a password is a secret
+// however short it is.
+func (r redactor) input(object map[string]any) map[string]any {
+	r.scrubber = r.scrubber.ForService()
+	return r.object(object)
+}
+
+// learnInputs makes secrets of the credentials among a run's vars and its --env values.
+func learnInputs(scrubber *scrub.Scrubber, vars map[string]any, overlay map[string]string) {
+	for name, value := range vars {
+		if text, ok := value.(string); ok && scrub.IsCredentialName(name) && (!strings.EqualFold(name, "key") || scrub.MachineMade([]byte(text))) {
+			scrubber.LearnEnviron([]string{name + "=" + text})
+		}
+	}
+	scrubber.ForService().Value(vars) // which learns those further down
+	for name, value := range overlay {
+		if scrub.MachineMade([]byte(value)) {
+			scrubber.LearnVariable(name, value)
+		}
+	}
 }

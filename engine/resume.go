@@ -9,6 +9,7 @@ import (
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -21,7 +22,7 @@ func (t *task) fingerprint() string {
 			read = t.instance.vars
 		}
 		// Even a digest of a password has no place in a ledger.
-		parts = append(parts, string(t.instance.session.Scrubber().Bytes(jsonval.Compact(read))))
+		parts = append(parts, scrub.Bare(string(t.instance.session.Scrubber().ForService().Bytes(jsonval.Compact(read)))))
 	}
 	if t.ModelCall() != nil && w.spec.Model != nil {
 		parts = append(parts, w.spec.Model.Text)

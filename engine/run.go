@@ -17,6 +17,7 @@ import (
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -104,6 +105,7 @@ func (r *run) prepare() (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
+	learnInputs(r.session.Scrubber(), vars, r.Env)
 	from, remembered, err := r.openFixtures()
 	if err != nil {
 		return nil, err
@@ -151,7 +153,7 @@ func (r *run) choices() string {
 	if r.FromRun != nil {
 		choices = append(choices, r.FromRun.RunID)
 	}
-	return string(r.session.Scrubber().Bytes(jsonval.Compact(choices)))
+	return scrub.Bare(string(r.session.Scrubber().ForService().Bytes(jsonval.Compact(choices))))
 }
 
 func (r *run) announce(j *journal, top *instance) {

@@ -11,6 +11,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/parallel"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -121,7 +122,7 @@ func (s *step) itemOwners(items []any) []string {
 	}
 	owners, seen := make([]string, len(items)), map[string]int{}
 	for i, item := range items {
-		digest := spec.Hash(string(jsonval.Compact(s.task.instance.session.Scrubber().Value(item))))
+		digest := spec.Hash(scrub.Bare(string(jsonval.Compact(s.task.instance.session.Scrubber().ForService().Value(item)))))
 		seen[digest]++
 		owners[i] = fmt.Sprintf("%s[%s-%d]", s.owner, digest, seen[digest])
 	}

@@ -35,7 +35,8 @@ func (s *step) httpWork(expr.Scope) (*work, error) {
 	}
 	headers := map[string]any{}
 	for name, value := range named.headers {
-		if headers[name] = value; isCredentialHeader(name) && !expr.HasSymbol(value) {
+		headers[name] = value
+		if isCredentialHeader(r.session.Scrubber(), name, value) && !expr.HasSymbol(value) {
 			r.session.Scrubber().LearnHeader(http.Header{name: {value}})
 			headers[name] = scrub.Marker
 		}
@@ -58,14 +59,14 @@ func (s *step) httpWork(expr.Scope) (*work, error) {
 	}, nil
 }
 
-func isCredentialHeader(name string) bool {
-	return scrub.IsCredentialName(name) || strings.EqualFold(name, "Cookie")
+func isCredentialHeader(scrubber *scrub.Scrubber, name, value string) bool {
+	return scrubber.IsCredentialHeader(name, value) || strings.EqualFold(name, "Cookie")
 }
 
 // scrubBody scrubs a body that is written as text by its type, such as a form.
 func scrubBody(scrubber *scrub.Scrubber, r request) any {
 	if text, ok := r.body.(string); ok {
-		return string(scrubber.Body(r.header().Get("Content-Type"), []byte(text)))
+		return string(scrubber.ForService().Body(r.header().Get("Content-Type"), []byte(text)))
 	}
 	return r.body
 }
@@ -135,7 +136,8 @@ func (a *try) send(ctx context.Context, r request) (any, error) {
 	}
 	req.Header = header
 	client := &http.Client{Transport: a.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.Header.Del("Referer"); next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme {
+		next.Header.Del("Referer")
+		if next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme {
 			next.Header = http.Header{"Content-Type": next.Header["Content-Type"]} // the step's headers are for its own host
 		}
 		if len(via) >= 10 {

@@ -17,7 +17,6 @@ import (
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
-	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -114,7 +113,7 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 	r, p := a.task.instance.run, request.Model.Provider
 	env, replaying := r.env, a.transport.Source == session.Replay
 	if replaying {
-		env = env.With(environ.Env{p.KeyVars()[0]: scrub.Placeholder})
+		env = env.With(environ.Env{p.KeyVars()[0]: r.session.Placeholder(p.KeyVars()[0])})
 	}
 	chatting := ctx
 	for _, route := range slices.Backward(a.transport.Routes(env)) {

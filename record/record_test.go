@@ -63,7 +63,7 @@ func flush(w http.ResponseWriter, text string) {
 func TestTheClientGetsSecretsAndTheDiskDoesNot(t *testing.T) {
 	const other = "PLANTED-query-0123456789"
 	replies := map[string]string{
-		"/json":    `{"access_token":"PLANTED","echo":"` + testkit.Key + `","text":"ordinary"}`,
+		"/json":    `{"access_token":"PLANTED-access-9876543210","echo":"` + testkit.Key + `","text":"ordinary"}`,
 		"/stream":  testkit.Delta("ordinary "+testkit.Key[:4]) + testkit.Delta(testkit.Key[4:]) + testkit.Done,
 		"/bedrock": testkit.Frame("contentBlockDelta", `{"delta":{"text":"ordinary `+testkit.Key[:4]+`"}}`) + testkit.Frame("contentBlockDelta", `{"delta":{"text":"`+testkit.Key[4:]+`"}}`),
 	}
@@ -85,7 +85,8 @@ func TestTheClientGetsSecretsAndTheDiskDoesNot(t *testing.T) {
 	testkit.Nowhere(t, s.dir, "PLANTED")
 	for path := range replies {
 		got := testkit.Send(t, player, ask(path, "another-key-0123456789", "dummy"))
-		if testkit.Holds(t, got.Body, "ordinary", "RETAKE_REDACTED"); strings.Contains(got.Body, testkit.Key[4:]) {
+		testkit.Holds(t, got.Body, "ordinary", "another-key-0123456789") // where the reply repeated its key, it has the live one
+		if strings.Contains(got.Body, testkit.Key[4:]) {
 			t.Errorf("the replay of %s holds the key: %q", path, got.Body)
 		}
 	}

@@ -67,7 +67,7 @@ func TestOrder(t *testing.T) {
 }
 
 func TestAnExactRecordingIsServedBeforeItsTurn(t *testing.T) {
-	opts := replay.Options{Policy: (*cassettes.Policy)(testkit.Policy(t, match.Settings{Rules: match.Rules{Mask: []string{"uuid"}}}))}
+	opts := replay.Options{Policy: (*cassettes.Policy)(testkit.Policy(t, match.Settings{Rules: match.Rules{Rule: match.Rule{Mask: []string{"uuid"}}}}))}
 	for prompts, want := range map[string]string{idB + " " + idA: "b a", idB + " " + idC + " " + idC: "b a miss"} {
 		if got := ask(t, play(t, opts, testkit.OK(idA, "a"), testkit.OK(idB, "b")), prompts); got != want {
 			t.Errorf("%s gave %s, want %s", prompts, got, want)
@@ -110,10 +110,10 @@ func TestAMissSaysWhy(t *testing.T) {
 	}{
 		"a word":        {post(`{"messages":[{"content":"name a blue fruit"}]}`), []string{"nearest: ", "$.messages[0].content", `recorded: "name a red fruit"`, `now:      "name a blue fruit"`}},
 		"compressed":    {post(testkit.Compress(t, "gzip", `{"messages":[{"content":"name a blue fruit"}]}`), "Content-Encoding: gzip"), []string{`now:      "name a blue fruit"`}},
-		"a tool result": {post(`{"messages":[{"content":"what time is it"},{"role":"tool","content":"sunny"}]}`), []string{"ignore: ['$.messages[1].content']"}},
-		"volatile":      {post(`{"job":"` + idB + `","at":"2030-01-02T09:00:00Z"}`), []string{"$.at", "$.job", "mask: [uuid, timestamp]"}},
+		"a tool result": {post(`{"messages":[{"content":"what time is it"},{"role":"tool","content":"sunny"}]}`), []string{"$.messages[1].content", `now:      "sunny"`}},
+		"volatile":      {post(`{"job":"` + idB + `","at":"2030-01-02T09:41:17Z"}`), []string{"$.at", "$.job", "--learn", "uuid"}},
 		"line endings":  {post(`{"file":"one\r\ntwo\r\nthree"}`), []string{"only the line endings differ", "mask: [crlf]"}},
-		"a secret":      {post(`{"messages":[{"content":"name a `+testkit.Key+` fruit"}]}`, "X-Api-Key: "+testkit.Key), []string{"name a RETAKE_REDACTED fruit"}},
+		"a secret":      {post(`{"messages":[{"content":"name a `+testkit.Key+` fruit"}]}`, "X-Api-Key: "+testkit.Key), []string{"name a RETAKE_REDACTED_"}},
 		"another host":  {testkit.Get("https://tokenizer.test/vocab"), []string{"no recording for GET https://tokenizer.test/vocab"}},
 		"a WebSocket":   {testkit.Get(testkit.Chat, "Upgrade: websocket"), []string{"a WebSocket cannot be replayed"}},
 		"a scope":       {post("q", "Retake-Scope: test_a"), []string{`(scope "test_a")`, "recorded without scopes"}},

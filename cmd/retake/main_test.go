@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -61,15 +62,22 @@ type recording struct {
 	url    string
 	client *http.Transport
 	stderr strings.Builder
+	stdin  io.Closer // the wrapped program passes when this is closed
 }
 
 func (s *service) record(t *testing.T, dir, take string) *recording {
 	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("needs a POSIX shell")
+	}
 	s.take.Store(take)
 	self, err := os.Executable()
 	testkit.Check(t, err)
 	r := &recording{t: t, client: &http.Transport{}}
-	r.Cmd = exec.CommandContext(t.Context(), self, "record", "--cassettes", dir, "--listen", "127.0.0.1:0", "--route", "API_URL="+s.URL)
+	r.Cmd = exec.CommandContext(t.Context(), self, "record", "--cassettes", dir, "--route", "API_URL="+s.URL,
+		"--", "/bin/sh", "-c", `echo "export API_URL=$API_URL"; read -r _; true`)
+	r.stdin, err = r.StdinPipe()
+	testkit.Check(t, err)
 	r.Env, r.Stderr = []string{"RUN_AS_RETAKE=1", "TMPDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, &r.stderr
 	stdout, err := r.StdoutPipe()
 	testkit.Check(t, err)
@@ -95,7 +103,7 @@ func (r *recording) ask(n int) {
 func (r *recording) finish() int {
 	r.t.Helper()
 	r.ask(requests)
-	testkit.Check(r.t, r.Process.Signal(os.Interrupt))
+	testkit.Check(r.t, r.stdin.Close())
 	_ = r.Wait() // the code says how it ended
 	return r.ProcessState.ExitCode()
 }
@@ -112,7 +120,7 @@ func (s *service) replayed(t *testing.T, dir string) (takes [requests]string) {
 	player := testkit.Player(t, dir)
 	for i := range takes {
 		path := "/" + strconv.Itoa(i)
-		if got := testkit.Send(t, player, testkit.Get(s.URL+path)); got.Status == http.StatusOK {
+		if got := testkit.Send(t, player, testkit.Get("http://api-url.route"+path)); got.Status == http.StatusOK {
 			takes[i] = strings.TrimSuffix(got.Body, path)
 		}
 	}
@@ -189,7 +197,7 @@ func TestAKillWhilePublishingLeavesOneTakeOrTheOther(t *testing.T) {
 		take := fmt.Sprint("take ", moment)
 		r := s.record(t, dir, take)
 		r.ask(requests)
-		testkit.Check(t, r.Process.Signal(os.Interrupt))
+		testkit.Check(t, r.stdin.Close())
 		// Half of the kills are aimed at the short time after the commit.
 		limit := time.Now().Add(50 * time.Millisecond)
 		for moment%2 == 0 && !exists(".retake/publishing") && time.Now().Before(limit) {

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -48,12 +49,12 @@ func Header(lines ...string) http.Header {
 
 // Post returns a request with a body.
 func Post(url, body string, header ...string) exchange.Request {
-	return exchange.Request{Method: http.MethodPost, URL: url, Header: Header(header...), Body: []byte(body)}
+	return exchange.Request{Method: http.MethodPost, URL: url, Header: Header(header...), Strict: true, Body: []byte(body)}
 }
 
 // Get returns a request with none.
 func Get(url string, header ...string) exchange.Request {
-	return exchange.Request{Method: http.MethodGet, URL: url, Header: Header(header...)}
+	return exchange.Request{Method: http.MethodGet, URL: url, Header: Header(header...), Strict: true}
 }
 
 // Answer returns an exchange in which r gets a reply.
@@ -168,6 +169,7 @@ func Files(tb testing.TB, dir, pattern string) map[string]string {
 func Only(tb testing.TB, dir string) (path, content string) {
 	tb.Helper()
 	files := Files(tb, dir, "*.yaml")
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasPrefix(name, ".retake/") })
 	if len(files) != 1 {
 		tb.Fatalf("%s holds %d cassettes, want 1", dir, len(files))
 	}

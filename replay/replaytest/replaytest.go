@@ -79,10 +79,7 @@ func (o Options) open(tb testing.TB) http.RoundTripper {
 	if err != nil {
 		tb.Fatalf("retake: %v", err)
 	}
-	opts := session.Options{Env: environ.From(os.Environ()), Upstream: o.Upstream}
-	if opts.Policy, err = settings.Policy(os.Environ()); err != nil {
-		tb.Fatalf("retake: %v", err)
-	}
+	opts := session.Options{Settings: settings, Env: environ.From(os.Environ()), Upstream: o.Upstream}
 	if opts.Upstream == nil {
 		opts.Upstream = http.DefaultTransport
 	}
@@ -103,7 +100,11 @@ func (o Options) open(tb testing.TB) http.RoundTripper {
 		tb.Fatalf("retake: %v", err)
 	}
 	tb.Cleanup(func() {
-		summary, err := s.Close(!tb.Failed() && !tb.Skipped())
+		passed := !tb.Failed() && !tb.Skipped()
+		if take := s.Take(); take != nil {
+			take.SetVerdict(tb.Name(), passed)
+		}
+		summary, err := s.Close(passed)
 		if err != nil {
 			tb.Errorf("retake: %v", err)
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/retake/retake/internal/storage/match"
 )
 
 // A Comparison is how two recordings differ in meaning.
@@ -139,7 +141,7 @@ func (c *comparer) step(r row) row {
 	}
 	d := &Difference{Name: r.name, Output: changes(was.answer, now.answer)}
 	inputKnown := both && len(was.question) > 0 && len(now.question) > 0
-	if !both || inputKnown && len(c.updated.policy.ValueDifferences(r.old.last().Input, r.updated.last().Input)) > 0 {
+	if !both || inputKnown && !c.updated.policy.CompareValues(match.Value{Value: r.old.last().Input}, match.Value{Value: r.updated.last().Input}, nil).Matches() {
 		d.Input = changes(was.question, now.question)
 	}
 	switch {

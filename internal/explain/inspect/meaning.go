@@ -57,7 +57,7 @@ func (nf *noiseFilter) exchange(e *Exchange, policy *match.Policy) (m meaning) {
 		m.answer = m.answer.with("response", nf.value(service, "", valueOf(e.Response)))
 		return m
 	}
-	request := policy.Document(e.raw.Request)
+	request := policy.Prepare(e.raw).Document()
 	m.question = m.question.with("url", nf.text(asker, fmt.Sprint(request["method"], " ", request["url"])))
 	for _, name := range []string{"query", "headers", "body"} {
 		m.question = m.question.with(name, nf.value(asker, "", request[name]))

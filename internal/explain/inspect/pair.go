@@ -26,7 +26,7 @@ func (nf *noiseFilter) calls(step *Step, policy *match.Policy) (calls []*call) {
 	}
 	for _, e := range step.exchanges() {
 		m := nf.exchange(e, policy)
-		calls = append(calls, &call{Exchange: e, meaning: m, key: policy.Key(e.raw.Request), asked: m.question.digest()})
+		calls = append(calls, &call{Exchange: e, meaning: m, key: policy.Prepare(e.raw).Key(), asked: m.question.digest()})
 	}
 	return calls
 }

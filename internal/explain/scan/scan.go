@@ -30,6 +30,7 @@ type Kind string
 // The kinds of finding.
 const (
 	Secret  Kind = "secret"
+	Suspect Kind = "suspect" // a value that the scrubber lets pass, and a person should look at
 	Damaged Kind = "damaged"
 )
 
@@ -94,7 +95,10 @@ func File(path string, policy *match.Policy) []Finding {
 	if len(c.findings) == 0 {
 		c.text(data)
 	}
-	if c.scrubber.Text(path) != path {
+	if len(c.findings) == 0 {
+		c.suspects(data)
+	}
+	if c.scrubber.InName(path) {
 		c.secret(0, "in the file's path")
 	}
 	if err != nil {
@@ -127,7 +131,8 @@ func (c *check) text(data []byte) {
 	line, from := 1, 0
 	for i, offset := range c.scrubber.Offsets(data) {
 		passed := bytes.Count(data[from:offset], []byte("\n"))
-		if line, from = line+passed, offset; i == 0 || passed > 0 {
+		line, from = line+passed, offset
+		if i == 0 || passed > 0 {
 			c.secret(line, "a key, a token or a password")
 		}
 	}
@@ -147,7 +152,11 @@ func (c *check) recording(data []byte) error {
 		if c.scrubber.URL(e.Request.URL) != e.Request.URL {
 			c.secret(0, "in the URL of "+request)
 		}
-		if err := errors.Join(c.message(request, e.Request.Header, e.Request.Body), c.message(reply, e.Response.Header, e.Response.Body)); err != nil {
+		asked := c.scrubber
+		if !match.IsConversation(e.Request.URL, e.Request.Body) {
+			asked = asked.ForService()
+		}
+		if err := errors.Join(c.message(asked, request, e.Request.Header, e.Request.Body), c.message(c.scrubber, reply, e.Response.Header, e.Response.Body)); err != nil {
 			return err
 		}
 	}
@@ -157,18 +166,30 @@ func (c *check) recording(data []byte) error {
 	return nil
 }
 
-func (c *check) message(which string, header http.Header, body []byte) error {
+func (c *check) message(scrubber *scrub.Scrubber, which string, header http.Header, body []byte) error {
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if slices.ContainsFunc(header[name], func(value string) bool { return c.scrubber.Text(value) != value }) {
+		if slices.ContainsFunc(header[name], func(value string) bool { return c.policy.HeaderHoldsSecret(name, value) }) {
 			c.secret(0, fmt.Sprintf("in the %s header of %s", name, which))
 		}
+	}
+	if len(body) == 0 {
+		return nil
 	}
 	header, body, err := httpbody.Decode(header, body, c.policy.MaxBody())
 	if err != nil {
 		return fmt.Errorf("decode the body of %s: %w", which, err)
 	}
-	if !bytes.Equal(c.scrubber.Body(header.Get("Content-Type"), body), body) {
+	if !bytes.Equal(scrubber.Body(header.Get("Content-Type"), body), body) {
 		c.secret(0, "in the body of "+which)
 	}
 	return nil
+}
+
+// suspects reports machine-made values beside credential words.
+func (c *check) suspects(data []byte) {
+	c.scrubber.Suspect(data, func(word string, offset int) {
+		line := bytes.Count(data[:offset], []byte("\n")) + 1
+		detail := fmt.Sprintf("a machine-made value after %q; if it is a secret, put it in a credential-named variable, and if not, under scrub.keep", word)
+		c.findings = append(c.findings, Finding{c.path, line, Suspect, detail})
+	})
 }

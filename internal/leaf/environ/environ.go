@@ -2,10 +2,15 @@
 package environ
 
 import (
+	"fmt"
 	"maps"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/joho/godotenv"
+
+	"github.com/retake/retake/internal/leaf/files"
 )
 
 // An Env maps the names of variables to their values.
@@ -58,4 +63,34 @@ func (e Env) List() []string {
 	}
 	slices.Sort(pairs)
 	return pairs
+}
+
+// ReadFile reads a .env file. If that is malformed, the error says so, and the result
+// holds the lines that can be read alone.
+func ReadFile(path string) (Env, error) {
+	text, err := files.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	env, err := parse(string(text))
+	if err == nil {
+		return env, nil
+	}
+	env = Env{}
+	for line := range strings.Lines(string(text)) {
+		vars, _ := parse(line)
+		maps.Copy(env, vars)
+	}
+	// The parser's message quotes the rest of the file, keys and all.
+	return env, fmt.Errorf("%s cannot be read: each line must be NAME=value or a # comment, and each quote closed", path)
+}
+
+func parse(text string) (Env, error) {
+	// The parser would take the $ of a password for a variable, and drop it.
+	const dollar = "\ue024"
+	vars, err := godotenv.Unmarshal(strings.ReplaceAll(text, "$", dollar))
+	for name, value := range vars {
+		vars[name] = strings.ReplaceAll(value, dollar, "$")
+	}
+	return vars, err
 }

@@ -151,3 +151,12 @@ func (m Multipart) Join() []byte {
 	_ = w.Close()
 	return buf.Bytes()
 }
+
+// Gzip returns data compressed.
+func Gzip(data []byte) []byte {
+	var buf bytes.Buffer
+	w := gzip.NewWriter(&buf)
+	_, _ = w.Write(data) // writes to a buffer cannot fail
+	_ = w.Close()
+	return buf.Bytes()
+}

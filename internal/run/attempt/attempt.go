@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
@@ -71,12 +71,12 @@ const maxBusy = 64
 
 // A Runner makes the attempts of one session. It is safe for concurrent use.
 type Runner struct {
-	session *session.Session
-	mode    Mode
-	from    *fixtures.Folder // nil unless the run replays
-	take    *take            // nil unless it records
-	inPlace bool             // it records into the folder that it replays
-	busy    chan struct{}
+	session  *session.Session
+	mode     Mode
+	from     *fixtures.Folder // nil unless the run replays
+	take     *take            // nil unless it records
+	bindings match.Bindings   // ids pass from step to step, so the whole run shares them
+	busy     chan struct{}
 
 	mu      sync.Mutex
 	numbers map[string]int // the last fixture number that each step has used
@@ -90,13 +90,8 @@ func NewRunner(s *session.Session, mode Mode, from *fixtures.Folder) *Runner {
 
 // Record has the runner save fixtures into the folder that its session records.
 func (r *Runner) Record(into *fixtures.Folder, run fixtures.Run) (err error) {
-	if r.take, err = newTake(into, r.session.Take(), run); err != nil || r.from == nil {
-		return err
-	}
-	recorded, _ := os.Stat(into.Dir()) // a folder that is absent is the same as no other
-	replayed, _ := os.Stat(r.from.Dir())
-	r.inPlace = os.SameFile(recorded, replayed)
-	return nil
+	r.take, err = newTake(into, r.session.Take(), run)
+	return err
 }
 
 // Run makes the attempt with that number, from 1, by the method that [Runner.Choose] gave.
@@ -157,8 +152,9 @@ func (r *Runner) fake(w *Work) Result {
 			w.Step, err, map[Reach]string{ToPlatform: "--platform live", ToModel: "--agents live", ToMock: "another model"}[w.Reach])}
 	}
 	if r.take != nil && w.Reach != ToMock {
-		id := r.nextID(w.Step, 1)
-		if err := cmp.Or(r.take.begin(id), r.take.save(id, fixtures.Fixture{Input: w.Input, Output: output, Fake: true})); err != nil {
+		id, f := r.nextID(w.Step, 1), r.newFixture(w, Result{Output: output})
+		f.Fake = true
+		if err := cmp.Or(r.take.begin(id), r.take.save(id, f)); err != nil {
 			return notSaved(id, err)
 		}
 	}
@@ -191,7 +187,7 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 		return Result{Failure: refused(w.Step, err), Ms: result.Ms}
 	}
 	if r.take != nil && w.Input != nil && Recordable(result.Failure) {
-		if err := r.take.save(id, fixtures.Fixture{Input: w.Input, Output: result.Output, Error: result.Failure, Ms: result.Ms}); err != nil {
+		if err := r.take.save(id, r.newFixture(w, result)); err != nil {
 			return notSaved(id, err)
 		}
 	}

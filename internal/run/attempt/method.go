@@ -80,7 +80,7 @@ func (r *Runner) isRecorded(w *Work) bool {
 	for n := 1; ; n, id.Attempt = n+1, id.Attempt+1 {
 		f, err := r.from.Read(id)
 		switch {
-		case err != nil || f.Fake || !r.allowsStale() && len(r.differences(f, w)) > 0:
+		case err != nil || f.Fake || !r.allowsStale() && r.isStale(f, w):
 			return false
 		case f.Error == nil:
 			return true

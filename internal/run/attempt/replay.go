@@ -3,7 +3,6 @@ package attempt
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/jsondiff"
@@ -18,12 +17,12 @@ func (r *Runner) replay(w *Work) Result {
 	if failure, ok := errors.AsType[*ledger.Error](err); ok {
 		return Result{Failure: failure}
 	}
-	stale := r.differences(f, w)
+	stale, matched := r.compare(f, w)
 	if len(stale) > 0 && !r.allowsStale() {
 		return Result{Failure: ledger.Errorf(ledger.FixtureStale, "%s: step %q attempt %d was recorded with another input (%s)\n%s",
 			ledger.FixtureStale, w.Step, id.Attempt, r.from.Path(id), jsondiff.Report(stale))}
 	}
-	if r.take != nil && !r.inPlace {
+	if r.take != nil && !r.session.InPlace() {
 		if err := r.copyToTake(id, *f, w, len(stale) == 0); err != nil {
 			return notSaved(id, err)
 		}
@@ -31,14 +30,17 @@ func (r *Runner) replay(w *Work) Result {
 	if f.Error != nil {
 		return Result{Failure: f.Error, Ms: f.Ms, Fixture: f, Stale: stale}
 	}
-	return Result{Output: f.Output, Ms: f.Ms, Fixture: f, Stale: stale}
+	if matched != nil && len(stale) == 0 {
+		r.bindings.Add(matched)
+	}
+	return Result{Output: r.session.Policy().FollowValue(f.Output, &r.bindings), Ms: f.Ms, Fixture: f, Stale: stale}
 }
 
 // copyToTake adds a replayed attempt to the recording. Its traffic is copied only if
 // the fixture is fresh, since otherwise that is not the traffic of this input.
 func (r *Runner) copyToTake(id fixtures.ID, f fixtures.Fixture, w *Work, fresh bool) error {
-	if f.IsNative() {
-		f.Input = w.Input
+	if f.IsNative() && !fresh {
+		f.Input, f.Facts = r.scrubbed(w, w.Input), r.newFixture(w, Result{}).Facts
 	}
 	if err := cmp.Or(r.take.begin(id), r.take.save(id, f)); err != nil || !fresh {
 		return err
@@ -52,10 +54,7 @@ func (r *Runner) copyToTake(id fixtures.ID, f fixtures.Fixture, w *Work, fresh b
 
 func (r *Runner) allowsStale() bool { return r.mode.AllowStale || r.mode.RedoModels }
 
-func (r *Runner) differences(f *fixtures.Fixture, w *Work) []jsondiff.Change {
-	changes := differences(r.session.Policy(), f, w.Input)
-	if w.Tolerates == nil {
-		return changes
-	}
-	return slices.DeleteFunc(changes, w.Tolerates)
+func (r *Runner) isStale(f *fixtures.Fixture, w *Work) bool {
+	changes, _ := r.compare(f, w)
+	return len(changes) > 0
 }

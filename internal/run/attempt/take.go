@@ -11,6 +11,7 @@ import (
 
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
@@ -109,8 +110,8 @@ func (t *take) save(id fixtures.ID, fixture fixtures.Fixture) error {
 		if err != nil {
 			return false
 		}
-		old.Ms = fixture.Ms // a call that only took another time has not changed
-		return bytes.Equal(jsonval.Indent(old), content)
+		old.Ms, old.Facts = fixture.Ms, fixture.Facts // a call that only came at another time has not changed
+		return bytes.Equal(scrub.BareBytes(jsonval.Indent(old)), scrub.BareBytes(content))
 	}
 	return t.cassettes.Put(store.Document{Name: id.File(), Content: jsonval.Indent(fixture), Replaces: t.replaces(id.Step), Same: same})
 }
@@ -161,14 +162,11 @@ func (t *take) succeeded(step string) bool {
 // updateRun replaces what the folder remembers of its run. A take that changed nothing
 // else leaves the old start, so that recording again makes no noise.
 func (t *take) updateRun() error {
-	ids, err := t.folder.List()
-	traffic, trafficErr := t.folder.ListTraffic()
-	err = errors.Join(err, trafficErr, t.cassettes.Unstage(fixtures.RunFile))
 	run := t.run
-	if t.was.Version > 0 && t.cassettes.Staged() == 0 && len(byStep(ids)) == len(t.old) && len(byStep(traffic)) == len(t.oldTraffic) {
+	if t.was.Version > 0 && !t.cassettes.Changes(fixtures.RunFile) {
 		run.Start = t.was.Start
 	}
-	return errors.Join(err, t.putRun(run))
+	return t.putRun(run)
 }
 
 func (t *take) putRun(run fixtures.Run) error {

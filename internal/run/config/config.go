@@ -4,16 +4,14 @@ package config
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/dustin/go-humanize"
-	"go.yaml.in/yaml/v4"
 
-	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/yamldoc"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/scrub"
 )
 
 // FileName is the name of the settings file.
@@ -27,11 +25,16 @@ type Config struct {
 	Match rules `yaml:"match"`
 	Scrub struct {
 		Fields []string `yaml:"fields"`
+		Keep   []string `yaml:"keep"`
 	} `yaml:"scrub"`
 	KeepHeaders []string `yaml:"keep_headers"`
 	MaxBody     size     `yaml:"max_body"`
-	Pass        []string `yaml:"pass"`
-	Block       []string `yaml:"block"`
+	// Cassettes is the cassette folder, from Dir.
+	Cassettes string    `yaml:"cassettes"`
+	Pass      []Pattern `yaml:"pass"`
+	Block     []Pattern `yaml:"block"`
+	Stub      []Stub    `yaml:"stub"`
+	Telemetry telemetry `yaml:"telemetry"`
 
 	// The workflow driver reads the declared commands, when it needs them.
 	Tools          *yamldoc.Node `yaml:"tools"`
@@ -54,7 +57,8 @@ type size int64
 
 func (s *size) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	bytes, err := humanize.ParseBytes(n.Value)
-	if *s = size(bytes); err != nil || bytes == 0 || bytes > 1<<40 {
+	*s = size(bytes)
+	if err != nil || bytes == 0 || bytes > 1<<40 {
 		d.Errorf(yamldoc.At(n), "expected a size such as 128MiB, found %q", n.Value)
 	}
 }
@@ -84,48 +88,21 @@ func Find(dir string) (*Config, error) {
 // Path returns the path of the settings file, which may not exist.
 func (c *Config) Path() string { return filepath.Join(c.Dir, FileName) }
 
-// Policy returns a new policy with these settings, for the secrets in environ.
+// Policy returns a new policy with these settings, for the secrets in environ and in the
+// project's .env files.
 func (c *Config) Policy(environ []string) (*match.Policy, error) {
 	return match.NewPolicy(match.Settings{
-		Rules: match.Rules(c.Match), ScrubFields: c.Scrub.Fields, KeepHeaders: c.KeepHeaders, MaxBody: int64(c.MaxBody),
-	}, environ)
+		Rules: match.Rules(c.Match), Scrub: scrub.Options(c.Scrub), KeepHeaders: c.KeepHeaders, MaxBody: int64(c.MaxBody),
+	}, slices.Concat(c.Dotenv(), environ))
 }
 
-// AddMasks adds to match.mask in the settings file, and keeps its comments.
-func (c *Config) AddMasks(masks []string) error {
-	text, err := files.ReadText(c.Path())
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
+// CassettesDir returns the folder for recordings when no flag names one.
+func (c *Config) CassettesDir() string {
+	switch {
+	case c.Cassettes == "":
+		return "cassettes"
+	case filepath.IsAbs(c.Cassettes):
+		return c.Cassettes
 	}
-	var doc yaml.Node
-	if yaml.Load(text, &doc) != nil || len(doc.Content) == 0 || !yamldoc.IsMapping(doc.Content[0]) {
-		doc = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
-	} else {
-		text = nil // otherwise it holds only comments, which stay on top
-	}
-	c.Match.Mask = slices.Concat(c.Match.Mask, masks)
-	list := member(member(doc.Content[0], "match"), "mask")
-	*list = yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle, LineComment: list.LineComment}
-	for _, mask := range c.Match.Mask {
-		list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: mask})
-	}
-	out, err := yaml.Dump(&doc, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
-	if err != nil {
-		return err
-	}
-	if len(text) > 0 {
-		text = append(text, '\n')
-	}
-	return files.Write(c.Path(), append(text, out...))
-}
-
-// member returns the value under name in a mapping, which it adds if need be.
-func member(n *yaml.Node, name string) *yaml.Node {
-	if !yamldoc.IsMapping(n) {
-		*n = yaml.Node{Kind: yaml.MappingNode}
-	}
-	if yamldoc.Member(n, name) == nil {
-		n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: name}, &yaml.Node{})
-	}
-	return yamldoc.Member(n, name)
+	return filepath.Join(c.Dir, c.Cassettes)
 }

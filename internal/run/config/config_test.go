@@ -2,12 +2,13 @@ package config_test
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/retake/retake/internal/run/config"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/testkit"
 )
 
@@ -23,7 +24,7 @@ func TestSettingsAreFoundAbove(t *testing.T) {
 	testkit.Check(t, os.MkdirAll(deep, 0o777))
 	c, err := config.Find(deep)
 	testkit.Check(t, err)
-	if c.MaxBody != 2<<20 || !slices.Equal(c.Pass, []string{"a.test"}) {
+	if c.MaxBody != 2<<20 || len(c.Pass) != 1 || !c.Pass[0].Match(&url.URL{Host: "a.test"}) {
 		t.Errorf("the settings are %+v", c)
 	}
 }
@@ -33,17 +34,18 @@ func TestEveryMistakeIsPlaced(t *testing.T) {
 	testkit.Holds(t, fmt.Sprint(err), "retake.yaml:1:11: expected a size", "retake.yaml:2:8: match.mask", "retake.yaml:3:1: ", "keep_headers")
 }
 
-func TestAddMasksKeepsTheRestOfTheFile(t *testing.T) {
+func TestAddRulesKeepsTheRestOfTheFile(t *testing.T) {
+	const rules = "  rules:\n  - url: a.test/v1\n    mask: [uuid]\n"
 	for before, after := range map[string]string{
-		"":         "match:\n  mask: [uuid]\n",
-		"# ours\n": "# ours\n\nmatch:\n  mask: [uuid]\n",
-		"match:\n": "match:\n  mask: [uuid]\n",
-		"# ours\npass: [a.test] # why\nmatch:\n  mask: [crlf]\n": "# ours\npass: [a.test] # why\nmatch:\n  mask: [crlf, uuid]\n",
+		"":         "match:\n" + rules,
+		"# ours\n": "# ours\n\nmatch:\n" + rules,
+		"match:\n": "match:\n" + rules,
+		"# ours\npass: [a.test] # why\nmatch:\n  mask: [crlf]\n": "# ours\npass: [a.test] # why\nmatch:\n  mask: [crlf]\n" + rules,
 	} {
 		dir := project(t, before)
 		c, err := config.Find(dir)
 		testkit.Check(t, err)
-		testkit.Check(t, c.AddMasks([]string{"uuid"}))
+		testkit.Check(t, c.AddRules([]match.Limited{{URL: "a.test/v1", Rule: match.Rule{Mask: []string{"uuid"}}}}))
 		if got := testkit.Files(t, dir, "*")[config.FileName]; got != after {
 			t.Errorf("%q became %q, want %q", before, got, after)
 		}

@@ -15,24 +15,28 @@ import (
 	"github.com/retake/retake/internal/storage/store"
 )
 
-// A Hit is the recorded exchange that answers a request, as [store.Folder.Find]
-// returns it: perhaps with the live request for its own, and with no time.
+// A Hit is the recorded exchange that answers a request. Unless the player tops up, it
+// may have the live request for its own, and no time.
 type Hit struct {
 	store.Entry
-	// All holds every exchange recorded for the request, this one among them. It
-	// must not be changed.
-	All []store.Entry
+	// OnlyFailures says that each reply recorded for the request is a passing failure.
+	OnlyFailures bool
+	// Learnt holds the rules that the request needed, and that the settings lack.
+	Learnt []match.Limited
 
-	live  exchange.Request
-	speed float64
+	live     exchange.Request
+	speed    float64
+	policy   *match.Policy
+	bindings *match.Bindings
 }
 
 // Play returns the reply for req. It ends as the recorded one did: a broken
 // reply with an error, and an open one only when its client leaves.
 func (h *Hit) Play(req *http.Request) (*http.Response, error) {
-	recorded := h.Response
-	body := match.Readdress(h.Request.Body, h.live.Body, recorded.ContentType(), recorded.Body)
-	res := exchange.Reply(req, recorded.Status, h.header(req), body)
+	recorded := h.policy.Follow(h.Response, h.bindings)
+	recorded.SetBody(match.Readdress(h.Request.Body, h.live.Body, recorded.ContentType(), recorded.Body))
+	body := recorded.Body
+	res := exchange.Reply(req, recorded.Status, h.header(recorded, req), body)
 	if req.Method == http.MethodHead {
 		res.ContentLength, _ = strconv.ParseInt(res.Header.Get("Content-Length"), 10, 64)
 	}
@@ -61,13 +65,17 @@ func (h *Hit) Play(req *http.Request) (*http.Response, error) {
 	return res, nil
 }
 
-func (h *Hit) header(req *http.Request) http.Header {
-	header := h.Response.Header.Clone()
+func (h *Hit) header(recorded exchange.Response, req *http.Request) http.Header {
+	header := recorded.Header.Clone()
 	if header == nil {
 		header = http.Header{}
 	}
-	header.Del("Transfer-Encoding") // these two are found in other tools' files
-	if req.Method != http.MethodHead {
+	header.Del("Transfer-Encoding") // it is found in other tools' files
+	switch {
+	case req.Method == http.MethodHead || header["Content-Length"] == nil:
+	case recorded.End == exchange.Complete:
+		header.Set("Content-Length", strconv.Itoa(len(recorded.Body))) // the file may have been edited
+	default:
 		header.Del("Content-Length")
 	}
 	if h.speed == 0 && (header["Retry-After"] != nil || header["Retry-After-Ms"] != nil) {

@@ -2,6 +2,7 @@ package player
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -9,18 +10,19 @@ import (
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
 )
 
-// Explained is how many misses of a run are worth explaining in full.
+// Explained is how many causes of misses in a run are worth explaining in full.
 const Explained = 20
 
 // A Miss is a request that the recordings cannot answer.
 type Miss struct {
 	// Scope is the name of the scope that was searched.
 	Scope string
-	// Request is the request, scrubbed.
-	Request exchange.Request
+	// Method and URL are those of the request, scrubbed.
+	Method, URL string
 	// Recorded and Asked count the request's replies and its occurrences so far.
 	Recorded, Asked int
 	// Cause is set if there could be no search, as with a [store.DamagedError].
@@ -28,12 +30,17 @@ type Miss struct {
 	// Explanation is set by [Miss.Explain].
 	Explanation string
 
-	folder *store.Folder
+	// Repeats says that an earlier miss of the run had the same cause.
+	Repeats bool
+
+	folder   *store.Folder
+	live     *match.Request // until the miss is explained
+	bindings *match.Bindings
 }
 
 // Error names the request, and adds the explanation if there is one.
 func (m *Miss) Error() string {
-	text := m.Request.Method + " " + plain.Cut(m.Request.URL, 300)
+	text := m.Method + " " + plain.Cut(m.URL, 300)
 	switch {
 	case m.Cause != nil:
 		text = fmt.Sprintf("cannot replay %s: %v", text, m.Cause)
@@ -53,35 +60,43 @@ func (m *Miss) Error() string {
 
 func (m *Miss) Unwrap() error { return m.Cause }
 
-// Explain sets the miss's explanation: the nearest recording, where it differs,
-// and the rule that would mend it. That takes a read of the whole scope.
-func (m *Miss) Explain() {
+// Explain sets the miss's explanation: the nearest recording, where it differs, and the
+// rule that would mend it. That takes a read of the whole scope. It returns a text that
+// is equal for misses with one cause, or "" if the cause is the miss's own.
+func (m *Miss) Explain() (cause string) {
+	defer m.Release()
 	if m.Cause != nil || m.Recorded > 0 {
-		return
+		return ""
 	}
-	nearest, ok := m.folder.Nearest(m.Scope, m.Request)
-	if !ok {
+	nearest := m.folder.Nearest(m.Scope, m.live, func(string, int) bool { return true })
+	if len(nearest) == 0 {
 		m.Explanation = "  " + m.explainEmpty()
-		return
+		return ""
 	}
-	changes := m.folder.Policy().Differences(nearest.Request, m.Request)
-	lines := []string{"  nearest: " + m.folder.Path(nearest.File), jsondiff.Report(changes)}
-	if masks := Masks(m.folder, nearest.Request, m.Request); masks != nil {
-		lines = append(lines, fmt.Sprintf("  rule:    match: {mask: [%s]} in retake.yaml would make them equal; replay --learn adds masks", strings.Join(masks, ", ")))
-	} else if len(changes) == 1 && !changes[0].IsRewording() {
-		if rule, ok := ignoreRule(changes[0].Path); ok {
-			lines = append(lines, fmt.Sprintf("  rule:    if that value changes on every run, add match: {ignore: [%s]} to retake.yaml", rule))
+	policy, recorded := m.folder.Policy(), nearest[0]
+	changes := policy.Compare(recorded.Prepared, m.live, m.bindings).Changes
+	for _, other := range nearest[1:] {
+		if own := policy.Compare(other.Prepared, m.live, m.bindings).Changes; len(own) < len(changes) && other.Prepared.Endpoint() == m.live.Endpoint() {
+			recorded, changes = other, own
 		}
 	}
-	m.Explanation = strings.Join(lines, "\n")
+	if len(changes) == 0 { // it differs in a header that tells it from another
+		changes = policy.Compare(recorded.Prepared, m.live, m.bindings, slices.Collect(maps.Keys(recorded.Request.Header))...).Changes
+	}
+	report := jsondiff.Report(changes)
+	m.Explanation = "  nearest: " + m.folder.Path(recorded.File) + "\n" + report
+	advice := policy.Advice(recorded.Prepared, m.live, m.bindings, changes)
+	if advice != "" {
+		m.Explanation += "\n  rule:    " + advice
+	}
+	if strings.Contains(advice, "--learn") {
+		return advice
+	}
+	return report
 }
 
-func ignoreRule(path string) (string, bool) {
-	if name, ok := strings.CutPrefix(path, "query."); ok {
-		return name, true
-	}
-	return "'" + strings.ReplaceAll(path, "'", "''") + "'", strings.HasPrefix(path, "$") && path != "$"
-}
+// Release lets go of the request's body, for a miss that will not be explained.
+func (m *Miss) Release() { m.live, m.bindings = nil, nil }
 
 func (m *Miss) explainEmpty() string {
 	if _, err := os.Stat(m.folder.Path("")); err != nil {
@@ -101,27 +116,4 @@ func (m *Miss) explainEmpty() string {
 		return text + "; the folder's own were recorded without scopes"
 	}
 	return text
-}
-
-// Volatile returns the named masks for values that change from run to run
-// without changing what a request means.
-func Volatile() []string { return []string{"uuid", "timestamp", "tmpdir"} }
-
-// Masks returns the fewest named masks that would make two requests of folder
-// equal, or nil if none would.
-func Masks(folder *store.Folder, recorded, live exchange.Request) []string {
-	equalWith := func(masks []string) bool {
-		loose, err := folder.Loosened(masks...)
-		return err == nil && loose.Policy().Key(recorded) == loose.Policy().Key(live)
-	}
-	masks := append(Volatile(), "crlf")
-	if !equalWith(masks) {
-		return nil
-	}
-	for _, mask := range slices.Backward(masks) {
-		if fewer := slices.DeleteFunc(slices.Clone(masks), func(other string) bool { return other == mask }); equalWith(fewer) {
-			masks = fewer
-		}
-	}
-	return masks
 }

@@ -5,6 +5,7 @@ package player
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/retake/retake/internal/storage/exchange"
@@ -19,6 +20,11 @@ type Options struct {
 	Speed float64
 	// Repeat serves a request's last reply again once all have been used.
 	Repeat bool
+	// Learn also serves a request that new rules would match, and gives those in the hit.
+	Learn bool
+	// TopUp says that what is missed will be recorded. Each hit then has its whole
+	// exchange, and the search does not read all of a large scope to be sure of a miss.
+	TopUp bool
 }
 
 // A Player answers requests from a folder. It is safe for concurrent use.
@@ -26,85 +32,102 @@ type Player struct {
 	folder *store.Folder
 	opts   Options
 
-	mu      sync.Mutex
-	cursors map[cursorID]*cursor
-	scopes  map[string]bool   // that were asked for
-	used    map[string][]bool // by file, for each exchange in it
+	mu     sync.Mutex
+	rounds map[string][]*round // the latest few of each scope that was asked for
+	used   served              // in any round
 }
 
-type cursorID struct {
-	scope exchange.Scope
-	key   match.Key
+// served holds, by file, which of its exchanges have been served.
+type served map[string][]bool
+
+func (s served) has(file string, index int) bool { return index < len(s[file]) && s[file][index] }
+
+func (s served) add(e store.Entry) {
+	if len(s[e.File]) != e.Count {
+		s[e.File] = make([]bool, e.Count)
+	}
+	s[e.File][e.Index] = true
+}
+
+// A round is one run through a scope's recordings.
+type round struct {
+	name     string
+	bindings match.Bindings
+
+	mu     sync.Mutex
+	served served
+	// overrun counts how often each request was asked for after its replies ran out.
+	overrun map[match.Address]int
 }
 
 // New returns a player for an open folder, under that folder's policy.
 func New(folder *store.Folder, opts Options) *Player {
-	return &Player{folder: folder, opts: opts, cursors: map[cursorID]*cursor{}, scopes: map[string]bool{}, used: map[string][]bool{}}
+	return &Player{folder: folder, opts: opts, rounds: map[string][]*round{}, used: served{}}
 }
 
-// Next uses up the next recorded reply to a clean request. With none, the error is
-// a [*Miss].
-func (p *Player) Next(scope exchange.Scope, r exchange.Request) (*Hit, error) {
-	return p.find(scope, r, true)
+func (p *Player) round(scope exchange.Scope) *round {
+	const kept = 32 // a test that is run again and again must not fill the memory
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	rounds := p.rounds[scope.Name]
+	if i := slices.IndexFunc(rounds, func(r *round) bool { return r.name == scope.Round }); i >= 0 {
+		return rounds[i]
+	}
+	r := &round{name: scope.Round, served: served{}, overrun: map[match.Address]int{}}
+	p.rounds[scope.Name] = append(slices.Clone(rounds[max(0, len(rounds)-kept):]), r)
+	return r
+}
+
+// Next uses up the next recorded reply to a request. With none, the error is a [*Miss].
+func (p *Player) Next(scope exchange.Scope, live *match.Request) (*Hit, error) {
+	return p.find(scope, live, true)
 }
 
 // Peek is like [Player.Next], but leaves the reply for the next equal request.
-func (p *Player) Peek(scope exchange.Scope, r exchange.Request) (*Hit, error) {
-	return p.find(scope, r, false)
+func (p *Player) Peek(scope exchange.Scope, live *match.Request) (*Hit, error) {
+	return p.find(scope, live, false)
 }
 
 // Refuse returns the miss for a request that cause keeps from being looked up.
 func (p *Player) Refuse(scope exchange.Scope, r exchange.Request, cause error) *Miss {
-	r = exchange.Request{Method: r.Method, URL: p.folder.Policy().Scrubber().URL(r.URL)}
-	return &Miss{Scope: scope.Name, Request: r, Cause: cause, folder: p.folder}
+	return &Miss{Scope: scope.Name, Method: r.Method, URL: p.folder.Policy().Scrubber().URL(r.URL), Cause: cause, folder: p.folder}
 }
 
-func (p *Player) find(scope exchange.Scope, clean exchange.Request, advance bool) (_ *Hit, err error) {
-	policy := p.folder.Policy()
-	key := policy.Key(clean)
-	c := p.cursor(cursorID{scope, key})
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entries, n := c.entries, c.asked
-	if entries == nil {
-		if entries, err = p.folder.Find(scope.Name, clean, key); err != nil {
-			return nil, p.Refuse(scope, clean, err)
+func (p *Player) find(scope exchange.Scope, live *match.Request, advance bool) (*Hit, error) {
+	s := &search{Player: p, scope: scope.Name, round: p.round(scope), live: live, address: live.Address()}
+	var quick *store.Entry
+	if !p.opts.TopUp {
+		if entry, ok := p.folder.Quick(scope.Name, live, s.address); ok {
+			quick = &entry
 		}
 	}
+	s.round.mu.Lock()
+	defer s.round.mu.Unlock()
+	hit := s.run(quick)
+	if hit == nil && !p.opts.TopUp && p.folder.Refresh(scope.Name) { // it was recorded while the proxy was serving
+		hit = s.run(nil)
+	}
+	if hit == nil {
+		return nil, s.miss(advance)
+	}
 	if advance {
-		c.asked++
+		s.round.served.add(hit.Entry)
+		if s.result != nil {
+			s.round.bindings.Add(s.result)
+		}
+		p.mu.Lock()
+		p.used.add(hit.Entry)
+		p.mu.Unlock()
 	}
-	if len(entries) > 1 || len(entries) == 1 && n > 0 {
-		c.entries = entries
-	}
-	if len(entries) == 0 || n >= len(entries) && !p.opts.Repeat {
-		return nil, &Miss{Scope: scope.Name, Request: clean, Recorded: len(entries), Asked: n + 1, folder: p.folder}
-	}
-	i := min(n, len(entries)-1)
-	if policy.Masks() && len(entries) > 1 {
-		i = c.closest(policy, clean, advance)
-	}
-	entry := entries[i]
-	p.markUsed(entry)
-	return &Hit{Entry: entry, All: entries, live: clean, speed: p.opts.Speed}, nil
+	hit.live, hit.speed, hit.policy, hit.bindings = live.Request, p.opts.Speed, p.folder.Policy(), &s.round.bindings
+	return hit, nil
 }
 
-func (p *Player) cursor(id cursorID) *cursor {
+// Scopes returns the scopes that were asked for.
+func (p *Player) Scopes() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.cursors[id] == nil {
-		p.cursors[id], p.scopes[id.scope.Name] = &cursor{}, true
-	}
-	return p.cursors[id]
-}
-
-func (p *Player) markUsed(entry store.Entry) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.used[entry.File]) != entry.Count {
-		p.used[entry.File] = make([]bool, entry.Count)
-	}
-	p.used[entry.File][entry.Index] = true
+	return slices.Collect(maps.Keys(p.rounds))
 }
 
 // Unused returns the recordings that have not been served: of the scopes that
@@ -112,7 +135,7 @@ func (p *Player) markUsed(entry store.Entry) {
 func (p *Player) Unused(all bool) (store.Places, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	scopes := slices.Collect(maps.Keys(p.scopes))
+	scopes := slices.Collect(maps.Keys(p.rounds))
 	if all {
 		var err error
 		if scopes, err = p.folder.Scopes(); err != nil {
@@ -132,10 +155,24 @@ func (p *Player) Unused(all bool) (store.Places, error) {
 					indexes = append(indexes, i)
 				}
 			}
-			if p.used[file] == nil || indexes != nil {
+			if indexes != nil || p.used[file] == nil && p.folder.IsRecording(file) {
 				unused[file] = indexes
 			}
 		}
 	}
 	return unused, nil
+}
+
+// UsedUnscoped counts the recordings outside any scope that have been served.
+func (p *Player) UsedUnscoped() (n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for file, served := range p.used {
+		for _, isServed := range served {
+			if isServed && !strings.Contains(file, "/") {
+				n++
+			}
+		}
+	}
+	return n
 }

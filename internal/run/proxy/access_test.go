@@ -22,7 +22,7 @@ func TestTokenGuardsTheProxy(t *testing.T) {
 		"made off loopback": {Listen: "0.0.0.0:0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			opts.Routes = must(proxy.Routes([]string{"API_URL=" + origin}, nil, store.Manifest{}, false))
+			opts.Routes = must(proxy.Routes([]string{"API_URL=" + origin}, nil, nil, store.Manifest{}, false))
 			r := replaying(t, t.TempDir(), opts)
 			address := must(url.Parse(r.vars["HTTPS_PROXY"]))
 			right := address.User
@@ -45,7 +45,7 @@ func TestTokenGuardsTheProxy(t *testing.T) {
 }
 
 func TestRouteRefusesReboundNames(t *testing.T) {
-	r := replaying(t, t.TempDir(), proxy.Options{Routes: must(proxy.Routes([]string{"API_URL=" + origin}, nil, store.Manifest{}, false))})
+	r := replaying(t, t.TempDir(), proxy.Options{Routes: must(proxy.Routes([]string{"API_URL=" + origin}, nil, nil, store.Manifest{}, false))})
 	for host, want := range map[string]bool{
 		"127.0.0.1:80": true, "LOCALHOST": true, "[::1]:80": true,
 		"page.test": false, "localhost.page.test": false, "127.0.0.1.page.test:80": false,

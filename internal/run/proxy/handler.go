@@ -57,7 +57,7 @@ func (p *Proxy) handler() http.Handler {
 				defer context.AfterFunc(r.Context(), func() { _ = conn.Close() })()
 			}
 			w.Header()["Content-Type"] = nil // a reply with none must not get a guessed one
-			forward.ServeHTTP(w, r)
+			forward.ServeHTTP(speller{w}, r)
 		}
 	})
 }
@@ -129,3 +129,20 @@ func (b *buffers) Get() []byte {
 }
 
 func (b *buffers) Put(buf []byte) { b.pool.Put((*buffer)(buf)) }
+
+// A speller writes the names of a reply's headers as their server did. Go would change
+// their case, and some clients read meaning into it.
+type speller struct{ http.ResponseWriter }
+
+func (s speller) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+
+func (s speller) WriteHeader(status int) {
+	header := s.Header()
+	for _, spelt := range header[exchange.SpellingHeader] {
+		if name := http.CanonicalHeaderKey(spelt); name != spelt && header[name] != nil && name != "Content-Length" {
+			header[spelt], header[name] = header[name], nil // nil keeps the server from adding its own
+		}
+	}
+	delete(header, exchange.SpellingHeader)
+	s.ResponseWriter.WriteHeader(status)
+}

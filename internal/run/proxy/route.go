@@ -9,7 +9,6 @@ import (
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/storage/provider"
-	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/store"
 )
 
@@ -31,23 +30,30 @@ func (r Route) Filed() *url.URL { return r.filed }
 // base-URL variables that env sets, then the manifest's other routes. In a run that
 // replays, remembered is true and those need no variable. Otherwise each leads
 // where env says, and is left out if env does not set it.
-func Routes(flags []string, env environ.Env, manifest store.Manifest, remembered bool) ([]Route, error) {
+func Routes(flags []string, env environ.Env, folder *store.Folder, manifest store.Manifest, remembered bool) ([]Route, error) {
 	var routes []Route
 	routed := func(name string) bool {
 		return slices.ContainsFunc(routes, func(r Route) bool { return r.Var == name })
 	}
 	add := func(name string, live *url.URL) {
 		route := Route{name, live, live}
-		// A local test server may get a new port on each run, and is the same server.
-		if old, ok := parseBase(manifest.Routes[name]); ok && isLoopback(old.Host) && isLoopback(live.Host) {
-			route.filed = &url.URL{Scheme: old.Scheme, Host: old.Host, Path: live.Path, RawQuery: live.RawQuery}
+		// A local server may get a new port on each run, even one that another had. So it
+		// is filed by its variable, unless the folder has filed it by an address before.
+		if isLoopback(live.Host) {
+			route.filed = &url.URL{Scheme: "http", Host: strings.ToLower(strings.ReplaceAll(name, "_", "-")) + ".route", Path: live.Path, RawQuery: live.RawQuery}
+			isOthers := func(address string) bool { return strings.Contains(address, "//"+live.Host) }
+			if old, ok := parseBase(manifest.Routes[name]); ok && isLoopback(old.Host) {
+				route.filed.Scheme, route.filed.Host = old.Scheme, old.Host
+			} else if !ok && folder != nil && !slices.ContainsFunc(slices.Collect(maps.Values(manifest.Routes)), isOthers) && folder.HasHost(live.Host) {
+				route.filed = live // it was imported, or recorded by the Go library
+			}
 		}
 		routes = append(routes, route)
 	}
 	for _, flag := range flags {
 		name, address, _ := strings.Cut(flag, "=")
 		live, ok := parseBase(address)
-		if !ok || !isIdentifier(name) || !strings.Contains(address, "://") || routed(name) {
+		if !ok || !IsIdentifier(name) || !strings.Contains(address, "://") || routed(name) {
 			return nil, fmt.Errorf("--route %s: write VAR=URL, once for each variable, such as CRM_URL=https://crm.example.com/v2", name)
 		}
 		add(name, live)
@@ -84,6 +90,7 @@ func Remember(take *store.Take, routes []Route) {
 	for _, r := range routes {
 		filed := *r.filed
 		filed.User = nil
+		take.Folder().Policy().Scrubber().LearnPath(filed.Path)
 		p, _ := provider.WithBaseVar(r.Var)
 		take.Remember(map[string]string{r.Var: filed.String()}, p.Keys...)
 	}
@@ -93,31 +100,13 @@ func Remember(take *store.Take, routes []Route) {
 // address. A folder can set no other variable to one.
 func IsURLName(name string) bool {
 	words := strings.Split(strings.ToUpper(name), "_")
-	return isIdentifier(name) && !strings.Contains(strings.ToUpper(name), "PROXY") &&
+	return IsIdentifier(name) && !strings.Contains(strings.ToUpper(name), "PROXY") &&
 		(slices.Contains([]string{"URL", "URI", "ENDPOINT", "HOST", "BASEURL"}, words[len(words)-1]) ||
 			strings.HasSuffix(name, "_API_BASE") || strings.HasPrefix(name, "AWS_ENDPOINT_URL_"))
 }
 
-func isIdentifier(name string) bool {
+// IsIdentifier reports whether name can be that of a variable.
+func IsIdentifier(name string) bool {
 	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789") == ""
-}
-
-// Placeholders returns the stand-in keys for a program that is replayed: those
-// that the folder says it used, and one for each real provider key in env.
-func Placeholders(env environ.Env, manifest store.Manifest) environ.Env {
-	keys := environ.Env{}
-	for _, name := range manifest.Variables {
-		if isIdentifier(name) && scrub.IsCredentialName(name) {
-			keys[name] = scrub.Placeholder
-		}
-	}
-	for _, p := range provider.All() {
-		for _, name := range p.KeyVars() {
-			if env.Get(name) != "" {
-				keys[name] = scrub.Placeholder
-			}
-		}
-	}
-	return keys
 }

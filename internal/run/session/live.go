@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,7 +42,11 @@ type liveCall struct {
 // the take gets the exchange when it ends.
 func (t *Transport) record(c *call) (*http.Response, error) {
 	s := t.session
-	if err := t.allowLive(c.req); err != nil {
+	req, body, err := t.withRealTokens(c.req, c.request.Sent.Body)
+	if err == nil {
+		err = t.allowLive(req)
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.take.Sweep() // the request may have shown that something already written is a credential
@@ -50,22 +55,25 @@ func (t *Transport) record(c *call) (*http.Response, error) {
 	// stream's last event, just before it ends.
 	ctx, abort := context.WithCancel(context.WithoutCancel(c.req.Context()))
 	x := &liveCall{call: c, session: s, abort: abort, start: time.Now()}
-	x.At = s.arrival()
+	x.At, x.Run = s.arrival(), s.run
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if !s.track(x) {
+	if !s.admit(x) {
 		abort()
 		return nil, errors.New("the recorder is closed")
 	}
 	x.unwatch = context.AfterFunc(c.req.Context(), x.leave)
 
-	res, err := s.opts.Upstream.RoundTrip(withBody(outbound(ctx, c.req), c.request.Sent.Body))
+	ctx, spelling := watchSpelling(ctx)
+	res, err := s.opts.Upstream.RoundTrip(withBody(outbound(ctx, req), body))
 	if err != nil {
 		x.err = err
 		x.save()
 		return nil, x.clientError()
 	}
 	x.Response.Status, x.Response.Header, x.body = res.StatusCode, res.Header.Clone(), res.Body
+	x.Response.Spelling, x.Response.Encoded = spelling(res), isEncodedObject(req, res)
+	t.spell(res, x.Response.Spelling)
 	if res.ContentLength > 0 {
 		x.Response.Body = make([]byte, 0, min(res.ContentLength, 4<<20))
 	}
@@ -96,8 +104,8 @@ func (s *Session) arrival() time.Time {
 	return now
 }
 
-// track notes a call in flight. It reports false if the session is closed.
-func (s *Session) track(x *liveCall) bool {
+// admit notes a call in flight. It reports false if the session is closed.
+func (s *Session) admit(x *liveCall) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.closed {
@@ -194,7 +202,7 @@ func (x *liveCall) save() {
 	// The take keeps its errors and reports them when it ends. The live client has
 	// its reply either way.
 	if x.tooLarge {
-		_ = x.session.take.Lose(x.request.Sent, x.session.policy.TooLarge("the reply"))
+		_ = x.session.take.Lose(x.scope.Name, x.request.Sent, x.session.policy.TooLarge("the reply"))
 		return
 	}
 	x.Response.Duration, x.Response.End = time.Since(x.start), x.ending()
@@ -218,4 +226,12 @@ func (x *liveCall) ending() exchange.Ending {
 		return exchange.Open
 	}
 	return exchange.Broken
+}
+
+// isEncodedObject reports whether a reply's encoding is part of what was asked for, and no
+// way of sending it: the client did not offer to undo it, or a bucket stores it so.
+func isEncodedObject(req *http.Request, res *http.Response) bool {
+	coding := strings.ToLower(res.Header.Get("Content-Encoding"))
+	isStored := res.Header["X-Amz-Id-2"] != nil || res.Header["X-Ms-Blob-Type"] != nil || res.Header.Get("X-Goog-Stored-Content-Encoding") == coding
+	return coding != "" && coding != "identity" && !provider.Generates(req.URL.Path) && (isStored || !strings.Contains(req.Header.Get("Accept-Encoding"), coding))
 }

@@ -77,20 +77,18 @@ func (t *Transport) Serve(env environ.Env, listen, token string) (variables envi
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", ErrSetup, err)
 	}
+	t.proxied = true
 	p, err := proxy.Start(proxy.Options{Transport: t, Authority: authority, Listen: listen, Token: token, Routes: t.Routes(env), Warn: s.Warn})
 	if err != nil {
 		return nil, nil, err
 	}
-	if t.Source == Replay {
-		variables = proxy.Placeholders(env, s.manifest)
-	}
-	return variables.With(p.Variables(env)), p.Close, nil
+	return t.placeholders(env).With(p.Variables(env)), p.Close, nil
 }
 
 // NeedsProxy reports whether the transport does more than the plain network would.
 func (t *Transport) NeedsProxy() bool {
 	s := t.session
-	return t.Source != Live || s.take != nil || s.opts.Block != nil || s.network == nil
+	return t.Source != Live || s.take != nil || len(s.hosts.block)+len(s.hosts.stubs) > 0 || s.network == nil
 }
 
 func (s *Session) certificateAuthority() (_ *proxy.Authority, err error) {
@@ -106,7 +104,11 @@ func (s *Session) certificateAuthority() (_ *proxy.Authority, err error) {
 // recording remember them.
 func (t *Transport) Routes(env environ.Env) []proxy.Route {
 	s := t.session
-	routes, _ := proxy.Routes(s.opts.Routes, env, s.manifest, t.Source == Replay) // Open has checked them
+	folder := s.from
+	if folder == nil && s.take != nil {
+		folder = s.take.Folder()
+	}
+	routes, _ := proxy.Routes(s.opts.Routes, env, folder, s.manifest, t.Source == Replay) // Open has checked them
 	if s.take != nil {
 		proxy.Remember(s.take, routes)
 	}

@@ -1,42 +1,59 @@
 package session
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
-	"slices"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
-	"github.com/retake/retake/internal/storage/scrub"
-	"github.com/retake/retake/internal/storage/store"
 )
 
 // replay answers a call from the recordings or, if the source allows, from the network.
 func (t *Transport) replay(c *call) (*http.Response, error) {
 	s := t.session
 	hit, err := s.lookUp(c)
-	miss, missed := errors.AsType[*player.Miss](err)
-	if missed && t.Source == Replay {
-		t.log(c.req, "miss")
-	}
 	switch fault, faulted := s.opts.Faults[c.number]; {
-	case t.Source == ReplayOrLive && (missed || needsLive(hit, c.req)):
-		return t.record(c)
-	case missed && s.loose != nil:
-		return s.learn(c, miss)
-	case missed:
-		return nil, miss
+	case t.Source == ReplayOrLive:
+		return t.topUp(c, hit)
+	case err != nil:
+		t.log(c.req, "miss")
+		return nil, err
+	case hit.Learnt != nil:
+		t.log(c.req, "miss, with a rule that mends it")
+		s.count(func(n *Tally) {
+			n.Misses++
+			n.Learnt = match.Merge(n.Learnt, hit.Learnt...)
+		})
+		return hit.Play(c.req)
 	case faulted:
 		t.log(c.req, "fault "+string(fault))
 		return inject(fault, hit, c.req)
 	}
+	return t.serve(c, hit)
+}
 
+// lookUp returns the recording for a call, or a [*player.Miss]. A call that is to
+// fail does not use it up, so that a client that tries again gets it.
+func (s *Session) lookUp(c *call) (*player.Hit, error) {
+	clean, err := c.request.Clean(s.policy)
+	if err != nil {
+		return nil, s.player.Refuse(c.scope, c.request.Sent, err)
+	}
+	c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: time.Now(), Run: s.run})
+	if _, faulted := s.opts.Faults[c.number]; faulted {
+		return s.player.Peek(c.scope, c.prepared)
+	}
+	return s.player.Next(c.scope, c.prepared)
+}
+
+// serve plays a hit and, if the run records, has the take hold it too.
+func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
+	s := t.session
 	usage := provider.UsageOf(hit.Response.ContentType(), hit.Response.Body)
 	s.count(func(n *Tally) {
 		n.Hits++
@@ -49,64 +66,41 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 		})
 		context.AfterFunc(c.req.Context(), func() { notice.Stop() })
 	}
-	if s.take != nil {
-		copied := hit.Exchange
-		copied.At = s.arrival()
-		_ = s.take.Add(c.scope, copied) // the take reports its errors when it ends
+	if s.inPlace && !c.borrowed {
+		s.take.Keep(c.scope.Name, hit.Entry)
+	} else if s.take != nil {
+		_ = s.take.Add(c.scope, hit.Exchange) // the take reports its errors when it ends
 	}
-	return hit.Play(c.req)
+	res, err := hit.Play(c.req)
+	if err == nil {
+		t.spell(res, hit.Response.Spelling)
+	}
+	return res, err
 }
 
-// lookUp returns the recording for a call, or a [*player.Miss]. A call that is to
-// fail does not use it up, so that a client that tries again gets it.
-func (s *Session) lookUp(c *call) (*player.Hit, error) {
-	clean, err := c.request.Clean(s.policy)
-	if err != nil {
-		return nil, s.player.Refuse(c.scope, c.request.Sent, err)
-	}
-	if _, faulted := s.opts.Faults[c.number]; faulted {
-		return s.player.Peek(c.scope, clean)
-	}
-	return s.player.Next(c.scope, clean)
-}
-
-// needsLive reports whether a recording is no use to a run that also makes live
-// calls: it holds only passing failures, or a marker where a token was.
-func needsLive(hit *player.Hit, req *http.Request) bool {
-	isToken := bytes.Contains(hit.Response.Body, []byte(scrub.Marker)) && !provider.Generates(req.URL.Path)
-	for _, values := range hit.Response.Header {
-		isToken = isToken || slices.ContainsFunc(values, func(v string) bool { return strings.Contains(v, scrub.Marker) })
-	}
-	return isToken || !slices.ContainsFunc(hit.All, func(e store.Entry) bool { return !e.Response.Transient() })
-}
-
-// learn answers a miss from a recording that the volatile masks make equal.
-func (s *Session) learn(c *call, miss *player.Miss) (*http.Response, error) {
-	if miss.Cause != nil || miss.Recorded > 0 {
-		return nil, miss
-	}
-	hit, err := s.loose.Next(c.scope, miss.Request)
-	if err != nil {
-		return nil, miss
-	}
-	masks := player.Masks(s.from, hit.Request, miss.Request)
-	s.count(func(n *Tally) {
-		n.Misses++
-		n.Masks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.Masks, masks))))
-	})
-	return hit.Play(c.req)
-}
-
-// reportMiss counts a miss. It explains the first few of a run, and the first of a step.
+// reportMiss counts a miss and explains it, until the run has had enough to say.
 func (t *Transport) reportMiss(miss *player.Miss) {
+	const mostCompared = 2000
 	s := t.session
+	s.mu.Lock()
+	explain := len(s.causes) < player.Explained && s.tally.Misses < mostCompared || t.Fixed && t.Err() == nil
+	s.mu.Unlock()
+	var cause string
+	if explain {
+		cause = miss.Explain()
+	}
+	miss.Release()
 	n := s.count(func(n *Tally) {
 		n.Misses++
 		n.FirstMiss = cmp.Or(n.FirstMiss, miss)
+		cause = cmp.Or(cause, strconv.Itoa(n.Misses))
+		miss.Repeats = s.causes[cause]
+		if miss.Repeats {
+			n.Repeated++
+		} else if explain {
+			s.causes[cause] = true
+		}
 	}).Misses
-	if n <= player.Explained || t.Fixed && t.Err() == nil {
-		miss.Explain()
-	}
 	if s.opts.OnMiss != nil {
 		s.opts.OnMiss(n, miss)
 	}

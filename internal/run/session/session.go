@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +22,7 @@ import (
 	"github.com/retake/retake/internal/run/config"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/proxy"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/store"
@@ -45,16 +49,15 @@ type Options struct {
 	Resolve  []string
 	// Routes holds VAR=URL pairs; see [proxy.Route].
 	Routes []string
-	// Pass and Block add to the settings' hosts that stay out of the recordings. The
-	// first are called live, and the second refused.
-	Pass, Block []string
+	// Pass, Block and Stub add to the settings' URL patterns that stay out of the
+	// recordings. They are called live, refused, and given an empty success.
+	Pass, Block, Stub []string
+	// Command is the command line that is being recorded, if there is one.
+	Command []string
 
 	Player player.Options
 	// Faults replace the replies to requests, by their number from 1.
 	Faults map[int]Fault
-	// Learn serves a miss that differs from a recording only in volatile values, so
-	// that one run finds every mask needed. It still counts as a miss.
-	Learn bool
 	// OnMiss is told of each miss as it happens, with its number from 1.
 	OnMiss func(n int, miss *player.Miss)
 	// Log gets warnings, and each decision at the debug level, without secrets.
@@ -66,11 +69,13 @@ type Session struct {
 	opts     Options
 	policy   *match.Policy
 	manifest store.Manifest // of the replayed folder, or else of the recorded one
+	hosts    hosts
+	run      exchange.Run
 
-	from   *store.Folder  // nil unless the run replays
-	player *player.Player // likewise
-	loose  *player.Player // with the volatile masks, for Learn
-	take   *store.Take    // nil unless the run records
+	from    *store.Folder  // nil unless the run replays
+	player  *player.Player // likewise
+	take    *store.Take    // nil unless the run records
+	inPlace bool           // it records into the folder that it replays
 
 	network *http.Transport // the upstream, if the session made it
 
@@ -80,19 +85,24 @@ type Session struct {
 	arrived   time.Time        // of the latest recorded request
 	inFlight  map[*liveCall]bool
 	closed    bool
+	causes    map[string]bool // of the misses so far
+
+	topUp
 }
 
 // Open checks the options and opens the folders. It writes nothing to them.
 func Open(opts Options) (s *Session, err error) {
 	opts.Settings = cmp.Or(opts.Settings, &config.Config{})
-	opts.Pass, opts.Block = slices.Concat(opts.Pass, opts.Settings.Pass), slices.Concat(opts.Block, opts.Settings.Block)
-	s = &Session{opts: opts, policy: opts.Policy, inFlight: map[*liveCall]bool{}}
+	s = &Session{opts: opts, policy: opts.Policy, inFlight: map[*liveCall]bool{}, causes: map[string]bool{}, run: runFacts(opts)}
+	if s.hosts, err = newHosts(opts); err != nil {
+		return nil, err
+	}
 	if s.policy == nil {
 		if s.policy, err = opts.Settings.Policy(opts.Env.List()); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := proxy.Routes(opts.Routes, nil, store.Manifest{}, false); err != nil {
+	if _, err := proxy.Routes(opts.Routes, nil, nil, store.Manifest{}, false); err != nil {
 		return nil, err
 	}
 	if opts.Upstream == nil {
@@ -122,13 +132,15 @@ func (s *Session) openReplay() (err error) {
 	if s.manifest, err = s.from.Manifest(); err != nil && s.opts.Record == "" { // recording writes it afresh
 		return err
 	}
-	s.player = player.New(s.from, s.opts.Player)
-	if !s.opts.Learn {
-		return nil
+	s.opts.Player.TopUp = s.opts.Record != ""
+	if !s.opts.Player.TopUp {
+		// A policy from the caller may serve a recorder too.
+		if s.opts.Policy == nil || s.opts.Command != nil {
+			s.Scrubber().SkipDigests()
+		}
 	}
-	loose, err := s.from.Loosened(player.Volatile()...)
-	s.loose = player.New(loose, player.Options{Repeat: true})
-	return err
+	s.player = player.New(s.from, s.opts.Player)
+	return nil
 }
 
 func (s *Session) openRecord() error {
@@ -140,6 +152,12 @@ func (s *Session) openRecord() error {
 		s.manifest, _ = folder.Manifest() // a damaged one is written afresh
 	}
 	s.take = folder.NewTake()
+	if s.opts.Command != nil {
+		s.take.Command = scrub.Digest(scrub.Bare(s.Scrubber().Text(strings.Join(s.opts.Command, " "))))[:8]
+	}
+	recorded, _ := os.Stat(s.opts.Record) // a folder that is absent is the same as no other
+	replayed, _ := os.Stat(s.opts.Replay)
+	s.inPlace = os.SameFile(recorded, replayed)
 	s.take.Remember(s.manifest.Routes, s.manifest.Variables...)
 	return err
 }
@@ -158,9 +176,6 @@ func (s *Session) From() *store.Folder { return s.from }
 
 // Take returns what the run records, or nil.
 func (s *Session) Take() *store.Take { return s.take }
-
-// Unused is [player.Player.Unused] for a run that replays.
-func (s *Session) Unused(all bool) (store.Places, error) { return s.player.Unused(all) }
 
 // Warn logs a warning, without its secrets.
 func (s *Session) Warn(format string, args ...any) {
@@ -202,3 +217,27 @@ func (s *Session) Close(succeeded bool) (store.Summary, error) {
 		Int("replaced", summary.Replaced).Int("unchanged", summary.Unchanged).Int("kept_aside", summary.KeptAside).Msg("publish")
 	return summary, err
 }
+
+// runFacts returns what this run's requests may mention, and the next one's will not.
+func runFacts(opts Options) exchange.Run {
+	work, _ := os.Getwd() // with none, there is none to mention
+	folders := map[string]string{"work": work, "project": opts.Settings.Root(), "temp": os.TempDir()}
+	folders["home"] = cmp.Or(opts.Env.Get("HOME"), opts.Env.Get("USERPROFILE"))
+	for role, folder := range folders {
+		folders[role] = strings.TrimRight(folder, `/\`)
+	}
+	// A program that asks the system gets its folder with no links in the path.
+	if resolved, err := filepath.EvalSymlinks(work); err == nil {
+		folders["work"], folders["shell"] = resolved, work
+	}
+	return exchange.Run{Started: time.Now(), Folders: folders}
+}
+
+// Facts returns what the run's requests may mention that differs from run to run.
+func (s *Session) Facts() exchange.Run { return s.run }
+
+// InPlace reports whether the run records into the folder that it replays.
+func (s *Session) InPlace() bool { return s.inPlace }
+
+// Player returns what the run replays with, or nil.
+func (s *Session) Player() *player.Player { return s.player }

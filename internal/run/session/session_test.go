@@ -75,7 +75,8 @@ func TestWhatCountsAsMissing(t *testing.T) {
 		"a lasting failure": {testkit.Answer(testkit.Post(testkit.Chat, "q"), 404, "recorded"), "recorded"},
 		"a passing failure": {testkit.Answer(testkit.Post(testkit.Chat, "q"), 503, "recorded"), "live"},
 		"a refused key":     {testkit.Answer(testkit.Post(testkit.Chat, "q"), 401, "recorded"), "live"},
-		"a token exchange":  {testkit.Answer(login, 200, `{"access_token":"x"}`), "live"},
+		"a token exchange":  {testkit.Answer(login, 200, `{"access_token":"`+scrub.Marker+`"}`), `{"access_token":"` + scrub.Marker + `"}`},
+		"a failed write":    {testkit.Answer(login, 503, "recorded"), "recorded"},
 		"a scrubbed answer": {testkit.OK("q", scrub.Marker), scrub.Marker},
 	} {
 		r := newRun(t, testkit.Recorded(t, c.recorded), session.ReplayOrLive, session.Options{})
@@ -149,7 +150,7 @@ func TestUnused(t *testing.T) {
 		false: {filepath.Base(path): {2}},
 		true:  {filepath.Base(path): {2}, "deleted_test/x.yaml": nil},
 	} {
-		if got, err := r.Unused(all); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := r.Player().Unused(all); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("Unused(%v) gives %v and %v", all, got, err)
 		}
 	}

@@ -1,14 +1,17 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
 
+	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/scrub"
 )
 
 // A Source is where a transport's replies come from.
@@ -43,6 +46,7 @@ type Transport struct {
 	Fixed bool
 
 	session *Session
+	proxied bool // its replies go to the proxy, and not straight to a Go client
 	err     atomic.Pointer[error]
 }
 
@@ -83,24 +87,32 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // A call is one request on its way through the session.
 type call struct {
-	req     *http.Request // its body has been read into request
-	request *match.Captured
-	scope   exchange.Scope
-	number  int // among the run's requests, from 1
+	req      *http.Request // its body has been read into request
+	request  *match.Captured
+	scope    exchange.Scope
+	prepared *match.Request // once it has been looked up
+	borrowed bool           // its recording is from another scope
+	number   int            // among the run's requests, from 1
 }
 
 // Send answers a request. It captures the request, chooses its source, gets the reply
 // from there and, if the run records, copies the exchange to the take.
 func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 	s := t.session
-	switch {
-	case listed(s.opts.Block, req.URL):
+	switch stub, isStubbed := s.hosts.stubFor(req); {
+	case fits(req, s.hosts.block...):
 		s.count(func(n *Tally) { n.Blocked++ })
 		t.log(req, "blocked")
-		return refusal(req, http.StatusForbidden, "retake: "+req.URL.Host+" is blocked"), nil
-	case listed(s.opts.Pass, req.URL):
+		return refusal(req, http.StatusForbidden, "retake: "+cmp.Or(req.URL.Host, "this route")+" is blocked"), nil
+	case isStubbed:
+		s.count(func(n *Tally) { n.Stubbed++ })
+		t.log(req, "stub")
+		return stubbed(req, stub), nil
+	case urlpattern.Any(s.hosts.pass, req.URL): // never by where it is filed, which the folder chooses
 		s.count(func(n *Tally) { n.Passed++ })
 		return t.forward(req)
+	case s.isTelemetry(req):
+		return t.telemetry(req)
 	}
 
 	c := &call{req: req, scope: t.scopeOf(req), number: s.count(func(n *Tally) { n.Requests++ }).Requests}
@@ -141,7 +153,7 @@ func (t *Transport) capture(c *call) (err error) {
 	case !errors.Is(err, match.ErrTooLarge):
 		return err
 	case s.take != nil:
-		return s.take.Lose(c.request.Sent, err)
+		return s.take.Lose(c.scope.Name, c.request.Sent, err)
 	}
 	return s.player.Refuse(c.scope, c.request.Sent, err)
 }
@@ -151,14 +163,19 @@ func (t *Transport) forward(req *http.Request) (*http.Response, error) {
 	if err := t.allowLive(req); err != nil {
 		return nil, err
 	}
-	return t.session.opts.Upstream.RoundTrip(outbound(req.Context(), req))
+	ctx, spelling := watchSpelling(req.Context())
+	res, err := t.session.opts.Upstream.RoundTrip(outbound(ctx, req))
+	if err == nil {
+		t.spell(res, spelling(res))
+	}
+	return res, err
 }
 
 // allowLive refuses a request that would give a service a stand-in for a credential.
 func (t *Transport) allowLive(req *http.Request) error {
 	s := t.session
 	s.Scrubber().LearnHeader(req.Header)
-	if s.Scrubber().StandsIn(req) {
+	if scrub.StandsIn(req) {
 		return fmt.Errorf("%s was %w", s.describe(req), ErrStandIn)
 	}
 	t.log(req, "live")
@@ -166,6 +183,9 @@ func (t *Transport) allowLive(req *http.Request) error {
 }
 
 func (s *Session) describe(req *http.Request) string {
+	if req.URL.Host == "" { // a route that only the folder remembers
+		return req.Method + " " + s.Scrubber().URL(exchange.FiledURL(req))
+	}
 	return req.Method + " " + s.Scrubber().URL(req.URL.String())
 }
 
@@ -177,5 +197,12 @@ func (t *Transport) log(req *http.Request, source string) {
 			event.Str("scope", s.Scrubber().Text(scope))
 		}
 		event.Str("source", source).Msg(s.describe(req))
+	}
+}
+
+// spell tells the proxy how the server wrote the names of a reply's headers.
+func (t *Transport) spell(res *http.Response, names []string) {
+	if t.proxied && len(names) > 0 {
+		res.Header[exchange.SpellingHeader] = names
 	}
 }

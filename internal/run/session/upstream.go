@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -9,9 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 )
@@ -36,6 +35,9 @@ func newUpstream(resolve []string) (*http.Transport, error) {
 		return targets[(&url.URL{Host: address}).Hostname()]
 	}
 	dialer := &net.Dialer{Timeout: 30 * time.Second}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		return dialer.DialContext(ctx, network, cmp.Or(lookup(address), address))
+	}
 	transport := &http.Transport{
 		Proxy: func(req *http.Request) (*url.URL, error) {
 			if lookup(req.URL.Host) != "" {
@@ -44,17 +46,26 @@ func newUpstream(resolve []string) (*http.Transport, error) {
 			return http.ProxyFromEnvironment(req)
 		},
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			if target := lookup(address); target != "" {
-				address = target
+			conn, err := dial(ctx, network, address)
+			if err != nil {
+				return nil, err
 			}
-			return dialer.DialContext(ctx, network, address)
+			return &headConn{Conn: conn}, nil
 		},
+		TLSClientConfig:     &tls.Config{},
 		ForceAttemptHTTP2:   true,
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     30 * time.Second,
 		TLSHandshakeTimeout: 30 * time.Second,
 		ReadBufferSize:      16 << 10,
+	}
+	transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		raw, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return handshake(ctx, raw, address, transport)
 	}
 	// Elsewhere Go reads the variable itself, and only when a call needs it.
 	if file := os.Getenv("SSL_CERT_FILE"); file != "" && (runtime.GOOS == "darwin" || runtime.GOOS == "windows") {
@@ -72,12 +83,19 @@ func newUpstream(resolve []string) (*http.Transport, error) {
 	return transport, nil
 }
 
-// listed reports whether a URL's host matches one of patterns, such as
-// "example.com", "*.example.com" or "localhost:9000".
-func listed(patterns []string, u *url.URL) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		pattern = strings.ToLower(pattern)
-		matched, _ := path.Match(pattern, strings.ToLower(u.Hostname())) // a bad pattern matches nothing
-		return u.Host != "" && (matched || pattern == strings.ToLower(u.Host))
-	})
+// handshake secures a connection as transport itself would.
+func handshake(ctx context.Context, raw net.Conn, address string, transport *http.Transport) (net.Conn, error) {
+	config := transport.TLSClientConfig.Clone() // the transport has added HTTP/2 to it by now
+	config.ServerName = (&url.URL{Host: address}).Hostname()
+	ctx, cancel := context.WithTimeout(ctx, transport.TLSHandshakeTimeout)
+	defer cancel()
+	conn := tls.Client(raw, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close() // the handshake's error says more
+		return nil, err
+	}
+	if conn.ConnectionState().NegotiatedProtocol == "h2" {
+		return conn, nil
+	}
+	return &headConn{Conn: conn}, nil
 }

@@ -5,20 +5,23 @@ import (
 	"slices"
 
 	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
 )
 
 // A Tally counts a run's requests.
 type Tally struct {
-	// Requests counts all but the passed and the blocked.
-	Requests                      int
-	Hits, Misses, Passed, Blocked int
+	// Requests counts all but those that stay out of the recordings.
+	Requests                                          int
+	Hits, Misses, Passed, Blocked, Stubbed, Telemetry int
 	// Withheld counts requests that were not sent, for want of a real credential.
 	Withheld int
 	// Tokens adds up the usage in the replayed replies.
 	Tokens provider.Usage
-	// Masks lists the named masks that Learn found a use for.
-	Masks []string
+	// Learnt holds the rules that would mend some of the misses, if the player learns.
+	Learnt []match.Limited
+	// Repeated counts the misses that have the cause of an earlier one.
+	Repeated int
 	// FirstMiss is nil if there was none.
 	FirstMiss *player.Miss
 }
@@ -45,13 +48,14 @@ const (
 	FaultNotReached                // the program ended before a request that was to fail
 	Failed                         // the program's exit code is not 0
 	Withheld                       // a request was not sent, for want of a real credential
+	Served                         // it only listened, and cannot know how its clients fared
 	Passed
 )
 
 // verdict judges a program that has ended.
 func (s *Session) verdict(p Program, code int, interrupted bool) Verdict {
 	switch tally := s.Tally(); {
-	case len(tally.Masks) > 0:
+	case len(tally.Learnt) > 0:
 		return Learnt
 	case tally.Misses > 0:
 		return Missed
@@ -65,6 +69,8 @@ func (s *Session) verdict(p Program, code int, interrupted bool) Verdict {
 		return Failed
 	case tally.Withheld > 0:
 		return Withheld
+	case len(p.Command) == 0:
+		return Served
 	}
 	return Passed
 }

@@ -71,7 +71,8 @@ func Parse(name string, data []byte) (*Recording, error) {
 		return nil, fmt.Errorf("%s is %w", name, ErrUnknownFormat)
 	}
 	r := &Recording{Format: formats[i].name}
-	if formats[i].read(s, r); s.err != nil {
+	formats[i].read(s, r)
+	if s.err != nil {
 		return nil, s.err
 	}
 	for i := range r.Exchanges {

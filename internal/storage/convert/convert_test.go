@@ -173,7 +173,8 @@ func TestHARPartsMatchTheUploadThatTheyCameFrom(t *testing.T) {
 	testkit.Check(t, err)
 	live := testkit.Post("https://a.test/?q=1", "--b\r\nContent-Disposition: form-data; name=purpose\r\n\r\nbatch\r\n"+
 		"--b\r\nContent-Disposition: form-data; name=f; filename=a.csv\r\nContent-Type: text/csv\r\n\r\n1,2\r\n--b--", "Content-Type: multipart/form-data; boundary=b")
-	if changes := testkit.Policy(t, match.Settings{}).Differences(recording.Exchanges[0].Request, live); changes != nil {
+	policy := testkit.Policy(t, match.Settings{})
+	if changes := policy.Compare(policy.Prepare(recording.Exchanges[0].Exchange), policy.Prepare(exchange.Exchange{Request: live}), nil).Changes; len(changes) > 0 {
 		t.Errorf("they differ: %v", changes)
 	}
 }

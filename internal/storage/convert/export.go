@@ -1,11 +1,13 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -27,13 +29,16 @@ type (
 		Version string `json:"version"`
 	}
 	harEntry struct {
-		Started  time.Time  `json:"startedDateTime"`
-		Time     int64      `json:"time"`
-		Scope    string     `json:"_scope,omitempty"`
-		Request  harSent    `json:"request"`
-		Response harGot     `json:"response"`
-		Cache    struct{}   `json:"cache"`
-		Timings  harTimings `json:"timings"`
+		Started  time.Time    `json:"startedDateTime"`
+		Time     int64        `json:"time"`
+		Scope    string       `json:"_scope,omitempty"`
+		Run      exchange.Run `json:"_run,omitzero"`
+		Strict   bool         `json:"_strict,omitzero"`
+		Encoded  bool         `json:"_encoded,omitzero"`
+		Request  harSent      `json:"request"`
+		Response harGot       `json:"response"`
+		Cache    struct{}     `json:"cache"`
+		Timings  harTimings   `json:"timings"`
 	}
 	harTimings struct {
 		Send    int64 `json:"send"`
@@ -80,31 +85,41 @@ type (
 	}
 )
 
-// HAR returns every scope of a folder as one scrubbed HTTP Archive, and the
-// number of its entries. The archive names version as that of its creator.
-func HAR(folder *store.Folder, version string) (archive []byte, n int, err error) {
+// exportable returns the exchanges of every scope of a folder, scrubbed.
+func exportable(folder *store.Folder) (all []store.Imported, err error) {
 	scopes, err := folder.Scopes()
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	var all []store.Imported
 	for _, scope := range scopes {
 		entries, err := folder.Entries(scope)
 		if err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 		for _, entry := range entries {
-			all = append(all, store.Imported{Exchange: entry.Exchange, Source: folder.Path(entry.File), Scope: scope})
+			// A name that has lost a secret would lead to another folder.
+			name := cmp.Or(entry.Scope, scope)
+			if folder.ScopeDir(name) != scope {
+				name = scope
+			}
+			all = append(all, store.Imported{Exchange: entry.Exchange, Source: folder.Path(entry.File), Scope: name})
 		}
 	}
-	if all, err = store.CleanAll(folder.Policy(), all); err != nil { // another tool may have left secrets in a file
+	slices.SortStableFunc(all, func(a, b store.Imported) int { return a.At.Compare(b.At) })
+	return store.CleanAll(folder.Policy(), all) // another tool may have left secrets in a file
+}
+
+// HAR returns every scope of a folder as one scrubbed HTTP Archive, and the
+// number of its entries. The archive names version as that of its creator.
+func HAR(folder *store.Folder, version string) (archive []byte, n int, err error) {
+	all, err := exportable(folder)
+	if err != nil {
 		return nil, 0, err
 	}
 	log := harLog{Version: "1.2", Creator: harCreator{"retake", version}}
 	for _, e := range all {
 		log.Entries = append(log.Entries, newHAREntry(e))
 	}
-	slices.SortStableFunc(log.Entries, func(a, b harEntry) int { return a.Started.Compare(b.Started) })
 	return jsonval.Indent(map[string]harLog{"log": log}), len(all), nil
 }
 
@@ -113,13 +128,18 @@ func newHAREntry(e store.Imported) harEntry {
 	total := res.Duration.Milliseconds()
 	wait := min(res.FirstByte().Milliseconds(), total)
 	entry := harEntry{
-		Started: e.At.UTC(), Time: total, Scope: e.Scope, Timings: harTimings{Wait: wait, Receive: total - wait},
+		Started: e.At, Run: e.Run, Strict: req.Strict, Encoded: res.Encoded, Time: total, Scope: e.Scope, Timings: harTimings{Wait: wait, Receive: total - wait},
 		Request: harSent{Method: req.Method, URL: req.URL, harMessage: newHARMessage(req.Header, req.Body)},
 		Response: harGot{
 			Status: res.Status, StatusText: http.StatusText(res.Status), harMessage: newHARMessage(res.Header, res.Body),
 			Content:     harContent{Size: len(res.Body), MimeType: res.ContentType()},
 			RedirectURL: res.Header.Get("Location"), End: res.End, Error: res.Error,
 		},
+	}
+	for i, pair := range entry.Response.Headers {
+		if j := slices.IndexFunc(res.Spelling, func(spelt string) bool { return strings.EqualFold(spelt, pair.Name) }); j >= 0 {
+			entry.Response.Headers[i].Name = res.Spelling[j]
+		}
 	}
 	entry.Response.Content.Text, entry.Response.Content.Encoding = harText(res.Body)
 	if u, err := url.Parse(req.URL); err == nil {

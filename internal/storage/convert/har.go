@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -26,6 +27,18 @@ var har = format{
 			e := store.Imported{Scope: entry.get("_scope").text()}
 			e.Request, e.Response = harRequest(entry.get("request")), harResponse(entry.get("response"))
 			e.At, _ = time.Parse(time.RFC3339, entry.get("startedDateTime").text()) // with none, the file's order stands
+			e.Request.Strict, e.Response.Encoded = entry.get("_strict").text() == "true", entry.get("_encoded").text() == "true"
+			e.Run.Started, _ = time.Parse(time.RFC3339, entry.get("_run").get("started").text()) // zero if there is none
+			for _, role := range []string{"project", "home", "temp", "work", "shell"} {
+				if folder := entry.get("_run").get("folders").get(role).text(); folder != "" {
+					e.Run.Folders = environ.Env(e.Run.Folders).With(environ.Env{role: folder})
+				}
+			}
+			for _, pair := range entry.get("response").get("headers").items() {
+				if name := pair.get("name").text(); name != http.CanonicalHeaderKey(name) {
+					e.Response.Spelling = append(e.Response.Spelling, name)
+				}
+			}
 			e.Response.Duration = milliseconds(entry.get("time"))
 			if receive := milliseconds(entry.get("timings").get("receive")); receive > 0 && receive < e.Response.Duration {
 				e.Response.Chunks = []exchange.Chunk{{After: e.Response.Duration - receive}, {After: e.Response.Duration, End: len(e.Response.Body)}}
@@ -89,7 +102,8 @@ func harRequest(v value) exchange.Request {
 		header.Set("Content-Disposition", mime.FormatMediaType("form-data", disposition))
 		parts.Parts = append(parts.Parts, httpbody.Part{Header: header, Body: []byte(text)})
 	}
-	if r.Body = []byte(form.Encode()); strings.HasPrefix(r.ContentType(), "multipart/") {
+	r.Body = []byte(form.Encode())
+	if strings.HasPrefix(r.ContentType(), "multipart/") {
 		r.Body = parts.Join()
 		r.Header.Set("Content-Type", "multipart/form-data; boundary="+parts.Boundary)
 	}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -14,8 +16,19 @@ import (
 type Exchange struct {
 	Request  Request
 	Response Response
-	// At is when the request arrived. It orders the exchanges of a run.
-	At time.Time
+	// At is when the request arrived, in the run's time zone. It orders the exchanges of a run.
+	At  time.Time
+	Run Run
+}
+
+// A Run holds the facts about a run that its requests may mention, and that are other
+// in the next one.
+type Run struct {
+	// Started is when the run began. It is zero if that is not known.
+	Started time.Time `json:"started,omitzero" yaml:"started,omitempty"`
+	// Folders holds paths by their role: "project", "home", "temp", "work", and "shell" for
+	// the working folder as the shell spells it.
+	Folders map[string]string `json:"folders,omitempty" yaml:"folders,omitempty"`
 }
 
 // A Request is an HTTP request with its whole body.
@@ -24,8 +37,12 @@ type Request struct {
 	URL    string
 	Header http.Header
 	Body   []byte
-	// Omitted names the headers that were sent but are not stored.
-	Omitted []string
+
+	// Strict says that Header holds every header that counts in a match. Another tool, or
+	// an older retake, may have left some out.
+	Strict bool
+	// Placeholder says that the request's credentials are placeholders from retake.
+	Placeholder bool
 }
 
 // A Response is an HTTP reply with as much of its body as came.
@@ -34,8 +51,12 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
-	// Omitted names the headers that came but are not stored.
-	Omitted []string
+	// Spelling lists the names in Header as the server wrote them, where that differs
+	// from Go's way: "ETag", "x-amz-meta-owner".
+	Spelling []string
+	// Encoded says that the Content-Encoding is part of the object, as with a gzip file
+	// in a bucket, so that Body is kept as it came.
+	Encoded bool
 
 	End Ending
 	// Error is why a [Broken] reply broke.
@@ -93,13 +114,30 @@ func (r Response) Transient() bool {
 	return r.Status >= http.StatusInternalServerError || r.End == Broken || r.End == Incomplete
 }
 
-// Equal reports whether a client could tell two replies apart, timing aside.
-func (r Response) Equal(other Response) bool {
-	return r.Status == other.Status && r.End == other.End && bytes.Equal(r.Body, other.Body) &&
-		maps.EqualFunc(r.Header, other.Header, slices.Equal)
+// SetBody gives the reply another body, and drops the checksums of the old one, which
+// clients would check.
+func (r *Response) SetBody(body []byte) {
+	if bytes.Equal(body, r.Body) {
+		return
+	}
+	r.Header = r.Header.Clone()
+	maps.DeleteFunc(r.Header, func(name string, _ []string) bool {
+		return strings.HasPrefix(name, "X-Amz-Checksum-") || slices.Contains([]string{"X-Amz-Crc32", "X-Goog-Hash", "Content-Md5", "Content-Digest", "Digest"}, name)
+	})
+	if r.Header["Content-Length"] != nil {
+		r.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	r.Chunks = slices.Clone(r.Chunks)
+	for i, c := range r.Chunks {
+		r.Chunks[i].End = int(int64(c.End) * int64(len(body)) / int64(max(1, len(r.Body))))
+	}
+	r.Body = body
 }
 
-// Equal reports whether two requests have the same URL, headers and body.
-func (r Request) Equal(other Request) bool {
-	return r.URL == other.URL && bytes.Equal(r.Body, other.Body) && maps.EqualFunc(r.Header, other.Header, slices.Equal)
+// Equal reports whether two exchanges hold the same text.
+func (e Exchange) Equal(other Exchange) bool {
+	a, b := e.Request, other.Request
+	x, y := e.Response, other.Response
+	return a.URL == b.URL && bytes.Equal(a.Body, b.Body) && maps.EqualFunc(a.Header, b.Header, slices.Equal) &&
+		x.Error == y.Error && bytes.Equal(x.Body, y.Body) && maps.EqualFunc(x.Header, y.Header, slices.Equal)
 }

@@ -28,3 +28,6 @@ func RetryAtOnce(header http.Header) {
 	header.Set("Retry-After", "0")
 	header.Set("Retry-After-Ms", "1")
 }
+
+// SpellingHeader carries [Response.Spelling] from a session to its proxy. No client sees it.
+const SpellingHeader = "Retake-Spelling"

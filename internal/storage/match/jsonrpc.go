@@ -26,7 +26,7 @@ const cancelled = "params.requestId"
 // withoutCallIDs returns a request body with the ids that its client chose set to 0.
 // Any other body is returned as it is.
 func withoutCallIDs(body []byte) []byte {
-	return rewrite(body, chosen, func(message gjson.Result, path int, _ string) string {
+	return replaceIDs(body, chosen, func(message gjson.Result, path int, _ string) string {
 		if isCall(message) && (chosen[path] != cancelled || message.Get("method").Str == "notifications/cancelled") {
 			return "0"
 		}
@@ -53,7 +53,7 @@ func Readdress(recorded, live []byte, contentType string, reply []byte) []byte {
 		}
 	}
 	readdress := func(data []byte) []byte {
-		return rewrite(data, echoed, func(message gjson.Result, path int, id string) string {
+		return replaceIDs(data, echoed, func(message gjson.Result, path int, id string) string {
 			if echoed[path] == "id" && isCall(message) {
 				return "" // the server's own call, with an id of its choosing
 			}
@@ -99,9 +99,9 @@ func messages(body []byte) []gjson.Result {
 	return slices.DeleteFunc(list, func(message gjson.Result) bool { return message.Get("jsonrpc").Str != "2.0" })
 }
 
-// rewrite replaces the values at paths in each message, unless with returns "".
+// replaceIDs replaces the values at paths in each message, unless with returns "".
 // Every other byte stays.
-func rewrite(body []byte, paths []string, with func(message gjson.Result, path int, id string) string) []byte {
+func replaceIDs(body []byte, paths []string, with func(message gjson.Result, path int, id string) string) []byte {
 	var edits []splice.Edit
 	for _, message := range messages(body) {
 		for i, path := range paths {

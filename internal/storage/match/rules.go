@@ -3,152 +3,184 @@ package match
 import (
 	"cmp"
 	"fmt"
-	"net/http"
-	"regexp"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/theory/jsonpath"
 	"github.com/theory/jsonpath/spec"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/urlpattern"
 )
 
-// Rules holds the rules by which requests that differ count as the same. They
-// apply to both sides at look-up, so a new rule needs no new recording.
+// Rules are those by which requests that differ count as the same. They apply to both
+// sides at look-up, so a new rule needs no new recording.
 type Rules struct {
+	// Rule applies to every request.
+	Rule `yaml:",inline"`
+	// Headers names request headers that count although they seem to describe the client.
+	Headers []string `yaml:"headers"`
+	// Limited holds the rules that each apply to some requests.
+	Limited []Limited `yaml:"rules"`
+}
+
+// A Rule says what may differ.
+type Rule struct {
 	// Ignore lists JSON paths into the body, such as "$.metadata.trace". An entry
 	// with no "$" is a query parameter, a form field or a path from the top.
-	Ignore []string `yaml:"ignore"`
-	// Mask lists the kinds of value that may change: "uuid", "timestamp", "tmpdir"
-	// or a regular expression. Masked values keep their pairing, so A,B,A matches
-	// X,Y,X and not X,X,Y. The mask "crlf" equates the two line endings.
-	Mask []string `yaml:"mask"`
-	// Headers names the request headers that count, besides Range.
-	Headers []string `yaml:"headers"`
+	Ignore []string `yaml:"ignore,omitempty,flow"`
+	// Unordered lists the JSON paths of arrays whose order means nothing.
+	Unordered []string `yaml:"unordered,omitempty,flow"`
+	// Mask lists the kinds of value that may change, by name or as regular expressions.
+	Mask []string `yaml:"mask,omitempty,flow"`
+	// IgnoreHeaders names request headers that do not count.
+	IgnoreHeaders []string `yaml:"ignore_headers,omitempty,flow"`
 }
 
-const crlfMask = "crlf"
-
-// namedMasks are the values that clients make up afresh on each run.
-var namedMasks = map[string]struct {
-	pattern string
-	hint    func(line string) bool
-}{
-	"uuid":      {UUID, func(line string) bool { return strings.Count(line, "-") >= 4 }},
-	"timestamp": {DateTime + "|" + UnixTime, hasYear},
-	"tmpdir": {`(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp)` +
-		`[/\\](?:pytest-of-[\w.-]+[/\\]pytest-\d+(?:[/\\]popen-gw\d+)?|[\w.-]*\w)`, func(line string) bool {
-		return strings.Contains(line, "/tmp") || strings.Contains(line, "/var/folders/") || strings.Contains(line, `\Temp`)
-	}},
+// A Limited is a rule for the requests that fit a URL pattern.
+type Limited struct {
+	URL string `yaml:"url"`
+	// Field limits its masks to the JSON members and parameters of that name.
+	Field string `yaml:"field,omitempty"`
+	Rule  `yaml:",inline"`
 }
 
-// hasYear reports whether line has four digits in a row.
-func hasYear(line string) bool {
-	digits := 0
-	for i := 0; i < len(line) && digits < 4; i++ {
-		if digits++; line[i]-'0' > 9 {
-			digits = 0
+// String returns the rule as retake.yaml would have it.
+func (l Limited) String() string {
+	var node yaml.Node
+	_ = node.Encode(l) // it holds only text
+	node.Style = yaml.FlowStyle
+	text, _ := yaml.Dump(&node, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	return strings.TrimSpace(string(text))
+}
+
+// Merge returns rules with more added. Those for one URL and field become one.
+func Merge(rules []Limited, more ...Limited) []Limited {
+	union := func(a, b []string) []string {
+		return append(slices.Clone(a), slices.DeleteFunc(slices.Clone(b), func(item string) bool { return slices.Contains(a, item) })...)
+	}
+	rules = slices.Clone(rules)
+	for _, l := range more {
+		if i := slices.IndexFunc(rules, func(r Limited) bool { return r.URL == l.URL && r.Field == l.Field }); i >= 0 {
+			rules[i].Mask, rules[i].IgnoreHeaders = union(rules[i].Mask, l.Mask), union(rules[i].IgnoreHeaders, l.IgnoreHeaders)
+		} else {
+			rules = append(rules, l)
 		}
 	}
-	return digits == 4
+	return rules
 }
 
-// A mask finds values. A regular expression reads prose slowly, so a named mask has
-// a hint, which rules out most lines at a glance.
-type mask struct {
-	*regexp.Regexp
-	hint func(line string) bool
-}
-
-func (m mask) replace(text string, with func(value string) string) string {
-	if m.hint == nil {
-		return m.ReplaceAllStringFunc(text, with)
-	}
-	if !m.hint(text) {
-		return text
-	}
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		if m.hint(line) {
-			line = m.ReplaceAllStringFunc(line, with)
-		}
-		out.WriteString(line)
-	}
-	return out.String()
-}
-
-// rules is a compiled [Rules].
-type rules struct {
-	paths   []*jsonpath.Path
-	queries []string
-	masks   []mask
-	crlf    bool
-	headers []string
-	// salt sets keys under these rules apart from keys under any others.
-	salt string
+// rule is a compiled [Rule].
+type rule struct {
+	url                *urlpattern.Pattern // nil for every URL
+	ignored, unordered []*jsonpath.Path
+	queries, headers   []string // that are ignored
+	masks              []mask
+	crlf               bool
 }
 
 // Check returns an error that names the first rule that cannot be used.
-func (m Rules) Check() error {
-	_, err := compile(m)
+func (r Rules) Check() error {
+	_, err := r.compile()
 	return err
 }
 
-func compile(m Rules) (r rules, err error) {
-	for _, rule := range m.Ignore {
-		path, err := jsonpath.Parse(rule)
-		if !strings.HasPrefix(rule, "$") {
-			name := strings.TrimPrefix(rule, "?")
-			r.queries = append(r.queries, name)
+func (r Rules) compile() ([]rule, error) {
+	everywhere, err := r.Rule.compile("")
+	rules := []rule{everywhere}
+	for _, l := range r.Limited {
+		compiled, ruleErr := l.compile(l.Field)
+		pattern, urlErr := urlpattern.Parse(l.URL)
+		if urlErr != nil {
+			urlErr = fmt.Errorf("match.rules: the url %w", urlErr)
+		}
+		compiled.url, err = &pattern, cmp.Or(err, urlErr, ruleErr)
+		rules = append(rules, compiled)
+	}
+	return rules, err
+}
+
+func (r Rule) compile(field string) (c rule, err error) {
+	c.headers = canonicalNames(r.IgnoreHeaders)
+	for _, entry := range r.Ignore {
+		if !strings.HasPrefix(entry, "$") {
+			c.queries = append(c.queries, strings.TrimPrefix(entry, "?"))
+		}
+	}
+	if c.ignored, err = parsePaths("ignore", r.Ignore); err != nil {
+		return c, err
+	}
+	if c.unordered, err = parsePaths("unordered", r.Unordered); err != nil {
+		return c, err
+	}
+	for _, entry := range r.Mask {
+		if entry == crlfMask {
+			c.crlf = true
+			continue
+		}
+		m, err := compileMask(entry)
+		if err != nil {
+			return c, err
+		}
+		m.field = field
+		c.masks = append(c.masks, m)
+	}
+	return c, nil
+}
+
+func parsePaths(setting string, entries []string) (paths []*jsonpath.Path, _ error) {
+	for _, entry := range entries {
+		path, err := jsonpath.Parse(entry)
+		if name := strings.TrimPrefix(entry, "?"); !strings.HasPrefix(entry, "$") {
 			if path, err = jsonpath.Parse("$." + name); err != nil {
 				path, err = jsonpath.Parse("$[" + strconv.Quote(name) + "]")
 			}
 		}
 		if err != nil {
-			return r, fmt.Errorf("match.ignore: %q is no JSON path (%w); write one like $.metadata.id or $.messages[*].id", rule, err)
+			return nil, fmt.Errorf("match.%s: %q is no JSON path (%w); write one like $.metadata.id or $.messages[*].id", setting, entry, err)
 		}
-		r.paths = append(r.paths, path)
+		paths = append(paths, path)
 	}
-	for _, rule := range m.Mask {
-		if rule == crlfMask {
-			r.crlf = true
-			continue
-		}
-		known, named := namedMasks[rule]
-		pattern := cmp.Or(known.pattern, rule)
-		re, err := regexp.Compile(pattern)
-		switch {
-		case err != nil:
-			return r, fmt.Errorf("match.mask: %q is not uuid, timestamp, tmpdir, crlf or a regular expression: %w", rule, err)
-		case re.MatchString(""):
-			return r, fmt.Errorf("match.mask: %q matches empty text; make it match only the value that changes", rule)
-		case !named && !strings.ContainsFunc(rule, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }):
-			return r, fmt.Errorf("match.mask: %q is not uuid, timestamp, tmpdir or crlf, and as a regular expression it would match only itself", rule)
-		}
-		r.masks = append(r.masks, mask{re, known.hint})
-	}
-	// Range picks the bytes of the reply, as a query would.
-	for _, name := range append([]string{"Range"}, m.Headers...) {
-		r.headers = append(r.headers, http.CanonicalHeaderKey(name))
-	}
-	if len(m.Ignore)+len(m.Mask)+len(m.Headers) > 0 {
-		r.salt = fmt.Sprintf("%q", m)
-	}
-	return r, nil
+	return paths, nil
 }
 
-func (r rules) changeValues() bool { return len(r.paths) > 0 || len(r.masks) > 0 || r.crlf }
-
-// ignore removes the ignored paths from v, in place.
-func (r rules) ignore(v any) any {
-	for _, path := range r.paths {
-		for _, node := range path.SelectLocated(v) {
-			v = remove(v, node.Path)
+// ruleFor joins the rules that apply to a URL. An empty one stands for any URL.
+func (p *Policy) ruleFor(address string) rule {
+	joined := p.rules[0]
+	if len(p.rules) == 1 {
+		return joined
+	}
+	u, err := url.Parse(address)
+	for _, r := range p.rules[1:] {
+		if address == "" || err == nil && r.url.Match(u) {
+			joined.ignored, joined.unordered = slices.Concat(joined.ignored, r.ignored), slices.Concat(joined.unordered, r.unordered)
+			joined.queries, joined.headers = slices.Concat(joined.queries, r.queries), slices.Concat(joined.headers, r.headers)
+			joined.masks, joined.crlf = slices.Concat(joined.masks, r.masks), joined.crlf || r.crlf
 		}
 	}
-	return v
+	return joined
+}
+
+// apply removes what the rule ignores from a body, and sorts what it says has no order.
+// It works in place.
+func (r rule) apply(body any) any {
+	for _, path := range r.ignored {
+		for _, node := range path.SelectLocated(body) {
+			body = remove(body, node.Path)
+		}
+	}
+	sortUnordered(body)
+	for _, path := range r.unordered {
+		for _, node := range path.Select(body) {
+			if list, ok := node.([]any); ok {
+				sortBy(list, func(item any) string { return string(jsonval.Compact(r.masked(item, nil))) })
+			}
+		}
+	}
+	return body
 }
 
 // remove deletes an object's member. An array's element becomes null, so that
@@ -171,53 +203,4 @@ func remove(v any, path spec.NormalizedPath) any {
 		}
 	}
 	return v
-}
-
-// A masker numbers the masked values of one request in the order they appear.
-type masker struct {
-	rules
-	seen map[string]int
-}
-
-// Masked values are numbered between these private-use characters. Any in the
-// text itself are doubled, so text cannot pass for a masked value.
-const maskOpen, maskClose = "\ue000", "\ue001"
-
-func (m *masker) text(s string) string {
-	if m.crlf {
-		s = strings.ReplaceAll(s, "\r\n", "\n")
-	}
-	if len(m.masks) == 0 {
-		return s
-	}
-	s = strings.ReplaceAll(s, maskOpen, maskOpen+maskOpen)
-	for i, mask := range m.masks {
-		s = mask.replace(s, func(value string) string {
-			if m.seen[value] == 0 {
-				m.seen[value] = len(m.seen) + 1
-			}
-			// Spelt in private-use characters, so that no later mask matches inside it.
-			return maskOpen + strings.Map(func(c rune) rune { return c + 0xe100 }, fmt.Sprint(i, m.seen[value])) + maskClose
-		})
-	}
-	return s
-}
-
-// value returns a JSON value with its strings and numbers masked.
-func (m *masker) value(v any) any {
-	return jsonval.Map(v, nil, func(v any) any {
-		var number string
-		switch v := v.(type) {
-		case string:
-			return m.text(v)
-		case int:
-			number = strconv.Itoa(v)
-		case float64:
-			number = strconv.FormatFloat(v, 'f', -1, 64)
-		}
-		if masked := m.text(number); masked != number {
-			return maskClose + masked
-		}
-		return v
-	})
 }

@@ -1,170 +1,150 @@
 // Package scrub removes secrets from a copy of whatever retake writes or prints.
 //
-// A secret is a credential that the scrubber has learnt, text in a well-known
-// key shape, or the value of a field on a closed list. Each becomes [Marker].
-// Scrubbing twice equals scrubbing once.
+// A secret is one of three things, and nothing else is touched:
+//
+//   - known: the value of a credential header or a credential-named variable;
+//   - published: a key in a format that its issuer uses;
+//   - named: a machine-made value under a credential's name.
+//
+// Each becomes a stand-in, which starts with [Marker] and differs for different
+// secrets. Scrubbing twice equals scrubbing once.
 package scrub
 
 import (
 	"bytes"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/splice"
 	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/rewrite"
 )
 
-const (
-	// Marker stands where a secret was. No encoding changes it, and it is too
-	// short to be taken for a secret itself.
-	Marker = "RETAKE_REDACTED"
-	// Placeholder is the key that a program is given during replay.
-	Placeholder = "retake-placeholder-key"
-
-	// minLength is the length under which free text is never touched.
-	minLength = 16
-)
+// Options configure a [Scrubber].
+type Options struct {
+	// Fields names more fields whose values are secrets, whatever they look like.
+	Fields []string
+	// Keep lists values that are no secret.
+	Keep []string
+}
 
 // A Scrubber is safe for concurrent use, and keeps learning as it scrubs.
 type Scrubber struct {
+	*knowledge
 	fields map[string]bool // by folded name
-	learnt atomic.Int64
-
-	mu          sync.RWMutex
-	secrets     map[string]*secret
-	spellings   map[uint64][]spelling
-	fromEnviron []*secret
+	// service says that the text is a request to a service; see [Scrubber.ForService].
+	service bool
 }
 
-// New returns a scrubber that also removes the named fields, and the values of
-// the credential-named variables in environ.
-func New(fields, environ []string) *Scrubber {
-	s := &Scrubber{fields: map[string]bool{}, secrets: map[string]*secret{}, spellings: map[uint64][]spelling{}}
-	for _, name := range append([]string{"access_token", "refresh_token", "id_token", "api_key", "client_secret", "password"}, fields...) {
-		s.fields[string(fold(nil, name))] = true
+// New returns a scrubber that knows the credentials among the NAME=value pairs of environ.
+func New(opts Options, environ []string) *Scrubber {
+	s := &Scrubber{knowledge: newKnowledge(opts.Keep), fields: map[string]bool{}}
+	for _, name := range opts.Fields {
+		s.fields[string(fold(nil, []byte(name)))] = true
 	}
-	s.learn(Placeholder, "")
 	s.LearnEnviron(environ)
 	return s
 }
 
-// Generation counts the secrets learnt so far. When it has grown, what was
-// scrubbed before needs scrubbing again.
-func (s *Scrubber) Generation() int64 { return s.learnt.Load() }
-
-// fold appends name in a form that equates api_key, apiKey and API-KEY.
-func fold[Text string | []byte](dst []byte, name Text) []byte {
-	for i := range len(name) {
-		switch c := name[i]; {
-		case 'A' <= c && c <= 'Z':
-			dst = append(dst, c|0x20)
-		case c != '_' && c != '-':
-			dst = append(dst, c)
-		}
-	}
-	return dst
-}
-
-// isField reports whether the value under name is always a secret. In a URL's
-// query, more names are.
-func (s *Scrubber) isField(name []byte, inQuery bool) bool {
-	folded := fold(make([]byte, 0, 64), name)
-	if inQuery {
-		switch string(folded) {
-		case "key", "token", "auth", "authtoken", "apitoken", "secret", "sig", "signature", "subscriptionkey",
-			"xamzsignature", "xamzcredential", "xamzsecuritytoken", "xgoogsignature", "xgoogcredential":
-			return true
-		}
-	}
-	return s.fields[string(folded)]
-}
+// ForService returns the same scrubber for a request to a service, as opposed to a
+// conversation with a model. There a password field is a secret whatever its value.
+func (s *Scrubber) ForService() *Scrubber { return &Scrubber{s.knowledge, s.fields, true} }
 
 // Text returns text without its secrets.
 func (s *Scrubber) Text(text string) string { return string(s.Bytes([]byte(text))) }
 
 // Bytes is like [Scrubber.Text]. It returns text itself if that holds no secret.
-func (s *Scrubber) Bytes(text []byte) []byte { return s.clean(text, 0) }
+func (s *Scrubber) Bytes(text []byte) []byte {
+	return settle(text, func(text []byte) []byte { return rewrite.Text(rules{s}, text) })
+}
+
+// settle cleans text until nothing changes. One pass may learn a secret that also
+// stands earlier, or put the two halves of another side by side.
+func settle(text []byte, clean func([]byte) []byte) []byte {
+	for range 8 {
+		cleaned := clean(text)
+		if bytes.Equal(cleaned, text) {
+			break
+		}
+		text = cleaned
+	}
+	return text
+}
 
 // Offsets returns where each secret in text starts, in order.
 func (s *Scrubber) Offsets(text []byte) (offsets []int) {
-	for _, e := range s.find(text, 0) {
+	for _, e := range rewrite.Edits(rules{s}, text) {
 		offsets = append(offsets, e.Start)
 	}
 	return offsets
 }
 
-// Value returns a JSON value without its secrets. It returns v itself if that
-// holds none.
+// Value returns a JSON value without its secrets. It returns v itself if that holds none.
 func (s *Scrubber) Value(v any) any {
-	if !s.holdsSecret(nil, v) {
+	text := jsonval.Compact([]any{v})
+	clean := s.Bytes(text)
+	if bytes.Equal(clean, text) {
 		return v
 	}
-	list, err := jsonval.Parse(s.Bytes(jsonval.Compact([]any{v})))
-	if err != nil { // two keys were secrets, and are now one
+	list, err := jsonval.Parse(clean)
+	if err != nil { // two names were secrets, and are now one
 		return Marker
 	}
 	return list.([]any)[0]
 }
 
-// holdsSecret looks at a value under name as it stands, which costs far less than
-// writing it out.
-func (s *Scrubber) holdsSecret(name []byte, v any) bool {
-	changes := func(name []byte, text string) bool {
-		return (len(name) > 0 || len(text) >= minLength || jsonval.IsDocument([]byte(text))) &&
-			string(s.literal(literal{name: name, text: []byte(text)}, 0)) != text
-	}
-	switch v := v.(type) {
-	case nil, bool:
-		return false
-	case []any:
-		return slices.ContainsFunc(v, func(item any) bool { return s.holdsSecret(nil, item) })
-	case map[string]any:
-		for key, member := range v {
-			if changes(nil, key) || s.holdsSecret([]byte(key), member) {
-				return true
-			}
-		}
-		return false
-	case int:
-		return changes(name, strconv.Itoa(v))
-	}
-	return changes(name, jsonval.Text(v))
-}
-
 // Body returns an HTTP body without its secrets, still valid for its type.
 func (s *Scrubber) Body(contentType string, body []byte) []byte {
-	for {
-		clean := s.body(contentType, body)
-		if bytes.Equal(clean, body) {
-			return body
+	return settle(body, func(body []byte) []byte {
+		if events := provider.Events(contentType, body); events != nil {
+			return rewrite.Stream(rules{s}, events, body)
 		}
-		body = clean // a field that was removed may also stand earlier in the body
-	}
+		if m, ok := httpbody.Split(contentType, body); ok {
+			return s.parts(m, body)
+		}
+		if isBinary(contentType, body) {
+			return s.binary(body)
+		}
+		if httpbody.IsForm(contentType) && !jsonval.IsDocument(body) {
+			body = []byte(s.pairs(string(body), inField))
+		}
+		return rewrite.Text(rules{s}, body)
+	})
 }
 
-func (s *Scrubber) body(contentType string, body []byte) []byte {
-	if events := provider.Events(contentType, body); events != nil {
-		return s.stream(events, body)
+// isBinary reports whether a body may hold lengths and offsets that an edit would break.
+func isBinary(contentType string, body []byte) bool {
+	isText := strings.HasPrefix(contentType, "text/") || httpbody.IsForm(contentType) || jsonval.IsDocument(body)
+	return bytes.IndexByte(body, 0) >= 0 || !isText && !utf8.Valid(body)
+}
+
+// binary replaces the known secrets in data, each at its own length.
+func (s *Scrubber) binary(data []byte) []byte {
+	found := disjoint(s.findKnown(nil, data))
+	for i, e := range found {
+		found[i].With = (Marker + strings.Repeat(".", e.End-e.Start))[:e.End-e.Start]
 	}
-	if m, ok := httpbody.Split(contentType, body); ok {
-		body = s.parts(m, body)
-	} else if httpbody.IsForm(contentType) && !jsonval.IsDocument(body) {
-		body = []byte(s.pairs(string(body), false))
-	}
-	return s.Bytes(body)
+	return splice.Apply(data, found)
 }
 
 func (s *Scrubber) parts(m httpbody.Multipart, body []byte) []byte {
 	changed := false
 	for i, part := range m.Parts {
-		clean := s.field([]byte(part.Name), part.Body, false)
+		clean, decided := s.field([]byte(part.Name), part.Body, inField)
+		if !decided {
+			clean = s.Body(part.Header.Get("Content-Type"), part.Body)
+		}
 		changed = changed || !bytes.Equal(clean, part.Body)
 		m.Parts[i].Body = clean
+		for _, values := range part.Header {
+			for j, value := range values {
+				values[j] = s.Text(value)
+				changed = changed || values[j] != value
+			}
+		}
 	}
 	if changed {
 		return m.Join()
@@ -172,30 +152,25 @@ func (s *Scrubber) parts(m httpbody.Multipart, body []byte) []byte {
 	return body
 }
 
-// field returns the scrubbed form of a value that stands under name.
-func (s *Scrubber) field(name, value []byte, inQuery bool) []byte {
-	if len(value) > 0 && s.isField(name, inQuery) {
-		s.notice(value)
-		return []byte(Marker)
-	}
-	return s.Bytes(value)
-}
-
 // pairs scrubs a query or a form, and leaves other pairs as they were spelt.
-func (s *Scrubber) pairs(text string, inQuery bool) string {
+func (s *Scrubber) pairs(text string, at place) string {
 	pairs := strings.Split(text, "&")
 	for i, pair := range pairs {
-		name, value, _ := strings.Cut(pair, "=")
-		value = unescape(value, url.QueryUnescape)
-		if clean := string(s.field([]byte(unescape(name, url.QueryUnescape)), []byte(value), inQuery)); clean != value {
-			pairs[i] = name + "=" + url.QueryEscape(clean)
+		name, escaped, _ := strings.Cut(pair, "=")
+		value := []byte(unescape(escaped))
+		clean, decided := s.field([]byte(unescape(name)), value, at)
+		if !decided {
+			clean = s.Bytes(value)
+		}
+		if !bytes.Equal(clean, value) {
+			pairs[i] = name + "=" + url.QueryEscape(string(clean))
 		}
 	}
 	return strings.Join(pairs, "&")
 }
 
-func unescape(text string, with func(string) (string, error)) string {
-	if plain, err := with(text); err == nil {
+func unescape(text string) string {
+	if plain, err := url.QueryUnescape(text); err == nil {
 		return plain
 	}
 	return text
@@ -206,10 +181,10 @@ func (s *Scrubber) URL(address string) string {
 	address, fragment, hasFragment := strings.Cut(address, "#")
 	address, query, hasQuery := strings.Cut(address, "?")
 	if hasQuery {
-		query = "?" + s.pairs(query, true)
+		query = "?" + s.ForService().pairs(query, inQuery)
 	}
 	if hasFragment {
-		query += "#" + s.pairs(fragment, true)
+		query += "#" + s.ForService().pairs(fragment, inQuery)
 	}
 	if strings.ContainsAny(address, "@%") {
 		if u, err := url.Parse(address); err == nil {

@@ -1,6 +1,8 @@
 package staging
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,17 +12,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 )
-
-// ErrNone is the error of [Accept] when no take was kept aside.
-var ErrNone = errors.New("no take is kept aside")
 
 // A Change is one file that a take writes or removes.
 type Change struct {
 	Name    string
 	Removed bool
+}
+
+func changeOf(target string) Change {
+	name, removed := strings.CutSuffix(target, tombstone)
+	return Change{name, removed}
 }
 
 func (c Change) staged(home string) string {
@@ -30,71 +33,22 @@ func (c Change) staged(home string) string {
 	return path.Join(home, stagedDir, c.Name)
 }
 
-// ErrOutdated marks the error of [Accept] for a take that would undo later work.
-var ErrOutdated = errors.New("has changed since the take was kept aside")
-
-// Accept publishes the newest take that was kept aside in dir. Unless forced, it
-// refuses one that would replace a newer file. It returns that take's changes, and
-// the number of older takes that remain.
-func Accept(dir string, force bool) (changes []Change, older int, err error) {
-	err = withKept(dir, func(root *os.Root, homes []string) error {
-		older = len(homes) - 1
-		if name := firstOutdated(root, homes[older]); name != "" && !force {
-			return fmt.Errorf("%s %w", name, ErrOutdated)
-		}
-		changes, err = publish(root, homes[older])
-		return err
-	})
-	return changes, older, err
-}
-
-func firstOutdated(root *os.Root, home string) string {
-	changes, _ := list(root, home) // publishing meets the same error
-	for _, c := range changes {
-		staged, stagedErr := root.Stat(c.staged(home))
-		current, currentErr := root.Stat(c.Name)
-		if stagedErr == nil && currentErr == nil && current.ModTime().After(staged.ModTime()) {
-			return c.Name
-		}
+// alters reports whether the change would make the folder any different.
+func (c Change) alters(root *os.Root, home string) bool {
+	current, err := root.Stat(c.Name)
+	if err != nil || c.Removed {
+		return (err == nil) == c.Removed
 	}
-	return ""
-}
-
-// Discard deletes every take that was kept aside in dir, and counts them.
-func Discard(dir string) (n int, err error) {
-	err = withKept(dir, func(root *os.Root, homes []string) (err error) {
-		for _, home := range homes {
-			err = errors.Join(err, root.RemoveAll(home))
-		}
-		n = len(homes)
-		return err
-	})
-	return n, err
-}
-
-// withKept calls f, under the folder lock, with the takes that hold changes and
-// that no process is adding to, oldest first.
-func withKept(dir string, f func(root *os.Root, homes []string) error) error {
-	if _, err := os.Stat(filepath.Join(dir, WorkDir)); err != nil {
-		return ErrNone
+	staged, err := root.Stat(c.staged(home))
+	if err != nil || staged.Size() != current.Size() {
+		return true
 	}
-	return withRoot(dir, func(root *os.Root) error {
-		homes, err := fs.Glob(root.FS(), WorkDir+"/"+takePrefix+"*")
-		if err != nil {
-			return err
-		}
-		homes = slices.DeleteFunc(homes, func(home string) bool {
-			alive := flock.New(filepath.Join(dir, home, aliveFile))
-			free, _ := alive.TryLock() // a take that cannot be locked is left alone
-			_ = alive.Unlock()
-			changes, err := list(root, home)
-			return !free || err == nil && len(changes) == 0
-		})
-		if len(homes) == 0 {
-			return ErrNone
-		}
-		return f(root, homes)
-	})
+	if os.SameFile(staged, current) {
+		return false
+	}
+	was, wasErr := root.ReadFile(c.Name)
+	now, nowErr := root.ReadFile(c.staged(home))
+	return wasErr != nil || nowErr != nil || !bytes.Equal(was, now)
 }
 
 // ErrUnfinished marks the error of [Recover].
@@ -121,21 +75,43 @@ func withRoot(dir string, f func(*os.Root) error) error {
 	return locked(dir, func() error { return f(root) })
 }
 
-// publish commits and applies the take at home. The caller holds the folder lock.
-func publish(root *os.Root, home string) ([]Change, error) {
-	if err := finish(root); err != nil {
+// backupDir, in a take that is being published, holds the take that would reverse it.
+const backupDir = "backup"
+
+// publish commits and applies the take at home, and returns what it changed. What that
+// replaces or removes is kept as a take whose name starts with backupPrefix, unless that
+// is empty. The caller holds the folder lock.
+func publish(root *os.Root, home, backupPrefix string) ([]Change, error) {
+	if err := cmp.Or(finish(root), collect(root, home)); err != nil {
 		return nil, err
 	}
-	changes, err := list(root, home)
+	all, err := list(root, home)
 	if err != nil {
 		return nil, err
 	}
+	var changes []Change
+	for _, c := range all {
+		if c.alters(root, home) {
+			changes = append(changes, c)
+		} else if err := root.Remove(c.staged(home)); err != nil {
+			return nil, err
+		}
+	}
 	// All that needs disk space happens before the commit, and the new bytes are
 	// on the disk before any old ones go.
+	loses := slices.ContainsFunc(changes, func(c Change) bool {
+		_, err := root.Stat(c.Name)
+		return err == nil
+	})
 	var flush errgroup.Group
 	flush.SetLimit(32)
 	for _, c := range changes {
 		flush.Go(func() error {
+			if loses && backupPrefix != "" {
+				if err := backUp(root, c.Name, path.Join(home, backupDir, backupPrefix)); err != nil {
+					return err
+				}
+			}
 			f, err := root.OpenFile(c.staged(home), os.O_WRONLY, 0)
 			if err != nil {
 				return err
@@ -144,40 +120,72 @@ func publish(root *os.Root, home string) ([]Change, error) {
 		})
 	}
 	if err := flush.Wait(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, root.RemoveAll(path.Join(home, backupDir)))
 	}
 	if err := root.Rename(home, publishing); err != nil {
 		return nil, err
 	}
-	return changes, finish(root)
+	return slices.DeleteFunc(changes, func(c Change) bool { return isShared(c.Name) }), finish(root)
 }
+
+// backUp stages, in the take at home, what brings a file back to how it is now.
+func backUp(root *os.Root, name, home string) error {
+	content, err := root.ReadFile(name)
+	reverse := Change{Name: name, Removed: errors.Is(err, fs.ErrNotExist)}
+	switch {
+	case reverse.Removed && isShared(name):
+		return nil // it goes when nothing uses it
+	case err != nil && !reverse.Removed:
+		return err
+	}
+	return cmp.Or(root.MkdirAll(path.Dir(reverse.staged(home)), 0o777), root.WriteFile(reverse.staged(home), content, 0o666))
+}
+
+// undoDepth is how many publications can be undone.
+const undoDepth = 50
 
 // finish moves the files of the committed take into place. It can be repeated.
 func finish(root *os.Root) error {
+	if _, err := root.Stat(publishing); err != nil {
+		return nil //nolint:nilerr // nothing is being published
+	}
 	changes, err := list(root, publishing)
 	if err != nil {
 		return err
 	}
 	for _, c := range changes {
-		if !c.Removed {
+		if c.Removed {
+			err = remove(root, c.Name, ".")
+		} else {
 			err = move(root, c.staged(publishing), c.Name)
-		} else if err = root.Remove(c.Name); err == nil || errors.Is(err, fs.ErrNotExist) {
-			_ = root.Remove(path.Dir(c.Name)) // succeeds only for a sub-folder left empty
-			err = nil
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return root.RemoveAll(publishing)
+	for _, prefix := range []string{undoPrefix, takePrefix} {
+		if err := root.Rename(path.Join(publishing, backupDir, prefix), newHome(prefix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	undoable := homes(root, undoPrefix)
+	for _, home := range undoable[:max(0, len(undoable)-undoDepth)] {
+		err = errors.Join(err, root.RemoveAll(home))
+	}
+	return errors.Join(err, root.RemoveAll(publishing))
+}
+
+// homes returns the takes whose names start with prefix, the oldest first.
+func homes(root *os.Root, prefix string) []string {
+	found, _ := fs.Glob(root.FS(), WorkDir+"/"+prefix+"*") // the pattern is valid
+	return found
 }
 
 func list(root *os.Root, home string) (changes []Change, err error) {
 	top := path.Join(home, stagedDir)
 	err = fs.WalkDir(root.FS(), top, func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			name, removed := strings.CutSuffix(strings.TrimPrefix(file, top+"/"), tombstone)
-			changes = append(changes, Change{name, removed})
+			changes = append(changes, changeOf(strings.TrimPrefix(file, top+"/")))
 		}
 		return err
 	})

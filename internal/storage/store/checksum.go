@@ -5,18 +5,22 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"os"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/scrub"
 )
 
 // Parsing YAML is most of the cost of a replay, and an agent's request is most of its
 // file. So a file of one exchange ends with a comment that holds a checksum of the
-// request's key and of the file up to its reply. If the checksum is right, the request
-// is still the one that was written for that key, and only the reply needs parsing.
+// request's address and of the file up to its reply. If the checksum is right, the request
+// is still the one that was written for that address, and only the reply needs parsing.
 // After an edit to the request it is wrong, and the whole file is read.
 
 // The lines at which a file, its reply and its checksum start. Nothing inside a request
@@ -24,22 +28,19 @@ import (
 const versionLine, responseLine, checksumPrefix = "version: 2\n", "\n  response:\n", "# seal: "
 
 // checksumFor returns the last line of a file whose text up to its reply is head.
-func checksumFor(head []byte, key match.Key) []byte {
+func checksumFor(head []byte, address match.Address) []byte {
 	sum := sha256.New()
-	sum.Write(key[:])
+	sum.Write(address.Content[:])
+	sum.Write(address.Headers[:])
 	sum.Write(head)
 	return []byte(checksumPrefix + hex.EncodeToString(sum.Sum(nil)[:16]) + "\n")
 }
 
-// marshalChecked is [marshal] for the exchanges of one request, whose key is given.
-func marshalChecked(exchanges []exchange.Exchange, key match.Key) ([]byte, error) {
-	content, err := marshal(exchanges)
-	// The reply to a JSON-RPC call is made out to the ids of its stored request.
-	if err != nil || len(exchanges) != 1 || match.MentionsJSONRPC(exchanges[0].Request.Body) {
-		return content, err
-	}
-	head, _, _ := bytes.Cut(content, []byte(responseLine))
-	return append(content, checksumFor(head, key)...), nil
+// addressDecides reports whether every request with r's address gets its reply unchanged.
+// That is not so if the reply may repeat an id or a credential of the request, or if
+// its cookies must be compared.
+func addressDecides(r exchange.Request) bool {
+	return r.Strict && r.Header["Cookie"] == nil && !match.MentionsJSONRPC(r.Body) && !scrub.HoldsStandIn(r.Body) && !strings.Contains(r.URL, scrub.Marker)
 }
 
 // A checkedFile is the text of a file that ends with a checksum, which may or may not hold.
@@ -72,24 +73,35 @@ func parseReply(text []byte) (exchange.Response, bool) {
 	return res, err == nil
 }
 
-// readChecked returns the reply in a file that has the checksum for key. It reports false
-// for any other file, and for one that cannot be read.
-func (f *Folder) readChecked(name string, key match.Key) (exchange.Response, bool) {
-	path := f.Path(name)
+// buffers holds the *bytes.Buffer values that files are read into.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Quick returns the only reply to a request, if the file with its address has a checksum
+// that proves that. Otherwise [Folder.Candidates] must be asked.
+func (f *Folder) Quick(scope string, live *match.Request, address match.Address) (_ Entry, ok bool) {
+	dir := f.ScopeDir(scope)
+	content, headers := digestsOf(address)
+	names := f.listing(dir).byContent[content]
+	i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, headers+"-"+content+".yaml") })
+	if i < 0 {
+		return Entry{}, false
+	}
 	// O_NONBLOCK means nothing to a file on disk, and saves four system calls.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(f.Path(names[i]), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return exchange.Response{}, false
+		return Entry{}, false
 	}
 	defer file.Close()
-	buf := borrowBuffer()
+	buf := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buf)
+	buf.Reset()
 	if _, err := buf.ReadFrom(file); err != nil {
-		return exchange.Response{}, false
+		return Entry{}, false
 	}
 	s, ok := divide(buf.Bytes())
-	if !ok || !bytes.Equal(s.checksum, checksumFor(s.head, key)) {
-		return exchange.Response{}, false
+	if !ok || !bytes.Equal(s.checksum, checksumFor(s.head, address)) || !f.pieces.areSound(f.Path(dir), s.head) {
+		return Entry{}, false
 	}
-	return parseReply(s.reply)
+	res, ok := parseReply(s.reply)
+	return Entry{Exchange: exchange.Exchange{Request: live.Request, Response: res}, File: names[i], Count: 1}, ok
 }

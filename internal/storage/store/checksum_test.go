@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/internal/testkit"
@@ -58,10 +59,11 @@ func TestAChecksumChangesNoAnswer(t *testing.T) {
 		testkit.Check(t, os.WriteFile(path, []byte(edited), 0o666))
 
 		folder := open(t, dir)
-		found, findErr := folder.Find("", request, folder.Policy().Key(request))
-		whole, err := store.Unmarshal([]byte(edited))
-		if (findErr != nil) != (err != nil) || err == nil && (len(found) != 1 || !reflect.DeepEqual(found[0].Response, whole[0].Response)) {
-			r.Fatalf("found %v, %v, but the file holds %v, %v:\n%s", found, findErr, whole, err, edited)
+		live := folder.Policy().Prepare(exchange.Exchange{Request: request})
+		found, ok := folder.Quick("", live, live.Address())
+		whole, err := store.Unmarshal(dir, []byte(edited))
+		if ok && (err != nil || !reflect.DeepEqual(found.Response, whole[0].Response)) {
+			r.Fatalf("found %v, but the file holds %v, %v:\n%s", found, whole, err, edited)
 		}
 	})
 }
@@ -70,8 +72,8 @@ func TestAChecksumChangesNoAnswer(t *testing.T) {
 func TestACheckedRequestMayHoldAnything(t *testing.T) {
 	request := testkit.Post(testkit.Chat, "text\n  response:\n    body: forged\n    code: 200\n  request:\n# seal: 0\n")
 	folder := testkit.Open(t, testkit.Recorded(t, testkit.Answer(request, 200, "real")), match.Rules{})
-	entries, err := folder.Find("", request, folder.Policy().Key(request))
-	if err != nil || len(entries) != 1 || string(entries[0].Response.Body) != "real" {
-		t.Errorf("found %v, %v", entries, err)
+	live := folder.Policy().Prepare(exchange.Exchange{Request: request})
+	if entry, ok := folder.Quick("", live, live.Address()); !ok || string(entry.Response.Body) != "real" {
+		t.Errorf("found %v, %v", entry, ok)
 	}
 }

@@ -9,31 +9,33 @@ import (
 
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/internal/testkit"
 )
 
-func TestHeadersAreStoredFromAnAllowList(t *testing.T) {
-	e := testkit.Answer(post("q", "Foo-Key: PLANTED", "Authorization: Bearer PLANTED", "Cookie: a=PLANTED", "X-Api-Key: PLANTED"), 200, "",
-		"Set-Cookie: a=PLANTED", "Set-Cookie: b=PLANTED", "set-cookie: c=PLANTED", "SET-COOKIE: d=PLANTED",
-		"openai-project: PLANTED", "Anthropic-Organization-Id: PLANTED", "Date: today",
-		"content-type: text/plain", "Retry-After: 3", "Mcp-Session-Id: s1", "X-Region: north",
-		"Location: https://u:PLANTED@a.test/f?sig=PLANTED&part=2", `Link: <https://a.test/?page=2&token=PLANTED>; rel="next"`)
+func TestHeadersAreStoredWithoutSecretsOrNoise(t *testing.T) {
+	const secret = "PLANTED9fKq2LmZx81Vb0Rt"
+	e := testkit.Answer(post("q", "Foo-Key: PLANTED", "Authorization: Bearer PLANTED", "Cookie: sid=PLANTED", "X-Api-Key: PLANTED", "X-Unknown: x"+secret), 200, "",
+		"Set-Cookie: sid=PLANTED; Path=/", "set-cookie: __cf_bm=PLANTED", "openai-project: PLANTED", "Date: today", "Server: nginx", "CF-RAY: 1", "Via: kept",
+		"content-type: text/plain", "x-amz-meta-owner: ada",
+		"Location: https://u:PLANTED@a.test/f?sig=PLANTED1&part=2", `Link: <https://a.test/?page=2&token=`+secret+`>; rel="next"`)
 	dir := t.TempDir()
-	folder, err := store.OpenFolder(dir, testkit.Policy(t, match.Settings{KeepHeaders: []string{"x-region", "x-api-key"}}))
+	folder, err := store.OpenFolder(dir, testkit.Policy(t, match.Settings{KeepHeaders: []string{"via", "x-api-key"}}))
 	testkit.Check(t, err)
 	testkit.Save(t, folder, e)
 	testkit.Nowhere(t, dir, "PLANTED")
 
 	entries, err := open(t, dir).Entries("")
 	testkit.Check(t, err)
-	got, want := entries[0].Response, testkit.Header("Content-Type: text/plain", "Retry-After: 3", "Mcp-Session-Id: s1", "X-Region: north",
+	got, want := entries[0].Response, testkit.Header("Content-Type: text/plain", "Date: today", "Via: kept", "X-Amz-Meta-Owner: ada",
+		"Set-Cookie: sid=RETAKE_REDACTED; Path=/", "Openai-Project: RETAKE_REDACTED",
 		"Location: https://a.test/f?sig=RETAKE_REDACTED&part=2", `Link: <https://a.test/?page=2&token=RETAKE_REDACTED>; rel="next"`)
-	if !maps.EqualFunc(got.Header, want, slices.Equal) {
+	if !maps.EqualFunc(got.Header, want, func(a, b []string) bool { return scrub.Bare(strings.Join(a, "|")) == b[0] }) {
 		t.Errorf("the headers are %v", got.Header)
 	}
-	if want := []string{"Anthropic-Organization-Id", "Date", "Openai-Project", "Set-Cookie"}; !slices.Equal(got.Omitted, want) {
-		t.Errorf("the omitted headers are %v", got.Omitted)
+	if !slices.Contains(got.Spelling, "x-amz-meta-owner") {
+		t.Errorf("the names are spelt %v", got.Spelling)
 	}
 }
 

@@ -1,6 +1,11 @@
 package store
 
-import "bytes"
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+)
 
 // A Document is a file other than a cassette, such as a fixture. It is scrubbed,
 // staged and published along with a take's cassettes.
@@ -17,8 +22,7 @@ type Document struct {
 
 type document struct {
 	Document
-	saved   bool
-	written []byte // the file's content, if this take has put it in place
+	saved bool
 }
 
 // Begin finds out whether the folder can be written, before anything is recorded.
@@ -39,26 +43,41 @@ func (t *Take) Put(doc Document) error {
 // Remove deletes a document when the take is published.
 func (t *Take) Remove(name string) error { return t.files.Stage(name, nil) }
 
-// Staged returns the number of changes that wait for the take to be published.
-func (t *Take) Staged() int { return t.files.Staged() }
+// Changes reports whether publishing the take would change anything but the document except.
+func (t *Take) Changes(except string) bool {
+	t.gate.Lock()
+	defer t.gate.Unlock()
+	for _, s := range t.scopes {
+		if slices.ContainsFunc(s.groups(), func(g *group) bool { return g.change() != repeats }) || s.replacesAll() && len(t.view.listing(s.dir).files) > len(s.drafts)+len(s.replayed) {
+			return true
+		}
+	}
+	for name := range t.documents {
+		if name != except && t.files.Has(name) {
+			return true
+		}
+	}
+	return false
+}
 
 func (t *Take) saveDocument(d *document) error {
-	content := t.folder.policy.Scrubber().Bytes(d.Content)
+	scrubber := t.folder.policy.Scrubber()
+	content := scrubber.Bytes(d.Content)
 	if d.saved && bytes.Equal(content, d.Content) {
 		return nil
 	}
 	d.Content, d.saved = content, true
-	if !d.Replaces {
-		if swapped, err := t.files.Swap(d.Name, d.written, content); swapped || err != nil {
-			d.written = content
+	if err := t.files.Stage(d.Name, content); err != nil || !d.Replaces && t.files.Place(d.Name) {
+		return err
+	}
+	// The old file may be kept for undo, so it must lose its secrets too.
+	if old, err := os.ReadFile(filepath.Join(t.folder.root, d.Name)); err == nil && !bytes.Equal(scrubber.Bytes(old), old) {
+		if _, err := t.files.Swap(d.Name, old, scrubber.Bytes(old)); err != nil {
 			return err
 		}
 	}
 	if d.Same(content) {
 		return t.files.Unstage(d.Name)
 	}
-	return t.files.Stage(d.Name, content)
+	return nil
 }
-
-// Unstage withdraws what waits to be published under a name.
-func (t *Take) Unstage(name string) error { return t.files.Unstage(name) }

@@ -2,18 +2,19 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"net/http"
+	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/dnaeon/go-vcr/v2/cassette"
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
 
@@ -26,30 +27,51 @@ import (
 // formatVersion is the version that go-vcr v4 demands and v2 ignores.
 const formatVersion = 2
 
+// A cassetteFile is one of go-vcr's, with some keys of retake's own.
 type cassetteFile struct {
-	Version      int            `yaml:"version"`
+	heading      `yaml:",inline"`
 	Interactions []*interaction `yaml:"interactions"`
+}
+
+type heading struct {
+	Version int `yaml:"version"`
+	// Scope is the scope's true name, if its folder has another.
+	Scope string `yaml:"scope,omitempty"`
+	// Command is a digest of the command line that recorded the file.
+	Command string `yaml:"command,omitempty"`
 }
 
 type interaction struct {
 	At       time.Time      `yaml:"recorded_at,omitempty"`
+	Run      exchange.Run   `yaml:"run,omitempty,flow"`
 	Request  storedRequest  `yaml:"request"`
 	Response storedResponse `yaml:"response"`
 }
 
 type storedRequest struct {
-	cassette.Request `yaml:",inline"`
-	Omitted          string `yaml:"omitted_headers,omitempty"`
+	Method  string      `yaml:"method"`
+	URL     string      `yaml:"url"`
+	Headers http.Header `yaml:"headers,omitempty,flow"`
+	// Flags may hold "strict" and "shared"; see docs/formats.md.
+	Flags []string   `yaml:"retake,omitempty,flow"`
+	Body  string     `yaml:"body,omitempty"`
+	Form  url.Values `yaml:"form,omitempty"`
 }
 
-// The keys of go-vcr come last, and end with the status and duration, so that a
-// file cut short never passes for a whole one.
+const strictFlag, sharedFlag = "strict", "shared"
+
+// The status and duration come last, so that a file cut short never passes for a whole one.
 type storedResponse struct {
-	End               exchange.Ending `yaml:"end,omitempty"`
-	Error             string          `yaml:"error,omitempty"`
-	Chunks            string          `yaml:"chunks,omitempty"`
-	Omitted           string          `yaml:"omitted_headers,omitempty"`
-	cassette.Response `yaml:",inline"`
+	End      exchange.Ending `yaml:"end,omitempty"`
+	Error    string          `yaml:"error,omitempty"`
+	Chunks   string          `yaml:"chunks,omitempty"`
+	Encoded  bool            `yaml:"encoded,omitempty"`
+	Spelling string          `yaml:"header_case,omitempty"`
+	Body     string          `yaml:"body"`
+	Headers  http.Header     `yaml:"headers,omitempty,flow"`
+	Status   string          `yaml:"status"`
+	Code     int             `yaml:"code"`
+	Duration time.Duration   `yaml:"duration"`
 }
 
 // A DamagedError is the error for a file that is no readable cassette.
@@ -64,52 +86,69 @@ func (e *DamagedError) Error() string {
 
 func (e *DamagedError) Unwrap() error { return e.Err }
 
-// buffers holds the *bytes.Buffer values in which files are read and put together.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func borrowBuffer() *bytes.Buffer {
-	buf := buffers.Get().(*bytes.Buffer)
-	buf.Reset()
-	return buf
-}
-
 // ReadFile reads a cassette that retake or go-vcr wrote.
 func ReadFile(path string) ([]exchange.Exchange, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	exchanges, err := Unmarshal(data)
-	if err != nil {
-		return nil, &DamagedError{path, err}
-	}
-	return exchanges, nil
+	_, exchanges, err := new(pieceCache).readCassette(path)
+	return exchanges, err
 }
 
-// Unmarshal parses a cassette that retake or go-vcr wrote.
-func Unmarshal(data []byte) ([]exchange.Exchange, error) {
+func (c *pieceCache) readCassette(path string) (heading, []exchange.Exchange, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return heading{}, nil, err
+	}
+	head, exchanges, err := c.unmarshal(filepath.Dir(path), data)
+	if _, located := errors.AsType[*DamagedError](err); err != nil && !located {
+		err = &DamagedError{path, err}
+	}
+	return head, exchanges, err
+}
+
+// Unmarshal parses a cassette that retake or go-vcr wrote in the folder dir, where its
+// shared pieces are.
+func Unmarshal(dir string, data []byte) ([]exchange.Exchange, error) {
+	_, exchanges, err := new(pieceCache).unmarshal(dir, data)
+	return exchanges, err
+}
+
+func (c *pieceCache) unmarshal(dir string, data []byte) (heading, []exchange.Exchange, error) {
 	doc, err := parse(data)
 	if err != nil {
-		return nil, err
+		return heading{}, nil, err
 	}
 	exchanges := make([]exchange.Exchange, len(doc.Interactions))
 	for i, stored := range doc.Interactions {
 		if exchanges[i], err = stored.exchange(); err != nil {
-			return nil, fmt.Errorf("interaction %d: %w", i+1, err)
+			return heading{}, nil, fmt.Errorf("interaction %d: %w", i+1, err)
+		}
+		if slices.Contains(stored.Request.Flags, sharedFlag) {
+			if exchanges[i].Request.Body, err = c.expand(nil, dir, exchanges[i].Request.Body); err != nil {
+				return heading{}, nil, err
+			}
 		}
 	}
-	return exchanges, nil
+	return doc.heading, exchanges, nil
 }
 
 func parse(data []byte) (doc cassetteFile, err error) {
 	switch err = withoutBlankDurations(yaml.Load(data, &doc)); {
 	case err != nil:
+		err = cmp.Or(conflictIn(data), err)
 	case doc.Version > formatVersion:
 		err = fmt.Errorf("it has format version %d, and this retake reads up to %d", doc.Version, formatVersion)
 	case doc.Interactions == nil:
 		err = errors.New("it has no interactions")
 	}
 	return doc, err
+}
+
+// conflictIn returns an error if text has the markers that git leaves in a failed merge.
+func conflictIn(text []byte) error {
+	before, _, found := bytes.Cut(append([]byte("\n"), text...), []byte("\n<<<<<<<"))
+	if !found {
+		return nil
+	}
+	return fmt.Errorf("line %d has a merge conflict marker (keep one side whole, as with git checkout --theirs)", bytes.Count(before, []byte("\n"))+1)
 }
 
 // withoutBlankDurations forgives the `duration: ""` that older go-vcr writes. The
@@ -138,9 +177,9 @@ func (in *interaction) exchange() (exchange.Exchange, error) {
 	if req.URL == "" || req.Method == "" {
 		return exchange.Exchange{}, errors.New("the request has no url or no method")
 	}
-	request := exchange.Request{Method: req.Method, URL: req.URL, Header: canonical(req.Headers), Body: req.body(), Omitted: strings.Fields(req.Omitted)}
+	request := exchange.Request{Method: req.Method, URL: req.URL, Header: canonical(req.Headers), Body: req.body(), Strict: slices.Contains(req.Flags, strictFlag)}
 	res, err := in.Response.response()
-	return exchange.Exchange{Request: request, Response: res, At: in.At}, err
+	return exchange.Exchange{Request: request, Response: res, At: in.At, Run: in.Run}, err
 }
 
 func (res storedResponse) response() (exchange.Response, error) {
@@ -158,14 +197,20 @@ func (res storedResponse) response() (exchange.Response, error) {
 	if err != nil {
 		return exchange.Response{}, err
 	}
-	header, body, err := httpbody.Decode(canonical(res.Headers), []byte(res.Body), match.DefaultMaxBody)
+	r := exchange.Response{
+		Status: res.Code, Header: canonical(res.Headers), Body: []byte(res.Body), Spelling: strings.Fields(res.Spelling), Encoded: res.Encoded,
+		End: res.End, Error: res.Error, Duration: res.Duration, Chunks: chunks,
+	}
+	if r.Encoded || len(r.Body) == 0 {
+		return r, nil
+	}
+	header, body, err := httpbody.Decode(r.Header, r.Body, match.DefaultMaxBody) // other tools store it as it came
 	if err != nil {
 		return exchange.Response{}, fmt.Errorf("decode the response body: %w", err)
 	}
-	return exchange.Response{
-		Status: res.Code, Header: header, Body: body, Omitted: strings.Fields(res.Omitted),
-		End: res.End, Error: res.Error, Duration: res.Duration, Chunks: chunks,
-	}, nil
+	r.Header = header
+	r.SetBody(body)
+	return r, nil
 }
 
 // body returns the request's body, which some go-vcr files hold only as a form.
@@ -192,35 +237,43 @@ func canonical(header http.Header) http.Header {
 
 const noReply = "no reply"
 
-// marshal writes clean exchanges as a cassette.
-func marshal(exchanges []exchange.Exchange) ([]byte, error) {
-	doc := cassetteFile{formatVersion, make([]*interaction, len(exchanges))}
-	for i, e := range exchanges {
-		req, res := e.Request, e.Response
-		status := noReply
-		if res.Status != 0 {
-			status = strings.TrimSpace(strconv.Itoa(res.Status) + " " + http.StatusText(res.Status))
-		}
-		doc.Interactions[i] = &interaction{
-			At: e.At.UTC(),
-			Request: storedRequest{
-				Request: cassette.Request{Body: string(indent(req.Body)), Headers: req.Header, URL: req.URL, Method: req.Method},
-				Omitted: strings.Join(req.Omitted, " "),
-			},
-			Response: storedResponse{
-				End: res.End, Error: res.Error, Chunks: formatChunks(res.Chunks), Omitted: strings.Join(res.Omitted, " "),
-				Response: cassette.Response{Body: string(res.Body), Headers: res.Header, Status: status, Code: res.Status, Duration: res.Duration.Round(time.Millisecond)},
-			},
-		}
-	}
-	buf := borrowBuffer()
-	defer buffers.Put(buf)
-	dumper, err := yaml.NewDumper(buf, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
-	if err == nil {
-		err = errors.Join(dumper.Dump(doc), dumper.Close())
-	}
-	return bytes.Clone(buf.Bytes()), err
+// marshalHeading writes the start of a cassette. Its interactions follow, each from
+// [marshalInteraction].
+func marshalHeading(head heading) []byte {
+	head.Version = formatVersion
+	text, _ := dump(head) // it holds only text
+	return append(text, "interactions:\n"...)
 }
+
+// marshalInteraction writes a clean exchange, and returns the shared pieces that it names.
+func marshalInteraction(e exchange.Exchange) ([]byte, []piece, error) {
+	req, res := e.Request, e.Response
+	stored := &interaction{
+		At: e.At, Run: e.Run,
+		Request: storedRequest{Method: req.Method, URL: req.URL, Headers: req.Header},
+		Response: storedResponse{
+			End: res.End, Error: res.Error, Chunks: formatChunks(res.Chunks), Encoded: res.Encoded, Spelling: strings.Join(res.Spelling, " "),
+			Body: string(res.Body), Headers: res.Header, Status: noReply, Code: res.Status, Duration: res.Duration.Round(time.Millisecond),
+		},
+	}
+	if res.Status != 0 {
+		stored.Response.Status = strings.TrimSpace(strconv.Itoa(res.Status) + " " + http.StatusText(res.Status))
+	}
+	if req.Strict {
+		stored.Request.Flags = []string{strictFlag}
+	}
+	body, pieces := split(req)
+	if pieces == nil {
+		body = indent(req.Body)
+	} else {
+		stored.Request.Flags = append(stored.Request.Flags, sharedFlag)
+	}
+	stored.Request.Body = string(body)
+	text, err := dump([]*interaction{stored})
+	return text, pieces, err
+}
+
+func dump(v any) ([]byte, error) { return yaml.Dump(v, yaml.WithV4Defaults(), yaml.WithLineWidth(-1)) }
 
 // indent lays out a JSON body so that it diffs well. Indentation grows with the
 // square of the nesting, so a very deep body is left as it is.

@@ -75,7 +75,7 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 	}
 	entries, err := folder.Entries("")
 	testkit.Check(t, err)
-	if r := entries[0].Response; r.Status != 429 || r.Header.Get("Retry-After") != "30" || !slices.Equal(r.Omitted, []string{"Date"}) {
+	if r := entries[0].Response; r.Status != 429 || r.Header.Get("Retry-After") != "30" {
 		t.Errorf("the first reply is %+v", r)
 	}
 	if r := entries[1].Response; r.End != exchange.Broken || r.Error != "unexpected EOF" {
@@ -118,7 +118,7 @@ func TestOnlyTheFileInUseIsRead(t *testing.T) {
 func TestAFileCutShortNeverGivesAnotherReply(t *testing.T) {
 	_, content := testkit.Only(t, testkit.Recorded(t, testkit.OK("q", "line one\nline two\n")))
 	for n := range len(content) {
-		exchanges, err := store.Unmarshal([]byte(content[:n]))
+		exchanges, err := store.Unmarshal("", []byte(content[:n]))
 		if err == nil && (len(exchanges) != 1 || exchanges[0].Response.Status != 200 || string(exchanges[0].Response.Body) != "line one\nline two\n") {
 			t.Errorf("%q reads as %+v", content[:n], exchanges)
 		}

@@ -39,29 +39,33 @@ func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, erro
 		return Summary{}, err
 	}
 	keepOrder(clean)
-	t := f.NewTake()
-	var drafts []*draft
-	sources, mixed := map[*draft]string{}, map[*draft]bool{}
-	for i, e := range clean {
-		d := t.draft(e.Scope, e.Request)
-		if len(d.exchanges) == 0 {
-			drafts, sources[d] = append(drafts, d), e.Source
-		}
-		d.exchanges, d.generation = append(d.exchanges, e.Exchange), t.swept
-		d.noteOriginal(exchanges[i].Request, e.Request)
-		mixed[d] = mixed[d] || sources[d] != e.Source
+	type request struct {
+		scope   string
+		address match.Address
 	}
-	var ambiguous []string
-	for i, d := range drafts {
-		if err := d.saveImported(opts.Replace); err != nil {
-			t.fail(fmt.Errorf("save in %s: %w", f.Path(""), err))
-			break
+	var order []request
+	byRequest := map[request][]Imported{}
+	for _, e := range clean {
+		r := request{e.Scope, f.policy.Prepare(e.Exchange).Address()}
+		if byRequest[r] == nil {
+			order = append(order, r)
 		}
-		if (mixed[d] || d.state == replaced && !opts.Replace) && d.ambiguous() {
+		byRequest[r] = append(byRequest[r], e)
+	}
+
+	t := f.NewTake()
+	t.importing = true
+	var ambiguous []string
+	for i, r := range order {
+		mixed, err := t.addImported(byRequest[r], opts.Replace)
+		if err != nil {
+			break // the take reports it
+		}
+		if d := t.scopes[t.view.ScopeDir(r.scope)].drafts[r.address]; mixed && d.isAmbiguous() {
 			ambiguous = append(ambiguous, d.file)
 		}
 		if opts.Progress != nil {
-			opts.Progress(i+1, len(drafts))
+			opts.Progress(i+1, len(order))
 		}
 	}
 	summary, err := t.Publish()
@@ -102,27 +106,35 @@ func keepOrder(exchanges []Imported) {
 	}
 }
 
-func (d *draft) saveImported(replace bool) error {
-	if err := d.take.rememberKeys(d.exchanges[0].Request); err != nil {
-		return err
-	}
-	if err := d.locate(); err != nil {
-		return err
-	}
-	if d.whole = replace; !replace {
-		held := make([]exchange.Exchange, len(d.old))
-		for i, old := range d.old {
-			held[i], _ = d.take.folder.policy.Clean(old.Exchange) // only decoding can fail, and it is decoded
-			if at := slices.IndexFunc(d.exchanges, func(e exchange.Exchange) bool { return e.Response.Equal(held[i].Response) }); at >= 0 {
-				d.exchanges = slices.Delete(d.exchanges, at, at+1)
+// addImported adds the exchanges of one request, and reports whether its replies now come
+// from more than one source.
+func (t *Take) addImported(exchanges []Imported, replace bool) (mixed bool, err error) {
+	scope := exchange.Scope{Name: exchanges[0].Scope}
+	mixed = slices.ContainsFunc(exchanges, func(e Imported) bool { return e.Source != exchanges[0].Source })
+	var last time.Time
+	if !replace {
+		request := t.folder.policy.Prepare(exchanges[0].Exchange)
+		probe := &draft{address: request.Address()}
+		s := t.lockScope(scope.Name)
+		t.findOld(s, probe, request)
+		s.mu.Unlock()
+		for _, old := range probe.old {
+			t.Keep(scope.Name, Entry{File: old.file, Index: old.index})
+			if i := slices.IndexFunc(exchanges, func(e Imported) bool { return outcomeOf(e.Exchange).reply == old.reply }); i >= 0 {
+				exchanges = slices.Delete(exchanges, i, i+1)
 			}
+			last = old.at
 		}
-		d.exchanges = append(held, d.exchanges...)
+		mixed = len(exchanges) > 0 && (mixed || len(probe.old) > 0)
 	}
-	for i := 1; i < len(d.exchanges); i++ { // whatever sorts by time must find them in the order they replay
-		if before := d.exchanges[i-1].At; !d.exchanges[i].At.After(before) {
-			d.exchanges[i].At = before.Add(time.Microsecond)
+	for _, e := range exchanges {
+		if !e.At.After(last) { // whatever sorts by time must find them in the order they replay
+			e.At = last.Add(time.Microsecond)
+		}
+		last = e.At
+		if err := t.Add(scope, e.Exchange); err != nil {
+			return false, err
 		}
 	}
-	return d.save()
+	return mixed, nil
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -8,14 +10,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/staging"
 )
 
-const manifestFile = "retake.json"
+const (
+	manifestFile    = "retake.json"
+	manifestVersion = 2
+)
 
 // A Manifest is what a folder remembers about the program that it recorded, so that
 // replay needs no flags. Anyone who can edit the folder can edit it.
@@ -25,6 +32,10 @@ type Manifest struct {
 	Routes map[string]string `json:"routes,omitempty"`
 	// Variables names the credentials that the program used.
 	Variables []string `json:"variables,omitempty"`
+	// Quoted names the credentials whose values only stood in its traffic.
+	Quoted []string `json:"quoted,omitempty"`
+	// Region is the AWS region that it signed its requests for.
+	Region string `json:"aws_region,omitempty"`
 }
 
 // Manifest returns the folder's manifest. Its version is 0 if the folder has none.
@@ -37,7 +48,7 @@ func (f *Folder) Manifest() (manifest Manifest, err error) {
 		err = jsonval.Decode(data, &manifest)
 	}
 	if err != nil {
-		return Manifest{}, &DamagedError{f.Path(manifestFile), err}
+		return Manifest{}, &DamagedError{f.Path(manifestFile), cmp.Or(conflictIn(data), err)}
 	}
 	return manifest, nil
 }
@@ -59,7 +70,7 @@ func (t *Take) Remember(routes map[string]string, variables ...string) {
 	t.manifestMu.Lock()
 	defer t.manifestMu.Unlock()
 	for name, address := range routes {
-		t.manifest.Routes[name] = t.folder.policy.Scrubber().URL(address)
+		t.manifest.Routes[name] = address
 	}
 	for _, name := range variables {
 		if !slices.Contains(t.manifest.Variables, name) {
@@ -68,12 +79,27 @@ func (t *Take) Remember(routes map[string]string, variables ...string) {
 	}
 }
 
-// rememberKeys saves the names of the credentials that replaying r will need.
+// rememberKeys saves the names of the credentials that replaying r, as it was sent, will need.
 func (t *Take) rememberKeys(r exchange.Request) error {
-	if u, err := url.Parse(r.URL); err == nil {
-		p, _ := provider.AtHost(u.Hostname())
-		t.Remember(nil, append(t.folder.policy.Scrubber().Variables(), p.Keys...)...)
+	sent, quoted := t.folder.policy.Scrubber().Variables()
+	u, err := url.Parse(r.URL)
+	if err != nil {
+		u = &url.URL{}
 	}
+	p, _ := provider.AtHost(u.Hostname())
+	// An AWS signature is made for "KEY/DATE/REGION/SERVICE/aws4_request".
+	signed := strings.Split(r.Header.Get("Authorization")+u.Query().Get("X-Amz-Credential"), "/")
+	isAWS := len(signed) >= 5 && strings.HasPrefix(signed[4], "aws4_request")
+	if isAWS {
+		p, _ = provider.Named("bedrock")
+	}
+	t.Remember(nil, append(sent, p.Keys...)...)
+	t.manifestMu.Lock()
+	t.manifest.Quoted = quoted
+	if isAWS && (t.manifest.Region == "" || t.manifest.Region == "us-east-1") { // global services sign for that one
+		t.manifest.Region = signed[2]
+	}
+	t.manifestMu.Unlock()
 	return t.saveManifest(false)
 }
 
@@ -82,9 +108,14 @@ func (t *Take) rememberKeys(r exchange.Request) error {
 func (t *Take) saveManifest(final bool) error {
 	t.manifestMu.Lock()
 	defer t.manifestMu.Unlock()
-	size := 1 + len(t.manifest.Routes) + len(t.manifest.Variables)
-	if size == t.manifestSaved && !final {
+	own := string(jsonval.Compact(t.manifest))
+	if own == t.manifestSaved && !final {
 		return nil
+	}
+	if t.manifestSaved == "" && !t.folder.hasManifest() {
+		if err := t.addAttributes(); err != nil {
+			return err
+		}
 	}
 	name := t.folder.name(manifestFile)
 	for { // until no other recorder has written in between
@@ -93,22 +124,69 @@ func (t *Take) saveManifest(final bool) error {
 			return err
 		}
 		stored, _ := t.folder.Manifest() // a damaged one is written afresh
-		merged := Manifest{Version: 1, Routes: maps.Clone(t.manifest.Routes), Variables: slices.Concat(stored.Variables, t.manifest.Variables)}
-		maps.Copy(merged.Routes, stored.Routes)
-		slices.Sort(merged.Variables)
-		merged.Variables = slices.Compact(merged.Variables)
-		if stored.Version == 0 || len(merged.Routes) > len(stored.Routes) || len(merged.Variables) > len(stored.Variables) {
+		merged := t.merge(stored, t.manifest)
+		if !bytes.Equal(jsonval.Compact(merged), jsonval.Compact(stored)) {
 			if swapped, err := t.files.Swap(name, old, jsonval.Indent(merged)); err != nil {
 				return err
 			} else if !swapped {
 				continue
 			}
 		}
-		t.manifestSaved = size
-		standing := maps.Clone(merged.Routes)
-		if maps.Copy(merged.Routes, t.manifest.Routes); final && !maps.Equal(standing, merged.Routes) {
-			return t.files.Stage(name, jsonval.Indent(merged))
+		t.manifestSaved = own
+		if newest := t.merge(t.manifest, stored); final && (!maps.Equal(newest.Routes, merged.Routes) || newest.Region != merged.Region) {
+			return t.files.Stage(name, jsonval.Indent(newest))
 		}
 		return nil
 	}
+}
+
+// merge joins two manifests, without their secrets. Where they differ, the first stands.
+func (t *Take) merge(first, second Manifest) Manifest {
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	merged := Manifest{Version: manifestVersion, Routes: map[string]string{}, Variables: union(first.Variables, second.Variables), Region: cmp.Or(first.Region, second.Region)}
+	merged.Quoted = slices.DeleteFunc(union(first.Quoted, second.Quoted), func(name string) bool { return slices.Contains(merged.Variables, name) })
+	for _, routes := range []map[string]string{second.Routes, first.Routes} {
+		for name, address := range routes {
+			merged.Routes[name] = t.folder.policy.Scrubber().URL(address)
+		}
+	}
+	return merged
+}
+
+// rescrubManifest saves the manifest again if the take has, as a route may hold a secret
+// that was learnt since.
+func (t *Take) rescrubManifest() error {
+	t.manifestMu.Lock()
+	saved := t.manifestSaved != ""
+	if saved {
+		t.manifestSaved = "outdated"
+	}
+	t.manifestMu.Unlock()
+	if !saved {
+		return nil
+	}
+	return t.saveManifest(false)
+}
+
+func (f *Folder) hasManifest() bool { return !f.modified(manifestFile).IsZero() }
+
+// attributes keeps git from changing the line ends of recordings, and has pull requests
+// show them folded.
+const attributes = "*.yaml -text linguist-generated\n*.json -text linguist-generated\n"
+
+func (t *Take) addAttributes() error {
+	_, err := t.files.Swap(t.folder.name(".gitattributes"), nil, []byte(attributes))
+	return err
+}
+
+// RootOf returns the cassette folder that a cassette or a shared piece lies in.
+func RootOf(path string) string {
+	dir := filepath.Dir(path)
+	if filepath.Base(dir) == staging.SharedDir {
+		dir = filepath.Dir(dir)
+	}
+	if parent := filepath.Join(dir, ".."); !(&Folder{root: dir}).hasManifest() && (&Folder{root: parent}).hasManifest() {
+		return parent
+	}
+	return dir
 }

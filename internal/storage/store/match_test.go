@@ -48,12 +48,12 @@ func keyOf(t interface{ Fatal(...any) }, policy *match.Policy, r exchange.Reques
 	if err != nil {
 		t.Fatal(err)
 	}
-	return policy.Key(clean)
+	return policy.Prepare(exchange.Exchange{Request: clean}).Key()
 }
 
 func TestWhatCountsInAMatch(t *testing.T) {
 	type rules = match.Rules
-	uuid, times := rules{Mask: []string{"uuid"}}, rules{Mask: []string{"timestamp"}}
+	uuid, times := rules{Rule: match.Rule{Mask: []string{"uuid"}}}, rules{Rule: match.Rule{Mask: []string{"timestamp"}}}
 	rpc := func(rest string) exchange.Request { return post(`{"jsonrpc":"2.0",` + rest + `}`) }
 	const wav = "RIFF\xa4\x00\x00\x00WAVEfmt \xff\xfe"
 	for name, c := range map[string]struct {
@@ -80,13 +80,13 @@ func TestWhatCountsInAMatch(t *testing.T) {
 		"order of one name":      {a: testkit.Get("https://a.test/?a=1&a=2"), b: testkit.Get("https://a.test/?a=2&a=1")},
 		"escaped colon":          {a: testkit.Get("https://a.test/v1%3A0"), b: testkit.Get("https://a.test/v1:0"), equal: true},
 		"escaped slash":          {a: testkit.Get("https://a.test/a%2Fb"), b: testkit.Get("https://a.test/a/b")},
-		"real and dummy key":     {a: testkit.Get("https://a.test/?key=real"), b: testkit.Get("https://a.test/?key=dummy"), equal: true},
+		"ordinary key":           {a: testkit.Get("https://a.test/?key=PROJ-1"), b: testkit.Get("https://a.test/?key=PROJ-2")},
 		"paging cursor":          {a: testkit.Get("https://a.test/?page_token=" + idA), b: testkit.Get("https://a.test/?page_token=" + idB)},
 		"compressed":             {a: post(testkit.Compress(t, "gzip", `{"a":1}`), "Content-Encoding: gzip"), b: post(`{"a":1}`), equal: true},
 
 		"SDK and platform": {
 			a: post("q", "User-Agent: sdk/1", "X-Stainless-Os: MacOS", "Anthropic-Version: 1"),
-			b: post("q", "User-Agent: sdk/2", "X-Stainless-Os: Linux", "Anthropic-Version: 2"), equal: true,
+			b: post("q", "User-Agent: sdk/2", "X-Stainless-Os: Linux", "Anthropic-Version: 1"), equal: true,
 		},
 		"named header": {match: rules{Headers: []string{"x-tenant"}}, a: post("q", "X-Tenant: a"), b: post("q", "X-Tenant: b")},
 
@@ -99,7 +99,7 @@ func TestWhatCountsInAMatch(t *testing.T) {
 		"their positions": {a: parts("related", "one", "\r\nfirst", "\r\nsecond"), b: parts("related", "one", "\r\nsecond", "\r\nfirst")},
 		"line endings":    {a: upload("one", "a.txt", "a\r\nb"), b: upload("one", "a.txt", "a\nb")},
 		"masked line endings": {
-			match: rules{Mask: []string{"crlf"}}, a: upload("one", "a.txt", "a\r\nb"), b: upload("two", "a.txt", "a\nb"), equal: true,
+			match: rules{Rule: match.Rule{Mask: []string{"crlf"}}}, a: upload("one", "a.txt", "a\r\nb"), b: upload("two", "a.txt", "a\nb"), equal: true,
 		},
 
 		"JSON-RPC id":           {a: rpc(`"id":3,"method":"m"`), b: rpc(`"id":"seven","method":"m"`), equal: true},
@@ -112,19 +112,19 @@ func TestWhatCountsInAMatch(t *testing.T) {
 		"argument named requestId": {a: rpc(`"id":1,"method":"get","params":{"requestId":1}`), b: rpc(`"id":1,"method":"get","params":{"requestId":2}`)},
 		"id outside JSON-RPC":      {a: post(`{"id":3,"method":"m"}`), b: post(`{"id":7,"method":"m"}`)},
 
-		"ignored path":        {match: rules{Ignore: []string{"$.system"}}, a: post(`{"system":"a","q":1}`), b: post(`{"system":"b","q":1}`), equal: true},
-		"beside that path":    {match: rules{Ignore: []string{"$.system"}}, a: post(`{"system":"a","q":1}`), b: post(`{"system":"b","q":2}`)},
-		"ignored by a filter": {match: rules{Ignore: []string{"$.m[?@.role=='system'].text"}}, a: post(`{"m":[{"role":"system","text":"a"}]}`), b: post(`{"m":[{"role":"system","text":"b"}]}`), equal: true},
-		"ignored query":       {match: rules{Ignore: []string{"nonce"}}, a: testkit.Get("https://a.test/?nonce=1"), b: testkit.Get("https://a.test/?nonce=2"), equal: true},
+		"ignored path":        {match: rules{Rule: match.Rule{Ignore: []string{"$.system"}}}, a: post(`{"system":"a","q":1}`), b: post(`{"system":"b","q":1}`), equal: true},
+		"beside that path":    {match: rules{Rule: match.Rule{Ignore: []string{"$.system"}}}, a: post(`{"system":"a","q":1}`), b: post(`{"system":"b","q":2}`)},
+		"ignored by a filter": {match: rules{Rule: match.Rule{Ignore: []string{"$.m[?@.role=='system'].text"}}}, a: post(`{"m":[{"role":"system","text":"a"}]}`), b: post(`{"m":[{"role":"system","text":"b"}]}`), equal: true},
+		"ignored query":       {match: rules{Rule: match.Rule{Ignore: []string{"nonce"}}}, a: testkit.Get("https://a.test/?nonce=1"), b: testkit.Get("https://a.test/?nonce=2"), equal: true},
 		"same pairing":        {match: uuid, a: post(fmt.Sprintf(`[%q,%q,%[1]q]`, idA, idB)), b: post(fmt.Sprintf(`[%q,%q,%[1]q]`, idX, idY)), equal: true},
 		"other pairing":       {match: uuid, a: post(fmt.Sprintf(`[%q,%q,%[1]q]`, idA, idB)), b: post(fmt.Sprintf(`[%q,%[1]q,%q]`, idX, idY))},
 		"UUID inside a name":  {match: uuid, a: post(`["doc_` + idA + `.pdf"]`), b: post(`["doc_` + idB + `.pdf"]`), equal: true},
 		"word beside a UUID":  {match: uuid, a: post(`["read ` + idA + `"]`), b: post(`["burn ` + idB + `"]`)},
 		"another day":         {match: times, a: post(`["at 2031-03-03T09:00:00Z",1930000000]`), b: post(`["at 2031-03-04T10:30:01.5+01:00",1930086400]`), equal: true},
 		"a plain date":        {match: times, a: post(`["book 2031-03-03"]`), b: post(`["book 2031-03-04"]`)},
-		"temporary folder":    {match: rules{Mask: []string{"tmpdir"}}, a: post(`["/tmp/tmpab12/in.txt"]`), b: post(`["/tmp/tmpzz99/in.txt"]`), equal: true},
-		"file in that folder": {match: rules{Mask: []string{"tmpdir"}}, a: post(`["/tmp/tmpab12/in.txt"]`), b: post(`["/tmp/tmpab12/out.txt"]`)},
-		"own pattern":         {match: rules{Mask: []string{`call_\w+`}}, a: post(`["call_a","call_b","call_a"]`), b: post(`["call_x","call_y","call_x"]`), equal: true},
+		"temporary folder":    {match: rules{Rule: match.Rule{Mask: []string{"tmpdir"}}}, a: post(`["/tmp/tmpab12/in.txt"]`), b: post(`["/tmp/tmpzz99/in.txt"]`), equal: true},
+		"file in that folder": {match: rules{Rule: match.Rule{Mask: []string{"tmpdir"}}}, a: post(`["/tmp/tmpab12/in.txt"]`), b: post(`["/tmp/tmpab12/out.txt"]`)},
+		"own pattern":         {match: rules{Rule: match.Rule{Mask: []string{`call_\w+`}}}, a: post(`["call_a","call_b","call_a"]`), b: post(`["call_x","call_y","call_x"]`), equal: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			policy := testkit.Policy(t, match.Settings{Rules: c.match})
@@ -142,13 +142,13 @@ func TestWhatCountsInAMatch(t *testing.T) {
 }
 
 func TestRulesThatCannotBeUsed(t *testing.T) {
-	for want, rules := range map[string]match.Rules{
+	for want, rules := range map[string]match.Rule{
 		"is no JSON path":         {Ignore: []string{"$.a["}},
 		"or a regular expression": {Mask: []string{"(a"}},
 		"matches empty text":      {Mask: []string{`\d*`}},
 		"would match only itself": {Mask: []string{"uuids"}},
 	} {
-		testkit.Holds(t, fmt.Sprint(rules.Check()), want)
+		testkit.Holds(t, fmt.Sprint(match.Rules{Rule: rules}.Check()), want)
 	}
 }
 
@@ -185,7 +185,7 @@ func spell(t *rapid.T, v any) string {
 func TestJSONSharesAKeyExactlyWhenItsValueIsEqual(t *testing.T) {
 	policies := []*match.Policy{
 		testkit.Policy(t, match.Settings{}),
-		testkit.Policy(t, match.Settings{Rules: match.Rules{Mask: []string{"uuid", "tmpdir"}, Ignore: []string{"$.absent"}}}),
+		testkit.Policy(t, match.Settings{Rules: match.Rules{Rule: match.Rule{Mask: []string{"uuid", "tmpdir"}, Ignore: []string{"$.absent"}}}}),
 	}
 	testkit.Property(t, func(t *rapid.T) {
 		policy := rapid.SampledFrom(policies).Draw(t, "policy")
@@ -250,14 +250,15 @@ func FuzzKey(f *testing.F) {
 	f.Fuzz(func(t *testing.T, path, contentType, body string) {
 		r := testkit.Post("https://a.test/"+path, body, "Content-Type: "+contentType)
 		dir := testkit.Recorded(t, testkit.Answer(r, 200, "reply"))
-		for _, rules := range []match.Rules{{}, {Mask: []string{"uuid", "timestamp", "crlf"}, Ignore: []string{"a"}}} {
+		for _, rules := range []match.Rules{{}, {Rule: match.Rule{Mask: []string{"uuid", "timestamp", "crlf"}, Ignore: []string{"a"}}}} {
 			folder := testkit.Open(t, dir, rules)
 			if got := replies(t, folder, r); len(got) != 1 {
 				t.Fatalf("under %v the request has the replies %q", rules, got)
 			}
-			policy, other := folder.Policy(), post("{}")
-			if policy.Key(r) != policy.Key(other) && len(policy.Differences(r, other)) == 0 {
-				t.Fatal("the keys differ, and nothing else does")
+			policy := folder.Policy()
+			clean, _ := policy.CleanRequest(r)
+			if policy.Compare(policy.Prepare(exchange.Exchange{Request: clean}), policy.Prepare(exchange.Exchange{Request: post("{}")}), nil).Matches() {
+				t.Fatal("it matches a request to another host")
 			}
 		}
 	})

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/scrub"
 )
 
 // PortableName returns name if every file system takes it as one path element,
@@ -15,8 +20,7 @@ func PortableName(name string) string {
 	if name == "" || len(name) <= longest && isPortable(name) {
 		return name
 	}
-	sum := sha256.Sum256([]byte(name))
-	return slug(name, 72) + "-" + hex.EncodeToString(sum[:5])
+	return slug(name, 72) + "-" + scopeDigest(name)
 }
 
 func isPortable(name string) bool {
@@ -44,4 +48,83 @@ func isAlnum(r rune) bool {
 
 func isCassette(name string) bool {
 	return (strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")) && name[0] != '.' && name != "retake.yaml"
+}
+
+// A cassette is named "<host and path>-<family><headers>-<content>.yaml", by digests of
+// its request. The name says where to look; what the file holds decides.
+const familyDigits, headerDigits, contentDigits = 8, 4, 12
+
+func digestsOf(address match.Address) (content, headers string) {
+	return hex.EncodeToString(address.Content[:contentDigits/2]), hex.EncodeToString(address.Headers[:headerDigits/2])
+}
+
+func familyOf(r *match.Request) string { return fmt.Sprintf("%0*x", familyDigits, r.Family()) }
+
+func fileName(dir string, r *match.Request, address match.Address) string {
+	content, headers := digestsOf(address)
+	return path.Join(dir, endpointSlug(r.Endpoint())+"-"+familyOf(r)+headers+"-"+content+".yaml")
+}
+
+// parseName returns the digests in a file's name. An older retake wrote only the content's,
+// and another tool neither.
+func parseName(file string) (family, content string) {
+	parts := strings.Split(strings.TrimSuffix(path.Base(file), ".yaml"), "-")
+	for len(parts) > 1 && parts[len(parts)-1] == "2" { // the usual name was taken
+		parts = parts[:len(parts)-1]
+	}
+	isDigest := func(i int) bool {
+		return i > 0 && len(parts[i]) == contentDigits && strings.Trim(parts[i], "0123456789abcdef") == ""
+	}
+	last := len(parts) - 1
+	if !isDigest(last) {
+		return "", ""
+	}
+	if isDigest(last - 1) {
+		family = parts[last-1][:familyDigits]
+	}
+	return family, parts[last]
+}
+
+const scopeDigits = 10
+
+func scopeDigest(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:scopeDigits/2])
+}
+
+// newScopeDir returns the name for a scope's folder, which holds none of its secrets.
+// Two scopes that differ only in a secret still get two folders.
+func (f *Folder) newScopeDir(scope string) string {
+	clean := f.policy.Scrubber().Text(scope)
+	if clean == scope {
+		return PortableName(scope)
+	}
+	// A variable's stand-in is the same in each run, and its value need not be.
+	if !slices.ContainsFunc(scrub.FindStandIns(clean), func(s scrub.Span) bool { return s.Variable() == "" }) {
+		scope = clean
+	}
+	return slug(scrub.Bare(clean), 72) + "-" + scopeDigest(scope)
+}
+
+// ScopeDir returns the sub-folder that holds a scope.
+func (f *Folder) ScopeDir(scope string) string {
+	if scope == "" {
+		return ""
+	}
+	dir, top := f.newScopeDir(scope), f.listing("")
+	if top.dirs[dir] {
+		return dir
+	}
+	// It may have been recorded by a run that knew other secrets, or by an older retake.
+	for _, other := range []string{top.dirsByDigest[scopeDigest(scope)], PortableName(scope), PortableName(scrub.Bare(f.policy.Scrubber().Text(scope)))} {
+		if top.dirs[other] {
+			return other
+		}
+	}
+	return dir
+}
+
+func endpointSlug(endpoint string) string {
+	_, place, _ := strings.Cut(scrub.Bare(endpoint), "://")
+	return strings.ToLower(slug(place, 48))
 }

@@ -1,6 +1,14 @@
 package store
 
-import "time"
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/retake/retake/internal/storage/exchange"
+)
 
 // Sweep removes the secrets learnt since the last sweep from all that the take has
 // written: now if that holds nothing up, and otherwise in a moment.
@@ -11,7 +19,8 @@ func (t *Take) Sweep() {
 		return
 	}
 	now := t.sweeps.due() && t.gate.TryLock()
-	if t.sweepSet = !now; t.sweepSet {
+	t.sweepSet = !now
+	if !now {
 		time.AfterFunc(time.Until(t.sweeps.next), func() {
 			t.gate.Lock()
 			defer t.gate.Unlock()
@@ -31,49 +40,78 @@ func (t *Take) sweepUnlessEnded() {
 	}
 }
 
-// sweep removes credentials learnt late from all that the take has written. A
-// request that changes by it moves to the draft of its new key. The caller holds
-// the gate.
+// sweep removes credentials learnt late from all that the take has written. The caller
+// holds the gate.
 func (t *Take) sweep() {
-	policy := t.folder.policy
-	start, generation := time.Now(), policy.Scrubber().Generation()
-	changed := map[*draft]bool{}
-	var moved []*draft
-	for _, d := range t.drafts {
-		if d.generation == generation {
-			continue
+	start, generation := time.Now(), t.folder.policy.Scrubber().Generation()
+	for _, s := range slices.Collect(maps.Values(t.scopes)) {
+		renamed, changed := t.view.ScopeDir(s.name) != s.dir, false
+		for _, d := range slices.Collect(maps.Values(s.drafts)) {
+			if d.generation != generation || renamed {
+				again, err := t.rescrub(s, d, generation, renamed)
+				changed = changed || again
+				t.fail(err)
+			}
 		}
-		name := fileName(d.dir, d.exchanges[0].Request, d.key)
-		if !d.rescrub(generation) {
-			continue
+		if changed {
+			t.fail(t.files.Collect(t.folder.name(s.dir)))
 		}
-		request := d.exchanges[0].Request
-		misnamed := d.written != nil && fileName(d.dir, request, d.key) != name // a mask hid the change from the key
-		if policy.Key(request) == d.key && !misnamed {
-			changed[d] = true
-		} else {
-			moved = append(moved, d)
-			delete(t.drafts, d.draftID)
+		if renamed {
+			delete(t.scopes, s.dir)
+			moved := t.lockScope(s.name)
+			moved.verdict = cmp.Or(moved.verdict, s.verdict)
+			moved.mu.Unlock()
 		}
-	}
-	for _, d := range moved {
-		for _, e := range d.exchanges {
-			next := t.draft(d.dir, e.Request)
-			next.insert(d.round, e, generation)
-			changed[next] = true
-		}
-	}
-	for d := range changed {
-		t.fail(d.save())
-	}
-	for _, d := range moved {
-		t.fail(d.withdraw())
 	}
 	for _, d := range t.documents {
 		t.fail(t.saveDocument(d))
+	}
+	if t.swept != generation {
+		t.fail(t.rescrubManifest())
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.swept, t.sweepSet = generation, false
 	t.sweeps.spent(start)
+}
+
+// rescrub cleans a draft's exchanges again. If any changes, or the draft must move, they
+// are added afresh, since their address may have changed too.
+func (t *Take) rescrub(s *scopeTake, d *draft, generation int64, mustMove bool) (again bool, err error) {
+	policy, name := t.folder.policy, t.folder.name(d.file)
+	if d.pending {
+		if err := t.save(s, d); err != nil {
+			return false, err
+		}
+	}
+	if !t.files.Has(name) {
+		return false, nil // it could not be saved, as the take knows
+	}
+	exchanges, err := t.readDraft(d)
+	if err != nil || len(exchanges) != len(d.items) {
+		return false, err
+	}
+	for i, e := range exchanges {
+		exchanges[i], _ = policy.Clean(e) // only decoding can fail, and e has been through it
+		mustMove = mustMove || !exchanges[i].Equal(e)
+		if reasons := alterations(policy, e.Response, exchanges[i].Response); reasons != nil {
+			d.items[i].altered = reasons
+		}
+	}
+	d.generation = generation
+	if !mustMove {
+		return false, nil
+	}
+	// The old file stays in the folder until the new one is there, in case of a kill.
+	delete(s.drafts, d.address)
+	delete(s.names, d.file)
+	for i, e := range exchanges {
+		if !d.items[i].copied {
+			err = errors.Join(err, t.addClean(exchange.Scope{Name: s.name, Round: d.round}, e, generation, d.items[i].altered))
+		}
+	}
+	if !s.names[d.file] {
+		err = errors.Join(err, t.files.Unstage(name))
+	}
+	return true, err
 }

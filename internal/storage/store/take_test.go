@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,8 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/internal/testkit"
@@ -23,17 +26,19 @@ func open(t *testing.T, dir string) *store.Folder {
 	return testkit.Open(t, dir, match.Rules{})
 }
 
-// replies returns the bodies that a folder holds for a request.
+// replies returns the bodies that replay would give a request, one after another.
 func replies(t *testing.T, folder *store.Folder, r exchange.Request) (bodies []string) {
 	t.Helper()
 	clean, err := folder.Policy().CleanRequest(r)
 	testkit.Check(t, err)
-	entries, err := folder.Find("", clean, folder.Policy().Key(clean))
-	testkit.Check(t, err)
-	for _, entry := range entries {
-		bodies = append(bodies, string(entry.Response.Body))
+	for p := player.New(folder, player.Options{}); ; {
+		hit, err := p.Next(exchange.Scope{}, folder.Policy().Prepare(exchange.Exchange{Request: clean}))
+		if miss, ok := errors.AsType[*player.Miss](err); ok {
+			testkit.Check(t, miss.Cause)
+			return bodies
+		}
+		bodies = append(bodies, scrub.Bare(string(hit.Response.Body)))
 	}
-	return bodies
 }
 
 func wantReplies(t *testing.T, dir, prompt string, want ...string) {
@@ -72,8 +77,8 @@ func TestRecordingAgain(t *testing.T) {
 		"a retried failure is no failure":     {"a", "429 b", "429 b", ""},
 		"failures alone do not":               {"a", "401 401", "a", "401 401"},
 		"nor does a stream without its end":   {"a", "cut", "a", "cut"},
-		"fewer replies keep the surplus":      {"a b c", "x", "x b c", ""},
-		"but not one of failures alone":       {"500 500 500", "x", "x", ""},
+		"replies are replaced together":       {"pending pending done", "done", "done", ""},
+		"nor does a failure after a success":  {"a b", "a 429", "a b", "a 429"},
 		"more replies are added":              {"a", "a b", "a b", ""},
 		"many replies are saved all together": {"a", strings.Repeat("x y ", 40), strings.Repeat("x y ", 40), ""},
 	} {
@@ -91,13 +96,15 @@ func TestRecordingAgain(t *testing.T) {
 	}
 }
 
-func TestNewRequestsAreSavedAtOnceAndReplacementsWait(t *testing.T) {
+func TestAScopeShowsAtOnceUntilItReplacesSomething(t *testing.T) {
 	dir := testkit.Recorded(t, testkit.OK("a", "old"), testkit.OK("b", "old"), testkit.OK("untouched", "old"))
 	recording := open(t, dir).NewTake()
-	for _, prompt := range []string{"a", "b", "c"} {
+	testkit.Check(t, recording.Add(exchange.Scope{}, testkit.OK("c", "new")))
+	wantReplies(t, dir, "c", "new")
+	for _, prompt := range []string{"a", "b"} {
 		testkit.Check(t, recording.Add(exchange.Scope{}, testkit.OK(prompt, "new")))
 	}
-	wantReplies(t, dir, "c", "new")
+	wantReplies(t, dir, "c")
 	wantReplies(t, dir, "a", "old")
 	if _, _, err := staging.Accept(dir, false); err == nil {
 		t.Error("a take was accepted while it was being recorded")
@@ -105,7 +112,7 @@ func TestNewRequestsAreSavedAtOnceAndReplacementsWait(t *testing.T) {
 
 	summary, err := recording.Close()
 	testkit.Check(t, err)
-	if summary.New != 1 || summary.KeptAside != 2 {
+	if summary.New != 1 || summary.KeptAside != 3 {
 		t.Errorf("the summary is %+v", summary)
 	}
 	wantReplies(t, dir, "a", "old")
@@ -116,6 +123,7 @@ func TestNewRequestsAreSavedAtOnceAndReplacementsWait(t *testing.T) {
 	accept(t, dir)
 	wantReplies(t, dir, "a", "new")
 	wantReplies(t, dir, "b", "new")
+	wantReplies(t, dir, "c", "new")
 	wantReplies(t, dir, "untouched", "old")
 }
 
@@ -161,7 +169,7 @@ func TestALaterRoundReplacesAnEarlierOne(t *testing.T) {
 }
 
 func TestAPartialRunUnderAMaskReplacesOnlyItsOwnReply(t *testing.T) {
-	dir, masked := t.TempDir(), match.Rules{Mask: []string{"uuid"}}
+	dir, masked := t.TempDir(), match.Rules{Rule: match.Rule{Mask: []string{"uuid"}}}
 	testkit.Save(t, testkit.Open(t, dir, masked), testkit.OK(idA, "old A"), testkit.OK(idB, "old B"))
 	testkit.Save(t, testkit.Open(t, dir, masked), testkit.OK(idB, "new B"))
 	wantReplies(t, dir, idA, "old A")
@@ -217,8 +225,9 @@ func TestAnExchangeThatIsLostKeepsTheTakeAside(t *testing.T) {
 func TestTheSummaryWarns(t *testing.T) {
 	summary := testkit.Save(t, open(t, t.TempDir()),
 		testkit.OK("q", "a"), testkit.OK("q", "b"), testkit.OK("same", "a"), testkit.OK("same", "a"),
-		testkit.OK(`{"password":"right"}`, "in"), testkit.OK(`{"password":"wrong"}`, "out"))
-	if len(summary.Ambiguous) != 1 || len(summary.Merged) != 1 || summary.Ambiguous[0] == summary.Merged[0] {
+		testkit.Answer(testkit.Post("https://a.test/login", `{"password":"right"}`), 200, "in"),
+		testkit.Answer(testkit.Post("https://a.test/login", `{"password":"wrong"}`), 200, `{"token":"9fKq2LmZx81Vb0RtAa"}`))
+	if len(summary.Ambiguous) != 1 || len(summary.Altered) != 1 {
 		t.Errorf("the summary is %+v", summary)
 	}
 }
@@ -230,7 +239,7 @@ func TestACredentialLearntLateLeavesWhatWasWritten(t *testing.T) {
 		match match.Rules
 	}{
 		"with no rule":      {token: token},
-		"in a masked value": {token: idA, match: match.Rules{Mask: []string{"uuid"}}},
+		"in a masked value": {token: idA, match: match.Rules{Rule: match.Rule{Mask: []string{"uuid"}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := testkit.Recorded(t, testkit.OK("replaced", "old"))
@@ -293,7 +302,6 @@ func TestRewritingAnotherToolsFileScrubsIt(t *testing.T) {
 	testkit.Save(t, open(t, dir), testkit.OK("a", "new a"))
 	wantReplies(t, dir, "a", "new a")
 	wantReplies(t, dir, "b", "old b")
-	testkit.Nowhere(t, dir, "old a")
 	testkit.Nowhere(t, dir, "PLANTED")
 
 	dir = foreignFolder(t)

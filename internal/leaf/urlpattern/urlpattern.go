@@ -1,0 +1,87 @@
+// Package urlpattern matches URLs against patterns such as "*.example.com",
+// "localhost:9200" and "https://api.example.com/v1/traces/*/spans".
+package urlpattern
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/match"
+)
+
+// A Pattern is a host, with an optional scheme, port and path. A * in the host stands
+// for any text, and one in the path for any text within a segment. A path also matches
+// all that lies below it.
+type Pattern struct {
+	text, scheme, host, port string
+	segments                 []string
+}
+
+// Parse reads a pattern. One that no URL could match is an error.
+func Parse(text string) (Pattern, error) {
+	p := Pattern{text: text}
+	rest := text
+	if scheme, after, ok := strings.Cut(text, "://"); ok {
+		p.scheme, rest = strings.ToLower(scheme), after
+	}
+	authority, path, _ := strings.Cut(rest, "/")
+	p.host = strings.Trim(strings.ToLower(authority), "[]")
+	if host, port, err := net.SplitHostPort(authority); err == nil {
+		p.host, p.port = strings.ToLower(host), port
+	}
+	p.segments = strings.FieldsFunc(path, func(c rune) bool { return c == '/' })
+
+	_, notAddress := netip.ParseAddr(p.host)
+	_, badPort := strconv.ParseUint(cmp.Or(strings.Trim(p.port, "*"), "0"), 10, 16)
+	switch {
+	case p.scheme != "" && p.scheme != "http" && p.scheme != "https":
+		return p, p.wrong("its scheme is not http or https")
+	case p.host == "" || strings.HasPrefix(p.host, "."):
+		return p, p.wrong("it has no host; * stands for any")
+	case notAddress != nil && strings.Trim(p.host, "abcdefghijklmnopqrstuvwxyz0123456789.-_*") != "":
+		return p, p.wrong("no host has such a name")
+	case badPort != nil:
+		return p, p.wrong("its port is no number up to 65535")
+	case strings.ContainsAny(path, "?# "):
+		return p, p.wrong("a query or a fragment cannot be matched")
+	}
+	return p, nil
+}
+
+func (p Pattern) wrong(why string) error {
+	return fmt.Errorf("%q can match nothing: %s; write a host or a URL, such as *.example.com or example.com/v1/traces", p.text, why)
+}
+
+// ParseAll reads several patterns.
+func ParseAll(texts ...string) (patterns []Pattern, err error) {
+	patterns = make([]Pattern, len(texts))
+	for i, text := range texts {
+		if patterns[i], err = Parse(text); err != nil {
+			return nil, err
+		}
+	}
+	return patterns, nil
+}
+
+// Match reports whether u fits the pattern.
+func (p Pattern) Match(u *url.URL) bool {
+	if u.Host == "" || !match.Match(strings.ToLower(u.Hostname()), p.host) || p.scheme != "" && p.scheme != u.Scheme {
+		return false
+	}
+	if port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]); p.port != "" && !match.Match(port, p.port) {
+		return false
+	}
+	segments := strings.Split(strings.TrimPrefix(u.Path, "/"), "/")
+	return len(segments) >= len(p.segments) && slices.EqualFunc(segments[:len(p.segments)], p.segments, match.Match)
+}
+
+// Any reports whether u fits one of patterns.
+func Any(patterns []Pattern, u *url.URL) bool {
+	return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.Match(u) })
+}

@@ -1,0 +1,87 @@
+package config
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/storage/scrub"
+)
+
+// Root returns the project's folder, as an absolute path: that of the settings file or,
+// with none, of the git repository, or else Dir.
+func (c *Config) Root() string {
+	start, _ := filepath.Abs(c.Dir) // with no working folder there is no project
+	if _, err := os.Stat(c.Path()); err == nil {
+		return start
+	}
+	return cmp.Or(repositoryOf(start), start)
+}
+
+func repositoryOf(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
+// Dotenv returns the NAME=value pairs in the project's .env* files, which programs load
+// for themselves. Later pairs are likelier to be the ones in use.
+func (c *Config) Dotenv() (pairs []string) {
+	work, _ := os.Getwd() // with none, only the project's files count
+	root := c.Root()
+	dirs := []string{work}
+	for dir := work; dir != root && files.Within(root, dir); {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range []string{root, repositoryOf(root)} {
+		if dir != "" && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	var paths []string
+	for _, dir := range slices.Backward(dirs) {
+		paths = append(paths, dotenvFiles(dir, dir == work)...)
+	}
+	for _, path := range paths {
+		vars, _ := environ.ReadFile(path) // what can be read of a broken file is still secret
+		for name, value := range vars {
+			// An example's values are advice, such as "your-key-here".
+			if !isExample(path) || scrub.MachineMade([]byte(value)) {
+				pairs = append(pairs, name+"="+value)
+			}
+		}
+	}
+	return pairs
+}
+
+func isExample(path string) bool {
+	return slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(path))
+}
+
+// dotenvFiles returns those in dir, with .env and .env.local last. If deep, those of the
+// packages below it come first.
+func dotenvFiles(dir string, deep bool) (paths []string) {
+	var usual []string
+	entries, _ := os.ReadDir(dir) // a folder that cannot be read has none
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case !entry.IsDir() && (name == ".env" || name == ".env.local"):
+			usual = append(usual, filepath.Join(dir, name))
+		case !entry.IsDir() && strings.HasPrefix(name, ".env"):
+			paths = append(paths, filepath.Join(dir, name))
+		case entry.IsDir() && deep && slices.Contains([]string{"apps", "packages", "services"}, name):
+			paths = append(dotenvFiles(filepath.Join(dir, name), true), paths...)
+		case entry.IsDir() && deep && name[0] != '.':
+			paths = append([]string{filepath.Join(dir, name, ".env"), filepath.Join(dir, name, ".env.local")}, paths...)
+		}
+	}
+	return append(paths, usual...)
+}

@@ -1,0 +1,60 @@
+package session
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/run/proxy"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/scrub"
+)
+
+// Placeholder returns the value that stands for a credential variable in replay. Each
+// variable has its own, so that recordings that differ only by credential are told apart.
+// Those of a folder's first version could not be, and share one.
+func (s *Session) Placeholder(variable string) string {
+	value := scrub.Placeholder
+	if s.manifest.Version != 1 {
+		value += "-" + variable
+	}
+	s.Scrubber().LearnVariable(variable, value)
+	return value
+}
+
+// placeholders returns what to set, on top of env, for a program to start with no keys.
+func (t *Transport) placeholders(env environ.Env) environ.Env {
+	s, variables := t.session, environ.Env{}
+	if t.Source != Replay && t.Source != ReplayOrLive {
+		return variables
+	}
+	known := environ.From(s.opts.Settings.Dotenv()).With(env)
+	_, noAWSFiles := os.Stat(filepath.Join(s.run.Folders["home"], ".aws"))
+	hasAWS := noAWSFiles == nil || env.Get("AWS_PROFILE") != "" || env.Get("AWS_CONFIG_FILE") != "" || env.Get("AWS_SHARED_CREDENTIALS_FILE") != ""
+	set := func(name string, evenIfSet bool) {
+		// A run that may go live must not hide the real key, wherever the program finds that.
+		isSet := known.Get(name) != "" || t.Source == ReplayOrLive && hasAWS && strings.HasPrefix(name, "AWS_")
+		if proxy.IsIdentifier(name) && scrub.IsCredentialName(name) && (!isSet || evenIfSet && t.Source == Replay) {
+			variables[name] = s.Placeholder(name)
+		}
+	}
+	for _, name := range s.manifest.Variables {
+		set(name, true)
+	}
+	for _, name := range s.manifest.Quoted { // its own value may open a local database
+		set(name, false)
+	}
+	for _, p := range provider.All() {
+		for _, name := range p.KeyVars() {
+			if env.Get(name) != "" {
+				set(name, true)
+			}
+		}
+	}
+	isRegion := strings.Trim(s.manifest.Region, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+	if s.manifest.Region != "" && isRegion && env.Get("AWS_REGION")+env.Get("AWS_DEFAULT_REGION") == "" && noAWSFiles != nil {
+		variables["AWS_REGION"], variables["AWS_DEFAULT_REGION"] = s.manifest.Region, s.manifest.Region
+	}
+	return variables
+}

@@ -1,0 +1,92 @@
+package session
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/scrub"
+)
+
+// topUp is the state of a run that replays what it has and records the rest.
+type topUp struct {
+	topUpMu sync.Mutex
+	// donors holds, for each scope with no recordings, the scopes that it may have been
+	// renamed from: those that have answered all its requests so far, and alike.
+	donors map[exchange.Scope][]string
+	lender *player.Player
+	// issuers holds the replayed calls whose replies had tokens, by each token's stand-in.
+	issuers map[string]*issuer
+}
+
+// topUp answers a call from its hit, which may be nil, or else from the network.
+func (t *Transport) topUp(c *call, hit *player.Hit) (*http.Response, error) {
+	s := t.session
+	if hit == nil && c.prepared != nil && s.inPlace && !t.Fixed {
+		hit = s.borrow(c)
+	}
+	if hit == nil {
+		return t.record(c)
+	}
+	// A failure that says nothing about the request is worth another try, if that can do no harm.
+	isModel, isRead := provider.Generates(c.req.URL.Path), c.req.Method == http.MethodGet || c.req.Method == http.MethodHead
+	isRefusal := hit.Response.Status == http.StatusUnauthorized || hit.Response.Status == http.StatusForbidden
+	if hit.OnlyFailures && (isModel || isRead && !isRefusal) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
+		return t.record(c)
+	}
+	if !isModel {
+		s.noteIssuer(c, hit.Response)
+	}
+	return t.serve(c, hit)
+}
+
+// borrow answers a renamed test from its old scope, or returns nil.
+func (s *Session) borrow(c *call) *player.Hit {
+	if c.scope.Name == "" || !s.from.IsEmpty(c.scope.Name) {
+		return nil
+	}
+	s.topUpMu.Lock()
+	defer s.topUpMu.Unlock()
+	if s.donors == nil {
+		s.donors, s.lender = map[exchange.Scope][]string{}, player.New(s.from, s.opts.Player)
+	}
+	donors, known := s.donors[c.scope]
+	if !known {
+		donors = s.idleScopes(c.scope.Name)
+	}
+	var hit *player.Hit
+	s.donors[c.scope] = slices.DeleteFunc(donors, func(donor string) bool {
+		own, err := s.lender.Next(exchange.Scope{Name: donor, Round: c.scope.Name + c.scope.Round}, c.prepared)
+		if err != nil {
+			return true
+		}
+		hit = cmp.Or(hit, own)
+		return match.ReplyKey(own.Response) != match.ReplyKey(hit.Response)
+	})
+	c.borrowed = hit != nil
+	return hit
+}
+
+// idleScopes returns the scopes that the run has not asked for, those named most like
+// scope first.
+func (s *Session) idleScopes(scope string) []string {
+	asked := map[string]bool{"": true}
+	for _, name := range s.player.Scopes() {
+		asked[s.from.ScopeDir(name)] = true
+	}
+	all, _ := s.from.Scopes() // with no list there is nothing to borrow
+	idle, dir := slices.DeleteFunc(all, func(name string) bool { return asked[name] }), s.from.ScopeDir(scope)
+	distance := map[string]int{}
+	for _, name := range idle {
+		distance[name] = levenshtein.ComputeDistance(name, dir)
+	}
+	slices.SortStableFunc(idle, func(a, b string) int { return distance[a] - distance[b] })
+	return idle
+}

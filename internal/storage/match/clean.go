@@ -1,0 +1,134 @@
+package match
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/scrub"
+)
+
+// A Captured is a live request, read whole.
+type Captured struct {
+	// Sent is the request as its client sent it, secrets and all.
+	Sent exchange.Request
+
+	clean      *exchange.Request
+	generation int64 // of the scrubber, when clean was made
+}
+
+// Capture reads and closes the body of req, and learns its credentials.
+func (p *Policy) Capture(req *http.Request) (c *Captured, err error) {
+	p.scrubber.LearnHeader(req.Header)
+	c = &Captured{Sent: exchange.Request{Method: cmp.Or(req.Method, http.MethodGet), URL: exchange.FiledURL(req), Header: req.Header.Clone(), Strict: true}}
+	if req.Body != nil && req.Body != http.NoBody {
+		defer req.Body.Close()
+		c.Sent.Body, err = httpbody.Read(req.Body, req.ContentLength, p.settings.MaxBody)
+	}
+	return c, p.explain("the request body", err)
+}
+
+// Clean returns [Policy.CleanRequest] of the request. It does the work only once,
+// unless p learns another secret.
+func (c *Captured) Clean(p *Policy) (exchange.Request, error) {
+	if generation := p.scrubber.Generation(); c.clean == nil || c.generation != generation {
+		clean, err := p.CleanRequest(c.Sent)
+		if err != nil {
+			return clean, err
+		}
+		c.clean, c.generation = &clean, generation
+	}
+	return *c.clean, nil
+}
+
+// CleanRequest returns r as it is stored and matched: decoded, scrubbed, and without the
+// headers that describe the client or the moment.
+func (p *Policy) CleanRequest(r exchange.Request) (exchange.Request, error) {
+	header, body, err := httpbody.Decode(r.Header, r.Body, p.settings.MaxBody)
+	if err != nil {
+		return r, p.explain("the decoded request body", err)
+	}
+	scrubber := p.scrubber
+	if !IsConversation(r.URL, body) {
+		scrubber = scrubber.ForService()
+	}
+	r.URL = scrubber.URL(r.URL)
+	r.Body = scrubber.Body(header.Get("Content-Type"), body)
+	r.Placeholder = r.Placeholder || p.onlyPlaceholders(header)
+	r.Header = p.cleanRequestHeader(header)
+	return r, nil
+}
+
+// IsConversation reports whether a request is to a model, as opposed to another service.
+func IsConversation(address string, body []byte) bool {
+	path, _, _ := strings.Cut(address, "?")
+	return provider.Generates(path) || strings.Contains(path, "okens") && bytes.Contains(body, []byte(`"role"`)) // count_tokens, countTokens
+}
+
+// Clean returns e as it is stored. Cleaning it again changes nothing, unless the
+// policy has learnt a credential since.
+func (p *Policy) Clean(e exchange.Exchange) (exchange.Exchange, error) {
+	return p.CleanCaptured(&Captured{Sent: e.Request}, e)
+}
+
+// CleanCaptured is like [Policy.Clean], with c for the request of e.
+func (p *Policy) CleanCaptured(c *Captured, e exchange.Exchange) (_ exchange.Exchange, err error) {
+	p.scrubber.LearnHeader(c.Sent.Header)
+	p.scrubber.LearnHeader(e.Response.Header)
+	for known := int64(-1); known != p.scrubber.Generation(); { // each side may name a secret of the other
+		known = p.scrubber.Generation()
+		if e.Request, err = c.Clean(p); err != nil {
+			return e, err
+		}
+		if e.Response, err = p.cleanResponse(e.Response); err != nil {
+			return e, err
+		}
+	}
+	return e, nil
+}
+
+func (p *Policy) cleanResponse(r exchange.Response) (exchange.Response, error) {
+	r.Header, r.Spelling = p.cleanResponseHeader(r.Header, r.Spelling)
+	r.Error = p.scrubber.Text(r.Error)
+	if len(r.Body) == 0 {
+		return r, nil // the headers of a reply to HEAD describe a body that is elsewhere
+	}
+	header, body, err := httpbody.Decode(r.Header, r.Body, p.settings.MaxBody)
+	if errors.Is(err, httpbody.ErrTooLarge) {
+		return r, p.TooLarge("the decoded reply")
+	}
+	clean := p.scrubber.Body(r.ContentType(), body)
+	switch {
+	case r.Encoded && bytes.Equal(clean, body):
+		return r, nil
+	case r.Encoded && r.Header.Get("Content-Encoding") == "gzip":
+		r.SetBody(httpbody.Gzip(clean))
+		return r, nil
+	case err != nil && r.End == exchange.Complete && provider.ProgressOf(r.ContentType(), body) != provider.Finished:
+		// A client that leaves at a stream's last event cuts off only the coding's trailer.
+		r.End, r.Error = exchange.Broken, "decode the body: "+err.Error()
+	}
+	r.Header, r.Encoded = header, false
+	r.SetBody(clean)
+	return r, nil
+}
+
+// ReplyKey is equal for two clean replies that a client would take for the same: they
+// differ at most in dates, request ids, rate limits, timing and credentials.
+func ReplyKey(r exchange.Response) Key {
+	parts := []string{strconv.Itoa(r.Status), string(r.End)}
+	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
+		if !momentHeaders.has(name) {
+			parts = append(parts, name, scrub.Bare(strings.Join(r.Header[name], "\n")))
+		}
+	}
+	return hash(scrub.BareBytes(r.Body), parts...)
+}

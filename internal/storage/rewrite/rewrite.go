@@ -1,0 +1,155 @@
+// Package rewrite edits the text that a body carries, wherever a client would read it:
+// in JSON strings, in JSON inside those, and split across the events of a stream. The
+// body stays valid, and every byte that is not edited stays as it was.
+package rewrite
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/splice"
+	"github.com/retake/retake/internal/storage/provider"
+)
+
+// Rules say what to edit.
+type Rules interface {
+	// Text returns the edits for plain text, sorted and not overlapping.
+	Text(text []byte) []splice.Edit
+	// Literal decides a JSON string or number as a whole. If it reports false, the
+	// literal is read as text.
+	Literal(l *Literal) (text []byte, decided bool)
+}
+
+// A Literal is a string or number in a JSON text: a value, or a member's name.
+type Literal struct {
+	// Text is its content, unquoted.
+	Text []byte
+	// Path holds the names of the members that it stands in, the innermost last. It is
+	// empty for a member's name.
+	Path [][]byte
+	// Label is the value of the member before, if that is called "name" or "key", as in
+	// {"name": "API_KEY", "value": "…"}.
+	Label []byte
+
+	start, end int
+	isString   bool
+}
+
+// Name returns the name of the member that l is the value of, or is listed in.
+func (l *Literal) Name() []byte {
+	if len(l.Path) == 0 {
+		return nil
+	}
+	return l.Path[len(l.Path)-1]
+}
+
+// maxNesting is how many levels of JSON inside a JSON string are read as JSON.
+const maxNesting = 4
+
+// Text returns text with the rules applied once. It returns text itself if none applies.
+func Text(r Rules, text []byte) []byte { return splice.Apply(text, Edits(r, text)) }
+
+// Edits returns the edits that [Text] would make.
+func Edits(r Rules, text []byte) []splice.Edit { return edits(r, text, 0) }
+
+func edits(r Rules, text []byte, nesting int) (found []splice.Edit) {
+	read := 0
+	if nesting < maxNesting && jsonval.IsDocument(text) {
+		read = literals(text, func(l *Literal) {
+			if edited, _ := l.edit(r, nesting); !bytes.Equal(edited, l.Text) {
+				found = append(found, l.replace(edited))
+			}
+		})
+	}
+	for _, e := range r.Text(text[read:]) {
+		found = append(found, splice.Edit{Start: e.Start + read, End: e.End + read, With: e.With})
+	}
+	return found
+}
+
+// edit returns the literal's new text, and whether the rules decided it as a whole.
+func (l *Literal) edit(r Rules, nesting int) (_ []byte, decided bool) {
+	if text, decided := r.Literal(l); decided {
+		return text, true
+	}
+	// A step's output may be a whole stream.
+	if nesting == 0 && (bytes.HasPrefix(l.Text, []byte("data:")) || bytes.HasPrefix(l.Text, []byte("event:"))) && bytes.IndexByte(l.Text, '\n') > 0 {
+		return Stream(r, provider.Events("", l.Text), l.Text), false
+	}
+	return splice.Apply(l.Text, edits(r, l.Text, nesting+1)), false
+}
+
+func (l *Literal) replace(text []byte) splice.Edit {
+	if !l.isString && len(text) > 0 && text[0]-'0' <= 9 && jsonval.Valid(text) { // a number stays one if it can
+		return splice.Edit{Start: l.start, End: l.end, With: string(text)}
+	}
+	return splice.Edit{Start: l.start, End: l.end, With: string(jsonval.Compact(string(text)))}
+}
+
+// A reader holds what reading one JSON text needs, so that it can be used again.
+type reader struct {
+	jsontext.Decoder
+	buffer  bytes.Buffer
+	literal Literal
+	path    [][]byte // the latest name in each object that is open
+}
+
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+// literals visits the literals of the JSON value that text starts with, and returns how
+// much of text it has read. A value that is cut short is read as far as it goes. The
+// literal is valid only during the visit.
+func literals(text []byte, visit func(*Literal)) (read int) {
+	r := readers.Get().(*reader)
+	defer readers.Put(r)
+	r.buffer, r.path = *bytes.NewBuffer(text), r.path[:0]
+	r.Reset(&r.buffer, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	var label []byte
+	for read == 0 || r.StackDepth() > 0 {
+		kind := r.PeekKind()
+		if kind != '"' && kind != '0' {
+			if _, err := r.ReadToken(); err != nil {
+				break
+			}
+			label, read = nil, int(r.InputOffset())
+			if kind == '{' {
+				r.path = append(r.path, nil)
+			} else if kind == '}' {
+				r.path = r.path[:len(r.path)-1]
+			}
+			continue
+		}
+		raw, err := r.ReadValue()
+		if err != nil {
+			break
+		}
+		read = int(r.InputOffset())
+		l := &r.literal
+		*l = Literal{start: read - len(raw), end: read, isString: kind == '"'}
+		l.Text = unquote(text[l.start:l.end])
+		if container, n := r.StackIndex(r.StackDepth()); container == '{' && n%2 == 1 {
+			r.path[len(r.path)-1] = l.Text
+		} else {
+			l.Path, l.Label, label = r.path, label, nil
+			if name := l.Name(); bytes.EqualFold(name, []byte("name")) || bytes.EqualFold(name, []byte("key")) {
+				label = l.Text
+			}
+		}
+		visit(l)
+	}
+	return read
+}
+
+func unquote(raw []byte) []byte {
+	switch {
+	case raw[0] != '"':
+		return raw
+	case bytes.IndexByte(raw, '\\') < 0:
+		return raw[1 : len(raw)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, raw) // its only error is invalid UTF-8, which it mends
+	return text
+}

@@ -1,0 +1,131 @@
+package scrub
+
+import (
+	"cmp"
+	"encoding/base64"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/random"
+)
+
+// IsCredentialHeader reports whether a header with that value carries a credential.
+// X-Service-Key: 9fKq2LmZx81Vb0Rt does, and X-Tenant-Key: acme does not.
+func (s *Scrubber) IsCredentialHeader(name, value string) bool {
+	switch levelOf([]byte(name)) {
+	case ordinary:
+		return false
+	case possible:
+		s.mu.RLock()
+		defer s.mu.RUnlock()
+		return s.secrets[value] != nil || strings.Contains(value, Marker) || MachineMade([]byte(strings.TrimPrefix(value, "Bearer ")))
+	}
+	lower := strings.ToLower(name)
+	return value != "" && !strings.HasPrefix(lower, "access-control-") && !strings.HasSuffix(lower, "-scopes")
+}
+
+// LearnHeader learns the credentials and cookies in the header of a request or a reply.
+func (s *Scrubber) LearnHeader(header http.Header) {
+	for name, values := range header {
+		for _, value := range values {
+			s.credential(name, value, func(known *secret) string {
+				known.markSent()
+				return ""
+			})
+		}
+	}
+}
+
+// Header returns a header's value without its secrets. A credential keeps its scheme,
+// and a cookie its name and attributes.
+func (s *Scrubber) Header(name, value string) string {
+	if clean, ok := s.credential(name, value, s.standIn); ok {
+		return s.Text(clean)
+	}
+	switch lower := strings.ToLower(name); {
+	case strings.HasSuffix(lower, "location") || strings.HasSuffix(lower, "-url"):
+		return s.URL(value)
+	case lower == "link":
+		links := strings.Split(value, ">")
+		for i, link := range links {
+			if before, address, isLink := strings.Cut(link, "<"); isLink {
+				links[i] = before + "<" + s.URL(address)
+			}
+		}
+		value = strings.Join(links, ">")
+	}
+	return s.Text(value)
+}
+
+// credential learns the secrets in a header's value, and returns that with each put
+// through replace. It reports false for a header that carries no credential.
+func (s *Scrubber) credential(name, value string, replace func(*secret) string) (string, bool) {
+	hide := func(value string) string {
+		if value == "" || s.keep[value] || strings.Contains(value, Marker) {
+			return value
+		}
+		return replace(s.learn(value, "the "+name+" header"))
+	}
+	if isSet := strings.EqualFold(name, "Set-Cookie"); isSet || strings.EqualFold(name, "Cookie") {
+		cookies := strings.Split(value, ";")
+		for i, cookie := range cookies {
+			if name, value, _ := strings.Cut(cookie, "="); (i == 0 || !isSet) && isSecretCookie(name, value) {
+				cookies[i] = name + "=" + hide(strings.Trim(value, `" `))
+			}
+		}
+		return strings.Join(cookies, ";"), true
+	}
+	if !s.IsCredentialHeader(name, value) {
+		return "", false
+	}
+	scheme, token, hasScheme := strings.Cut(strings.TrimSpace(value), " ")
+	if !hasScheme || len(scheme) > 20 || !strings.HasSuffix(strings.ToLower(name), "authorization") && scheme != "Bearer" {
+		return hide(strings.TrimSpace(value)), true
+	}
+	token = strings.TrimSpace(token)
+	if _, rest, signed := strings.Cut(token, "Credential="); signed {
+		token, _, _ = strings.Cut(rest, "/") // of an AWS signature, only the key's id outlives the request
+	}
+	if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
+		user, password, _ := strings.Cut(string(pair), ":")
+		s.learnUser(url.UserPassword(user, password))
+		if standIn := s.variableStandIn(cmp.Or(password, user)); standIn != "" {
+			hide(token)
+			return scheme + " " + standIn, true
+		}
+	}
+	return scheme + " " + hide(token), true
+}
+
+// isSecretCookie reports false for a preference, such as theme=dark, lang=en-GB or page=2.
+func isSecretCookie(name, value string) bool {
+	name = strings.ToLower(name)
+	isSession := IsCredentialName(name) || strings.Contains(name, "sess") || strings.Contains(name, "sid")
+	isWords := value != "" && isLower(value[0]) && run([]byte(value), letters|dashes) == len(value) && !random.Looks([]byte(value))
+	return value != "" && value != "deleted" && (isSession || !isWords && len(value) > 4)
+}
+
+// StandsIn reports whether a request offers a stand-in or a placeholder as its
+// credential. Such a request must not be sent upstream.
+func StandsIn(req *http.Request) bool {
+	standIn := func(value string) bool {
+		return strings.Contains(value, Marker) || strings.Contains(value, Placeholder)
+	}
+	for name, values := range req.Header {
+		if slices.ContainsFunc(values, standIn) && (IsCredentialName(name) || name == "Cookie") {
+			return true
+		}
+	}
+	user, password, _ := req.BasicAuth()
+	if standIn(user+password) || standIn(req.URL.Path) {
+		return true
+	}
+	for name, values := range req.URL.Query() {
+		if slices.ContainsFunc(values, standIn) && IsCredentialParameter(name) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/scrub"
+	"github.com/retake/retake/internal/storage/staging"
+)
+
+// Fix rewrites those of some cassettes that today's scrubber would change, and renames
+// them to fit. It returns the new name of each. What it replaces is not kept for undo,
+// since that would keep the secret. A file that cannot be read is left alone.
+func (f *Folder) Fix(files []string) (fixed map[string]string, err error) {
+	area := staging.New(f.root)
+	fixed = map[string]string{}
+	// A credential in one file's headers may stand in another's body.
+	for known := int64(-1); known != f.policy.Scrubber().Generation() && err == nil; {
+		known = f.policy.Scrubber().Generation()
+		for _, file := range files {
+			err = cmp.Or(err, f.fix(area, file, fixed))
+		}
+	}
+	if err != nil {
+		area.MarkIncomplete()
+		return nil, errors.Join(err, area.Close())
+	}
+	for _, file := range fixed {
+		err = errors.Join(err, area.Collect(f.name(path.Dir(file))))
+	}
+	return fixed, errors.Join(err, area.Overwrite())
+}
+
+func (f *Folder) fix(area *staging.Area, file string, fixed map[string]string) error {
+	scrubber := f.policy.Scrubber()
+	head, stored, err := f.pieces.readCassette(f.Path(file))
+	if err != nil {
+		return nil //nolint:nilerr // replay and scan report it
+	}
+	dir := f.fixedDir(path.Dir(file), head.Scope)
+	clean, holdsSecret := slices.Clone(stored), dir != path.Dir(file) || scrubber.InName(path.Base(file))
+	for i, e := range stored {
+		if clean[i], err = f.policy.Clean(e); err != nil {
+			return nil //nolint:nilerr // likewise
+		}
+		// Dropping a header that is only noise is no reason to rewrite a file.
+		holdsSecret = holdsSecret || !withoutHeaders(clean[i]).Equal(withoutHeaders(e)) || f.policy.HeadersHoldSecret(e)
+	}
+	if !holdsSecret {
+		return nil
+	}
+	name := path.Join(dir, PortableName(scrub.Bare(scrubber.Text(strings.TrimSuffix(path.Base(file), path.Ext(file)))))+path.Ext(file))
+	if _, content := parseName(file); content != "" {
+		request := f.policy.Prepare(clean[0])
+		name = fileName(dir, request, request.Address())
+	}
+	if earlier, ok := fixed[file]; ok {
+		delete(fixed, file)
+		if err := area.Unstage(f.name(earlier)); err != nil {
+			return err
+		}
+	}
+	for name != file && (area.Has(f.name(name)) || !f.modified(name).IsZero()) { // requests that differed only in a secret
+		name = strings.TrimSuffix(name, ".yaml") + "-2.yaml"
+	}
+	fixed[file], head.Scope = name, scrubber.Text(head.Scope)
+	if name != file {
+		err = area.Stage(f.name(file), nil)
+	}
+	return cmp.Or(err, f.stageFile(area, name, head, clean))
+}
+
+func withoutHeaders(e exchange.Exchange) exchange.Exchange {
+	e.Request.Header, e.Response.Header = nil, nil
+	return e
+}
+
+// fixedDir returns the name that a scope's folder should have. scope is its true name, if
+// that is another.
+func (f *Folder) fixedDir(dir, scope string) string {
+	name := cmp.Or(scope, dir)
+	clean := f.policy.Scrubber().Text(name)
+	switch {
+	case clean == name:
+		return dir
+	case scope == "":
+		return f.newScopeDir(name)
+	}
+	return slug(scrub.Bare(clean), 72) + "-" + dir[max(0, len(dir)-scopeDigits):]
+}
+
+// fixOld fixes the old files that a take has met, and all those of its small scopes.
+func (t *Take) fixOld(scopes []*scopeTake) error {
+	files := map[string]bool{}
+	for _, s := range scopes {
+		if all := t.view.listing(s.dir).files; len(all) <= smallScope {
+			for _, file := range all {
+				files[file] = true
+			}
+		}
+		for _, d := range s.drafts {
+			for _, old := range d.old {
+				files[old.file] = true
+			}
+		}
+	}
+	fixed, err := t.view.Fix(slices.Sorted(maps.Keys(files)))
+	for _, s := range scopes {
+		for _, p := range slices.Collect(maps.Keys(s.replayed)) {
+			if name, ok := fixed[p.file]; ok {
+				delete(s.replayed, p)
+				s.replayed[place{name, p.index}] = true
+			}
+		}
+	}
+	t.summary.Fixed = len(fixed)
+	return err
+}
