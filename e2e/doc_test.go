@@ -3,6 +3,8 @@
 // is made up.
 //
 // The tests find their runtimes on PATH, and the npm packages after `npm ci` in
-// testdata/node. RETAKE_E2E_NODES lists further node binaries to try. A test whose
-// runtime is absent skips, or fails if CI is set. ../.ci/run installs them all.
+// testdata/node and testdata/agents. RETAKE_E2E_NODES and RETAKE_E2E_PYTHONS list
+// further interpreters to try. Clients that call their makers' hosts run in a
+// network namespace with only loopback. A test whose runtime is absent skips, or
+// fails if CI is set. ../.ci/run installs them all.
 package e2e

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,10 @@ import (
 var binDir string
 
 func TestMain(m *testing.M) {
+	if binDir = os.Getenv(isolatedVar); binDir != "" {
+		m.Run()
+		return
+	}
 	var err error
 	if binDir, err = os.MkdirTemp("", "retake-e2e-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -33,6 +38,9 @@ var (
 // of args is the package.
 func binary(name string, args ...string) func(*testing.T) string {
 	build := sync.OnceValues(func() ([]byte, error) {
+		if os.Getenv(isolatedVar) != "" {
+			return nil, nil // the test's parent built it, where modules can be fetched
+		}
 		last := len(args) - 1
 		words := append(append([]string{"build"}, args[:last]...), "-o", filepath.Join(binDir, name), args[last])
 		return exec.Command("go", words...).CombinedOutput()
@@ -83,30 +91,63 @@ func shared(t *testing.T, name string) string {
 	return path
 }
 
+// runtimes returns the program on PATH, and those that a variable lists.
+func runtimes(t *testing.T, name, variable string) []string {
+	t.Helper()
+	return append([]string{tool(t, name)}, filepath.SplitList(os.Getenv(variable))...)
+}
+
+// pythons returns the interpreters that have the modules, and at least one.
+func pythons(t *testing.T, modules ...string) []string {
+	t.Helper()
+	const check = "import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))"
+	paths := slices.DeleteFunc(runtimes(t, "python3", "RETAKE_E2E_PYTHONS"), func(path string) bool {
+		return exec.Command(path, append([]string{"-c", check}, modules...)...).Run() != nil
+	})
+	if len(paths) == 0 {
+		absent(t, "one of the Python modules "+strings.Join(modules, ", "))
+	}
+	return paths
+}
+
 // python returns an interpreter that has the modules.
 func python(t *testing.T, modules ...string) string {
 	t.Helper()
-	path := tool(t, "python3")
-	const check = "import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))"
-	if exec.Command(path, append([]string{"-c", check}, modules...)...).Run() != nil {
-		absent(t, "one of the Python modules "+strings.Join(modules, ", "))
-	}
-	return path
+	return pythons(t, modules...)[0]
 }
 
-// nodeFile returns the path of a file in the npm project.
+// nodeFile returns the path of a file in the npm project of SDKs and test runners.
 func nodeFile(t *testing.T, name string) string {
 	t.Helper()
-	if _, err := os.Stat(abs(t, "testdata", "node", "node_modules")); err != nil {
-		absent(t, "testdata/node/node_modules")
+	return npmFile(t, "node", name)
+}
+
+// npmFile returns the path of a file in one of testdata's npm projects.
+func npmFile(t *testing.T, dir, name string) string {
+	t.Helper()
+	if _, err := os.Stat(abs(t, "testdata", dir, "node_modules")); err != nil {
+		absent(t, "testdata/"+dir+"/node_modules")
 	}
-	return abs(t, "testdata", "node", name)
+	return abs(t, "testdata", dir, name)
+}
+
+// nodeWhere returns a node whose version meets a condition, such as "major >= 22".
+func nodeWhere(t *testing.T, condition string) string {
+	t.Helper()
+	check := "const major = parseInt(process.versions.node); process.exit(" + condition + " ? 0 : 1)"
+	for _, node := range runtimes(t, "node", "RETAKE_E2E_NODES") {
+		if exec.Command(node, "-e", check).Run() == nil {
+			return node
+		}
+	}
+	absent(t, "a node with "+condition)
+	return ""
 }
 
 // eachNode runs test with every node, since they differ in how they find a proxy.
 func eachNode(t *testing.T, test func(t *testing.T, node string)) {
 	t.Helper()
-	for _, node := range append([]string{tool(t, "node")}, filepath.SplitList(os.Getenv("RETAKE_E2E_NODES"))...) {
+	for _, node := range runtimes(t, "node", "RETAKE_E2E_NODES") {
 		version, err := exec.Command(node, "--version").Output()
 		if err != nil {
 			t.Fatalf("%s: %v", node, err)

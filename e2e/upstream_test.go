@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,26 +23,29 @@ const planted = "PLANTED"
 
 var hosts = []string{"openai.models.test", "anthropic.models.test", "gemini.models.test", "api.shop.test"}
 
-// An upstream is a loopback server that stands for all of hosts, over HTTP/1.1
-// and HTTP/2.
+// An upstream is a loopback server that stands for its hosts, over HTTP/1.1 and
+// HTTP/2.
 type upstream struct {
 	*httptest.Server
+	hosts    []string
 	certFile string
 }
 
-func serve(t *testing.T, handler http.Handler) *upstream {
+// serve starts an upstream for hosts and more. Only a test that is [isolated] may
+// name a real host.
+func serve(t *testing.T, handler http.Handler, more ...string) *upstream {
 	t.Helper()
+	u := &upstream{hosts: slices.Concat(hosts, more), certFile: filepath.Join(t.TempDir(), "upstream.pem")}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		t.Fatal(err)
 	}
-	template := &x509.Certificate{DNSNames: hosts, NotAfter: time.Now().Add(24 * time.Hour)}
+	template := &x509.Certificate{DNSNames: u.hosts, NotAfter: time.Now().Add(24 * time.Hour)}
 	template.Subject.CommonName = "e2e upstream"
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		t.Fatal(err)
 	}
-	u := &upstream{certFile: filepath.Join(t.TempDir(), "upstream.pem")}
 	if err := os.WriteFile(u.certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +65,7 @@ func serve(t *testing.T, handler http.Handler) *upstream {
 
 // flags returns the flags that send each host's traffic to u.
 func (u *upstream) flags() (flags []string) {
-	for _, host := range hosts {
+	for _, host := range u.hosts {
 		flags = append(flags, "--resolve", host+"="+u.Listener.Addr().String())
 	}
 	return flags
