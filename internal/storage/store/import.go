@@ -41,12 +41,12 @@ func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, erro
 	keepOrder(clean)
 	type request struct {
 		scope   string
-		address match.Address
+		content match.Key
 	}
 	var order []request
 	byRequest := map[request][]Imported{}
 	for _, e := range clean {
-		r := request{e.Scope, f.policy.Prepare(e.Exchange).Address()}
+		r := request{e.Scope, f.policy.Prepare(e.Exchange).Address().Content}
 		if byRequest[r] == nil {
 			order = append(order, r)
 		}
@@ -61,8 +61,9 @@ func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, erro
 		if err != nil {
 			break // the take reports it
 		}
-		if d := t.scopes[t.view.ScopeDir(r.scope)].drafts[r.address]; mixed && d.isAmbiguous() {
-			ambiguous = append(ambiguous, d.file)
+		if mixed {
+			first := f.policy.Prepare(byRequest[r][0].Exchange)
+			ambiguous = append(ambiguous, fileName(t.view.ScopeDir(r.scope), first, first.Address()))
 		}
 		if opts.Progress != nil {
 			opts.Progress(i+1, len(order))
@@ -106,12 +107,14 @@ func keepOrder(exchanges []Imported) {
 	}
 }
 
-// addImported adds the exchanges of one request, and reports whether its replies now come
-// from more than one source.
+// addImported adds the exchanges of one request, and reports whether it now has different
+// replies from more than one source.
 func (t *Take) addImported(exchanges []Imported, replace bool) (mixed bool, err error) {
 	scope := exchange.Scope{Name: exchanges[0].Scope}
 	mixed = slices.ContainsFunc(exchanges, func(e Imported) bool { return e.Source != exchanges[0].Source })
 	var last time.Time
+	replies := map[match.Key]bool{}
+	exchanges = slices.Clone(exchanges)
 	if !replace {
 		request := t.folder.policy.Prepare(exchanges[0].Exchange)
 		probe := &draft{address: request.Address()}
@@ -123,7 +126,7 @@ func (t *Take) addImported(exchanges []Imported, replace bool) (mixed bool, err 
 			if i := slices.IndexFunc(exchanges, func(e Imported) bool { return outcomeOf(e.Exchange).reply == old.reply }); i >= 0 {
 				exchanges = slices.Delete(exchanges, i, i+1)
 			}
-			last = old.at
+			last, replies[old.reply] = old.at, true
 		}
 		mixed = len(exchanges) > 0 && (mixed || len(probe.old) > 0)
 	}
@@ -131,10 +134,10 @@ func (t *Take) addImported(exchanges []Imported, replace bool) (mixed bool, err 
 		if !e.At.After(last) { // whatever sorts by time must find them in the order they replay
 			e.At = last.Add(time.Microsecond)
 		}
-		last = e.At
+		last, replies[outcomeOf(e.Exchange).reply] = e.At, true
 		if err := t.Add(scope, e.Exchange); err != nil {
 			return false, err
 		}
 	}
-	return mixed, nil
+	return mixed && len(replies) > 1, nil
 }

@@ -22,7 +22,8 @@ func (t *Take) newDraft(s *scopeTake, request *match.Request, address match.Addr
 
 	// What was replayed of this request comes before what is added to it.
 	for _, r := range found {
-		if s.replayed[place{r.File, r.Index}] {
+		if p := (place{r.File, r.Index}); s.replayed[p] && !s.copied[p] {
+			s.copied[p] = true
 			e, _ := t.folder.policy.Clean(r.Exchange) // only decoding can fail, and it is decoded
 			it, pieces, err := encode(e)
 			if err := cmp.Or(err, t.stagePieces(s, pieces, false)); err != nil {
@@ -59,7 +60,7 @@ func (t *Take) findOld(s *scopeTake, d *draft, request *match.Request) (found []
 			if r.Prepared != last {
 				address := r.Prepared.Address()
 				last, isExact = r.Prepared, address.Content == d.address.Content
-				matches = address == d.address || !t.importing && policy.Compare(r.Prepared, request, nil).Matches()
+				matches = address == d.address || (isExact || !t.importing) && policy.Compare(r.Prepared, request, nil).Matches()
 			}
 			if matches && isExact {
 				exact = append(exact, r)

@@ -105,6 +105,9 @@ func (t *Take) rescrub(s *scopeTake, d *draft, generation int64, mustMove bool) 
 	// The old file stays in the folder until the new one is there, in case of a kill.
 	delete(s.drafts, d.address)
 	delete(s.names, d.file)
+	for _, old := range d.old {
+		delete(s.copied, old.place)
+	}
 	for i, e := range exchanges {
 		if !d.items[i].copied {
 			err = errors.Join(err, t.addClean(exchange.Scope{Name: s.name, Round: d.round}, e, generation, d.items[i].altered))

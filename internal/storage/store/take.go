@@ -57,6 +57,7 @@ type scopeTake struct {
 	names    map[string]bool // of the drafts' files
 	shown    map[string]bool // the pieces that have been placed
 	replayed map[place]bool  // what the run was served from this very scope
+	copied   map[place]bool  // those of them that a draft holds
 	verdict  verdict
 	held     bool // its files are kept out of the folder
 	untidy   bool // it may have staged pieces that nothing names
@@ -79,7 +80,7 @@ func (t *Take) lockScope(name string) *scopeTake {
 	t.mu.Lock()
 	s := t.scopes[dir]
 	if s == nil {
-		s = &scopeTake{name: name, dir: dir, drafts: map[match.Address]*draft{}, names: map[string]bool{}, shown: map[string]bool{}, replayed: map[place]bool{}}
+		s = &scopeTake{name: name, dir: dir, drafts: map[match.Address]*draft{}, names: map[string]bool{}, shown: map[string]bool{}, replayed: map[place]bool{}, copied: map[place]bool{}}
 		t.scopes[dir] = s
 	}
 	t.mu.Unlock()
