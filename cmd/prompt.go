@@ -1,10 +1,10 @@
 package cmd
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -22,27 +22,20 @@ func (a *app) canPrompt() bool { return isTerminal(a.stdin) && !a.ci && !a.json 
 // prompt asks for a line on the terminal.
 func (a *app) prompt(ctx context.Context, format string, args ...any) (string, error) {
 	a.write(a.err, a.render(a.err, plain.Strong, format, args...)+" ")
-	type reply struct {
-		line string
-		err  error
-	}
-	replies := make(chan reply, 1)
+	answered := make(chan error, 1)
+	var line string
 	go func() { // a read of the terminal cannot be cancelled, only left behind
-		var line []byte
-		for char := make([]byte, 1); ; line = append(line, char[0]) {
-			if _, err := io.ReadFull(a.stdin, char); err != nil || char[0] == '\n' {
-				replies <- reply{strings.TrimSpace(string(line)), err}
-				return
-			}
-		}
+		var err error
+		line, err = bufio.NewReader(a.stdin).ReadString('\n') // a terminal gives one line a read
+		answered <- err
 	}()
 	select {
-	case r := <-replies:
-		if r.err != nil {
+	case err := <-answered:
+		if err != nil {
 			a.say(plain.Normal, "")
 			return "", errors.New("stdin was closed")
 		}
-		return r.line, nil
+		return strings.TrimSpace(line), nil
 	case <-ctx.Done():
 		a.say(plain.Normal, "")
 		return "", ctx.Err()
