@@ -12,12 +12,7 @@ type payload struct {
 	gjson.Result
 	name string
 	// members holds those of the top level, once the payload is indexed.
-	members []member
-}
-
-type member struct {
-	name  string
-	value gjson.Result
+	members map[string]gjson.Result
 }
 
 func (e Event) payload() payload {
@@ -27,10 +22,10 @@ func (e Event) payload() payload {
 // indexed returns the payload in a form that is read once, however many members
 // are looked for.
 func (p payload) indexed() payload {
-	p.members = make([]member, 0, 8)
+	p.members = map[string]gjson.Result{}
 	if object := gjson.Parse(p.Raw); object.IsObject() {
 		for name, value := range object.ForEach {
-			p.members = append(p.members, member{name.Str, value})
+			p.members[name.Str] = value
 		}
 	}
 	return p
@@ -42,14 +37,10 @@ func (p payload) Get(path string) gjson.Result {
 		return p.Result.Get(path)
 	}
 	name, rest, nested := strings.Cut(path, ".")
-	for _, m := range p.members {
-		if m.name == name && nested {
-			return m.value.Get(rest)
-		} else if m.name == name {
-			return m.value
-		}
+	if nested {
+		return p.members[name].Get(rest)
 	}
-	return gjson.Result{}
+	return p.members[name]
 }
 
 func (p payload) has(path string) bool   { return p.Get(path).Exists() }

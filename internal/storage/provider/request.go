@@ -38,9 +38,9 @@ func ReadRequest(address string, body []byte) (Request, bool) {
 			r.Tools = append(r.Tools, name.Str)
 		}
 	}
-	for _, m := range p.indexed().members {
-		if !slices.Contains(f.prompt, m.name) && m.name != "model" && m.name != "stream" && m.name != "stream_options" {
-			r.Settings[m.name], _ = jsonval.Parse([]byte(m.value.Raw)) // a member that is cut short counts as null
+	for name, value := range p.indexed().members {
+		if !slices.Contains(f.prompt, name) && name != "model" && name != "stream" && name != "stream_options" {
+			r.Settings[name], _ = jsonval.Parse([]byte(value.Raw)) // a member that is cut short counts as null
 		}
 	}
 	// Other services have paths such as /v1/messages too.
