@@ -1,11 +1,10 @@
 package engine
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/retake/retake/cassettes"
@@ -75,21 +74,15 @@ func (r *run) startAttempts(from *fixtures.Folder) error {
 	return r.attempts.Record(into, fixtures.Run{Workflow: r.root.Name(), Start: r.start, Graph: r.root.Graph()})
 }
 
-// A scratch is the temporary folder of a run's code steps, made when first needed.
-type scratch struct {
-	mu    sync.Mutex
-	dir   string
-	paths int
-}
-
-func (s *scratch) newPath() (_ string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.dir == "" {
-		if s.dir, err = os.MkdirTemp("", "retake-"); err != nil {
+// newStepDir returns the path for one program's folder, in a temporary one that is
+// made when first needed.
+func (r *run) newStepDir() (_ string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.scratch == "" {
+		if r.scratch, err = os.MkdirTemp("", "retake-"); err != nil {
 			return "", fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 		}
 	}
-	s.paths++
-	return filepath.Join(s.dir, strconv.Itoa(s.paths)), nil
+	return filepath.Join(r.scratch, rand.Text()), nil
 }

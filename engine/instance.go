@@ -32,6 +32,7 @@ type task struct {
 	*spec.Task
 	instance *instance
 	id       string
+	owner    string // as in [step]
 	// hash identifies the task's definition and vars, and seeded says that an
 	// earlier run's result stands for it.
 	hash   string
@@ -56,9 +57,10 @@ func (r *run) newInstance(w *Workflow, caller *step, vars map[string]any, start 
 		wanted = ledger.Upto(w.Graph(), r.Until)
 	}
 	for _, s := range w.spec.Tasks {
-		t := &task{Task: s, instance: in, id: s.ID.Text, done: make(chan struct{}), mayAsk: make(chan struct{})}
+		t := &task{Task: s, instance: in, id: s.ID.Text, owner: s.ID.Text, done: make(chan struct{}), mayAsk: make(chan struct{})}
 		if caller != nil {
-			t.id, t.mayAsk = caller.id+"."+t.id, caller.task.mayAsk
+			t.id, t.owner = caller.id+"."+t.id, caller.owner+"."+t.owner
+			t.mayAsk = caller.task.mayAsk
 		}
 		t.hash = t.fingerprint()
 		t.seeded = t.afterSeeds() && t.canSeed(t.id, t.hash)
@@ -166,7 +168,7 @@ type bindings struct {
 }
 
 func (b bindings) scope() expr.Scope {
-	return expr.Scope(func(root string) any {
+	return func(root string) any {
 		switch root {
 		case "vars":
 			return b.instance.vars
@@ -180,9 +182,11 @@ func (b bindings) scope() expr.Scope {
 			return b.item
 		case "index":
 			return b.index
+		case expr.SymbolsRoot:
+			return b.symbols
 		}
 		return b.now.Format(time.RFC3339Nano)
-	}).With(b.symbols)
+	}
 }
 
 // variable is like [run.variable], but under [expr.UnsetAsSymbols] an empty variable

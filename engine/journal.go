@@ -21,19 +21,13 @@ func (j *journal) join(other *journal) {
 	j.owners = append(j.owners, other.owners...)
 }
 
-// note adds a step's event. A live run reports it at once, and any other when the
-// journals are joined.
+// note adds an event. Those of the run itself are reported at once, and so are all in
+// a live run. The others are reported when the journals are joined.
 func (r *run) note(j *journal, e ledger.Event) {
 	j.events = append(j.events, e)
-	if r.live() {
+	if e.Step == "" || r.live() {
 		r.tell(e)
 	}
-}
-
-// report adds an event of the run itself, and reports it at once.
-func (r *run) report(j *journal, e ledger.Event) {
-	j.events = append(j.events, e)
-	r.tell(e)
 }
 
 func (r *run) tell(events ...ledger.Event) {

@@ -66,7 +66,7 @@ func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 // runOnce starts the program behind the attempt's proxy, and keeps its effects.
 func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
 	r := a.task.instance.run
-	path, err := r.scratch.newPath()
+	path, err := r.newStepDir()
 	if err != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}

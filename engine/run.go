@@ -35,7 +35,6 @@ type run struct {
 	redactor redactor
 	session  *session.Session
 	attempts *attempt.Runner
-	scratch  scratch
 	// old holds the steps of FromRun, and oldParts the sorted ids of each one's items,
 	// turns and children.
 	old      map[string]*ledger.Step
@@ -46,6 +45,7 @@ type run struct {
 	mu        sync.Mutex
 	effects   map[string]map[string]string
 	suspended map[string]any
+	scratch   string  // the temporary folder of the code steps
 	discarded journal // of the items that were discarded
 }
 
@@ -65,7 +65,7 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 		failure = r.attempts.UnreachedFault()
 	}
 	failure = cmp.Or(halted(ctx), failure)
-	if err := os.RemoveAll(r.scratch.dir); err != nil {
+	if err := os.RemoveAll(r.scratch); err != nil {
 		r.session.Warn("temporary files are left: %v", err)
 	}
 	summary, worse, err := r.attempts.Close(failure == nil)
@@ -79,7 +79,7 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended, Env: r.redactor.digests(r.id)},
 		Effects: r.effects, Output: outputs, Error: failure, Recording: cmp.Or(r.Record, r.Fixtures),
 	}
-	r.report(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
+	r.note(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
 	for _, s := range j.steps {
 		l.Steps[s.id] = s.Step
 	}
@@ -159,10 +159,10 @@ func (r *run) choices() string {
 func (r *run) announce(j *journal, top *instance) {
 	if r.FromRun != nil {
 		for _, line := range top.describeSeeds() {
-			r.report(j, ledger.Event{At: r.start, Type: "from-run", Message: line})
+			r.note(j, ledger.Event{At: r.start, Type: "from-run", Message: line})
 		}
 	}
-	r.report(j, ledger.Event{At: r.start, Type: "started", Message: fmt.Sprintf("%s · %d planned step(s)", r.id, len(top.tasks))})
+	r.note(j, ledger.Event{At: r.start, Type: "started", Message: fmt.Sprintf("%s · %d planned step(s)", r.id, len(top.tasks))})
 }
 
 func (w *Workflow) hash() string {

@@ -26,7 +26,7 @@ func (t *task) run(ctx context.Context) *ledger.Step {
 		<-needed.done
 		now, blocked = later(now, needed.result.Ended), blocked || stopped(needed.result)
 	}
-	s := &step{task: t, id: t.id, owner: t.owner(), journal: &t.journal, clock: now, bindings: bindings{instance: t.instance, now: now}}
+	s := &step{task: t, id: t.id, owner: t.owner, journal: &t.journal, clock: now, bindings: bindings{instance: t.instance, now: now}}
 	s.Hash = t.hash
 	if t.Loop != nil {
 		s.bindings.self, s.bindings.turn = t, &ledger.Step{}
@@ -104,14 +104,6 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 	}
 	s.Attempt = 1
 	return s.finish(outputs, failure)
-}
-
-// owner returns the name of the task's effects.
-func (t *task) owner() string {
-	if caller := t.instance.caller; caller != nil {
-		return caller.owner + "." + t.ID.Text
-	}
-	return t.id
 }
 
 // itemOwners names each item by its value, so that its effects stay its own when a

@@ -154,7 +154,7 @@ func compile(source string) (*program, error) {
 }
 
 func (p *program) eval(scope Scope) (any, error) {
-	symbols, _ := scope(symbolsRoot).(Symbols)
+	symbols, _ := scope(SymbolsRoot).(Symbols)
 	if symbols != NoSymbols && p.needsSymbol(scope, symbols) {
 		return p.symbol(scope), nil
 	}

@@ -23,18 +23,9 @@ const (
 	AllAsSymbols
 )
 
-// symbolsRoot is no name that an expression can read.
-const symbolsRoot = "$symbols"
-
-// With returns the scope with symbols in force.
-func (s Scope) With(symbols Symbols) Scope {
-	return func(root string) any {
-		if root == symbolsRoot {
-			return symbols
-		}
-		return s(root)
-	}
-}
+// SymbolsRoot is the root under which a [Scope] gives the [Symbols] in force. It is no
+// name that an expression can read.
+const SymbolsRoot = "$symbols"
 
 // needsSymbol reports whether the program would compute with a variable that is
 // kept as a symbol, directly or through `with`.

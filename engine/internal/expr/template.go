@@ -46,6 +46,9 @@ func Parse(source string) (*Template, error) {
 	}
 }
 
+// Literal returns a template that gives text as it is.
+func Literal(text string) *Template { return &Template{Source: text, texts: []string{text}} }
+
 // closing returns the index of the }} that ends an expression, or -1.
 func closing(code string) int {
 	depth, quote := 0, byte(0)
@@ -81,7 +84,7 @@ func (t *Template) parseAt(d *yamldoc.Decoder, n *yamldoc.Node, source string) {
 	parsed, err := Parse(source)
 	if err != nil {
 		d.Errorf(yamldoc.At(n), "%v", err)
-		parsed = &Template{Source: source, texts: []string{source}}
+		parsed = Literal(source)
 	}
 	*t = *parsed
 	t.Pos = yamldoc.At(n)
@@ -121,7 +124,7 @@ func (t *Template) Text(scope Scope) (string, error) {
 func (t *Template) URL(scope Scope) (string, error) {
 	return t.render(scope, func(i int, value string) (string, error) {
 		switch before := strings.Replace(strings.Join(t.texts[:i+1], ""), "://", "", 1); {
-		case scope(symbolsRoot) == AllAsSymbols && HasSymbol(value) || !strings.ContainsAny(before, "/?#"):
+		case scope(SymbolsRoot) == AllAsSymbols && HasSymbol(value) || !strings.ContainsAny(before, "/?#"):
 			return value, nil
 		case strings.ContainsAny(before, "?#"):
 			return url.QueryEscape(value), nil

@@ -4,6 +4,7 @@ package fake
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -14,11 +15,7 @@ import (
 )
 
 // Text returns a step's fake reply to a prompt.
-func Text(step, prompt string) string {
-	const shown = 80
-	runes := []rune(prompt[:min(len(prompt), 4*shown)])
-	return "[fake:" + step + "] " + string(runes[:min(len(runes), shown)])
-}
+func Text(step, prompt string) string { return fmt.Sprintf("[fake:%s] %.80s", step, prompt) }
 
 // Value returns the plainest value that is valid under s: its const, its first
 // enum or its default, and otherwise "mock", 0, false, a list of one item or an

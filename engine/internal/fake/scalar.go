@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"math/big"
@@ -139,11 +140,8 @@ func numbers(all demands, whole bool) iter.Seq[any] {
 // commonMultiple returns the least common multiple of two positive numbers. Nil
 // stands for no demand.
 func commonMultiple(a, b *big.Rat) *big.Rat {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
 	}
 	ratio := new(big.Rat).Quo(a, b)
 	return new(big.Rat).Mul(a, new(big.Rat).SetInt(ratio.Denom()))
