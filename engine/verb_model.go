@@ -25,7 +25,7 @@ const defaultTurns = 10
 // modelWork is the work of infer and agent.
 func (s *step) modelWork(scope expr.Scope) (*work, error) {
 	t, call, workflow := s.task, s.task.ModelCall(), s.task.instance.workflow
-	name, nameErr := t.modelName(scope)
+	name, nameErr := call.Model.Text(scope)
 	prompt, promptErr := call.Prompt.Text(scope)
 	system, systemErr := call.System.Text(scope)
 	m, modelErr := model.Parse(name)
@@ -69,20 +69,13 @@ func orNull[T any](p *T) any {
 	return v
 }
 
-func (t *task) modelName(scope expr.Scope) (string, error) {
-	if own := t.ModelCall().Model; own != nil {
-		return own.Text(scope)
-	}
-	return t.instance.workflow.spec.Model.Text, nil
-}
-
 // checkKey reports a missing key for the task's model, if that is known already.
 func (t *task) checkKey() *ledger.Error {
-	if own := t.ModelCall().Model; own != nil && !own.IsLiteral() {
+	name := t.ModelCall().Model
+	if !name.IsLiteral() {
 		return nil
 	}
-	name, _ := t.modelName(nil) // a literal, which was checked with the file
-	m, _ := model.Parse(name)
+	m, _ := model.Parse(name.Source) // it was checked with the file
 	_, failure := endpointOf(m.Provider, t.instance.env)
 	return failure
 }
@@ -136,7 +129,7 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 		case err != nil:
 			return nil, err
 		case len(reply.Calls) == 0 || a.task.Agent == nil:
-			output, err := readAnswer(reply, a.task.ModelCall().Schema)
+			output, err := readAnswer(reply.Text, reply.Finish, a.task.ModelCall().Schema)
 			return asOutput(a.task.Task, output), err
 		case turn == turns:
 			return nil, ledger.Errorf(ledger.LimitExceeded, "the agent still wanted tools after %s; raise max_turns, or tell it when to stop", plain.Count(turns, "turn"))
@@ -150,8 +143,8 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 }
 
 // readAnswer returns a reply's text or, with a schema, its JSON.
-func readAnswer(reply provider.Reply, s *schema.Schema) (any, error) {
-	text := strings.ToValidUTF8(reply.Text, "\ufffd")
+func readAnswer(text, finish string, s *schema.Schema) (any, error) {
+	text = strings.ToValidUTF8(text, "\ufffd")
 	if s == nil {
 		return text, nil
 	}
@@ -160,7 +153,7 @@ func readAnswer(reply provider.Reply, s *schema.Schema) (any, error) {
 		return v, nil
 	}
 	hint := ""
-	if slices.Contains([]string{"length", "max_tokens"}, strings.ToLower(reply.Finish)) {
+	if slices.Contains([]string{"length", "max_tokens"}, strings.ToLower(finish)) {
 		hint = "; it was cut short, so raise max_tokens"
 	}
 	return text, ledger.Errorf(ledger.SchemaMismatch, "the reply is not JSON (%v): %s%s", err, jsonval.Compact(plain.Cut(text, 120)), hint)
@@ -197,7 +190,7 @@ func adoptReply(output any, s *schema.Schema) (any, error) {
 	case s != nil && hasObject && object != nil:
 		return object, nil
 	case isText:
-		return readAnswer(provider.Reply{Text: text}, s)
+		return readAnswer(text, "", s)
 	}
 	return output, nil
 }

@@ -103,7 +103,9 @@ func (c *checker) checkVerb(t *Task) {
 		switch {
 		case call.Model == nil && c.workflow.Model == nil:
 			c.Errorf(t.Pos, "no model is named; add one such as \"model: openai/gpt-4o-mini\" here or at the top of the file")
-		case call.Model != nil && call.Model.IsLiteral():
+		case call.Model == nil:
+			call.Model = expr.Literal(c.workflow.Model.Text)
+		case call.Model.IsLiteral():
 			c.checkModel(call.Model.Pos, call.Model.Source)
 		}
 		c.inRange(t.Pos, "max_tokens", call.MaxTokens, 10_000_000)

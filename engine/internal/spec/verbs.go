@@ -31,7 +31,7 @@ type Infer struct {
 	yamldoc.Pos
 	Prompt      *expr.Template `yaml:"prompt,required"`
 	System      *expr.Template `yaml:"system"`
-	Model       *expr.Template `yaml:"model"`
+	Model       *expr.Template `yaml:"model"` // once checked, the workflow's if the task names none
 	Schema      *schema.Schema `yaml:"schema"`
 	Temperature *float64       `yaml:"temperature"`
 	MaxTokens   *int           `yaml:"max_tokens"`

@@ -22,11 +22,17 @@ const (
 
 // A Message is one turn of a conversation.
 type Message struct {
-	Role      string   `json:"role"`
-	Text      string   `json:"text,omitempty"`
-	Reasoning string   `json:"reasoning,omitempty"`
-	Calls     []Call   `json:"calls,omitempty"`
-	Results   []Result `json:"results,omitempty"`
+	Role string `json:"role"`
+	Content
+}
+
+// Content is what a message or a reply holds.
+type Content struct {
+	Text      string `json:"text,omitempty"`
+	Reasoning string `json:"reasoning,omitempty"`
+	Calls     []Call `json:"calls,omitempty"`
+	// Results are, in a reply, those of the tools that the provider ran itself.
+	Results []Result `json:"results,omitempty"`
 	// Attachments names what is not text. Different content gets a different name.
 	Attachments []string `json:"attachments,omitempty"`
 }
@@ -126,7 +132,7 @@ func (d *draft) empty() bool {
 }
 
 func (d *draft) message() Message {
-	m := Message{Role: d.role, Text: string(d.text), Reasoning: string(d.reasoning), Results: d.results, Attachments: d.attachments}
+	m := Message{d.role, Content{Text: string(d.text), Reasoning: string(d.reasoning), Results: d.results, Attachments: d.attachments}}
 	for _, c := range d.calls {
 		m.Calls = append(m.Calls, Call{c.id, c.name, cmp.Or(string(c.arguments), "{}")})
 	}

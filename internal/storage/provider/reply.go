@@ -8,13 +8,8 @@ import (
 
 // A Reply is what a model answered, with a stream's events put together.
 type Reply struct {
-	API       API    `json:"api,omitempty"`
-	Text      string `json:"text,omitempty"`
-	Reasoning string `json:"reasoning,omitempty"`
-	Calls     []Call `json:"calls,omitempty"`
-	// Results are those of the tools that the provider ran itself.
-	Results     []Result `json:"results,omitempty"`
-	Attachments []string `json:"attachments,omitempty"`
+	API API `json:"api,omitempty"`
+	Content
 	// Finish is the provider's word for why the model stopped.
 	Finish string `json:"finish,omitempty"`
 	// Error is the provider's message, if it reported a failure.
@@ -26,9 +21,7 @@ type Reply struct {
 }
 
 // Message returns the reply as a turn of the conversation.
-func (r Reply) Message() Message {
-	return Message{Assistant, r.Text, r.Reasoning, r.Calls, r.Results, r.Attachments}
-}
+func (r Reply) Message() Message { return Message{Assistant, r.Content} }
 
 // ReadReply reads a reply body, plain or streamed. The API is empty if the body
 // is in no known format; an error message is found even then.
@@ -49,11 +42,7 @@ func ReadReply(contentType string, body []byte) Reply {
 			firstToken = read
 		}
 	}
-	m := d.message()
-	reply := Reply{
-		API: f.api, Text: m.Text, Reasoning: m.Reasoning, Calls: m.Calls, Results: m.Results, Attachments: m.Attachments,
-		Finish: d.finish, Error: d.failure, FirstToken: firstToken,
-	}
+	reply := Reply{API: f.api, Content: d.message().Content, Finish: d.finish, Error: d.failure, FirstToken: firstToken}
 	if known {
 		reply.Usage = f.total(head, tail)
 	}
