@@ -116,17 +116,6 @@ func (c Change) Excerpts() (old, updated string) {
 	return show(c.Old, c.Kind == Added), show(c.New, c.Kind == Removed)
 }
 
-// IsRewording reports whether the change looks like a person's edit to prose: both
-// values have several words, and no digit is among what differs.
-func (c Change) IsRewording() bool {
-	old, _ := c.Old.(string)
-	updated, _ := c.New.(string)
-	a, b := []rune(old), []rune(updated)
-	head, tail := common(a, b)
-	return strings.Contains(old, " ") && strings.Contains(updated, " ") &&
-		!slices.ContainsFunc(slices.Concat(a[head:len(a)-tail], b[head:len(b)-tail]), unicode.IsDigit)
-}
-
 // common returns how many runes two texts share at their start and at their end.
 func common(a, b []rune) (head, tail int) {
 	shared := min(len(a), len(b))

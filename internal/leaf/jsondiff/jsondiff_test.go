@@ -33,16 +33,3 @@ func TestReport(t *testing.T) {
 		t.Errorf("the report is:\n%s", got)
 	}
 }
-
-func TestIsRewording(t *testing.T) {
-	for c, want := range map[jsondiff.Change]bool{
-		{Old: "Be brief in 2 lines", New: "Be kind in 2 lines"}: true,
-		{Old: "order 1041 is late", New: "order 1177 is late"}:  false,
-		{Old: "abc", New: "xyz"}:                                false,
-		{Old: "a few words", New: 1}:                            false,
-	} {
-		if c.IsRewording() != want {
-			t.Errorf("%v to %v: want %v", c.Old, c.New, want)
-		}
-	}
-}
