@@ -70,6 +70,9 @@ func (a *app) scan(paths []string, fix bool) error {
 	if err != nil {
 		return err
 	}
+	for i, finding := range report.Findings {
+		report.Findings[i].File = policy.Scrubber().FileName(finding.File)
+	}
 	if a.json {
 		a.printJSON(report)
 	} else {
@@ -101,10 +104,11 @@ func (a *app) printScan(report scanReport) {
 
 func (a *app) scanFiles(paths []string, policy *match.Policy) (report scanReport, err error) {
 	found, err := files.List(paths)
+	names := make([]string, len(found))
 	for i, file := range found {
-		a.progress("scanning %d of %d: %s", i+1, len(found), file.Path)
-		report.Findings = append(report.Findings, scan.File(file.Path, policy)...)
+		names[i] = file.Path
 	}
+	report.Findings = scan.Files(names, policy, func(i int) { a.progress("scanning %d of %d", i+1, len(names)) })
 	report.Files, report.Success = len(found), len(report.Findings) == 0
 	return report, err
 }

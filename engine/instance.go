@@ -207,7 +207,7 @@ func (b bindings) task(id string) (any, bool) {
 // recording used needs no value.
 func (r *run) variable(name string) (any, bool) {
 	value, set := r.env[name]
-	if value == "" && !r.live() && scrub.IsCredentialName(name) && slices.Contains(slices.Concat(r.session.Manifest().Variables, r.session.Manifest().Quoted), name) {
+	if value == "" && !r.live() && scrub.IsCredentialVariable(name) && slices.Contains(slices.Concat(r.session.Manifest().Variables, r.session.Manifest().Quoted), name) {
 		return r.session.Placeholder(name), true
 	}
 	return value, set

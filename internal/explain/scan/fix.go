@@ -3,57 +3,120 @@ package scan
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/files"
+	"github.com/retake/retake/internal/storage/history"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/storage/store"
 )
 
-// Fix rewrites the files that have secrets, as recording them today would, and returns how
-// many. It leaves a file of another tool, which `retake import` converts.
+// Fix rewrites and renames the files that have secrets, as recording them today would, and
+// returns how many. It also fixes the copies that their folders keep for `accept` and
+// `undo`, and the ledgers of past runs. It leaves a file of another tool, which `retake import` converts.
 func Fix(findings []Finding, policy *match.Policy) (fixed int, err error) {
-	folders := map[string]bool{}
-	done := map[string]bool{}
+	var stained []string
+	roots := map[string]bool{}
 	for _, f := range findings {
-		if f.Kind != Secret || done[f.File] {
-			continue
-		}
-		done[f.File] = true
-		if strings.HasSuffix(f.File, ".json") && filepath.Base(filepath.Dir(f.File)) != staging.SharedDir {
-			changed, fixErr := fixDocument(f.File, policy)
-			err = errors.Join(err, fixErr)
-			if changed {
-				fixed++
-			}
-			continue
-		}
-		folders[store.RootOf(f.File)] = true
-	}
-	for root := range folders {
-		for _, dir := range append(staging.Copies(root), root) {
-			n, fixErr := fixFolder(dir, policy)
-			err = errors.Join(err, fixErr)
-			if dir == root {
-				fixed += n
-			}
+		if path := filepath.Clean(f.File); f.Kind == Secret {
+			stained = append(stained, path)
+			roots[store.RootOf(path)] = true
 		}
 	}
-	return fixed, err
+	stained = slices.Compact(stained)
+	for root := range roots {
+		for _, folder := range []string{root, filepath.Join(root, "..")} { // a workflow's cassettes are staged with its fixtures
+			for _, dir := range staging.Copies(folder) {
+				err = errors.Join(err, borrowPieces(dir, folder), fixCopies(dir, policy))
+			}
+		}
+		n, fixErr := fixCassettes(root, stained, policy)
+		fixed, err = fixed+n, errors.Join(err, fixErr)
+	}
+	for _, path := range stained {
+		changed, fixErr := fixDocument(path, policy)
+		err = errors.Join(err, fixErr)
+		if changed {
+			fixed++
+		}
+	}
+	return fixed, errors.Join(err, fixCopies(history.Dir, policy))
 }
 
+// borrowPieces gives the cassettes in dir the shared pieces that they have in common with
+// those in folder. Without them they cannot be read, and the folder's are about to change.
+func borrowPieces(dir, folder string) (err error) {
+	var borrow func(scope, name string)
+	borrow = func(scope, name string) {
+		content, _ := os.ReadFile(filepath.Join(dir, scope, name)) // what cannot be read names no piece
+		for _, piece := range staging.SharedNames(content) {
+			own := filepath.Join(dir, scope, piece)
+			_, missing := os.Stat(own)
+			if data, readErr := os.ReadFile(filepath.Join(folder, scope, piece)); missing != nil && readErr == nil {
+				err = errors.Join(err, files.Write(own, data))
+				borrow(scope, piece)
+			}
+		}
+	}
+	walkErr := files.Walk(dir, nil, func(rel string) {
+		scope, name := filepath.Dir(rel), filepath.Base(rel)
+		if filepath.Base(scope) == staging.SharedDir {
+			scope, name = filepath.Dir(scope), filepath.Join(staging.SharedDir, name)
+		}
+		borrow(scope, name)
+	})
+	return errors.Join(err, walkErr)
+}
+
+// fixCopies fixes whatever lies in one of retake's own folders, which scan does not report on.
+func fixCopies(dir string, policy *match.Policy) (err error) {
+	if _, absent := os.Stat(dir); absent != nil {
+		return nil //nolint:nilerr // then it holds nothing
+	}
+	walkErr := files.Walk(dir, nil, func(rel string) {
+		_, fixErr := fixDocument(filepath.Join(dir, rel), policy)
+		err = errors.Join(err, fixErr)
+	})
+	for _, root := range []string{dir, filepath.Join(dir, "cassettes")} {
+		_, fixErr := fixCassettes(root, nil, policy)
+		err = errors.Join(err, fixErr)
+	}
+	return errors.Join(err, walkErr)
+}
+
+// fixDocument fixes a fixture, a golden, a ledger or a manifest, and leaves any other file.
 func fixDocument(path string, policy *match.Policy) (changed bool, err error) {
+	dir, name := filepath.Split(path)
+	if !strings.EqualFold(filepath.Ext(name), ".json") || filepath.Base(dir) == staging.SharedDir {
+		return false, nil
+	}
 	data, err := files.ReadText(path)
-	clean := policy.Scrubber().Bytes(data)
-	if err != nil || bytes.Equal(clean, data) {
+	if err != nil {
 		return false, err
 	}
-	return true, files.Write(path, clean)
+	clean := policy.Scrubber().Bytes(data)
+	cleanPath := filepath.Join(dir, policy.Scrubber().FileName(name))
+	if cleanPath == path {
+		if bytes.Equal(clean, data) {
+			return false, nil
+		}
+		return true, files.Write(path, clean)
+	}
+	if _, err := os.Lstat(cleanPath); err == nil {
+		return false, fmt.Errorf("two files would be named %s; rename or delete one", cleanPath)
+	}
+	if err := files.Write(cleanPath, clean); err != nil {
+		return false, err
+	}
+	return true, os.Remove(path)
 }
 
-func fixFolder(dir string, policy *match.Policy) (int, error) {
+func fixCassettes(dir string, stained []string, policy *match.Policy) (int, error) {
 	folder, err := store.OpenFolder(dir, policy)
 	if err != nil {
 		return 0, err
@@ -64,6 +127,6 @@ func fixFolder(dir string, policy *match.Policy) (int, error) {
 		files, filesErr := folder.Files(scope)
 		all, err = append(all, files...), errors.Join(err, filesErr)
 	}
-	fixed, fixErr := folder.Fix(all)
+	fixed, fixErr := folder.Fix(all, stained...)
 	return len(fixed), errors.Join(err, fixErr)
 }

@@ -67,6 +67,19 @@ func pattern(text string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
 }
 
+// Files returns what is wrong with some files, and calls progress before each.
+func Files(paths []string, policy *match.Policy, progress func(i int)) (findings []Finding) {
+	// A credential in one file's headers may stand in the body or the name of an earlier one.
+	for known := int64(-1); known != policy.Scrubber().Generation(); {
+		known, findings = policy.Scrubber().Generation(), nil
+		for i, path := range paths {
+			progress(i)
+			findings = append(findings, File(path, policy)...)
+		}
+	}
+	return findings
+}
+
 // File returns what is wrong with the file at path. Any file is searched for
 // secrets. A recording, fixture, golden or ledger must also be readable, and a
 // recording is searched as decoded.
@@ -98,7 +111,7 @@ func File(path string, policy *match.Policy) []Finding {
 	if len(c.findings) == 0 {
 		c.suspects(data)
 	}
-	if c.scrubber.InName(path) {
+	if c.scrubber.FileName(path) != path {
 		c.secret(0, "in the file's path")
 	}
 	if err != nil {
@@ -112,6 +125,10 @@ type check struct {
 	policy   *match.Policy
 	scrubber *scrub.Scrubber
 	findings []Finding
+	// decoded says that the file was searched as a recording.
+	decoded bool
+	// streamed holds the suspects that only show when a stream's events are joined.
+	streamed []Finding
 }
 
 func (c *check) secret(line int, where string) {
@@ -128,8 +145,12 @@ func (c *check) damaged(err error) {
 
 // text reports each line on which a secret starts.
 func (c *check) text(data []byte) {
+	scrubber := c.scrubber
+	if c.decoded { // what is left is comments and the like, and the fields must not be judged again as prose
+		scrubber = scrubber.Sure()
+	}
 	line, from := 1, 0
-	for i, offset := range c.scrubber.Offsets(data) {
+	for i, offset := range scrubber.Offsets(data) {
 		passed := bytes.Count(data[from:offset], []byte("\n"))
 		line, from = line+passed, offset
 		if i == 0 || passed > 0 {
@@ -143,6 +164,7 @@ func (c *check) recording(data []byte) error {
 	if err != nil {
 		return err
 	}
+	c.decoded = true
 	for _, e := range recording.Exchanges {
 		c.scrubber.LearnHeader(e.Request.Header)
 		c.scrubber.LearnHeader(e.Response.Header)
@@ -182,6 +204,9 @@ func (c *check) message(scrubber *scrub.Scrubber, which string, header http.Head
 	if !bytes.Equal(scrubber.Body(header.Get("Content-Type"), body), body) {
 		c.secret(0, "in the body of "+which)
 	}
+	scrubber.SuspectInStream(header.Get("Content-Type"), body, func(word string) {
+		c.streamed = append(c.streamed, c.suspect(0, word))
+	})
 	return nil
 }
 
@@ -189,7 +214,14 @@ func (c *check) message(scrubber *scrub.Scrubber, which string, header http.Head
 func (c *check) suspects(data []byte) {
 	c.scrubber.Suspect(data, func(word string, offset int) {
 		line := bytes.Count(data[:offset], []byte("\n")) + 1
-		detail := fmt.Sprintf("a machine-made value after %q; if it is a secret, put it in a credential-named variable, and if not, under scrub.keep", word)
-		c.findings = append(c.findings, Finding{c.path, line, Suspect, detail})
+		c.findings = append(c.findings, c.suspect(line, word))
 	})
+	if len(c.findings) == 0 {
+		c.findings = slices.Compact(c.streamed)
+	}
+}
+
+func (c *check) suspect(line int, word string) Finding {
+	detail := fmt.Sprintf("a machine-made value after %q; if it is a secret, put it in a credential-named variable, and if not, under scrub.keep", word)
+	return Finding{c.path, line, Suspect, detail}
 }

@@ -47,7 +47,7 @@ func Evidence(text []byte) float64 {
 			}
 			word = 0
 		default:
-			gain = float64(surprise[before|0x20-'a'][c|0x20-'a']-'0') - 5.4
+			gain = float64(bits(before, c)) - 5.4
 		}
 		word++
 		sum = max(0, sum+gain)
@@ -55,6 +55,43 @@ func Evidence(text []byte) float64 {
 	}
 	return best
 }
+
+// InWords counts the letters of text that stand in something that reads as a word: 10 for
+// "x509.PrivateKey", and mostly none for a key.
+func InWords(text []byte) (count int) {
+	for start := 0; start < len(text); {
+		end := start + wordLength(text[start:])
+		total := 0
+		for i := start + 1; i < end; i++ {
+			total += bits(text[i-1], text[i])
+		}
+		// Three letters often read as a word by chance, so they must read very well.
+		if pairs := end - start - 1; pairs >= 3 && total <= 5*pairs || pairs == 2 && total <= 7 {
+			count += end - start
+		}
+		start = max(end, start+1)
+	}
+	return count
+}
+
+// wordLength returns the length of the "word", "Word" or "WORD" that text starts with.
+func wordLength(text []byte) int {
+	if !isLetter(text[0]) {
+		return 0
+	}
+	lower := isLower(text[0]) || len(text) > 1 && isLower(text[1])
+	n := 1
+	for n < len(text) && isLetter(text[n]) && isLower(text[n]) == lower {
+		n++
+	}
+	if !lower && n > 1 && n < len(text) && isLower(text[n]) { // the R of XMLRequest
+		n--
+	}
+	return n
+}
+
+// bits returns the surprise of two letters of either case.
+func bits(a, b byte) int { return int(surprise[a|0x20-'a'][b|0x20-'a'] - '0') }
 
 func isLower(c byte) bool  { return c-'a' < 26 }
 func isLetter(c byte) bool { return isLower(c | 0x20) }

@@ -51,15 +51,38 @@ func (c *Config) Dotenv() (pairs []string) {
 		paths = append(paths, dotenvFiles(dir, dir == work)...)
 	}
 	for _, path := range paths {
-		vars, _ := environ.ReadFile(path) // what can be read of a broken file is still secret
-		for name, value := range vars {
+		for _, pair := range readDotenv(path) {
 			// An example's values are advice, such as "your-key-here".
-			if !isExample(path) || scrub.MachineMade([]byte(value)) {
-				pairs = append(pairs, name+"="+value)
+			if _, value, _ := strings.Cut(pair, "="); !isExample(path) || scrub.MachineMade([]byte(value)) {
+				pairs = append(pairs, pair)
 			}
 		}
 	}
 	return pairs
+}
+
+// readDotenv returns the pairs in a file. Loaders disagree about escapes, comments and
+// repeated names, so other readings of a line come before the usual one.
+func readDotenv(path string) (pairs []string) {
+	vars, _ := environ.ReadFile(path) // what can be read of a broken file is still secret
+	text, _ := files.ReadText(path)
+	for line := range strings.FieldsFuncSeq(string(text), func(c rune) bool { return c == '\n' || c == '\r' }) {
+		before, value, _ := strings.Cut(line, "=")
+		words := strings.Fields(before) // the name may follow "export" or "set"
+		if len(words) == 0 || strings.HasPrefix(words[0], "#") {
+			continue
+		}
+		name := words[len(words)-1]
+		value, _, _ = strings.Cut(value, " #")
+		value = strings.Trim(value, " \t\"'`")
+		uncommented, _, _ := strings.Cut(value, "#") // as Node's dotenv reads it
+		for _, reading := range slices.Compact([]string{uncommented, value}) {
+			if reading != "" && reading != vars[name] && !strings.Contains(vars[name], "\n") {
+				pairs = append(pairs, name+"="+reading)
+			}
+		}
+	}
+	return append(pairs, vars.List()...)
 }
 
 func isExample(path string) bool {
@@ -80,7 +103,9 @@ func dotenvFiles(dir string, deep bool) (paths []string) {
 		case entry.IsDir() && deep && slices.Contains([]string{"apps", "packages", "services"}, name):
 			paths = append(dotenvFiles(filepath.Join(dir, name), true), paths...)
 		case entry.IsDir() && deep && name[0] != '.':
-			paths = append([]string{filepath.Join(dir, name, ".env"), filepath.Join(dir, name, ".env.local")}, paths...)
+			for _, file := range []string{".env.local", ".env", ".env.test", ".env.development"} { // listing each folder would be slow
+				paths = slices.Insert(paths, 0, filepath.Join(dir, name, file))
+			}
 		}
 	}
 	return append(paths, usual...)

@@ -35,7 +35,7 @@ func (t *Transport) placeholders(env environ.Env) environ.Env {
 	set := func(name string, evenIfSet bool) {
 		// A run that may go live must not hide the real key, wherever the program finds that.
 		isSet := known.Get(name) != "" || t.Source == ReplayOrLive && hasAWS && strings.HasPrefix(name, "AWS_")
-		if proxy.IsIdentifier(name) && scrub.IsCredentialName(name) && (!isSet || evenIfSet && t.Source == Replay) {
+		if proxy.IsIdentifier(name) && scrub.IsCredentialVariable(name) && (!isSet || evenIfSet && t.Source == Replay) {
 			variables[name] = s.Placeholder(name)
 		}
 	}

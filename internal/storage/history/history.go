@@ -15,10 +15,10 @@ import (
 	"github.com/retake/retake/ledger"
 )
 
-const (
-	dir  = staging.WorkDir + "/runs"
-	size = 20
-)
+// Dir holds the ledgers, under the working folder.
+const Dir = staging.WorkDir + "/runs"
+
+const size = 20
 
 // Save keeps a ledger, and forgets the oldest if there are too many.
 func Save(l *ledger.Ledger) error {
@@ -27,12 +27,12 @@ func Save(l *ledger.Ledger) error {
 		return err
 	}
 	defer root.Close()
-	if err := files.Write(filepath.Join(dir, l.RunID+".json"), jsonval.Compact(l)); err != nil {
+	if err := files.Write(filepath.Join(Dir, l.RunID+".json"), jsonval.Compact(l)); err != nil {
 		return err
 	}
 	kept := keptIDs()
 	for _, id := range kept[min(size, len(kept)):] {
-		if err := root.Remove(filepath.Join(dir, id+".json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := root.Remove(filepath.Join(Dir, id+".json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -41,7 +41,7 @@ func Save(l *ledger.Ledger) error {
 
 // keptIDs returns the ids of the kept runs, the newest first.
 func keptIDs() (ids []string) {
-	entries, _ := os.ReadDir(dir) // with no folder there are no runs
+	entries, _ := os.ReadDir(Dir) // with no folder there are no runs
 	var infos []fs.FileInfo
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && strings.HasSuffix(entry.Name(), ".json") {
@@ -60,14 +60,14 @@ func Find(run string) (*ledger.Ledger, error) {
 	kept := keptIDs()
 	path := run
 	if slices.Contains(kept, run) {
-		path = filepath.Join(dir, run+".json")
+		path = filepath.Join(Dir, run+".json")
 	}
 	l, err := ledger.Read(path)
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return l, err
 	case len(kept) == 0:
-		return nil, files.NotFoundf("--from-run: there is no run %s; none is kept under %s here, so give a ledger's path", run, dir)
+		return nil, files.NotFoundf("--from-run: there is no run %s; none is kept under %s here, so give a ledger's path", run, Dir)
 	}
 	return nil, files.NotFoundf("--from-run: there is no run %s; the latest is %s", run, kept[0])
 }

@@ -30,8 +30,8 @@ type Literal struct {
 	// Path holds the names of the members that it stands in, the innermost last. It is
 	// empty for a member's name.
 	Path [][]byte
-	// Label is the value of the member before, if that is called "name" or "key", as in
-	// {"name": "API_KEY", "value": "…"}.
+	// Label is the value of an earlier member of its object that is called "name" or "key",
+	// as in {"name": "API_KEY", "value": "…"}.
 	Label []byte
 
 	start, end int
@@ -114,11 +114,11 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 			if _, err := r.ReadToken(); err != nil {
 				break
 			}
-			label, read = nil, int(r.InputOffset())
+			read = int(r.InputOffset())
 			if kind == '{' {
-				r.path = append(r.path, nil)
+				r.path, label = append(r.path, nil), nil
 			} else if kind == '}' {
-				r.path = r.path[:len(r.path)-1]
+				r.path, label = r.path[:len(r.path)-1], nil
 			}
 			continue
 		}
@@ -133,7 +133,7 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 		if container, n := r.StackIndex(r.StackDepth()); container == '{' && n%2 == 1 {
 			r.path[len(r.path)-1] = l.Text
 		} else {
-			l.Path, l.Label, label = r.path, label, nil
+			l.Path, l.Label = r.path, label
 			if name := l.Name(); bytes.EqualFold(name, []byte("name")) || bytes.EqualFold(name, []byte("key")) {
 				label = l.Text
 			}

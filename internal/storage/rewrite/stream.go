@@ -63,6 +63,31 @@ func (all eventEdits) set(event int, e splice.Edit) {
 	all[event][e.Start] = e
 }
 
+// verdicts holds what the rules made of each literal of the last event, in order. Most are
+// the same in the next: its members' names, the reply's id and the model.
+type verdicts []verdict
+
+type verdict struct {
+	name, text, edited []byte
+	decided            bool
+}
+
+// edit is like [Literal.edit] for the nth literal of an event.
+func (all *verdicts) edit(r Rules, l *Literal, n int) (_ []byte, decided bool) {
+	if n == len(*all) {
+		*all = append(*all, verdict{})
+	}
+	if l.Label != nil || len(l.Path) > 1 { // then more than its name and text decides
+		return l.edit(r, 1)
+	}
+	v := &(*all)[n]
+	if !bytes.Equal(v.text, l.Text) || !bytes.Equal(v.name, l.Name()) {
+		v.name, v.text = l.Name(), l.Text
+		v.edited, v.decided = l.edit(r, 1)
+	}
+	return v.edited, v.decided
+}
+
 // weave gathers the threads of a stream, and the edits that each event needs alone.
 func weave(r Rules, events []provider.Event) (map[string]*thread, eventEdits) {
 	type share struct {
@@ -72,12 +97,15 @@ func weave(r Rules, events []provider.Event) (map[string]*thread, eventEdits) {
 	threads, byEvent := map[string]*thread{}, eventEdits{}
 	var shares []share
 	var index, key []byte
+	var previous verdicts
 	for i, e := range events {
 		shares, index = shares[:0], index[:0]
 		read := 0
 		if jsonval.IsDocument(e.Data) {
+			n := 0
 			read = literals(e.Data, func(l *Literal) {
-				edited, decided := l.edit(r, 1)
+				edited, decided := previous.edit(r, l, n)
+				n++
 				if !bytes.Equal(edited, l.Text) {
 					byEvent.set(i, l.replace(edited))
 				}

@@ -4,83 +4,161 @@ import (
 	"bytes"
 	"encoding/base64"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/retake/retake/internal/leaf/splice"
 )
 
-const base64Chars = word | slashes
+const (
+	// shortestEncoded is the length from which base64 is read in case it is a text with a
+	// key. Known secrets are found in shorter runs too, by their encoded spellings.
+	shortestEncoded = 32
+	// shortestLine is narrower than MIME, PEM and others wrap base64.
+	shortestLine = shortestEncoded
+)
 
-// findInBase64 returns an edit for each stretch of base64 that holds a known secret. The
-// edit decodes it, scrubs it and encodes it again, so that it stays valid.
-func (s *Scrubber) findInBase64(text []byte) (found []splice.Edit) {
-	const shortest, shortestLine = (minKnown*4 + 2) / 3, 60
-	if s.Generation() == 0 {
-		return nil
-	}
-	for at := 0; at < len(text); at++ {
-		end := at + run(text[at:], base64Chars)
-		for line := end - at; line >= shortestLine && end < len(text); end += line { // MIME and PEM wrap their lines
-			next := len(text) - len(bytes.TrimPrefix(bytes.TrimPrefix(text[end:], []byte("\r")), []byte("\n")))
-			if line = run(text[next:], base64Chars); next == end || line == 0 {
-				break
-			}
-			end = next
+// base64Spellings returns what base64 makes of text, in both alphabets and at each of the
+// three alignments, less the characters that also depend on its neighbours.
+func base64Spellings(text string) (spellings []string) {
+	for shift := range 3 {
+		data := append(make([]byte, shift), text...)
+		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+			spellings = append(spellings, encoding.EncodeToString(data)[(shift*8+5)/6:len(data)*8/6])
 		}
-		if end-at >= shortest {
-			if e, ok := s.recode(text, at, end); ok {
-				found = append(found, e)
-			}
+	}
+	return spellings
+}
+
+// findInBase64 returns an edit for each stretch of base64 whose data clean changes. The
+// edit encodes that again, so that it stays valid. known holds the encoded spellings of
+// known secrets in text. An image that has none of those, and is not wrapped, is not decoded.
+func findInBase64(text []byte, known []splice.Edit, clean func([]byte) []byte) (found []splice.Edit) {
+	at := 0
+	for _, hit := range disjoint(known) {
+		if hit.Start < at {
+			continue
+		}
+		start := hit.Start - runBack(text[at:hit.Start], base64Chars)
+		found, at = findLongRuns(found, text, at, start, clean)
+		if at <= start {
+			at, _ = endOfBase64(text, start)
+			found = recode(found, text, start, at, clean)
+		}
+	}
+	found, _ = findLongRuns(found, text, at, len(text), clean)
+	return found
+}
+
+// findLongRuns appends the edits for the long stretches that start in text[at:limit], and
+// returns where the last of them ends.
+func findLongRuns(found []splice.Edit, text []byte, at, limit int, clean func([]byte) []byte) (_ []splice.Edit, end int) {
+	end = at
+	for at < limit && at+shortestEncoded <= len(text) {
+		// Reading backwards skips most of any ordinary text.
+		if n := runBack(text[at:at+shortestEncoded], base64Chars); n < shortestEncoded {
+			at += shortestEncoded - n
+			continue
+		}
+		var wrapped bool
+		end, wrapped = endOfBase64(text, at)
+		if wrapped || opensAsText(text[at:end]) {
+			found = recode(found, text, at, end, clean)
 		}
 		at = end
+	}
+	return found, end
+}
+
+// endOfBase64 returns where the base64 that starts at text[start] ends, over any lines.
+func endOfBase64(text []byte, start int) (end int, wrapped bool) {
+	line := run(text[start:], base64Chars)
+	end = start + line
+	for width := line; line == width && width >= shortestLine; {
+		next := end + lineBreakLength(text[end:])
+		line = run(text[next:], base64Chars)
+		// The last line is shorter, and neither a boundary nor the first word of a sentence.
+		after := text[next+line:]
+		isOther := bytes.HasPrefix(text[next:], []byte("--")) || len(after) > 1 && after[0] == ' ' && isAlnum(after[1]) && isPlainWord(string(text[next:next+line]))
+		if next == end || line == 0 || line > width || isOther {
+			break
+		}
+		end, wrapped = next+line, true
+	}
+	return end, wrapped
+}
+
+// lineBreakLength returns the length of the line break, plain or escaped, and the
+// indentation that text starts with.
+func lineBreakLength(text []byte) int {
+	for _, lineBreak := range []string{"\n", "\r\n", `\n`, `\r\n`} {
+		if rest, ok := bytes.CutPrefix(text, []byte(lineBreak)); ok {
+			return len(text) - len(bytes.TrimLeft(rest, " \t"))
+		}
+	}
+	return 0
+}
+
+// opensAsText reports whether the data of some base64 starts like text.
+func opensAsText(encoded []byte) bool {
+	var buffer [shortestEncoded]byte
+	head := decodeBase64(buffer[:0], encoded[:shortestEncoded])
+	isControl := func(c byte) bool { return c < ' ' && c != '\n' && c != '\r' && c != '\t' }
+	return !slices.ContainsFunc(head, isControl) && len(bytes.ToValidUTF8(head, nil)) > len(head)-utf8.UTFMax
+}
+
+// recode appends the edit for text[start:end], if it needs one. It tries each of the first
+// four characters as the start, since something may run into base64, as a URL's path does.
+func recode(found []splice.Edit, text []byte, start, end int, clean func([]byte) []byte) []splice.Edit {
+	for from := start; from < min(start+4, end); from++ {
+		encoded := text[from:end]
+		width := run(encoded, base64Chars)
+		lineBreak := encoded[width : width+lineBreakLength(encoded[width:])]
+		data := decodeBase64(nil, encoded)
+		cleaned := clean(data)
+		if bytes.Equal(cleaned, data) {
+			continue
+		}
+		padding := len(text[end:]) - len(bytes.TrimLeft(text[end:], "="))
+		encoding := base64.StdEncoding
+		if bytes.ContainsAny(encoded, "-_") || bytes.HasPrefix(text[end:], []byte("."+Marker)) { // the latter is the claims of a JWT's stand-in
+			encoding = base64.RawURLEncoding
+			if padding > 0 {
+				encoding = base64.URLEncoding
+			}
+		}
+		with := encoding.AppendEncode(nil, cleaned)
+		if len(cleaned) == len(data) { // so that a binary file around it keeps its length
+			with, padding = bytes.TrimRight(with, "="), 0
+		}
+		if len(lineBreak) > 0 {
+			with = bytes.Join(slices.Collect(slices.Chunk(with, width)), lineBreak)
+		}
+		return append(found, splice.Edit{Start: from, End: end + padding, With: string(with)})
 	}
 	return found
 }
 
-// recode tries text[start:end] from each of its first four characters, since something
-// else may run into the base64, as a URL's path does.
-func (s *Scrubber) recode(text []byte, start, end int) (splice.Edit, bool) {
-	var small [96]byte
-	for from := start; from < start+4; from++ {
-		data := decodeBase64(small[:0], text[from:end])
-		if len(s.findKnown(nil, data)) == 0 {
-			continue
-		}
-		clean := s.binary(data)
-		if !isBinary("", data) {
-			// With no tag, the base64 is the same whichever credential the next run has.
-			clean = []byte(Bare(string(splice.Apply(data, disjoint(outsideStandIns(s.findKnown(nil, data), data))))))
-		}
-		if bytes.Equal(clean, data) {
-			continue
-		}
-		encoding := base64.RawStdEncoding
-		if bytes.ContainsAny(text[start:end], "-_") {
-			encoding = base64.RawURLEncoding
-		}
-		padding := len(text[end:]) - len(bytes.TrimLeft(text[end:], "="))
-		if padding > 0 || encoding == base64.RawStdEncoding {
-			encoding = encoding.WithPadding(base64.StdPadding)
-		}
-		return splice.Edit{Start: from, End: end + padding, With: wrapLike(text[from:end], encoding.EncodeToString(clean))}, true
-	}
-	return splice.Edit{}, false
-}
-
-// decodeBase64 decodes as much as it can of base64 in either alphabet.
+// decodeBase64 decodes as much as it can of base64 in either alphabet, over any lines.
 func decodeBase64(dst, text []byte) []byte {
-	if bytes.IndexByte(text, '-') >= 0 || bytes.IndexByte(text, '_') >= 0 {
-		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("-"), []byte("+")), []byte("_"), []byte("/"))
+	if slices.ContainsFunc([]byte("-_\\ \t"), func(c byte) bool { return bytes.IndexByte(text, c) >= 0 }) {
+		text = []byte(toStandardBase64.Replace(string(text)))
 	}
 	data, _ := base64.RawStdEncoding.AppendDecode(dst, text) // with an error it returns what came before
 	return data
 }
 
-// wrapLike breaks text into lines like those of model.
-func wrapLike(model []byte, text string) string {
-	width := bytes.IndexAny(model, "\r\n")
-	if width <= 0 {
-		return text
+var toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", `\n`, "", `\r`, "", " ", "", "\t", "")
+
+// decoded returns the data of some base64 without its secrets.
+func (s *Scrubber) decoded(data []byte) []byte {
+	if isBinary("", data) {
+		return s.binary(data)
 	}
-	lineEnd := model[width : bytes.IndexByte(model, '\n')+1]
-	return string(bytes.Join(slices.Collect(slices.Chunk([]byte(text), width)), lineEnd))
+	cleaned := s.Sure().Bytes(data)
+	if bytes.Equal(cleaned, data) {
+		return data
+	}
+	// With no tag, the base64 is the same whichever credential the next run has.
+	return BareBytes(cleaned)
 }

@@ -63,16 +63,23 @@ func (s *Scrubber) Header(name, value string) string {
 // through replace. It reports false for a header that carries no credential.
 func (s *Scrubber) credential(name, value string, replace func(*secret) string) (string, bool) {
 	hide := func(value string) string {
-		if value == "" || s.keep[value] || strings.Contains(value, Marker) {
-			return value
+		if known := s.learnUnlessKept(value, "the "+name+" header"); known != nil {
+			return replace(known)
 		}
-		return replace(s.learn(value, "the "+name+" header"))
+		return value
 	}
 	if isSet := strings.EqualFold(name, "Set-Cookie"); isSet || strings.EqualFold(name, "Cookie") {
 		cookies := strings.Split(value, ";")
 		for i, cookie := range cookies {
-			if name, value, _ := strings.Cut(cookie, "="); (i == 0 || !isSet) && isSecretCookie(name, value) {
-				cookies[i] = name + "=" + hide(strings.Trim(value, `" `))
+			cookieName, value, _ := strings.Cut(cookie, "=")
+			value = strings.Trim(value, `" `)
+			switch {
+			case i > 0 && isSet, value == "", value == "deleted": // an attribute, or the cookie's end
+			case isSessionCookie(cookieName) || MachineMade([]byte(value)):
+				cookies[i] = cookieName + "=" + hide(value)
+			case !isPreference(value) && !s.keep[value] && !strings.Contains(value, Marker):
+				// It may be a user's name, which replies are free to mention.
+				cookies[i] = cookieName + "=" + replace(s.secretOf(value, "the "+name+" header"))
 			}
 		}
 		return strings.Join(cookies, ";"), true
@@ -99,12 +106,16 @@ func (s *Scrubber) credential(name, value string, replace func(*secret) string) 
 	return scheme + " " + hide(token), true
 }
 
-// isSecretCookie reports false for a preference, such as theme=dark, lang=en-GB or page=2.
-func isSecretCookie(name, value string) bool {
+func isSessionCookie(name string) bool {
 	name = strings.ToLower(name)
-	isSession := IsCredentialName(name) || strings.Contains(name, "sess") || strings.Contains(name, "sid")
-	isWords := value != "" && isLower(value[0]) && run([]byte(value), letters|dashes) == len(value) && !random.Looks([]byte(value))
-	return value != "" && value != "deleted" && (isSession || !isWords && len(value) > 4)
+	return IsCredentialName(name) || strings.Contains(name, "sess") || strings.HasSuffix(name, "sid")
+}
+
+// isPreference reports whether a cookie's value is one such as dark, Europe/London or 20.
+func isPreference(value string) bool {
+	text := []byte(value)
+	return len(text) <= 4 || len(text) < minKnown && consistsOf(text, digits) ||
+		(isLower(text[0]) || isLower(text[1])) && consistsOf(text, letters|dashes|slashes) && !random.Looks(text)
 }
 
 // StandsIn reports whether a request offers a stand-in or a placeholder as its

@@ -5,16 +5,12 @@ import (
 	"encoding/binary"
 	"html"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/leaf/random"
 	"github.com/retake/retake/internal/leaf/splice"
 )
 
@@ -23,6 +19,7 @@ type secret struct {
 	value string
 	why   string // for reports, such as "the value of CRM_TOKEN"
 
+	index     sync.Once   // starts the search for it
 	variables []string    // that hold it
 	seen      atomic.Bool // in any traffic
 	sent      atomic.Bool // as a credential
@@ -36,6 +33,7 @@ type spelling struct {
 	text   []byte
 	offset int
 	secret *secret
+	base64 bool
 }
 
 const (
@@ -51,18 +49,21 @@ type knowledge struct {
 	unsaved atomic.Bool
 	learnt  atomic.Int64
 	// filter has a bit for the hash of each window in spellings.
-	filter [1 << 11]atomic.Uint32
+	filter    [1 << 13]atomic.Uint32
+	fragments fragments
 
-	mu        sync.RWMutex
-	secrets   map[string]*secret // by value
-	standIns  map[string]*secret
-	variables map[string]*secret // the latest value of each
-	spellings map[uint32][]spelling
+	mu          sync.RWMutex
+	secrets     map[string]*secret // by value
+	standIns    map[string]*secret
+	variables   map[string]*secret // the latest value of each
+	spellings   map[uint32][]spelling
+	searched    []*secret // those that have spellings, in the order they were learnt
+	assignments []assignment
 }
 
 func newKnowledge(keep []string) *knowledge {
 	k := &knowledge{
-		keep: map[string]bool{}, salt: randomHex(saltLength),
+		keep: map[string]bool{}, salt: randomHex(saltLength), fragments: fragments{set: map[string]bool{}},
 		secrets: map[string]*secret{}, standIns: map[string]*secret{}, variables: map[string]*secret{}, spellings: map[uint32][]spelling{},
 	}
 	for _, value := range keep {
@@ -75,66 +76,13 @@ func newKnowledge(keep []string) *knowledge {
 // before needs scrubbing again.
 func (k *knowledge) Generation() int64 { return k.learnt.Load() }
 
-// LearnEnviron learns the credentials among NAME=value pairs: the values of
-// credential-named variables, and the passwords in those that hold a URL.
-func (k *knowledge) LearnEnviron(environ []string) {
-	for _, pair := range environ {
-		name, value, _ := strings.Cut(pair, "=")
-		value = strings.TrimSpace(value)
-		switch isWebhook := strings.Contains(name, "WEBHOOK"); {
-		case strings.Contains(value, "://") && (isWebhook || strings.Contains(value, "@")):
-			if u, err := url.Parse(value); err == nil {
-				k.learnUser(u.User)
-				if isWebhook { // whoever has the URL may post to it
-					k.LearnPath(u.Path)
-				}
-			}
-		case !strings.Contains(value, "://") && IsCredentialName(name) && !isPath(value):
-			k.LearnVariable(name, value)
-		}
-	}
-}
-
-func isPath(value string) bool {
-	rooted := strings.HasPrefix(strings.TrimLeft(value, ".~"), "/") || strings.HasPrefix(value[min(1, len(value)):], `:\`)
-	isFile := slices.Contains([]string{".json", ".pem", ".key", ".p12", ".txt"}, path.Ext(value))
-	// A key in base64 may start with a slash too, but has no dots or dashes.
-	return isFile || rooted && (len(value) < 32 || strings.ContainsAny(value, ".-_") || random.Evidence([]byte(value)) < 35)
-}
-
-// LearnVariable learns a variable's value, whatever its name.
-func (k *knowledge) LearnVariable(name, value string) {
-	if value == "" || k.keep[value] || strings.Contains(value, Marker) {
-		return
-	}
-	known := k.learn(value, "the value of "+name)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if old := k.variables[name]; old != nil && old != known && !strings.HasPrefix(value, Placeholder) {
-		// A variable's stand-in must mean one value.
-		old.variables = slices.DeleteFunc(old.variables, func(other string) bool { return other == name })
-		old.standIn.Store(nil)
-	}
-	known.variables = append(known.variables, name)
-	k.variables[name] = known
-}
-
-// LearnPath learns the machine-made segments of a base URL's path.
-func (k *knowledge) LearnPath(path string) {
-	for segment := range strings.SplitSeq(path, "/") {
-		if len(segment) >= 16 && MachineMade([]byte(segment)) && !k.keep[segment] {
-			k.learn(segment, "part of a base URL")
-		}
-	}
-}
-
 func (k *knowledge) learnUser(user *url.Userinfo) {
 	value, _ := user.Password()
 	if value == "" && MachineMade([]byte(user.Username())) { // a key given as the user
 		value = user.Username()
 	}
-	if value != "" && !k.keep[value] && !strings.Contains(value, Marker) {
-		k.learn(value, "a password").markSent()
+	if known := k.learnUnlessKept(value, "a password"); known != nil {
+		known.markSent()
 	}
 }
 
@@ -143,9 +91,26 @@ func (s *secret) markSent() {
 	s.sent.Store(true)
 }
 
+// learnUnlessKept is like learn, but returns nil for a value that is no secret.
+func (k *knowledge) learnUnlessKept(value, why string) *secret {
+	if value == "" || k.keep[value] || strings.Contains(value, Marker) || isTemplate([]byte(value)) {
+		return nil
+	}
+	return k.learn(value, why)
+}
+
 // learn makes value a secret. Short values and plain words get a stand-in where they
 // are used as credentials, but are not searched for elsewhere.
 func (k *knowledge) learn(value, why string) *secret {
+	known := k.secretOf(value, why)
+	if len(value) >= minKnown && !isPlainWord(value) {
+		known.index.Do(func() { k.index(known) })
+	}
+	return known
+}
+
+// secretOf returns the secret with that value, without starting a search for it.
+func (k *knowledge) secretOf(value, why string) *secret {
 	k.mu.RLock()
 	known := k.secrets[value]
 	k.mu.RUnlock()
@@ -156,41 +121,62 @@ func (k *knowledge) learn(value, why string) *secret {
 	defer k.mu.Unlock()
 	if k.secrets[value] == nil {
 		k.secrets[value] = &secret{value: value, why: why}
-		if len(value) >= minKnown && !isPlainWord(value) {
-			k.index(k.secrets[value])
-		}
 	}
 	return k.secrets[value]
 }
 
 func (k *knowledge) index(known *secret) {
-	quoted := jsonval.Compact(known.value)
-	escaped := string(quoted[1 : len(quoted)-1])
-	texts := []string{
-		known.value, escaped, strings.ReplaceAll(escaped, "/", `\/`),
-		url.QueryEscape(known.value), url.PathEscape(known.value), html.EscapeString(known.value),
+	plain := spellingsOf(known.value)
+	var encoded []string
+	for _, text := range plain {
+		encoded = append(encoded, base64Spellings(text)...)
 	}
-	slices.Sort(texts)
-	for _, text := range slices.Compact(texts) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for i, text := range slices.Concat(plain, slices.Compact(encoded)) {
 		spelt := []byte(text)
 		// Windows come from the end, because keys of one provider share their start.
 		for offset := len(spelt) - 2*window + 1; offset <= len(spelt)-window; offset++ {
 			at := binary.LittleEndian.Uint32(spelt[offset:])
-			k.spellings[at] = append(k.spellings[at], spelling{spelt, offset, known})
+			k.spellings[at] = append(k.spellings[at], spelling{spelt, offset, known, i >= len(plain)})
 			word, bit := k.filterBit(at)
 			word.Or(bit)
 		}
 	}
+	k.searched = append(k.searched, known)
 	k.learnt.Add(1)
 }
 
+// spellingsOf returns value as it is, and as common libraries escape it.
+func spellingsOf(value string) []string {
+	if consistsOf([]byte(value), word|dots) {
+		return []string{value}
+	}
+	quoted := jsonval.Compact(value)
+	inJSON, inQuery, inHTML := string(quoted[1:len(quoted)-1]), url.QueryEscape(value), html.EscapeString(value)
+	inPath := strings.ReplaceAll(inQuery, "+", "%20")
+	lowerHex := []byte(inQuery)
+	for at := range occurrences(lowerHex, "%") {
+		copy(lowerHex[at:], bytes.ToLower(lowerHex[at:at+3]))
+	}
+	texts := []string{
+		value, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), inQuery, inPath, string(lowerHex), url.PathEscape(value), inHTML,
+		strings.ReplaceAll(inPath, "%2F", "/"), // Python's quote
+		strings.NewReplacer("%21", "!", "%2A", "*", "%27", "'", "%28", "(", "%29", ")").Replace(inPath), // JavaScript's encodeURIComponent
+		strings.NewReplacer("&#34;", "&quot;", "&#39;", "&apos;").Replace(inHTML),                       // XML
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}
+
 func (k *knowledge) filterBit(window uint32) (*atomic.Uint32, uint32) {
-	hash := window * 0x9e3779b1 >> 16
+	hash := window * 0x9e3779b1 >> 14
 	return &k.filter[hash>>5], 1 << (hash & 31)
 }
 
-// findKnown appends an edit for each known secret in text.
-func (k *knowledge) findKnown(edits []splice.Edit, text []byte) []splice.Edit {
+// findKnown returns an edit for each known secret in text, and the places of those that
+// stand in base64.
+func (k *knowledge) findKnown(text []byte) (plain, encoded []splice.Edit) {
 	for at := 0; at+window <= len(text); at += window {
 		w := binary.LittleEndian.Uint32(text[at:])
 		if word, bit := k.filterBit(w); word.Load()&bit == 0 {
@@ -200,60 +186,18 @@ func (k *knowledge) findKnown(edits []splice.Edit, text []byte) []splice.Edit {
 		spellings := k.spellings[w]
 		k.mu.RUnlock()
 		for _, sp := range spellings {
-			if start := at - sp.offset; start >= 0 && bytes.HasPrefix(text[start:], sp.text) {
-				edits = append(edits, splice.Edit{Start: start, End: start + len(sp.text), With: k.standIn(sp.secret)})
+			start := at - sp.offset
+			switch end := start + len(sp.text); {
+			case start < 0 || !bytes.HasPrefix(text[start:], sp.text):
+			case sp.base64:
+				encoded = append(encoded, splice.Edit{Start: start, End: end})
+			case !k.isKept(text, start, end):
+				plain = append(plain, splice.Edit{Start: start, End: end, With: k.standIn(sp.secret)})
 			}
 		}
 	}
-	return edits
-}
-
-// Variables returns the variables whose values have turned up in traffic, sorted: those
-// that were sent as credentials, and those that were only quoted.
-func (k *knowledge) Variables() (sent, quoted []string) {
-	k.mu.RLock()
-	defer k.mu.RUnlock()
-	for name, known := range k.variables {
-		if known.sent.Load() {
-			sent = append(sent, name)
-		} else if known.seen.Load() {
-			quoted = append(quoted, name)
-		}
-	}
-	slices.Sort(sent)
-	slices.Sort(quoted)
-	return sent, quoted
+	return plain, encoded
 }
 
 // Keeps reports whether the settings say that value is no secret.
 func (k *knowledge) Keeps(value string) bool { return k.keep[value] }
-
-// InName reports whether a file's path gives away a secret. A name may hold one in lower
-// case, with dashes for its other characters, and cut short.
-func (s *Scrubber) InName(path string) bool {
-	const telling = 16 // characters of a secret that cannot be there by chance
-	letters := func(text string) string {
-		return strings.Map(func(c rune) rune {
-			if c < utf8.RuneSelf && isAlnum(byte(c)) {
-				return unicode.ToLower(c)
-			}
-			return -1
-		}, text)
-	}
-	for part := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' || c == '\\' }) {
-		for at := range len(part) { // a key may follow a dash, where text has a space
-			if (at == 0 || part[at-1] == '-' || part[at-1] == '_') && s.Text(part[at:]) != part[at:] {
-				return true
-			}
-		}
-	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	name := letters(path)
-	for value := range s.secrets {
-		if tail := letters(value); len(tail) >= telling && random.Looks([]byte(value)) && strings.Contains(name, tail[len(tail)-telling:]) {
-			return true
-		}
-	}
-	return false
-}

@@ -11,7 +11,8 @@ type level int
 const (
 	ordinary   level = iota
 	possible         // "key", "token" or "auth", which also name other things
-	credential       // "api_key", "client_secret", "Authorization"
+	credential       // "secret", "service_key", "Authorization"
+	certain          // "api_key", "client_secret", "access_token", which name nothing else
 	password         // "password", "db_passwd"
 )
 
@@ -26,16 +27,17 @@ const (
 	// Before "key" or "token", these make it a credential.
 	credentialKinds wordSet = " api access secret private auth refresh id session security subscription license master admin signing encryption app bot service consumer account functions oauth csrf xsrf "
 	// And these make it none: paging cursors, keys of records, and the like.
-	ordinaryKinds wordSet = " page paging pagination next prev previous continuation continue cursor start starting resume sync delta skip change scroll progress lock" +
-		" idempotency idempotence request dedup deduplication websocket cache partition sort range hash row primary foreign object routing shard evaluated issue project public publishable "
+	ordinaryKinds wordSet = " page paging pagination next prev previous continuation continue cursor start starting resume sync delta skip change scroll progress lock forward backward after before offset marker last end" +
+		" idempotency idempotence request dedup deduplication websocket cache partition sort range hash row primary foreign object routing shard evaluated issue blob project public publishable "
 	// After a credential's name, these mean something about it: token_type, secret_arn.
 	attributes wordSet = " id ids url uri endpoint host domain name type path file dir arn count length limit usage size header prefix version region" +
-		" expiry expires expiration at in ttl method mode provider scheme sock hint policy format algorithm fingerprint thumbprint sha ref ms seconds time price cost rate index "
+		" expiry expires expiration at in ttl method mode provider scheme sock hint policy format algorithm fingerprint thumbprint sha ref ms seconds time price cost rate index" +
+		" date timestamp created updated changed status enabled required scope scopes issuer audience user username email prompt description label md5 subject "
 )
 
 // levelOf is the one test of names, for variables, headers, queries, JSON and XML.
 func levelOf(name []byte) level {
-	if len(name) > 80 || !mayBeCredential(name) {
+	if len(name) > longestName || !mayBeCredential(name) {
 		return ordinary
 	}
 	words, found := splitName(string(name)), ordinary
@@ -44,14 +46,17 @@ func levelOf(name []byte) level {
 		if i > 0 {
 			before = words[i-1]
 		}
+		word = singular(strings.TrimRight(word, "0123456789"), before)
 		ends := func(suffix string) bool { return strings.HasSuffix(word, suffix) }
 		switch {
-		case ends("password") || ends("passwd") || word == "passphrase" || word == "pwd":
+		case word == "from" && i > 0 && attributes.has(before), word == "pub" && found == possible: // SubjectFromToken, KeyPubX
+			return ordinary
+		case ends("password") || ends("passwd") || word == "passphrase" || word == "pwd" && string(name) != "PWD":
 			found = max(found, credential)
-			if i == len(words)-1 || words[i+1] == "confirmation" {
+			if i == len(words)-1 || words[i+1] == "confirmation" || words[i+1] == "confirm" {
 				found = password
 			}
-		case ends("secret") || ends("apikey") || wordSet(" credential credentials authorization bearer jwt ").has(word):
+		case ends("secret") || ends("apikey") || wordSet(" credential creds authorization bearer jwt ").has(word):
 			found = max(found, credential)
 		case ends("token") || ends("key"):
 			if kind := strings.TrimSuffix(strings.TrimSuffix(word, "token"), "key"); kind != "" {
@@ -70,7 +75,28 @@ func levelOf(name []byte) level {
 	if found != ordinary && attributes.has(words[len(words)-1]) && !isKeyID {
 		return ordinary
 	}
+	if found == credential && hasSuffixAmong(strings.Join(words, ""), " apikey apitoken apisecret accesstoken refreshtoken idtoken authtoken clientsecret ") {
+		return certain
+	}
 	return found
+}
+
+// singular returns "key" for the last word of api_keys, but leaves that of max_tokens.
+func singular(word, before string) string {
+	isCount := (word == "tokens" || word == "keys") && before != "" && !credentialKinds.has(before)
+	if one := strings.TrimSuffix(word, "s"); !isCount && wordSet(" token key apikey secret password credential ").has(one) {
+		return one
+	}
+	return word
+}
+
+func hasSuffixAmong(text string, suffixes wordSet) bool {
+	for suffix := range strings.FieldsSeq(string(suffixes)) {
+		if strings.HasSuffix(text, suffix) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayBeCredential rules out most names at a glance, by the first letters of the
@@ -107,10 +133,43 @@ func splitName(name string) []string {
 // a credential.
 func IsCredentialName(name string) bool { return levelOf([]byte(name)) != ordinary }
 
-// isSignature reports whether a query parameter signs its URL.
-func isSignature(name []byte) bool {
-	return wordSet(" sig signature xamzsignature xgoogsignature ").has(string(fold(nil, name)))
+// IsCredentialVariable is like [IsCredentialName], but takes a credential word anywhere.
+// PAGE_TOKEN is no paging cursor, and VAULT_SECRET_ID is a secret.
+func IsCredentialVariable(name string) bool {
+	return IsCredentialName(name) || slices.ContainsFunc(splitName(name), func(word string) bool {
+		return hasSuffixAmong(strings.TrimRight(word, "0123456789"), " key keys token tokens secret password cookie salt ")
+	})
 }
+
+// isAmong reports whether a name is one of some that are written in lower case.
+func isAmong(name []byte, names ...string) bool {
+	for _, other := range names {
+		if len(name) == len(other) && strings.EqualFold(string(name), other) {
+			return true
+		}
+	}
+	return false
+}
+
+// isSignature reports whether a query parameter may sign its URL.
+func isSignature(name []byte) bool { return isAmong(name, "sig", "signature") || signsURL(name) }
+
+// signsURL reports whether a name is that of a credential in a cloud's signed URLs.
+func signsURL(name []byte) bool {
+	return isAmong(name, "x-amz-signature", "x-amz-credential", "x-amz-security-token", "x-goog-signature", "x-goog-credential")
+}
+
+// isValueName reports whether a field is named by its label or by what holds it, as in
+// {"name": "API_KEY", "value": …} and DynamoDB's {"api_key": {"S": …}}.
+func isValueName(name []byte) bool {
+	return isAmong(name, "value", "stringvalue") || string(name) == "S"
+}
+
+// isTypeName reports whether a word may stand between a variable's name and its value.
+func isTypeName(name []byte) bool { return isAmong(name, "str", "string") }
+
+// isBareName reports whether a name needs the word before it to say what it names.
+func isBareName(name []byte) bool { return isAmong(name, "key", "token") }
 
 // IsCredentialParameter is like [IsCredentialName] for a URL's query.
 func IsCredentialParameter(name string) bool {

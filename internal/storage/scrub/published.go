@@ -2,7 +2,9 @@ package scrub
 
 import (
 	"bytes"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,12 +17,13 @@ type format struct {
 	rest           func() *regexp.Regexp
 }
 
-// formats is indexed by the first byte of the prefix. Of two with one prefix, the longer
-// comes first. Patterns are compiled when their prefix is first met.
-var formats = func() (table [256][]format) {
+// formats is indexed by the first three bytes of the prefix. Of two with one prefix, the
+// longer comes first. Patterns are compiled when their prefix is first met.
+var formats = func() map[string][]format {
+	table := map[string][]format{}
 	const a, uuid = `[0-9A-Za-z]`, `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 	for _, row := range [][3]string{
-		{"OpenAI-style", "sk-", `[\w-]{20,}`}, // also Anthropic, OpenRouter, DeepSeek and Langfuse
+		{"OpenAI-style", "sk-", `[\w-]{20,250}`}, // also Anthropic, OpenRouter, DeepSeek and Langfuse
 		{"OpenAI", "ek_", `[0-9a-f]{32}`},
 		{"Groq", "gsk_", a + `{48,}`},
 		{"xAI", "xai-", `\w{76,}`},
@@ -44,112 +47,177 @@ var formats = func() (table [256][]format) {
 		{"Google", "ya29.", `([a-z]\.)?[\w-]{30,}`},
 		{"Google", "GOCSPX-", `[\w-]{28}`},
 		{"Google", "1//0", `[\w-]{40,}`},
-		{"AWS", "AKIA ASIA", `[0-9A-Z]{16}`},
+		{"AWS", "AKIA ASIA ABIA ACCA", `[0-9A-Z]{16}`},
 		{"Bedrock", "ABSK bedrock-api-key-", `[0-9A-Za-z+/]{100,}=*`},
 		{"GitHub", "ghs_", `\d+_[\w-]+\.[\w-]+\.[\w-]+`},
 		{"GitHub", "ghp_ gho_ ghu_ ghr_ ghs_", `\w{36,251}`},
 		{"GitHub", "github_pat_", `\w{82}`},
-		{"GitLab", "glpat- glrt- gldt-", `[\w-]{20,}((\.[0-9a-z]{2})?\.[0-9a-z]{9})?`},
+		{"GitLab", "glpat- glrt- gldt- glft- glptt- glagent- gloas- glcbt-", `[\w-]{20,}((\.[0-9a-z]{2})?\.[0-9a-z]{9})?`},
 		{"npm", "npm_", a + `{36}`},
 		{"PyPI", "pypi-", `[\w-]{85,}`},
 		{"Slack", "xoxb- xoxp- xoxe- xapp- xoxe.xoxb- xoxe.xoxp-", `\d+-[0-9A-Za-z-]{18,}`},
 		{"Slack webhook", "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/", `[0-9A-Za-z/]{20,}`},
-		{"Discord webhook", "discord.com/api/webhooks/", `\d+/[\w-]{60,}`},
+		{"Discord webhook", "discord.com/api/webhooks/ discordapp.com/api/webhooks/", `\d+/[\w-]{60,}`},
 		{"Pinecone", "pcsk_", `\w{45,90}`},
 		{"LangSmith", "lsv2_pt_ lsv2_sk_", a + `{32}_` + a + `{10}`},
 		{"SendGrid", "SG.", `[\w-]{22}\.[\w-]{43}`},
 		{"Resend", "re_", a + `{8}_` + a + `{24}`},
 		{"Notion", "ntn_ secret_", a + `{43,46}`},
 		{"Linear", "lin_api_", a + `{40}`},
-		{"Atlassian", "ATATT3", `[\w+/=-]{150,}`},
+		{"Atlassian", "ATATT3 ATCTT3", `[\w+/=-]{150,}`},
 		{"HubSpot", "pat-", `[a-z0-9]{3}-` + uuid},
 		{"Shopify", "shpat_ shpca_ shppa_ shpss_", `[0-9a-fA-F]{32}`},
 		{"Supabase", "sbp_ sb_secret_", `[\w-]{31,46}`},
 		{"Databricks", "dapi", `[0-9a-f]{32}(-\d)?`},
 		{"DigitalOcean", "dop_v1_ doo_v1_ dor_v1_", `[0-9a-f]{64}`},
 		{"Vercel", "vcp_ vci_ vca_ vcr_ vck_", `[\w-]{56}`},
-		{"Sentry", "sntrys_ sntryu_", `[\w+/=]{64,}`},
+		{"Sentry", "sntrys_ sntryu_ sntrya_ sntryi_", `[\w+/=]{64,}`},
 		{"Airtable", "pat", a + `{14}\.[0-9a-f]{64}`},
 		{"Docker", "dckr_pat_ dckr_oat_", `[\w-]{27,32}`},
-		{"Doppler", "dp.pt. dp.ct. dp.sa. dp.st.", `([\w-]{2,35}\.)?` + a + `{40,44}`},
+		{"Doppler", "dp.pt. dp.ct. dp.sa. dp.st. dp.said. dp.scim. dp.audit.", `([\w-]{2,35}\.)?` + a + `{40,44}`},
 		{"Postman", "PMAK-", `[0-9a-f]{24}-[0-9a-f]{34}`},
-		{"PostHog", "phx_", a + `{40,50}`},
+		{"PostHog", "phx_ phs_ pha_ phr_", a + `{40,50}`},
 		{"Vault", "hvs. hvb.", `[\w-]{24,}`},
 		{"JWT", "eyJ", `[\w-]+\.eyJ[\w-]+\.[\w-]+`},
 	} {
 		rest := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + row[2] + `)`) })
 		for prefix := range strings.FieldsSeq(row[1]) {
-			table[prefix[0]] = append(table[prefix[0]], format{row[0], prefix, rest})
+			table[prefix[:3]] = append(table[prefix[:3]], format{row[0], prefix, rest})
 		}
 	}
 	return table
 }()
 
-// publishedAt returns where the key stands that starts with the word text[from:to]. The
-// span is empty if there is none.
-func publishedAt(text []byte, from, to int) (start, end int, why string) {
-	for _, f := range formats[text[from]] {
-		rest, ok := bytes.CutPrefix(text[from:], []byte(f.prefix))
-		if !ok || len(rest) < 16 {
+// These are the keys that have no prefix of their own, by three bytes that each holds.
+const pemSign, azureSign, telegramSign = "-BE", "JQQ", ":AA"
+
+// signs has an entry for the hash of each three bytes that may show a key, so that the
+// search costs one look-up for each byte of text.
+var signs = func() (table [1 << 15]bool) {
+	for _, sign := range append(slices.Collect(maps.Keys(formats)), pemSign, azureSign, telegramSign) {
+		table[signHash(uint32(sign[0])<<16|uint32(sign[1])<<8|uint32(sign[2]))] = true
+	}
+	return table
+}()
+
+// signHash hashes the low three bytes of last.
+func signHash(last uint32) uint32 { return last << 8 * 0x9e3779b1 >> 17 }
+
+// findPublished returns the keys in text that have a published format.
+func findPublished(text []byte) (found []sighting) {
+	const shortestKey = 20
+	if len(text) < shortestKey {
+		return nil
+	}
+	for at := nextSign(text, 0); at < len(text); at = nextSign(text, at+1) {
+		if seen := publishedAt(text, at); seen.start < seen.end {
+			found = append(found, seen)
+			at = seen.end - 1
+		}
+	}
+	return found
+}
+
+// nextSign returns the first offset from start at which a key may show, or len(text).
+func nextSign(text []byte, start int) int {
+	var last uint32
+	for i, c := range text[start:] {
+		last = last<<8 | uint32(c)
+		if signs[signHash(last)] && i >= 2 {
+			return start + i - 2
+		}
+	}
+	return len(text)
+}
+
+// publishedAt returns the key that the three bytes at text[at] show, if any.
+func publishedAt(text []byte, at int) sighting {
+	switch string(text[at : at+3]) {
+	case pemSign:
+		if start := at - len("----"); start >= 0 {
+			return sighting{start, start + privateKeyLength(text[start:]), "a private key"}
+		}
+	case azureSign:
+		const signAt, length = 52, 84
+		before, after := runBack(lastBytes(text[:at], length), alnum), run(firstBytes(text[at:], length), alnum)
+		if before == signAt && before+after == length && bytes.HasPrefix(text[at:], []byte("JQQJ9")) {
+			return sighting{at - before, at + after, "the format of Azure keys"}
+		}
+	case telegramSign:
+		const length = 35
+		if id := runBack(text[:at], digits); id >= 6 && run(firstBytes(text[at+1:], length+1), word) == length {
+			return sighting{at - id, at + 1 + length, "the format of Telegram keys"}
+		}
+	}
+	for _, f := range formats[string(text[at:at+3])] {
+		rest, ok := bytes.CutPrefix(text[at:], []byte(f.prefix))
+		if !ok || run(firstBytes(rest, 16), token) < 16 || !opensAlone(text, at) {
 			continue
 		}
-		tail := f.rest().Find(rest[:min(len(rest), 16<<10)])
-		start, end = from, from+len(f.prefix)+len(tail)
+		tail := f.rest().Find(firstBytes(rest, 16<<10))
+		start, end := at, at+len(f.prefix)+len(tail)
 		// AWS's own example is words, and a guard against leaks must treat it as a key.
-		if tail == nil || f.issuer != "AWS" && !random.Looks(tail) || !standsAlone(text, start, end) {
+		if tail == nil || f.issuer != "AWS" && !MachineMade(tail) || !standsAlone(text, start, end) {
 			continue
 		}
 		if strings.HasSuffix(f.prefix, "/") { // a webhook's host is no secret
 			start += len(f.prefix)
 		}
-		return start, end, "the format of " + f.issuer + " keys"
+		return sighting{start, end, "the format of " + f.issuer + " keys"}
 	}
-	switch name := text[from:to]; {
-	case string(name) == "-----BEGIN":
-		return from, from + privateKeyLength(text[from:]), "a private key"
-	case len(name) == 84 && string(name[52:57]) == "JQQJ9":
-		return from, to, "the format of Azure keys"
-	case bytes.HasPrefix(text[to:], []byte(":AA")) && run(text[to+1:], word) == 35:
-		if id := bytes.TrimPrefix(name, []byte("bot")); len(id) >= 6 && run(id, digits) == len(id) {
-			return to - len(id), to + 36, "the format of Telegram keys"
-		}
-	}
-	return 0, 0, ""
+	return sighting{}
+}
+
+// escape matches the end of a text whose last letter or digit is not part of a word:
+// \n, %20, \u0022, or a terminal's colour.
+var escape = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(\\[nrt]|%[[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\[[0-9;]*m)$`)
+})
+
+// opensAlone reports whether text[at] does not carry on a word.
+func opensAlone(text []byte, at int) bool {
+	before := lastBytes(text[:at], 12)
+	return runBack(before, alnum) == 0 || bytes.ContainsAny(before, `\%[`) && escape().Match(before)
 }
 
 // standsAlone reports whether text[start:end] is not merely part of a longer opaque
-// run, as twenty characters of an image's base64 may be.
+// run, as twenty characters of an image's base64 may be. Words may be joined to it, as
+// in backup-KEY-old.txt.
 func standsAlone(text []byte, start, end int) bool {
-	const alnum, context = digits | letters, 40
-	if end < len(text) && classes[text[end]]&word != 0 {
+	const context = 40
+	before, after := lastBytes(text[:start], context), firstBytes(text[end:], context)
+	switch {
+	case run(after, alnum) > 0, random.Looks(after[:run(after, word)]):
 		return false
+	case runBack(before, dashes) > 0:
+		return !random.Looks(lastBytes(before, runBack(before, word)))
+	case runBack(before, slashes) > 0 && consistsOf(text[start:end], alnum|slashes):
+		return runBack(before, alnum|slashes) < context || !random.Looks(before)
 	}
-	if start < context || classes[text[start-1]] != slashes || run(text[start:end], alnum|slashes) < end-start {
-		return true
-	}
-	before := text[start-context : start]
-	return run(before, alnum|slashes) < context || !random.Looks(before)
+	return true
 }
 
 // privateKeyLength returns the length of the PEM private key that text starts with, or 0.
+// A key that is cut short ends with its last line.
 func privateKeyLength(text []byte) int {
-	const label = "PRIVATE KEY-----"
-	head := bytes.Index(text[:min(len(text), 48)], []byte(label))
-	if head < 0 {
+	const shortestLine, longestGap = 40, 200 // a gap holds headers, or the quotes of source code
+	label, _, _ := bytes.Cut(firstBytes(bytes.TrimPrefix(text, []byte("-----")), 48), []byte("-----"))
+	if !bytes.HasPrefix(text, []byte("-----BEGIN")) || !bytes.Contains(label, []byte("PRIVATE KEY")) {
 		return 0
 	}
-	head += len(label)
-	body := bytes.Index(text[head:min(len(text), 16<<10)], []byte(label))
-	if body < 64 {
-		return 0
-	}
-	// Code that handles keys has both labels too, with no line of base64 between.
-	for at := head; at < head+body; at++ {
-		n := run(text[at:], digits|letters|slashes)
-		if n >= 40 {
-			return head + body + len(label)
+	end := 0 // of the last line of base64; code that handles keys has the labels and no such line
+	for at := len(label); at < len(text) && at < end+longestGap; at++ {
+		if closing, ok := bytes.CutPrefix(text[at:], []byte("-----END")); ok {
+			if n := bytes.Index(firstBytes(closing, 48), []byte("-----")); n >= 0 && end > 0 {
+				return at + len("-----END") + n + len("-----")
+			}
+			break
 		}
-		at += n
+		n := run(text[at:], alnum|slashes)
+		if n >= shortestLine || n > 0 && end > 0 && at == end+lineBreakLength(text[end:]) && !isPlainWord(string(text[at:at+n])) {
+			end = at + n
+		}
+		at += max(0, n-1)
 	}
-	return 0
+	return end
 }

@@ -12,7 +12,9 @@ package scrub
 
 import (
 	"bytes"
+	"encoding/json"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -37,11 +39,13 @@ type Scrubber struct {
 	fields map[string]bool // by folded name
 	// service says that the text is a request to a service; see [Scrubber.ForService].
 	service bool
+	// least is the lowest level at which a name makes its value a secret.
+	least level
 }
 
 // New returns a scrubber that knows the credentials among the NAME=value pairs of environ.
 func New(opts Options, environ []string) *Scrubber {
-	s := &Scrubber{knowledge: newKnowledge(opts.Keep), fields: map[string]bool{}}
+	s := &Scrubber{knowledge: newKnowledge(opts.Keep), fields: map[string]bool{}, least: possible}
 	for _, name := range opts.Fields {
 		s.fields[string(fold(nil, []byte(name)))] = true
 	}
@@ -51,7 +55,11 @@ func New(opts Options, environ []string) *Scrubber {
 
 // ForService returns the same scrubber for a request to a service, as opposed to a
 // conversation with a model. There a password field is a secret whatever its value.
-func (s *Scrubber) ForService() *Scrubber { return &Scrubber{s.knowledge, s.fields, true} }
+func (s *Scrubber) ForService() *Scrubber { return &Scrubber{s.knowledge, s.fields, true, s.least} }
+
+// Sure returns the same scrubber for text whose structure is unknown, such as the inside of
+// base64. There "token" and "key" alone announce nothing, since a paging cursor has those.
+func (s *Scrubber) Sure() *Scrubber { return &Scrubber{s.knowledge, s.fields, false, credential} }
 
 // Text returns text without its secrets.
 func (s *Scrubber) Text(text string) string { return string(s.Bytes([]byte(text))) }
@@ -84,6 +92,9 @@ func (s *Scrubber) Offsets(text []byte) (offsets []int) {
 
 // Value returns a JSON value without its secrets. It returns v itself if that holds none.
 func (s *Scrubber) Value(v any) any {
+	if !s.mayHoldSecret(v) {
+		return v
+	}
 	text := jsonval.Compact([]any{v})
 	clean := s.Bytes(text)
 	if bytes.Equal(clean, text) {
@@ -94,6 +105,29 @@ func (s *Scrubber) Value(v any) any {
 		return Marker
 	}
 	return list.([]any)[0]
+}
+
+// mayHoldSecret rules out most values without writing them as JSON.
+func (s *Scrubber) mayHoldSecret(v any) bool {
+	switch v := v.(type) {
+	case nil, bool, int, float64:
+		return false
+	case string:
+		return strings.HasPrefix(v, "data:") || strings.HasPrefix(v, "event:") || len(rewrite.Edits(rules{s}, []byte(v))) > 0
+	case json.Number:
+		return s.mayHoldSecret(string(v))
+	case []any:
+		return slices.ContainsFunc(v, s.mayHoldSecret)
+	case map[string]any:
+		for key, member := range v {
+			name := []byte(key)
+			if mayBeCredential(name) || isValueName(name) || isSignature(name) || s.isListed(name) || len(key) >= minKnown && s.mayHoldSecret(key) || s.mayHoldSecret(member) {
+				return true
+			}
+		}
+		return false
+	}
+	return true
 }
 
 // Body returns an HTTP body without its secrets, still valid for its type.
@@ -118,12 +152,17 @@ func (s *Scrubber) Body(contentType string, body []byte) []byte {
 // isBinary reports whether a body may hold lengths and offsets that an edit would break.
 func isBinary(contentType string, body []byte) bool {
 	isText := strings.HasPrefix(contentType, "text/") || httpbody.IsForm(contentType) || jsonval.IsDocument(body)
-	return bytes.IndexByte(body, 0) >= 0 || !isText && !utf8.Valid(body)
+	hasLengths := strings.Contains(contentType, "proto") || strings.Contains(contentType, "grpc") || bytes.HasPrefix(body, []byte("%PDF-"))
+	return hasLengths && !isText || bytes.IndexByte(body, 0) >= 0 || !isText && !utf8.Valid(body)
 }
 
 // binary replaces the known secrets in data, each at its own length.
 func (s *Scrubber) binary(data []byte) []byte {
-	found := disjoint(s.findKnown(nil, data))
+	found, encoded := s.findKnown(data)
+	if len(found) == 0 {
+		return splice.Apply(data, findInBase64(data, encoded, s.binary))
+	}
+	found = disjoint(found)
 	for i, e := range found {
 		found[i].With = (Marker + strings.Repeat(".", e.End-e.Start))[:e.End-e.Start]
 	}

@@ -117,7 +117,7 @@ func (k *knowledge) jwtHead(value string) string {
 		return ""
 	}
 	claims["exp"] = 4102444800 // the year 2100
-	clean := (&Scrubber{knowledge: k}).Bytes(jsonval.Compact(claims))
+	clean := (&Scrubber{knowledge: k, least: possible}).Bytes(jsonval.Compact(claims))
 	return parts[0] + "." + base64.RawURLEncoding.EncodeToString([]byte(Bare(string(clean)))) + "."
 }
 

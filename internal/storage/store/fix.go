@@ -9,21 +9,23 @@ import (
 	"strings"
 
 	"github.com/retake/retake/internal/storage/exchange"
-	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/staging"
 )
 
 // Fix rewrites those of some cassettes that today's scrubber would change, and renames
 // them to fit. It returns the new name of each. What it replaces is not kept for undo,
 // since that would keep the secret. A file that cannot be read is left alone.
-func (f *Folder) Fix(files []string) (fixed map[string]string, err error) {
+//
+// The files in stained, by their paths on disk, have a secret that may lie outside their
+// exchanges, as in a comment. They are always rewritten.
+func (f *Folder) Fix(files []string, stained ...string) (fixed map[string]string, err error) {
 	area := staging.New(f.root)
 	fixed = map[string]string{}
 	// A credential in one file's headers may stand in another's body.
 	for known := int64(-1); known != f.policy.Scrubber().Generation() && err == nil; {
 		known = f.policy.Scrubber().Generation()
 		for _, file := range files {
-			err = cmp.Or(err, f.fix(area, file, fixed))
+			err = cmp.Or(err, f.fix(area, file, slices.Contains(stained, f.Path(file)), fixed))
 		}
 	}
 	if err != nil {
@@ -36,14 +38,16 @@ func (f *Folder) Fix(files []string) (fixed map[string]string, err error) {
 	return fixed, errors.Join(err, area.Overwrite())
 }
 
-func (f *Folder) fix(area *staging.Area, file string, fixed map[string]string) error {
+func (f *Folder) fix(area *staging.Area, file string, holdsSecret bool, fixed map[string]string) error {
 	scrubber := f.policy.Scrubber()
 	head, stored, err := f.pieces.readCassette(f.Path(file))
 	if err != nil {
 		return nil //nolint:nilerr // replay and scan report it
 	}
 	dir := f.fixedDir(path.Dir(file), head.Scope)
-	clean, holdsSecret := slices.Clone(stored), dir != path.Dir(file) || scrubber.InName(path.Base(file))
+	base := scrubber.FileName(path.Base(file))
+	holdsSecret = holdsSecret || dir != path.Dir(file) || base != path.Base(file)
+	clean := slices.Clone(stored)
 	for i, e := range stored {
 		if clean[i], err = f.policy.Clean(e); err != nil {
 			return nil //nolint:nilerr // likewise
@@ -54,7 +58,7 @@ func (f *Folder) fix(area *staging.Area, file string, fixed map[string]string) e
 	if !holdsSecret {
 		return nil
 	}
-	name := path.Join(dir, PortableName(scrub.Bare(scrubber.Text(strings.TrimSuffix(path.Base(file), path.Ext(file)))))+path.Ext(file))
+	name := path.Join(dir, base)
 	if _, content := parseName(file); content != "" {
 		request := f.policy.Prepare(clean[0])
 		name = fileName(dir, request, request.Address())
@@ -83,15 +87,17 @@ func withoutHeaders(e exchange.Exchange) exchange.Exchange {
 // fixedDir returns the name that a scope's folder should have. scope is its true name, if
 // that is another.
 func (f *Folder) fixedDir(dir, scope string) string {
-	name := cmp.Or(scope, dir)
-	clean := f.policy.Scrubber().Text(name)
-	switch {
-	case clean == name:
+	clean := f.policy.Scrubber().FileName(dir)
+	if clean == dir {
 		return dir
-	case scope == "":
-		return f.newScopeDir(name)
 	}
-	return slug(scrub.Bare(clean), 72) + "-" + dir[max(0, len(dir)-scopeDigits):]
+	// A digest of the true name lets replay find the folder, so it must stay.
+	digest := dir[max(0, len(dir)-scopeDigits):]
+	if scope == "" && (!strings.HasSuffix(dir, "-"+digest) || strings.Trim(digest, "0123456789abcdef") != "") {
+		return f.newScopeDir(dir)
+	}
+	name := cmp.Or(scope, strings.TrimSuffix(dir, "-"+digest))
+	return slug(f.policy.Scrubber().FileName(name), 72) + "-" + digest
 }
 
 // fixOld fixes the old files that a take has met, and all those of its small scopes.

@@ -1,0 +1,137 @@
+package scrub
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/leaf/random"
+)
+
+// LearnEnviron learns the credentials among NAME=value pairs: the values of
+// credential-named variables, and those inside URLs and connection strings.
+func (s *Scrubber) LearnEnviron(environ []string) {
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		value = strings.TrimSpace(value)
+		switch {
+		case strings.Contains(value, "://") && !strings.HasPrefix(value, "{"):
+			s.learnURL(name, value)
+		case IsCredentialName(name) && !isPath(value), IsCredentialVariable(name) && !isPath(value) && random.Looks([]byte(value)) && MachineMade([]byte(value)):
+			s.LearnVariable(name, value)
+			s.learnParts(name, strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(",;: \n", c) })) // "KEY1,KEY2" or "Bearer KEY"
+		}
+		for _, seen := range s.findNamed(nil, []byte(value)) {
+			s.learnParts(name, []string{value[seen.start:seen.end]})
+		}
+		s.learnConnectionString(name, value)
+	}
+}
+
+// learnParts learns those parts of a variable's value that are machine-made.
+func (k *knowledge) learnParts(variable string, parts []string) {
+	for _, part := range parts {
+		if MachineMade([]byte(part)) && random.Looks([]byte(part)) {
+			k.learnUnlessKept(part, "part of "+variable)
+		}
+	}
+}
+
+// learnConnectionString learns the password in "Server=db;Password=…" or "…?password=…".
+func (k *knowledge) learnConnectionString(variable, value string) {
+	for setting := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(";?& ", c) }) {
+		if name, secret, ok := strings.Cut(setting, "="); ok && levelOf([]byte(name)) >= certain && !isPath(secret) {
+			k.learnUnlessKept(secret, "part of "+variable)
+		}
+	}
+}
+
+func (k *knowledge) learnURL(variable, value string) {
+	// Drivers take passwords that package url refuses, so this cuts the URL by hand.
+	_, rest, _ := strings.Cut(value, "://")
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
+		if user, password, _ := strings.Cut(rest[:at], ":"); !strings.Contains(user, "/") {
+			if plain, err := url.PathUnescape(password); err == nil {
+				password = plain
+			}
+			k.learnUser(url.UserPassword(user, password))
+		}
+	}
+	if strings.Contains(strings.ToUpper(variable), "WEBHOOK") { // whoever has the URL may post to it
+		address, _, _ := strings.Cut(rest, "?")
+		_, address, _ = strings.Cut(address, "/")
+		k.LearnPath(address)
+	}
+}
+
+func isPath(value string) bool {
+	text := []byte(value)
+	switch {
+	case slices.Contains([]string{".json", ".pem", ".key", ".p12", ".pfx", ".crt", ".pub", ".txt", ".yaml", ".yml", ".sock"}, path.Ext(value)):
+		return true
+	case strings.HasPrefix(value, "./"), strings.HasPrefix(value, "../"), strings.HasPrefix(value, "~/"), strings.HasPrefix(value[min(1, len(value)):], `:\`):
+		return true
+	case !strings.HasPrefix(value, "/"):
+		return strings.Contains(value, "/") && consistsOf(text, letters|dashes|dots|slashes) && random.InWords(text)*3 >= len(text)*2
+	}
+	// A key or a password may start with a slash too, but not with a folder's name.
+	top, _, isNested := strings.Cut(value[1:], "/")
+	return !MachineMade(text) || isNested && (random.InWords([]byte(top)) > 0 || slices.Contains([]string{"tmp", "etc", "usr", "opt", "mnt", "srv", "nix"}, top))
+}
+
+// LearnVariable learns a variable's value, whatever its name.
+func (k *knowledge) LearnVariable(name, value string) {
+	known := k.learnUnlessKept(value, "the value of "+name)
+	if known == nil {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	old := k.variables[name]
+	if old == known {
+		return
+	}
+	if old != nil && !strings.HasPrefix(value, Placeholder) {
+		// A variable's stand-in must mean one value.
+		old.variables = slices.DeleteFunc(old.variables, func(other string) bool { return other == name })
+		old.standIn.Store(nil)
+	}
+	known.variables = append(known.variables, name)
+	k.variables[name] = known
+	k.assignments = append(k.assignments, assignment{name, known})
+}
+
+// An assignment is one value of a variable. The environment and each .env* file may have
+// another, and only the traffic shows which one the program took.
+type assignment struct {
+	variable string
+	secret   *secret
+}
+
+// Variables returns the variables whose values have turned up in traffic, sorted: those
+// that were sent as credentials, and those that were only quoted.
+func (k *knowledge) Variables() (sent, quoted []string) {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	for _, a := range k.assignments {
+		if a.secret.sent.Load() {
+			sent = append(sent, a.variable)
+		} else if a.secret.seen.Load() {
+			quoted = append(quoted, a.variable)
+		}
+	}
+	slices.Sort(sent)
+	slices.Sort(quoted)
+	quoted = slices.DeleteFunc(quoted, func(name string) bool { return slices.Contains(sent, name) })
+	return slices.Compact(sent), slices.Compact(quoted)
+}
+
+// LearnPath learns the machine-made segments of a base URL's path.
+func (k *knowledge) LearnPath(path string) {
+	for segment := range strings.SplitSeq(path, "/") {
+		if len(segment) >= 16 && MachineMade([]byte(segment)) {
+			k.learnUnlessKept(segment, "part of a base URL")
+		}
+	}
+}

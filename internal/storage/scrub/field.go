@@ -1,0 +1,98 @@
+package scrub
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/retake/retake/internal/leaf/random"
+	"github.com/retake/retake/internal/storage/rewrite"
+)
+
+// A place is where a named value stands.
+type place int
+
+const (
+	inField place = iota // of JSON, XML or a form
+	inQuery
+	inProse // an assignment in free text, such as source code
+)
+
+// Literal implements [rewrite.Rules].
+func (r rules) Literal(l *rewrite.Literal) ([]byte, bool) {
+	if len(l.Path) == 0 || len(l.Text) < minRandom && !r.service && len(r.fields) == 0 {
+		return nil, false
+	}
+	name := l.Name()
+	var parent []byte
+	if len(l.Path) > 1 {
+		parent = l.Path[len(l.Path)-2]
+	}
+	switch {
+	case isValueName(name):
+		if standIn, ok := r.field(l.Label, l.Text, inField); ok {
+			return standIn, true
+		}
+		if standIn, ok := r.field(parent, l.Text, inField); ok {
+			return standIn, true
+		}
+	case isBareName(name) && !r.isListed(name) && ordinaryKinds.has(string(fold(nil, parent))): // {"next": {"token": …}}
+		return nil, false
+	}
+	return r.field(name, l.Text, inField)
+}
+
+// field returns the stand-in for a value, if its name makes it a secret.
+func (s *Scrubber) field(name, value []byte, at place) (standIn []byte, isSecret bool) {
+	if !s.isNamedSecret(name, value, at) {
+		if n := schemeLength(value); n > 0 && s.isNamedSecret(name, value[n:], inProse) { // "Basic KEY" keeps its scheme
+			standIn, _ = s.field(name, value[n:], inProse)
+			return append(value[:n:n], standIn...), true
+		}
+		return nil, false
+	}
+	// Where other rules leave nothing that looks secret, their stand-ins say more.
+	if cleaned := s.Bytes(value); HoldsStandIn(cleaned) && !s.isListed(name) && !signsURL(name) && !random.Looks([]byte(Bare(string(cleaned)))) {
+		return cleaned, true
+	}
+	return []byte(s.standIn(s.learn(string(value), "the field "+strconv.Quote(string(name))))), true
+}
+
+// schemeLength returns the length of the "Bearer " or the like that text starts with, or 0.
+func schemeLength(text []byte) int {
+	n := run(firstBytes(text, 8), letters)
+	if n < len(text) && text[n] == ' ' && wordSet(" bearer basic token apikey key bot ").has(string(fold(nil, text[:n]))) {
+		return n + 1
+	}
+	return 0
+}
+
+// isListed reports whether the settings name a field.
+func (s *Scrubber) isListed(name []byte) bool {
+	return len(s.fields) > 0 && s.fields[string(fold(make([]byte, 0, 64), name))]
+}
+
+func (s *Scrubber) isNamedSecret(name, value []byte, at place) bool {
+	level, listed := levelOf(name), s.isListed(name)
+	if at == inQuery && isSignature(name) {
+		level = certain
+	}
+	switch {
+	case level < s.least && !listed, len(value) == 0, s.keep[string(value)], IsStandIn(string(value)), isTemplate(value):
+		return false
+	case at != inProse && (listed || signsURL(name) || s.service && level == password):
+		return true
+	case at != inProse && s.service && level == certain && consistsOf(value, unbroken) && !isPlainWord(string(value)):
+		return true // such as api_key=test-1, for which another run has another key
+	case !MachineMade(value):
+		return false
+	case level == possible && at != inQuery && !listed:
+		// Under "key" alone there are mostly the ids of records, which are often hex.
+		return !bytes.Contains(bytes.ToLower(name), []byte("key")) || isKeyLike(value)
+	}
+	return true
+}
+
+// isTemplate reports whether value only names its secret, as "${{ env.TOKEN }}" does.
+func isTemplate(value []byte) bool {
+	return bytes.HasSuffix(value, []byte("}")) && bytes.Contains(value, []byte("${"))
+}

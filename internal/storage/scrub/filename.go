@@ -1,0 +1,67 @@
+package scrub
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/retake/retake/internal/leaf/random"
+	"github.com/retake/retake/internal/leaf/splice"
+)
+
+// telling is how many characters of a secret cannot stand in a name by chance.
+const telling = 12
+
+// fragments holds each telling stretch of the secrets' letters and digits, in lower case.
+// It is filled when it is first asked, since most runs never check a name.
+type fragments struct {
+	mu      sync.Mutex
+	indexed int // how many of the searched secrets it holds
+	set     map[string]bool
+}
+
+// FileName returns the name or path of a file without its secrets. A name may hold one in
+// lower case, with dashes for its other characters, and cut short.
+func (s *Scrubber) FileName(name string) string {
+	if clean := s.Text(name); clean != name {
+		name = Bare(clean)
+	}
+	s.fragments.mu.Lock()
+	defer s.fragments.mu.Unlock()
+	s.indexFragments()
+	var edits []splice.Edit
+	plain, offsets := lettersOf(name)
+	for i := 0; i+telling <= len(plain); i++ {
+		if s.fragments.set[plain[i:i+telling]] {
+			start, end := offsets[i], offsets[i+telling-1]+1
+			start -= runBack([]byte(name[:start]), alnum)
+			end += run([]byte(name[end:]), alnum)
+			edits = append(edits, splice.Edit{Start: start, End: end, With: Marker})
+		}
+	}
+	return string(splice.Apply([]byte(name), disjoint(outsideStandIns(edits, []byte(name)))))
+}
+
+func (k *knowledge) indexFragments() {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	for _, known := range k.searched[k.fragments.indexed:] {
+		plain, _ := lettersOf(known.value)
+		for i := 0; i+telling <= len(plain); i++ {
+			if part := []byte(plain[i : i+telling]); random.InWords(part) < telling/2 && random.Evidence(part) >= 6 && !consistsOf(part, digits) {
+				k.fragments.set[plain[i:i+telling]] = true
+			}
+		}
+	}
+	k.fragments.indexed = len(k.searched)
+}
+
+// lettersOf returns the letters and digits of text in lower case, and the offset of each.
+func lettersOf(text string) (plain string, offsets []int) {
+	var kept []byte
+	for i := range len(text) {
+		if isAlnum(text[i]) {
+			kept, offsets = append(kept, text[i]), append(offsets, i)
+		}
+	}
+	return strings.ToLower(string(kept)), offsets
+}

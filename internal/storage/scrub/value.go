@@ -1,0 +1,133 @@
+package scrub
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retake/retake/internal/leaf/random"
+)
+
+// A class is a set of characters.
+type class uint16
+
+const (
+	digits class = 1 << iota
+	hexLetters
+	otherLetters
+	dashes // - and _
+	dots
+	slashes     // the rest of base64: + and /
+	escapes     // base64's padding, and the rest of URL escapes
+	punctuation // what else most generated passwords hold
+	syntax      // what the rest of them hold, and code is full of
+
+	hexDigits   = digits | hexLetters
+	letters     = hexLetters | otherLetters
+	alnum       = digits | letters
+	word        = alnum | dashes
+	base64Chars = word | slashes // of both alphabets
+	token       = word | dots | slashes | escapes
+	unbroken    = token | punctuation | syntax
+)
+
+var classes = func() (table [256]class) {
+	for class, chars := range map[class]string{
+		digits: "0123456789", hexLetters: "ABCDEFabcdef", otherLetters: "GHIJKLMNOPQRSTUVWXYZghijklmnopqrstuvwxyz",
+		dashes: "-_", dots: ".", slashes: "+/", escapes: "=%~", punctuation: "!#$*@^|:", syntax: "&?,;()[]{}<>",
+	} {
+		for _, c := range chars {
+			table[c] = class
+		}
+	}
+	return table
+}()
+
+// run returns the length of the characters of a class that text starts with.
+func run(text []byte, chars class) int {
+	for i, c := range text {
+		if classes[c]&chars == 0 {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// runBack is like run for the characters that text ends with.
+func runBack(text []byte, chars class) int {
+	n := 0
+	for n < len(text) && classes[text[len(text)-1-n]]&chars != 0 {
+		n++
+	}
+	return n
+}
+
+func consistsOf(text []byte, chars class) bool { return run(text, chars) == len(text) }
+
+// lastBytes returns at most the last n bytes of text.
+func lastBytes(text []byte, n int) []byte { return text[max(0, len(text)-n):] }
+
+// firstBytes returns at most the first n bytes of text.
+func firstBytes(text []byte, n int) []byte { return text[:min(len(text), n)] }
+
+// TokenLength returns the length of the token that text starts with, less any full stop
+// that ends its sentence.
+func TokenLength(text []byte) int { return len(bytes.TrimRight(text[:run(text, token)], ".")) }
+
+// minRandom is the length under which nothing counts as machine-made.
+const minRandom = 12
+
+// MachineMade reports whether value is one token that no person would have typed.
+func MachineMade(value []byte) bool {
+	if len(value) < minRandom || !consistsOf(value, unbroken) || HoldsStandIn(value) || isAddress(value) || isNumberOrTime(value) {
+		return false
+	}
+	if random.Looks(value) {
+		return true
+	}
+	// A short value has too few characters to prove itself, so having no words must do.
+	// Abbreviations are no words either, as in rsa_key_2048, but they are set apart.
+	isJoined := bytes.ContainsAny(value, "_-./") && (bytes.Equal(value, bytes.ToLower(value)) || bytes.Equal(value, bytes.ToUpper(value)))
+	return !isJoined && random.InWords(value)*3 < len(value) && (random.Evidence(value) >= 6 || hasEveryKind(value))
+}
+
+// hasEveryKind reports whether value mixes both cases with symbols, as password generators do.
+func hasEveryKind(value []byte) bool {
+	return slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower) && !consistsOf(value, token)
+}
+
+func isAddress(value []byte) bool {
+	return bytes.Contains(value, []byte("://")) || bytes.HasPrefix(value, []byte("urn:")) || bytes.HasPrefix(value, []byte("arn:"))
+}
+
+func isNumberOrTime(value []byte) bool {
+	_, err := time.Parse(time.DateOnly, string(firstBytes(value, len(time.DateOnly))))
+	return err == nil && len(value) <= len(time.RFC3339Nano) || consistsOf(value, digits|dots|dashes) && run(value, digits) <= 20
+}
+
+// isKeyLike reports whether a machine-made value is too long and too mixed for a
+// UUID, a hash or a path.
+func isKeyLike(value []byte) bool {
+	return len(value) >= 24 && consistsOf(value, word) && !consistsOf(value, hexDigits|dashes) && random.Evidence(value) > 25 &&
+		bytes.Count(value, []byte("-")) < 4
+}
+
+// isIdentifier reports whether a value that looks machine-made is a name in a program,
+// such as ed25519.Ed25519PrivateKey or pkcs8P256KeyHex.
+func isIdentifier(value []byte) bool {
+	isJoined := bytes.Contains(value, []byte(".")) || !bytes.Equal(value, bytes.ToLower(value))
+	return isJoined && consistsOf(value, word|dots) && !bytes.Contains(value, []byte("-")) && !isDigit(value[0]) &&
+		random.InWords(value)*4 >= len(value) && random.Evidence(value) < 45 && !bytes.Equal(value, bytes.ToUpper(value))
+}
+
+// isPlainWord reports whether value is a word or a number, such as "postgres" or "8080".
+func isPlainWord(value string) bool {
+	const longestWord, longestNumber = 13, 20
+	text := []byte(value)
+	if consistsOf(text, digits|dots) {
+		return len(text) <= longestNumber
+	}
+	isOneCase := value[1:] == strings.ToLower(value[1:]) || value == strings.ToUpper(value)
+	return isOneCase && len(text) <= longestWord && consistsOf(text, letters) && (len(text) < minKnown || random.InWords(text) > 0)
+}
