@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,11 +59,12 @@ func (a *app) accept(dir string, discard, force bool) error {
 	return nil
 }
 
-// inFirst calls do for the folder that was named or, with none, for the usual ones, until
-// it returns something other than the error none.
+// inFirst calls do for the folder that was named or, with none, for the usual ones, the
+// last used first, until it returns something other than the error none.
 func (a *app) inFirst(dirs []string, none error, hint string, do func(dir string) error) error {
 	if len(dirs) == 0 {
 		dirs = []string{a.cassettesDir(), "fixtures"}
+		slices.SortStableFunc(dirs, func(a, b string) int { return staging.LastUsed(b).Compare(staging.LastUsed(a)) })
 	} else if _, err := os.Stat(dirs[0]); err != nil {
 		return failf(exitNotFound, "there is no folder %s; name the one that was recorded into", dirs[0])
 	}

@@ -26,10 +26,14 @@ cassette, whose requests are whole where retake's own files share their long par
   retake export fixtures --har - | jq '.log.entries[].request.url'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if goVCR != "" {
-				return a.export(append(args, a.cassettesDir())[0], goVCR, convert.GoVCR)
+			dir := a.cassettesDir()
+			if len(args) > 0 {
+				dir = args[0]
 			}
-			return a.export(append(args, a.cassettesDir())[0], har, func(folder *store.Folder) ([]byte, int, error) { return convert.HAR(folder, version()) })
+			if goVCR != "" {
+				return a.export(dir, goVCR, convert.GoVCR)
+			}
+			return a.export(dir, har, func(folder *store.Folder) ([]byte, int, error) { return convert.HAR(folder, version()) })
 		},
 	}
 	c.Flags().StringVar(&har, "har", "", "the HTTP Archive `file` to write, or - for stdout")

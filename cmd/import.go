@@ -16,6 +16,7 @@ import (
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/storage/convert"
+	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/storage/store"
 )
 
@@ -61,9 +62,17 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 	if err != nil {
 		return err
 	}
-	exchanges, files, err := a.readRecordings(paths, o)
+	recordings, err := a.readRecordings(paths, o)
 	if err != nil {
 		return err
+	}
+	var exchanges []store.Imported
+	opts := store.ImportOptions{Replace: o.replace, Progress: func(done, total int) { a.progress("saving %d of %d", done, total) }}
+	for _, recording := range recordings {
+		exchanges = append(exchanges, recording.Exchanges...)
+		if recording.Manifest.Version > 0 {
+			opts.Manifests = append(opts.Manifests, recording.Manifest)
+		}
 	}
 	if err := a.fillPlaceholders(exchanges, o.fill); err != nil {
 		return err
@@ -72,19 +81,19 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 	if err != nil {
 		return failf(exitFailed, "%w", err)
 	}
-	summary, err := folder.Import(exchanges, store.ImportOptions{
-		Replace:  o.replace,
-		Progress: func(done, total int) { a.progress("saving %d of %d", done, total) },
-	})
+	summary, err := folder.Import(exchanges, opts)
 	switch {
 	case err != nil && summary.Exchanges == 0:
 		return usagef("%w; nothing was imported", err)
 	case err != nil:
 		return failf(exitFailed, "%w; the cassettes that were there are as they were", err)
 	}
-	changed := map[bool]string{false: "extended", true: "replaced"}[o.replace]
+	changed := "extended"
+	if o.replace {
+		changed = "replaced"
+	}
 	a.print(plain.Normal, "imported %s from %s into %s: %d new, %d %s, %d unchanged", plain.Count(summary.Exchanges, "exchange"),
-		plain.Count(files, "file"), o.dir, summary.New, summary.Replaced, changed, summary.Unchanged)
+		plain.Count(len(recordings), "file"), o.dir, summary.New, summary.Replaced, changed, summary.Unchanged)
 	if n := len(summary.Ambiguous); n > 0 {
 		a.log.Warn().Msgf("equal requests have different replies from different sources, which replay in order (%s, such as %s); --scope-per-file keeps files apart, and --replace drops what the cassettes held",
 			plain.Count(n, "request"), folder.Path(summary.Ambiguous[0]))
@@ -96,10 +105,10 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 
 // readRecordings reads every file before anything is written, and reports each
 // one that is at fault.
-func (a *app) readRecordings(paths []string, o *importOptions) (exchanges []store.Imported, read int, err error) {
+func (a *app) readRecordings(paths []string, o *importOptions) (recordings []*convert.Recording, err error) {
 	files, err := importable(paths, o.dir)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	faulty := 0
 	for i, file := range files {
@@ -122,24 +131,27 @@ func (a *app) readRecordings(paths []string, o *importOptions) (exchanges []stor
 			a.say(plain.Warning, "retake: skipped %v", why)
 		}
 		a.log.Debug().Msgf("%s: %s, %s", file.Path, recording.Format, plain.Count(len(recording.Exchanges), "exchange"))
-		for _, e := range recording.Exchanges {
-			if o.scopePerFile {
-				name := strings.TrimSuffix(filepath.ToSlash(file.Rel), ".gz")
-				e.Scope = strings.TrimSuffix(name, filepath.Ext(name))
-			} else if o.scope != "" {
-				e.Scope = o.scope
-			}
-			exchanges = append(exchanges, e)
+		for i, e := range recording.Exchanges {
+			recording.Exchanges[i].Scope = cmp.Or(o.scopeFor(file), e.Scope)
 		}
-		read++
+		recordings = append(recordings, recording)
 	}
 	switch {
 	case faulty > 0:
-		return nil, 0, usagef("nothing was imported, because %s could not be read; mend or leave out what is named above", plain.Count(faulty, "file"))
-	case read == 0:
-		return nil, 0, failf(exitNotFound, "there is no recording in %s; name the folder that holds the other tool's files", strings.Join(paths, " or "))
+		return nil, usagef("nothing was imported, because %s could not be read; mend or leave out what is named above", plain.Count(faulty, "file"))
+	case len(recordings) == 0:
+		return nil, failf(exitNotFound, "there is no recording in %s; name the folder that holds the other tool's files", strings.Join(paths, " or "))
 	}
-	return exchanges, read, nil
+	return recordings, nil
+}
+
+// scopeFor returns the scope that the flags give to what a file holds, or "".
+func (o *importOptions) scopeFor(file files.File) string {
+	if !o.scopePerFile {
+		return o.scope
+	}
+	name := strings.TrimSuffix(filepath.ToSlash(file.Rel), ".gz")
+	return strings.TrimSuffix(name, filepath.Ext(name))
 }
 
 // importable lists the files under paths, other than retake's own.
@@ -155,7 +167,8 @@ func importable(paths []string, into string) ([]files.File, error) {
 	found, err := files.List(paths)
 	return slices.DeleteFunc(found, func(file files.File) bool {
 		base := filepath.Base(file.Path)
-		return !file.Named && (files.Within(into, file.Path) || base == "retake.json" || base == "retake.yaml")
+		_, isPiece := staging.SharedBy(filepath.ToSlash(file.Path))
+		return !file.Named && (files.Within(into, file.Path) || isPiece || base == "retake.json" || base == "retake.yaml")
 	}), err
 }
 

@@ -6,6 +6,7 @@
 package replaytest
 
 import (
+	"crypto/rand"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -72,6 +73,10 @@ type transportID struct {
 	dir  string
 }
 
+// batch is shared by the takes of all the tests in this process, so that one `retake undo`
+// or `retake accept` covers the whole run.
+var batch = sync.OnceValue(rand.Text)
+
 // open starts the test's session, which ends with the test.
 func (o Options) open(tb testing.TB) http.RoundTripper {
 	tb.Helper()
@@ -98,6 +103,9 @@ func (o Options) open(tb testing.TB) http.RoundTripper {
 	s, err := session.Open(opts)
 	if err != nil {
 		tb.Fatalf("retake: %v", err)
+	}
+	if take := s.Take(); take != nil {
+		take.SetBatch(batch())
 	}
 	tb.Cleanup(func() {
 		passed := !tb.Failed() && !tb.Skipped()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,6 +24,7 @@ type issuer struct {
 	req      *http.Request
 	body     []byte
 	recorded string // its reply, as [tokenText] gives it
+	number   int    // among the run's requests
 
 	redo  sync.Once
 	fresh string
@@ -46,7 +48,7 @@ func (s *Session) noteIssuer(c *call, reply exchange.Response) {
 	if len(spans) == 0 {
 		return
 	}
-	call := &issuer{req: c.req.Clone(context.WithoutCancel(c.req.Context())), body: c.request.Sent.Body, recorded: text}
+	call := &issuer{req: c.req.Clone(context.WithoutCancel(c.req.Context())), body: c.request.Sent.Body, recorded: text, number: c.number}
 	sent := fmt.Sprint(c.req.URL, c.req.Header, string(call.body))
 	s.topUpMu.Lock()
 	defer s.topUpMu.Unlock()
@@ -54,8 +56,11 @@ func (s *Session) noteIssuer(c *call, reply exchange.Response) {
 		s.issuers = map[string]*issuer{}
 	}
 	for _, span := range spans {
-		// A reply that only repeats a token did not issue it.
-		if standIn := text[span.Start:span.End]; span.Variable() == "" && !strings.Contains(sent, standIn) {
+		standIn := text[span.Start:span.End]
+		// A reply that only repeats a token did not issue it. In older files all tokens have
+		// the same stand-in, so there the latest reply is the likeliest.
+		isRepeat := strings.Contains(sent, standIn) || s.issuers[standIn] != nil && standIn != scrub.Marker
+		if span.Variable() == "" && !isRepeat {
 			s.issuers[standIn] = call
 		}
 	}
@@ -63,7 +68,13 @@ func (s *Session) noteIssuer(c *call, reply exchange.Response) {
 
 // withRealTokens returns a live request and its body with a real token for each stand-in
 // that it got from a replayed reply. Those that it cannot replace, it leaves.
-func (t *Transport) withRealTokens(req *http.Request, body []byte) (_ *http.Request, _ []byte, err error) {
+func (t *Transport) withRealTokens(req *http.Request, body []byte) (*http.Request, []byte, error) {
+	return t.withTokensBefore(math.MaxInt, req, body)
+}
+
+// withTokensBefore asks only the issuers before a request's number, so that no two of them
+// can wait for each other.
+func (t *Transport) withTokensBefore(number int, req *http.Request, body []byte) (_ *http.Request, _ []byte, err error) {
 	// What a model reads of a token does not matter, and a signature cannot be made again.
 	inBody := scrub.HoldsStandIn(body) && !match.IsConversation(req.URL.String(), body)
 	if t.Source != ReplayOrLive || !scrub.StandsIn(req) && !inBody || strings.HasPrefix(req.Header.Get("Authorization"), "AWS4-") {
@@ -71,14 +82,16 @@ func (t *Transport) withRealTokens(req *http.Request, body []byte) (_ *http.Requ
 	}
 	replace := func(text string, escape func(string) string) string {
 		return scrub.ReplaceStandIns(text, func(standIn string) string {
-			token, tokenErr := t.realToken(standIn)
+			token, tokenErr := t.realToken(standIn, number)
 			err = cmp.Or(err, tokenErr)
 			return escape(cmp.Or(token, standIn))
 		})
 	}
 	asIs := func(token string) string { return token }
 	req = req.Clone(req.Context())
-	req.URL.Path, req.URL.RawPath, req.URL.RawQuery = replace(req.URL.Path, asIs), replace(req.URL.RawPath, url.PathEscape), replace(req.URL.RawQuery, url.QueryEscape)
+	req.URL.Path = replace(req.URL.Path, asIs)
+	req.URL.RawPath = replace(req.URL.RawPath, url.PathEscape)
+	req.URL.RawQuery = replace(req.URL.RawQuery, url.QueryEscape)
 	for _, values := range req.Header {
 		for i := range values {
 			values[i] = replace(values[i], asIs)
@@ -94,43 +107,61 @@ func (t *Transport) withRealTokens(req *http.Request, body []byte) (_ *http.Requ
 
 // realToken repeats the call that issued a stand-in, and returns the token that now stands
 // in its place. It returns "" if there is none.
-func (t *Transport) realToken(standIn string) (string, error) {
+func (t *Transport) realToken(standIn string, before int) (string, error) {
 	s := t.session
 	s.topUpMu.Lock()
 	call := s.issuers[standIn]
 	s.topUpMu.Unlock()
-	if call == nil {
+	if call == nil || call.number >= before {
 		return "", nil
 	}
 	call.redo.Do(func() { call.fresh, call.err = t.reissue(call) })
-
-	// The token is the one with the same text before it, such as `"access_token":"`.
-	label := func(text string, at int) string { return strings.Join(strings.Fields(text[max(0, at-14):at]), "") }
-	isSameLabel := func(a, b string) bool { return strings.HasSuffix(a, b) || strings.HasSuffix(b, a) }
-	at := strings.Index(call.recorded, standIn)
-	want, skip := label(call.recorded, at), 0
-	for _, span := range scrub.FindStandIns(call.recorded[:at]) {
-		if isSameLabel(label(call.recorded, span.Start), want) {
-			skip++
-		}
+	if call.err != nil {
+		return "", call.err
 	}
-	fresh := slices.DeleteFunc(scrub.FindStandIns(call.fresh), func(span scrub.Span) bool { return !isSameLabel(label(call.fresh, span.Start), want) })
-	if skip < len(fresh) {
-		token, _ := s.Scrubber().Reveal(call.fresh[fresh[skip].Start:fresh[skip].End])
-		return token, nil
+	return call.freshToken(s.Scrubber(), standIn), nil
+}
+
+// freshToken returns what the real reply has where the recorded one has a stand-in, or "".
+// That is the token with the same text before it, such as `"access_token":"`.
+func (call *issuer) freshToken(scrubber *scrub.Scrubber, standIn string) string {
+	at := strings.Index(call.recorded, standIn)
+	label := labelAt(call.recorded, at)
+	earlier, fresh := standInsAfter(label, call.recorded[:at]), standInsAfter(label, call.fresh)
+	if len(earlier) < len(fresh) {
+		token, _ := scrubber.Reveal(fresh[len(earlier)])
+		return token
 	}
 	// A token of no known shape is not scrubbed until it is used.
-	before := call.recorded[max(0, at-14):at]
-	if _, rest, ok := strings.Cut(call.fresh, before); ok && before != "" {
-		return rest[:scrub.TokenLength([]byte(rest))], nil
+	if _, rest, ok := strings.Cut(call.fresh, label); ok && label != "" {
+		return rest[:scrub.TokenLength([]byte(rest))]
 	}
-	return "", call.err
+	return ""
+}
+
+// labelAt returns the text that leads up to a token: enough for a name, and too little
+// for much of the value before that.
+func labelAt(text string, at int) string {
+	const length = 14
+	return text[max(0, at-length):at]
+}
+
+// standInsAfter returns the stand-ins in text that follow a label, whatever the spacing.
+func standInsAfter(label, text string) (standIns []string) {
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
+	want := squeeze(label)
+	for _, span := range scrub.FindStandIns(text) {
+		if got := squeeze(labelAt(text, span.Start)); strings.HasSuffix(got, want) || strings.HasSuffix(want, got) {
+			standIns = append(standIns, text[span.Start:span.End])
+		}
+	}
+	return standIns
 }
 
 // reissue makes a replayed call for real, and returns the [tokenText] of its reply.
 func (t *Transport) reissue(call *issuer) (string, error) {
 	s := t.session
-	req, body, err := t.withRealTokens(call.req, call.body)
+	req, body, err := t.withTokensBefore(call.number, call.req, call.body)
 	if err != nil {
 		return "", err
 	}

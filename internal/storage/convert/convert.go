@@ -1,4 +1,4 @@
-// Package convert reads the recordings of other tools, and writes HAR.
+// Package convert reads the recordings of other tools, and writes HAR and go-vcr files.
 //
 // It reads go-vcr, vcrpy, Ruby VCR, HAR and httprr, and tells them apart by their
 // content. Nothing is left out silently: a shape that it does not know is an
@@ -30,6 +30,8 @@ type Recording struct {
 	// Exchanges are as the file has them, secrets and all, ready for
 	// [store.Folder.Import].
 	Exchanges []store.Imported
+	// Manifest is that of the folder that retake exported the file from, if it did.
+	Manifest store.Manifest
 	// Unusable says why each further exchange could never be replayed, such as a
 	// browser's entry whose body was not saved.
 	Unusable []error

@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tidwall/pretty"
+
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/store"
@@ -20,9 +22,10 @@ import (
 // format allows, so that importing the archive loses nothing that replay needs.
 type (
 	harLog struct {
-		Version string     `json:"version"`
-		Creator harCreator `json:"creator"`
-		Entries []harEntry `json:"entries"`
+		Version  string         `json:"version"`
+		Creator  harCreator     `json:"creator"`
+		Manifest store.Manifest `json:"_retake,omitzero"`
+		Entries  []harEntry     `json:"entries"`
 	}
 	harCreator struct {
 		Name    string `json:"name"`
@@ -102,6 +105,10 @@ func exportable(folder *store.Folder) (all []store.Imported, err error) {
 			if folder.ScopeDir(name) != scope {
 				name = scope
 			}
+			// The store lays JSON out for reading. Other tools compare bytes, and most clients send it compact.
+			if body := entry.Request.Body; jsonval.IsDocument(body) && jsonval.Valid(body) {
+				entry.Request.Body = pretty.Ugly(body)
+			}
 			all = append(all, store.Imported{Exchange: entry.Exchange, Source: folder.Path(entry.File), Scope: name})
 		}
 	}
@@ -116,7 +123,14 @@ func HAR(folder *store.Folder, version string) (archive []byte, n int, err error
 	if err != nil {
 		return nil, 0, err
 	}
-	log := harLog{Version: "1.2", Creator: harCreator{"retake", version}}
+	manifest, err := folder.Manifest()
+	if err != nil {
+		return nil, 0, err
+	}
+	for name, address := range manifest.Routes {
+		manifest.Routes[name] = folder.Policy().Scrubber().URL(address)
+	}
+	log := harLog{Version: "1.2", Creator: harCreator{"retake", version}, Manifest: manifest}
 	for _, e := range all {
 		log.Entries = append(log.Entries, newHAREntry(e))
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -23,26 +22,9 @@ var har = format{
 	name:   "HAR",
 	claims: func(s *source) bool { return s.root().get("log").get("entries").exists() },
 	read: func(s *source, r *Recording) {
+		r.Manifest = harManifest(s.root().get("log").get("_retake"))
 		for _, entry := range s.root().get("log").get("entries").items() {
-			e := store.Imported{Scope: entry.get("_scope").text()}
-			e.Request, e.Response = harRequest(entry.get("request")), harResponse(entry.get("response"))
-			e.At, _ = time.Parse(time.RFC3339, entry.get("startedDateTime").text()) // with none, the file's order stands
-			e.Request.Strict, e.Response.Encoded = entry.get("_strict").text() == "true", entry.get("_encoded").text() == "true"
-			e.Run.Started, _ = time.Parse(time.RFC3339, entry.get("_run").get("started").text()) // zero if there is none
-			for _, role := range []string{"project", "home", "temp", "work", "shell"} {
-				if folder := entry.get("_run").get("folders").get(role).text(); folder != "" {
-					e.Run.Folders = environ.Env(e.Run.Folders).With(environ.Env{role: folder})
-				}
-			}
-			for _, pair := range entry.get("response").get("headers").items() {
-				if name := pair.get("name").text(); name != http.CanonicalHeaderKey(name) {
-					e.Response.Spelling = append(e.Response.Spelling, name)
-				}
-			}
-			e.Response.Duration = milliseconds(entry.get("time"))
-			if receive := milliseconds(entry.get("timings").get("receive")); receive > 0 && receive < e.Response.Duration {
-				e.Response.Chunks = []exchange.Chunk{{After: e.Response.Duration - receive}, {After: e.Response.Duration, End: len(e.Response.Body)}}
-			}
+			e := store.Imported{Exchange: harExchange(entry), Scope: entry.get("_scope").text()}
 			if err := harUnusable(entry, e.Exchange); err != nil {
 				r.Unusable = append(r.Unusable, err)
 			} else {
@@ -52,6 +34,53 @@ var har = format{
 		// The format leaves sorting to the reader.
 		slices.SortStableFunc(r.Exchanges, func(a, b store.Imported) int { return a.At.Compare(b.At) })
 	},
+}
+
+func harExchange(entry value) exchange.Exchange {
+	e := exchange.Exchange{Request: harRequest(entry.get("request")), Response: harResponse(entry.get("response")), Run: harRun(entry.get("_run"))}
+	e.At, _ = time.Parse(time.RFC3339, entry.get("startedDateTime").text()) // with none, the file's order stands
+	e.Request.Strict = entry.get("_strict").text() == "true"
+	res := &e.Response
+	res.Encoded = entry.get("_encoded").text() == "true"
+	for _, pair := range entry.get("response").get("headers").items() {
+		if name := pair.get("name").text(); name != http.CanonicalHeaderKey(name) && !slices.Contains(res.Spelling, name) {
+			res.Spelling = append(res.Spelling, name)
+		}
+	}
+	res.Duration = milliseconds(entry.get("time"))
+	if receive := milliseconds(entry.get("timings").get("receive")); receive > 0 && receive < res.Duration {
+		res.Chunks = []exchange.Chunk{{After: res.Duration - receive}, {After: res.Duration, End: len(res.Body)}}
+	}
+	return e
+}
+
+func harRun(v value) exchange.Run {
+	started, _ := time.Parse(time.RFC3339, v.get("started").text()) // zero if there is none
+	return exchange.Run{Started: started, Folders: textByName(v.get("folders"))}
+}
+
+func harManifest(v value) store.Manifest {
+	texts := func(list value) (all []string) {
+		for _, item := range list.items() {
+			all = append(all, item.text())
+		}
+		return all
+	}
+	return store.Manifest{
+		Version: int(v.get("version").number()), Routes: textByName(v.get("routes")),
+		Variables: texts(v.get("variables")), Quoted: texts(v.get("quoted")), Region: v.get("aws_region").text(),
+	}
+}
+
+// textByName reads a mapping of texts. It returns nil if that is empty or absent.
+func textByName(mapping value) (texts map[string]string) {
+	for name, v := range mapping.members() {
+		if texts == nil {
+			texts = map[string]string{}
+		}
+		texts[name] = v.text()
+	}
+	return texts
 }
 
 func milliseconds(v value) time.Duration {

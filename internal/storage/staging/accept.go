@@ -3,39 +3,54 @@ package staging
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-
-	"github.com/gofrs/flock"
 )
 
-// The errors of [Accept] and [Undo].
+// The errors of [Accept].
 var (
-	ErrNone          = errors.New("no take is kept aside")
-	ErrOutdated      = errors.New("has changed since the take was kept aside")
-	ErrIncomplete    = errors.New("the take could not be saved whole")
-	ErrNothingToUndo = errors.New("there is nothing to undo")
+	ErrNone       = errors.New("no take is kept aside")
+	ErrOutdated   = errors.New("has changed since the take was kept aside")
+	ErrIncomplete = errors.New("the take could not be saved whole")
 )
 
-// Accept publishes the newest take that was kept aside in dir. It refuses one that is
-// incomplete and, unless forced, one that would replace a newer file. It returns that
-// take's changes, and the number of older takes that remain.
+// Accept publishes the newest take that was kept aside in dir, with the rest of its batch.
+// It refuses one that is incomplete and, unless forced, one that would replace a newer
+// file. It returns the changes, and the number of older takes that remain.
 func Accept(dir string, force bool) (changes []Change, older int, err error) {
-	err = withKept(dir, func(root *os.Root, homes []string) error {
-		older = len(homes) - 1
-		if _, err := root.Stat(path.Join(homes[older], brokenFile)); err == nil {
-			return ErrIncomplete
+	err = withKept(dir, func(root *os.Root, kept []string) error {
+		older = len(kept)
+		var refusals []error
+		for _, home := range batches(kept)[0] {
+			if err := checkAcceptable(root, home, force); err != nil {
+				refusals = append(refusals, err)
+				continue
+			}
+			published, err := publish(root, home, undoPrefix)
+			if err != nil {
+				return err
+			}
+			changes = append(changes, published...)
+			older--
 		}
-		if name := firstOutdated(root, homes[older]); name != "" && !force {
-			return fmt.Errorf("%s %w", name, ErrOutdated)
+		if older == len(kept) {
+			return refusals[0]
 		}
-		changes, err = publish(root, homes[older], undoPrefix)
-		return err
+		return nil
 	})
 	return changes, older, err
+}
+
+func checkAcceptable(root *os.Root, home string, force bool) error {
+	if exists(root, path.Join(home, incompleteFile)) {
+		return ErrIncomplete
+	}
+	if name := firstOutdated(root, home); name != "" && !force {
+		return fmt.Errorf("%s %w", name, ErrOutdated)
+	}
+	return nil
 }
 
 func firstOutdated(root *os.Root, home string) string {
@@ -43,7 +58,7 @@ func firstOutdated(root *os.Root, home string) string {
 	for _, c := range changes {
 		staged, stagedErr := root.Stat(c.staged(home))
 		current, currentErr := root.Stat(c.Name)
-		if stagedErr == nil && currentErr == nil && current.ModTime().After(staged.ModTime()) && c.alters(root, home) {
+		if stagedErr == nil && currentErr == nil && !isShared(c.Name) && current.ModTime().After(staged.ModTime()) && c.alters(root, home) {
 			return c.Name
 		}
 	}
@@ -63,30 +78,23 @@ func Discard(dir string) (n int, err error) {
 }
 
 // withKept calls f, under the folder lock, with the takes that hold changes and that no
-// process is adding to, oldest first. It deletes those that were killed with nothing left
+// process is adding to, newest first. It deletes those that were killed with nothing left
 // to publish.
 func withKept(dir string, f func(root *os.Root, homes []string) error) error {
 	if _, err := os.Stat(filepath.Join(dir, WorkDir)); err != nil {
 		return ErrNone
 	}
-	return withRoot(dir, func(root *os.Root) error {
-		if err := finish(root); err != nil {
-			return err
-		}
-		kept := slices.DeleteFunc(homes(root, takePrefix), func(home string) bool {
-			alive := flock.New(filepath.Join(dir, home, aliveFile))
-			free, _ := alive.TryLock() // a take that cannot be locked is left alone
-			_ = alive.Unlock()
-			changes, err := list(root, home)
-			if !free || err != nil {
-				return !free
-			}
-			isSpent := !slices.ContainsFunc(changes, func(c Change) bool { return !isShared(c.Name) && c.alters(root, home) })
-			if isSpent {
+	return withFinished(dir, func(root *os.Root) error {
+		var kept []string
+		for _, home := range homes(root, takePrefix) {
+			switch {
+			case isAlive(dir, home):
+			case isSpent(root, home):
 				_ = root.RemoveAll(home) // if it stays, it is passed over again
+			default:
+				kept = append(kept, home)
 			}
-			return isSpent
-		})
+		}
 		if len(kept) == 0 {
 			return ErrNone
 		}
@@ -94,31 +102,8 @@ func withKept(dir string, f func(root *os.Root, homes []string) error) error {
 	})
 }
 
-// Undo reverses the last publication in dir that replaced or removed anything. What that
-// in turn removes is kept aside, for [Accept].
-func Undo(dir string) (changes []Change, err error) {
-	if _, err := os.Stat(filepath.Join(dir, WorkDir)); err != nil {
-		return nil, ErrNothingToUndo
-	}
-	err = withRoot(dir, func(root *os.Root) error {
-		if err := finish(root); err != nil {
-			return err
-		}
-		undoable := homes(root, undoPrefix)
-		if len(undoable) == 0 {
-			return ErrNothingToUndo
-		}
-		changes, err = publish(root, undoable[len(undoable)-1], takePrefix)
-		return err
-	})
-	return changes, err
-}
-
-// Copies returns the folders in which dir keeps files for [Accept] and [Undo].
-func Copies(dir string) []string {
-	found, _ := fs.Glob(os.DirFS(dir), WorkDir+"/*/"+stagedDir) // the pattern is valid
-	for i, name := range found {
-		found[i] = filepath.Join(dir, name)
-	}
-	return found
+// isSpent reports whether publishing the take at home would change nothing.
+func isSpent(root *os.Root, home string) bool {
+	changes, err := list(root, home)
+	return err == nil && !slices.ContainsFunc(changes, func(c Change) bool { return !isShared(c.Name) && c.alters(root, home) })
 }

@@ -75,43 +75,71 @@ func withRoot(dir string, f func(*os.Root) error) error {
 	return locked(dir, func() error { return f(root) })
 }
 
-// backupDir, in a take that is being published, holds the take that would reverse it.
-const backupDir = "backup"
+// withFinished is like withRoot, once any publication that was cut short is finished.
+func withFinished(dir string, f func(*os.Root) error) error {
+	return withRoot(dir, func(root *os.Root) error {
+		if err := finish(root); err != nil {
+			return err
+		}
+		return f(root)
+	})
+}
 
 // publish commits and applies the take at home, and returns what it changed. What that
 // replaces or removes is kept as a take whose name starts with backupPrefix, unless that
-// is empty. The caller holds the folder lock.
+// is empty. The caller holds the folder lock, and no other publication is unfinished.
 func publish(root *os.Root, home, backupPrefix string) ([]Change, error) {
-	if err := cmp.Or(finish(root), collect(root, home)); err != nil {
+	backups := path.Join(home, backupDir)
+	changes, err := changesOf(root, home)
+	if err := cmp.Or(err, root.RemoveAll(backups)); err != nil { // an earlier try may have been killed
 		return nil, err
 	}
-	all, err := list(root, home)
+	// All that needs disk space happens before the commit, and the new bytes are
+	// on the disk before any old ones go.
+	if backupPrefix != "" {
+		err = backUp(root, changes, path.Join(backups, path.Base(newHome(backupPrefix, batchOf(home)))))
+	}
+	if err := cmp.Or(err, flush(root, home, changes)); err != nil {
+		return nil, errors.Join(err, root.RemoveAll(backups))
+	}
+	if err := root.Rename(home, publishing); err != nil {
+		return nil, err
+	}
+	err = apply(root, changes)
+	return slices.DeleteFunc(changes, func(c Change) bool { return isShared(c.Name) }), err
+}
+
+// changesOf returns what publishing the take at home would make different, with the
+// removal of the shared files that it would leave unused.
+func changesOf(root *os.Root, home string) ([]Change, error) {
+	staged, err := list(root, home)
 	if err != nil {
 		return nil, err
 	}
 	var changes []Change
-	for _, c := range all {
-		if c.alters(root, home) {
+	for _, c := range staged {
+		if c.Removed && isShared(c.Name) { // from an earlier try, and it may be in use by now
+			err = errors.Join(err, root.Remove(c.staged(home)))
+		} else if c.alters(root, home) {
 			changes = append(changes, c)
-		} else if err := root.Remove(c.staged(home)); err != nil {
-			return nil, err
 		}
 	}
-	// All that needs disk space happens before the commit, and the new bytes are
-	// on the disk before any old ones go.
-	loses := slices.ContainsFunc(changes, func(c Change) bool {
-		_, err := root.Stat(c.Name)
-		return err == nil
-	})
-	var flush errgroup.Group
-	flush.SetLimit(32)
+	if err != nil {
+		return nil, err
+	}
+	unused, err := stageUnused(root, home, changes)
+	return append(changes, unused...), err
+}
+
+// flush gets the staged files onto the disk, and makes the folders that they go to.
+func flush(root *os.Root, home string, changes []Change) error {
+	var group errgroup.Group
+	group.SetLimit(32)
 	for _, c := range changes {
-		flush.Go(func() error {
-			if loses && backupPrefix != "" {
-				if err := backUp(root, c.Name, path.Join(home, backupDir, backupPrefix)); err != nil {
-					return err
-				}
-			}
+		if c.Removed {
+			continue
+		}
+		group.Go(func() error {
 			f, err := root.OpenFile(c.staged(home), os.O_WRONLY, 0)
 			if err != nil {
 				return err
@@ -119,32 +147,10 @@ func publish(root *os.Root, home, backupPrefix string) ([]Change, error) {
 			return errors.Join(f.Sync(), f.Close(), root.MkdirAll(path.Dir(c.Name), 0o777))
 		})
 	}
-	if err := flush.Wait(); err != nil {
-		return nil, errors.Join(err, root.RemoveAll(path.Join(home, backupDir)))
-	}
-	if err := root.Rename(home, publishing); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(changes, func(c Change) bool { return isShared(c.Name) }), finish(root)
+	return group.Wait()
 }
 
-// backUp stages, in the take at home, what brings a file back to how it is now.
-func backUp(root *os.Root, name, home string) error {
-	content, err := root.ReadFile(name)
-	reverse := Change{Name: name, Removed: errors.Is(err, fs.ErrNotExist)}
-	switch {
-	case reverse.Removed && isShared(name):
-		return nil // it goes when nothing uses it
-	case err != nil && !reverse.Removed:
-		return err
-	}
-	return cmp.Or(root.MkdirAll(path.Dir(reverse.staged(home)), 0o777), root.WriteFile(reverse.staged(home), content, 0o666))
-}
-
-// undoDepth is how many publications can be undone.
-const undoDepth = 50
-
-// finish moves the files of the committed take into place. It can be repeated.
+// finish applies what is left of the committed take, if there is one.
 func finish(root *os.Root) error {
 	if _, err := root.Stat(publishing); err != nil {
 		return nil //nolint:nilerr // nothing is being published
@@ -153,6 +159,11 @@ func finish(root *os.Root) error {
 	if err != nil {
 		return err
 	}
+	return apply(root, slices.DeleteFunc(changes, func(c Change) bool { return !c.alters(root, publishing) }))
+}
+
+// apply moves the files of the committed take into place. It can be cut short at any point.
+func apply(root *os.Root, changes []Change) (err error) {
 	for _, c := range changes {
 		if c.Removed {
 			err = remove(root, c.Name, ".")
@@ -163,22 +174,10 @@ func finish(root *os.Root) error {
 			return err
 		}
 	}
-	for _, prefix := range []string{undoPrefix, takePrefix} {
-		if err := root.Rename(path.Join(publishing, backupDir, prefix), newHome(prefix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if err := keepBackup(root); err != nil {
+		return err
 	}
-	undoable := homes(root, undoPrefix)
-	for _, home := range undoable[:max(0, len(undoable)-undoDepth)] {
-		err = errors.Join(err, root.RemoveAll(home))
-	}
-	return errors.Join(err, root.RemoveAll(publishing))
-}
-
-// homes returns the takes whose names start with prefix, the oldest first.
-func homes(root *os.Root, prefix string) []string {
-	found, _ := fs.Glob(root.FS(), WorkDir+"/"+prefix+"*") // the pattern is valid
-	return found
+	return root.RemoveAll(publishing)
 }
 
 func list(root *os.Root, home string) (changes []Change, err error) {

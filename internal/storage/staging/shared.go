@@ -2,7 +2,6 @@ package staging
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -16,6 +15,10 @@ import (
 const SharedDir = "@shared"
 
 func isShared(name string) bool { return path.Base(path.Dir(name)) == SharedDir }
+
+// SharedBy returns the folder whose files share the file name. It reports false if name is
+// not a shared file.
+func SharedBy(name string) (dir string, ok bool) { return path.Dir(path.Dir(name)), isShared(name) }
 
 // SharedNames returns the shared files that content names.
 func SharedNames(content []byte) (names []string) {
@@ -32,112 +35,142 @@ func SharedNames(content []byte) (names []string) {
 	}
 }
 
-// inUse returns the shared files that the files in dirs lead to. For a name that several
-// of dirs have, the first counts. It passes over the names in gone.
-func inUse(root *os.Root, gone map[string]bool, dirs ...string) (map[string]bool, error) {
-	used := map[string]bool{}
-	var follow func(name string) error
-	follow = func(name string) error {
-		if used[name] || gone[name] {
-			return nil
-		}
-		used[name] = true
-		for _, dir := range dirs {
-			content, err := root.ReadFile(path.Join(dir, name))
-			if errors.Is(err, fs.ErrNotExist) {
-				continue
-			}
-			for _, shared := range SharedNames(content) {
-				err = cmp.Or(err, follow(shared))
-			}
-			return err
-		}
-		return nil
-	}
-	for _, dir := range dirs {
-		entries, _ := fs.ReadDir(root.FS(), dir) // a folder that is absent has no files
-		for _, entry := range entries {
-			if !entry.IsDir() {
-				if err := follow(entry.Name()); err != nil {
-					return nil, err
-				}
-			}
+// filesIn returns the names of the files in a folder. One that is absent has none.
+func filesIn(root *os.Root, dir string) (names []string) {
+	entries, _ := fs.ReadDir(root.FS(), dir)
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
 		}
 	}
-	return used, nil
+	return names
 }
 
+// sharedIn returns the shared files of a folder, as other files name them.
 func sharedIn(root *os.Root, dir string) (names []string) {
-	entries, _ := fs.ReadDir(root.FS(), path.Join(dir, SharedDir)) // a folder that is absent has no files
-	for _, entry := range entries {
-		if name := SharedDir + "/" + entry.Name(); slices.Equal(SharedNames([]byte(name)), []string{name}) {
+	for _, file := range filesIn(root, path.Join(dir, SharedDir)) {
+		if name := SharedDir + "/" + file; slices.Equal(SharedNames([]byte(name)), []string{name}) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// collect adds to the take at home the removal of the shared files that it leaves unused.
-func collect(root *os.Root, home string) error {
-	changes, err := list(root, home)
-	gone := map[string]map[string]bool{} // by folder, for those that lose anything
-	for _, c := range changes {
-		if _, absent := root.Stat(c.Name); absent != nil || isShared(c.Name) || !c.alters(root, home) {
+// reachable returns the named files, and the shared files that they lead to. Each is read
+// from the first of dirs that has it.
+func reachable(root *os.Root, names []string, dirs ...string) (map[string]bool, error) {
+	reached := map[string]bool{}
+	for queue := slices.Clone(names); len(queue) > 0; queue = queue[1:] {
+		name := queue[0]
+		if reached[name] {
 			continue
 		}
-		dir := path.Dir(c.Name)
-		if gone[dir] == nil {
-			gone[dir] = map[string]bool{}
+		reached[name] = true
+		for _, dir := range dirs {
+			content, err := root.ReadFile(path.Join(dir, name))
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			queue = append(queue, SharedNames(content)...)
+			break
 		}
-		gone[dir][path.Base(c.Name)] = c.Removed
 	}
-	for dir := range gone {
+	return reached, nil
+}
+
+// losing returns, by folder, the changes that replace or remove a file other than a shared one.
+func losing(root *os.Root, changes []Change) map[string][]Change {
+	byDir := map[string][]Change{}
+	for _, c := range changes {
+		if !isShared(c.Name) && exists(root, c.Name) {
+			byDir[path.Dir(c.Name)] = append(byDir[path.Dir(c.Name)], c)
+		}
+	}
+	return byDir
+}
+
+func exists(root *os.Root, name string) bool {
+	_, err := root.Stat(name)
+	return err == nil
+}
+
+// stageUnused adds to the take at home the removal of the shared files that its changes
+// leave unused, and returns those removals.
+func stageUnused(root *os.Root, home string, changes []Change) (removals []Change, err error) {
+	for dir, lost := range losing(root, changes) {
 		shared := sharedIn(root, dir)
 		if len(shared) == 0 {
 			continue
 		}
+		isLost := map[string]bool{}
+		for _, c := range lost {
+			isLost[path.Base(c.Name)] = true
+		}
 		staged := path.Join(home, stagedDir, dir)
-		used, err := inUse(root, gone[dir], staged, dir)
+		remaining := slices.DeleteFunc(filesIn(root, dir), func(name string) bool { return isLost[name] })
+		used, err := reachable(root, append(remaining, filesIn(root, staged)...), staged, dir)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, name := range shared {
-			if !used[name] {
-				if err := cmp.Or(root.MkdirAll(path.Join(staged, SharedDir), 0o777), root.WriteFile(path.Join(staged, name+tombstone), nil, 0o666)); err != nil {
-					return err
-				}
+			if used[name] {
+				continue
 			}
+			removal := Change{Name: path.Join(dir, name), Removed: true}
+			if err := create(root, removal.staged(home), nil); err != nil {
+				return nil, err
+			}
+			removals = append(removals, removal)
 		}
 	}
-	return err
+	return removals, nil
 }
 
 // Collect drops the shared files of a sub-folder that no staged file needs any more, and
 // withdraws those that no file in the folder needs.
 func (a *Area) Collect(dir string) error {
-	dir = path.Clean(dir)
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if a.root == nil {
 		return nil
 	}
-	shared := sharedIn(a.root, a.path(dir))
+	dir = path.Clean(dir)
+	staged := a.path(dir)
+	shared := sharedIn(a.root, staged)
 	if len(shared) == 0 {
 		return nil
 	}
-	byStaged, stagedErr := inUse(a.root, nil, a.path(dir))
-	byFolder, err := inUse(a.root, nil, dir)
-	if err := errors.Join(stagedErr, err); err != nil {
+	if err := a.withdrawUnused(dir, shared); err != nil {
+		return err
+	}
+	used, err := reachable(a.root, filesIn(a.root, staged), staged)
+	if err != nil {
 		return err
 	}
 	for _, name := range shared {
-		target := path.Join(dir, name)
-		if !byFolder[name] {
-			err = errors.Join(err, a.Withdraw(target))
-		}
-		if !byStaged[name] {
-			a.mu.Lock()
-			err = errors.Join(err, a.drop(target))
-			a.mu.Unlock()
+		if !used[name] {
+			err = errors.Join(err, a.drop(path.Join(dir, name)))
 		}
 	}
 	return err
+}
+
+func (a *Area) withdrawUnused(dir string, shared []string) error {
+	if !slices.ContainsFunc(shared, func(name string) bool { return a.placed[path.Join(dir, name)] != nil }) {
+		return nil
+	}
+	return a.locked(func() error {
+		used, err := reachable(a.root, filesIn(a.root, dir), dir)
+		if err != nil {
+			return err
+		}
+		for _, name := range shared {
+			if !used[name] {
+				err = errors.Join(err, a.withdraw(path.Join(dir, name)))
+			}
+		}
+		return err
+	})
 }

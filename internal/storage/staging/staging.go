@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -20,7 +19,6 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -35,36 +33,38 @@ const (
 	undoPrefix = "undo-"
 
 	// What a take's own folder holds.
-	stagedDir  = "files"
-	aliveFile  = "alive" // locked while a process is adding to the take
-	wholeFile  = "whole" // renamed to brokenFile, which needs no room on a full disk
-	brokenFile = "incomplete"
-	tombstone  = ".remove" // suffix of a staged removal
+	stagedDir      = "files"
+	aliveFile      = "alive" // locked while a process is adding to the take
+	wholeFile      = "whole" // renamed to incompleteFile, which needs no room on a full disk
+	incompleteFile = "incomplete"
+	tombstone      = ".remove" // suffix of a staged removal
 )
 
 // An Area holds one take's changes to a folder. It touches the disk only once it
 // has something to write. File names are slash-separated, and cannot lead out
 // of the folder. Its methods may be called concurrently, for different names.
 type Area struct {
+	// Batch, if set, is shared by takes that [Accept] and [Undo] treat as one, such as
+	// those of one test binary. It must be fit for a file name, and set before any other use.
+	Batch string
+
 	dir   string
 	temps atomic.Int64
-	final bool // what it replaces is not kept for Undo
 
-	mu     sync.Mutex // also orders this take's use of the folder lock
-	root   *os.Root
-	home   string
-	alive  *flock.Flock
-	staged map[string]bool        // with the suffix, for a removal
-	placed map[string]fs.FileInfo // as each was when it was put in the folder
+	mu         sync.Mutex // also orders this take's use of the folder lock
+	root       *os.Root
+	home       string
+	alive      *flock.Flock
+	incomplete bool
+	ending     bool                   // End holds the folder lock
+	others     []string               // the takes that are being recorded as it ends
+	staged     map[string]bool        // with the suffix, for a removal
+	placed     map[string]fs.FileInfo // as each was when it was put in the folder
 }
 
 // New returns an empty area for the folder dir.
 func New(dir string) *Area {
 	return &Area{dir: dir, staged: map[string]bool{}, placed: map[string]fs.FileInfo{}}
-}
-
-func newHome(prefix string) string {
-	return fmt.Sprintf("%s/%s%s-%d", WorkDir, prefix, time.Now().UTC().Format("20060102-150405.000000000"), os.Getpid())
 }
 
 // Begin creates the folder and the take's place in it. Calling it finds out
@@ -79,13 +79,23 @@ func (a *Area) Begin() error {
 	if err != nil {
 		return err
 	}
-	home := newHome(takePrefix)
+	home, marker := newHome(takePrefix, a.Batch), wholeFile
+	if a.incomplete {
+		marker = incompleteFile
+	}
 	alive := flock.New(filepath.Join(a.dir, home, aliveFile))
-	if err := cmp.Or(root.Mkdir(home, 0o777), alive.Lock(), root.WriteFile(path.Join(home, wholeFile), nil, 0o666)); err != nil {
+	if err := cmp.Or(root.Mkdir(home, 0o777), alive.Lock(), root.WriteFile(path.Join(home, marker), nil, 0o666)); err != nil {
 		return errors.Join(err, alive.Close(), root.Close())
 	}
 	a.root, a.home, a.alive = root, home, alive
 	return nil
+}
+
+// Begun reports whether the take has a place in the folder.
+func (a *Area) Begun() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.root != nil
 }
 
 // Swap gives a file of the folder new content at once, but only if it still holds old.
@@ -97,12 +107,13 @@ func (a *Area) Swap(name string, old, content []byte) (swapped bool, err error) 
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	err = locked(a.dir, func() error {
+	err = a.locked(func() error {
 		current, err := a.root.ReadFile(name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if swapped = (err != nil) == (old == nil) && bytes.Equal(current, old); swapped {
+		swapped = (err != nil) == (old == nil) && bytes.Equal(current, old)
+		if swapped {
 			return move(a.root, temp, name)
 		}
 		return a.root.Remove(temp) // left there, it would escape a later scrub
@@ -148,7 +159,8 @@ func (a *Area) write(content io.Reader) (string, error) {
 		return "", err
 	}
 	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		_ = a.root.Remove(temp) // it only takes up room
 	}
 	return temp, err
@@ -166,65 +178,6 @@ func (a *Area) Has(name string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.staged[name]
-}
-
-// Place shows a staged file in the folder now, ahead of publishing. It reports false if
-// the folder has such a file from anyone else, or if its file system has no hard links.
-func (a *Area) Place(name string) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	link := func(to string) error {
-		err := a.root.Link(a.path(name), to)
-		if errors.Is(err, fs.ErrNotExist) && a.root.MkdirAll(path.Dir(to), 0o777) == nil {
-			err = a.root.Link(a.path(name), to)
-		}
-		return err
-	}
-	var err error
-	if a.placed[name] == nil {
-		err = link(name)
-	} else {
-		temp := a.home + "/link.tmp"
-		err = locked(a.dir, func() error {
-			if !a.isPlaced(name) {
-				return fs.ErrExist
-			}
-			defer a.root.Remove(temp) //nolint:errcheck // it is left only if both are one file already
-			return cmp.Or(link(temp), a.root.Rename(temp, name))
-		})
-	}
-	if err == nil {
-		a.placed[name], err = a.root.Stat(a.path(name))
-	}
-	return err == nil
-}
-
-// IsPlaced reports whether the folder's file of that name is one that the take placed.
-func (a *Area) IsPlaced(name string) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.isPlaced(name)
-}
-
-func (a *Area) isPlaced(name string) bool {
-	if a.placed[name] == nil {
-		return false
-	}
-	info, err := a.root.Stat(name)
-	return err == nil && os.SameFile(info, a.placed[name]) && info.ModTime().Equal(a.placed[name].ModTime())
-}
-
-// Withdraw takes placed files out of the folder again. They stay staged.
-func (a *Area) Withdraw(names ...string) (err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, name := range names {
-		if a.isPlaced(name) {
-			err = errors.Join(err, remove(a.root, name, "."))
-		}
-		delete(a.placed, name)
-	}
-	return err
 }
 
 // Unstage forgets whatever is staged for name.
@@ -259,8 +212,21 @@ func remove(root *os.Root, name, top string) error {
 func (a *Area) MarkIncomplete() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.incomplete = true
+	a.mark(wholeFile, incompleteFile)
+}
+
+// MarkUnsettled notes that the take replaces more than it has staged so far. [Accept]
+// refuses it if the process is killed before [Area.End].
+func (a *Area) MarkUnsettled() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.mark(wholeFile, incompleteFile)
+}
+
+func (a *Area) mark(from, to string) {
 	if a.root != nil {
-		_ = a.root.Rename(path.Join(a.home, wholeFile), path.Join(a.home, brokenFile)) // it may be marked already
+		_ = a.root.Rename(path.Join(a.home, from), path.Join(a.home, to)) // it may be marked so already
 	}
 }
 
@@ -291,13 +257,33 @@ func locked(dir string, f func() error) error {
 	return errors.Join(f(), lock.Unlock())
 }
 
+// locked is like the function, and may also be called while the take ends.
+func (a *Area) locked(f func() error) error {
+	if a.ending {
+		return f()
+	}
+	return locked(a.dir, f)
+}
+
 // move renames a file, and creates the target's folder if that is what it lacks.
 func move(root *os.Root, from, to string) error {
 	err := root.Rename(from, to)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = root.MkdirAll(path.Dir(to), 0o777); err == nil {
-			err = root.Rename(from, to)
-		}
+		return cmp.Or(root.MkdirAll(path.Dir(to), 0o777), root.Rename(from, to))
 	}
 	return err
+}
+
+// link is like move, and leaves the file under both names.
+func link(root *os.Root, from, to string) error {
+	err := root.Link(from, to)
+	if errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(root.MkdirAll(path.Dir(to), 0o777), root.Link(from, to))
+	}
+	return err
+}
+
+// create writes a file, and any folder that it needs.
+func create(root *os.Root, name string, content []byte) error {
+	return cmp.Or(root.MkdirAll(path.Dir(name), 0o777), root.WriteFile(name, content, 0o666))
 }

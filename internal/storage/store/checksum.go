@@ -76,32 +76,58 @@ func parseReply(text []byte) (exchange.Response, bool) {
 // buffers holds the *bytes.Buffer values that files are read into.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// Quick returns the only reply to a request, if the file with its address has a checksum
-// that proves that. Otherwise [Folder.Candidates] must be asked.
-func (f *Folder) Quick(scope string, live *match.Request, address match.Address) (_ Entry, ok bool) {
-	dir := f.ScopeDir(scope)
+// withChecked calls use with the file of a scope that has an address, if its checksum and
+// its pieces prove that. The text is valid only during the call. It returns what use does.
+func (f *Folder) withChecked(dir string, address match.Address, use func(name string, file *os.File, text checkedFile) bool) bool {
 	content, headers := digestsOf(address)
 	names := f.listing(dir).byContent[content]
 	i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, headers+"-"+content+".yaml") })
 	if i < 0 {
-		return Entry{}, false
+		return false
 	}
 	// O_NONBLOCK means nothing to a file on disk, and saves four system calls.
 	file, err := os.OpenFile(f.Path(names[i]), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return Entry{}, false
+		return false
 	}
 	defer file.Close()
 	buf := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buf)
 	buf.Reset()
 	if _, err := buf.ReadFrom(file); err != nil {
-		return Entry{}, false
+		return false
 	}
-	s, ok := divide(buf.Bytes())
-	if !ok || !bytes.Equal(s.checksum, checksumFor(s.head, address)) || !f.pieces.areSound(f.Path(dir), s.head) {
-		return Entry{}, false
+	text, ok := divide(buf.Bytes())
+	return ok && bytes.Equal(text.checksum, checksumFor(text.head, address)) && f.pieces.areSound(f.Path(dir), text.head) && use(names[i], file, text)
+}
+
+// Quick returns the only reply to a request, if the file with its address has a checksum
+// that proves that. Otherwise [Folder.Candidates] must be asked.
+func (f *Folder) Quick(scope string, live *match.Request, address match.Address) (e Entry, ok bool) {
+	ok = f.withChecked(f.ScopeDir(scope), address, func(name string, _ *os.File, text checkedFile) bool {
+		res, ok := parseReply(text.reply)
+		e = Entry{Exchange: exchange.Exchange{Request: live.Request, Response: res}, File: name, Count: 1}
+		return ok
+	})
+	return e, ok
+}
+
+// proven is like [Folder.Quick] for a request that is being recorded again. It reads all of
+// the recording but the request's body, which is the live one's.
+func (f *Folder) proven(dir string, live *match.Request, address match.Address) (r Recording, ok bool) {
+	if content, _ := digestsOf(address); len(f.listing(dir).byContent[content]) != 1 {
+		return Recording{}, false
 	}
-	res, ok := parseReply(s.reply)
-	return Entry{Exchange: exchange.Exchange{Request: live.Request, Response: res}, File: names[i], Count: 1}, ok
+	ok = f.withChecked(dir, address, func(name string, file *os.File, text checkedFile) bool {
+		info, statErr := file.Stat()
+		doc, err := parse(slices.Concat(text.head, []byte(responseLine), text.reply))
+		if statErr != nil || err != nil || len(doc.Interactions) != 1 {
+			return false
+		}
+		e, err := doc.Interactions[0].exchange()
+		e.Request.Body = live.Body
+		r = Recording{Entry{Exchange: e, File: name, Count: 1, Scope: doc.Scope, command: doc.Command, info: info, proven: true}, live}
+		return err == nil
+	})
+	return r, ok
 }

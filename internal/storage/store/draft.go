@@ -3,7 +3,10 @@ package store
 import (
 	"bytes"
 	"crypto/sha256"
+	"fmt"
+	"hash/maphash"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -67,14 +70,30 @@ type item struct {
 	copied        bool     // from the folder, to stand before the replies that are added
 }
 
+var hashSeed = maphash.MakeSeed()
+
+// encode returns the item for a clean exchange, and the pieces that it names.
+func encode(e exchange.Exchange) (item, []piece, error) {
+	text, pieces, err := marshalInteraction(e)
+	return item{
+		outcome: outcomeOf(e), text: text, size: int64(len(text)), checksum: addressDecides(e.Request),
+		request: maphash.String(hashSeed, fmt.Sprint(e.Request.URL, e.Request.Header)) ^ maphash.Bytes(hashSeed, e.Request.Body),
+		body:    maphash.Bytes(hashSeed, e.Response.Body),
+		usage:   provider.UsageOf(e.Response.ContentType(), e.Response.Body),
+	}, pieces, err
+}
+
 // An oldEntry is an exchange that the folder holds.
 type oldEntry struct {
 	outcome
 	place
-	count   int // of the exchanges in its file
+	count   int         // of the exchanges in its file
+	info    fs.FileInfo // of its file, when that was read
 	command string
 	exact   bool // it has the draft's content, and does not merely match it
 	lenient bool // it lacks headers that the draft has
+	// cleanAt is a generation of the scrubber that finds no secret in it, or -1.
+	cleanAt int64
 }
 
 type place struct {
@@ -82,13 +101,15 @@ type place struct {
 	index int
 }
 
-// insert adds an item in its place. One of a new round replaces those before it.
+// insert adds an item in its place. One of a new round replaces those that earlier rounds
+// recorded, but not those copied from the folder, which each round is served again.
 func (d *draft) insert(round string, it item, generation int64) (replacedRound bool) {
-	if round != d.round && len(d.items) > 0 {
-		if it.at.Before(d.items[0].at) {
+	isRecorded := func(it item) bool { return !it.copied }
+	if first := slices.IndexFunc(d.items, isRecorded); round != d.round && first >= 0 {
+		if it.at.Before(d.items[first].at) {
 			return true // a straggler from a round that has been run again
 		}
-		d.items, replacedRound = nil, true
+		d.items, replacedRound = slices.DeleteFunc(d.items, isRecorded), true
 	}
 	d.round = round
 	if len(d.items) == 0 || generation < d.generation {
@@ -109,28 +130,28 @@ func (d *draft) save(files *staging.Area, name string) error {
 	var saved *os.File
 	if slices.ContainsFunc(d.items, func(it item) bool { return it.text == nil }) {
 		var err error
-		if saved, err = os.Open(files.Path(name)); err != nil {
+		saved, err = os.Open(files.Path(name))
+		if err != nil {
 			return err
 		}
 		defer saved.Close()
 	}
-	content, from := []io.Reader{bytes.NewReader(d.head)}, int64(-1)
-	for i, it := range d.items {
-		if it.text != nil {
-			content = append(content, bytes.NewReader(it.text))
+	content := []io.Reader{bytes.NewReader(d.head)}
+	for rest := d.items; len(rest) > 0; {
+		if rest[0].text != nil {
+			content, rest = append(content, bytes.NewReader(rest[0].text)), rest[1:]
 			continue
 		}
-		if from < 0 {
-			from = it.offset
+		// Neighbours in the old file are copied in one go.
+		start, end := rest[0].offset, rest[0].offset
+		for len(rest) > 0 && rest[0].text == nil && rest[0].offset == end {
+			end, rest = end+rest[0].size, rest[1:]
 		}
-		if i+1 == len(d.items) || d.items[i+1].text != nil { // neighbours are copied in one go
-			content, from = append(content, io.NewSectionReader(saved, from, it.offset+it.size-from)), -1
-		}
+		content = append(content, io.NewSectionReader(saved, start, end-start))
 	}
 	if only := d.items[0]; len(d.items) == 1 && only.checksum && only.text != nil {
-		whole := slices.Concat(d.head, only.text)
-		head, _, _ := bytes.Cut(whole, []byte(responseLine))
-		content = []io.Reader{bytes.NewReader(append(whole, checksumFor(head, d.address)...))}
+		request, _, _ := bytes.Cut(only.text, []byte(responseLine))
+		content = append(content, bytes.NewReader(checksumFor(slices.Concat(d.head, request), d.address)))
 	}
 	if err := files.StageFrom(name, io.MultiReader(content...)); err != nil {
 		return err
@@ -141,6 +162,13 @@ func (d *draft) save(files *staging.Area, name string) error {
 		it.text, it.offset, offset = nil, offset, offset+it.size
 	}
 	return nil
+}
+
+func (d *draft) unsavedSize() (size int) {
+	for _, it := range d.items {
+		size += len(it.text)
+	}
+	return size
 }
 
 // conflicts reports whether the draft is sure to replace something, however it goes on.

@@ -130,7 +130,7 @@ func TestDamagedFiles(t *testing.T) {
 	for name, c := range map[string]struct{ content, want string }{
 		"empty":          {"", "is damaged"},
 		"merge conflict": {"<<<<<<< HEAD\n" + foreign + "=======\n", "is damaged"},
-		"other YAML":     {"name: x\n", "no interactions"},
+		"only a version": {"version: 2\n", "no interactions"},
 		"newer":          {"version: 3\n", "format version 3"},
 		"vcrpy":          {"interactions:\n- request: {method: GET, uri: x}\n  response: {body: {string: a}}\n", "retake import"},
 		"no status":      {request + "  response: {body: a}\n", "interaction 1: the response has no valid status"},

@@ -111,10 +111,11 @@ func (t *Take) fixOld(scopes []*scopeTake) error {
 		}
 		for _, d := range s.drafts {
 			for _, old := range d.old {
-				files[old.file] = true
+				files[old.file] = !t.isKnownClean(s, old)
 			}
 		}
 	}
+	maps.DeleteFunc(files, func(_ string, mayHoldSecret bool) bool { return !mayHoldSecret })
 	fixed, err := t.view.Fix(slices.Sorted(maps.Keys(files)))
 	for _, s := range scopes {
 		for _, p := range slices.Collect(maps.Keys(s.replayed)) {

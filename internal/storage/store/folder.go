@@ -6,9 +6,11 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"runtime"
@@ -45,6 +47,8 @@ type Entry struct {
 	Scope string
 
 	command string
+	info    fs.FileInfo // of the file, when it was read
+	proven  bool        // its request is known by its checksum, and was not read
 }
 
 // A Recording is an entry whose request is ready to be compared.
@@ -78,19 +82,37 @@ func (f *Folder) name(file string) string { return path.Join(f.base, file) }
 
 // read reads a file, and cleans its requests in case another tool wrote them.
 func (f *Folder) read(file string) ([]Entry, error) {
-	head, exchanges, err := f.pieces.readCassette(f.Path(file))
+	info, err := os.Stat(f.Path(file))
 	if err != nil {
+		return nil, err
+	}
+	head, exchanges, err := f.pieces.readCassette(f.Path(file))
+	if err != nil && f.isUsersOwn(file) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	entries := make([]Entry, len(exchanges))
 	for i, e := range exchanges {
 		f.policy.Scrubber().LearnHeader(e.Request.Header)
-		if e.Request, err = f.policy.CleanRequest(e.Request); err != nil {
+		e.Request, err = f.policy.CleanRequest(e.Request)
+		if err != nil {
 			return nil, &DamagedError{f.Path(file), err}
 		}
-		entries[i] = Entry{e, file, i, len(exchanges), head.Scope, head.Command}
+		entries[i] = Entry{Exchange: e, File: file, Index: i, Count: len(exchanges), Scope: head.Scope, command: head.Command, info: info}
 	}
 	return entries, nil
+}
+
+// isUsersOwn reports whether a file that is no readable cassette was never meant as one,
+// such as an openapi.yaml.
+func (f *Folder) isUsersOwn(file string) bool {
+	text, err := os.ReadFile(f.Path(file))
+	if err != nil || hasDigest(file) || len(text) == 0 {
+		return false
+	}
+	// Every tool's cassettes have such a key. One that was cut short may have only its version.
+	return !bytes.Contains(text, []byte("interactions:")) && !bytes.Contains(text, []byte(`interactions":`)) && !bytes.HasPrefix(text, []byte("version: "))
 }
 
 func (f *Folder) prepare(file string) (recordings []Recording, size int, err error) {
@@ -103,7 +125,8 @@ func (f *Folder) prepare(file string) (recordings []Recording, size int, err err
 		} else {
 			r.Prepared = f.policy.Prepare(e.Exchange)
 		}
-		recordings, size = append(recordings, r), size+4*len(e.Request.Body)+len(e.Response.Body)+2048 // a request has several forms
+		recordings = append(recordings, r)
+		size += 4*len(e.Request.Body) + len(e.Response.Body) + 2048 // a request has several forms
 	}
 	return recordings, size, err
 }

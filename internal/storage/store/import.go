@@ -22,6 +22,8 @@ type Imported struct {
 type ImportOptions struct {
 	// Replace drops the replies that the folder holds for the same requests.
 	Replace bool
+	// Manifests are those of the folders that the exchanges were exported from.
+	Manifests []Manifest
 	// Progress, if set, is told how many distinct requests have been saved.
 	Progress func(done, total int)
 }
@@ -55,6 +57,7 @@ func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, erro
 
 	t := f.NewTake()
 	t.importing = true
+	t.rememberAll(opts.Manifests)
 	var ambiguous []string
 	for i, r := range order {
 		mixed, err := t.addImported(byRequest[r], opts.Replace)
@@ -118,9 +121,7 @@ func (t *Take) addImported(exchanges []Imported, replace bool) (mixed bool, err 
 	if !replace {
 		request := t.folder.policy.Prepare(exchanges[0].Exchange)
 		probe := &draft{address: request.Address()}
-		s := t.lockScope(scope.Name)
-		t.findOld(s, probe, request)
-		s.mu.Unlock()
+		t.withScope(scope.Name, func(s *scopeTake) { t.findOld(s, probe, request) })
 		for _, old := range probe.old {
 			t.Keep(scope.Name, Entry{File: old.file, Index: old.index})
 			if i := slices.IndexFunc(exchanges, func(e Imported) bool { return outcomeOf(e.Exchange).reply == old.reply }); i >= 0 {

@@ -3,83 +3,11 @@ package store
 import (
 	"errors"
 	"maps"
-	"os"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/retake/retake/internal/storage/match"
-	"github.com/retake/retake/internal/storage/staging"
 )
-
-// A verdict is what is known of a scope, apart from how the whole run went.
-type verdict int
-
-const (
-	unknown     verdict = iota
-	testPassed          // it is published, and replaces all that the scope had
-	testFailed          // it replaces nothing
-	followsTake         // it replaces all that the scope had if the take is published, and is else kept aside
-	incomplete          // some of it could not be saved
-)
-
-// Publish ends the take of a run that succeeded. Each scope is put in place, unless it
-// could not be saved whole, or would lose what may still be needed.
-func (t *Take) Publish() (Summary, error) { return t.end(true) }
-
-// Close ends the take of a run that failed. A scope that would replace anything is kept
-// aside for `retake accept`. After [Take.Publish] it does nothing.
-func (t *Take) Close() (Summary, error) { return t.end(false) }
-
-func (t *Take) end(succeeded bool) (Summary, error) {
-	t.gate.Lock()
-	defer t.gate.Unlock()
-	if t.ended {
-		return t.summary, nil
-	}
-	t.ended = true
-	t.sweep()
-	scopes := slices.SortedFunc(maps.Values(t.scopes), func(a, b *scopeTake) int { return strings.Compare(a.dir, b.dir) })
-	for _, s := range scopes {
-		for _, d := range s.drafts {
-			if d.pending {
-				t.fail(t.save(s, d))
-			}
-		}
-		// What could not be saved even once has no file.
-		maps.DeleteFunc(s.drafts, func(_ match.Address, d *draft) bool { return !t.files.Has(t.folder.name(d.file)) })
-	}
-	if slices.ContainsFunc(scopes, func(s *scopeTake) bool { return len(s.drafts) > 0 }) {
-		t.fail(t.saveManifest(true))
-	}
-	t.fail(t.fixOld(scopes))
-	if slices.ContainsFunc(scopes, func(s *scopeTake) bool { return s.replacesAll() && len(t.view.listing(s.dir).files) > 0 }) {
-		t.fail(t.files.Begin()) // a scope that asked for nothing has staged nothing yet
-	}
-
-	keptAside, err := t.files.End(func() func(string) bool {
-		aside := map[string]bool{}
-		succeeded = succeeded && t.err() == nil
-		for _, s := range scopes {
-			keep, err := t.judge(s, succeeded)
-			t.fail(err)
-			aside[path.Clean(t.folder.name(s.dir))] = keep || err != nil
-		}
-		return func(name string) bool {
-			if dir := strings.TrimSuffix(path.Dir("./"+name), staging.SharedDir); isCassette(path.Base(name)) || dir != path.Dir("./"+name) {
-				return aside[path.Clean(dir)]
-			}
-			return !succeeded || aside[path.Clean(t.folder.base)] // a fixture, or the routes
-		}
-	})
-	t.fail(err)
-	t.summary.KeptAside = keptAside
-	t.folder.listings.Clear()
-	t.folder.loaded.clear()
-	return t.summary, t.err()
-}
-
-func (s *scopeTake) replacesAll() bool { return s.verdict == testPassed || s.verdict == followsTake }
 
 // A group is some drafts, and the old recordings that they stand for together. Mostly it
 // is one draft and one file. Under a mask, several requests may match the same recordings.
@@ -126,49 +54,65 @@ const (
 	stopsShort               // it has the first few of them
 	replaces                 // it has others
 	contests                 // it has fewer, or the same in another order
-	worsens                  // it ends in a failure, and has fewer successes
+	worsens                  // it has a failure in place of a success
 )
 
 func (g *group) change() change {
-	var now []outcome
+	var was, now []outcome
+	for _, old := range g.old {
+		was = append(was, old.outcome)
+	}
 	for _, d := range g.drafts {
 		for _, it := range d.items {
 			now = append(now, it.outcome)
 		}
 	}
 	slices.SortStableFunc(now, func(a, b outcome) int { return a.at.Compare(b.at) })
-	same, successes, balance := 0, 0, map[match.Key]int{}
-	for i, o := range now {
-		if same == i && i < len(g.old) && o.reply == g.old[i].reply {
-			same++
-		}
-		balance[o.reply]++
-		if o.succeeded {
-			successes++
-		}
+	same := 0 // how many replies both start with
+	for same < min(len(was), len(now)) && was[same].reply == now[same].reply {
+		same++
 	}
-	for _, old := range g.old {
-		balance[old.reply]--
-		if old.succeeded {
-			successes--
-		}
-	}
-	maps.DeleteFunc(balance, func(_ match.Key, n int) bool { return n == 0 })
+	fewerSuccesses, moreFailures := successes(now) < successes(was), len(now)-successes(now) > len(was)-successes(was)
 	switch {
-	case same == len(g.old) && same < len(now):
+	case same == len(was) && same < len(now):
 		return adds
-	case !now[len(now)-1].succeeded && successes < 0:
+	case fewerSuccesses && (moreFailures || !now[len(now)-1].succeeded):
 		return worsens
-	case same == len(g.old) && !slices.ContainsFunc(g.old, func(old oldEntry) bool { return old.lenient }):
+	case same == len(was) && !slices.ContainsFunc(g.old, func(old oldEntry) bool { return old.lenient }):
 		return repeats
-	case same == len(g.old):
+	case same == len(was):
 		return replaces // only to store the headers that now count
 	case same == len(now):
 		return stopsShort
-	case len(balance) == 0 || len(now) < len(g.old) && slices.ContainsFunc(g.old, func(old oldEntry) bool { return old.succeeded }):
+	case maps.Equal(countReplies(was), countReplies(now)), len(now) < len(was) && successes(was) > 0:
 		return contests
 	}
 	return replaces
+}
+
+func successes(outcomes []outcome) (n int) {
+	for _, o := range outcomes {
+		if o.succeeded {
+			n++
+		}
+	}
+	return n
+}
+
+func countReplies(outcomes []outcome) map[match.Key]int {
+	counts := map[match.Key]int{}
+	for _, o := range outcomes {
+		counts[o.reply]++
+	}
+	return counts
+}
+
+// A plan is what publishing a scope would do with the recordings that the folder has.
+type plan struct {
+	kept      map[place]bool
+	gone      Places
+	repeated  []*draft // they need no file, as the folder has the same
+	keepAside bool
 }
 
 // judge stages all that a scope changes, and reports whether it is kept aside. The caller
@@ -178,81 +122,114 @@ func (t *Take) judge(s *scopeTake, succeeded bool) (keepAside bool, err error) {
 		return true, err
 	}
 	passed := s.verdict == testPassed || succeeded && s.verdict != testFailed
-	keepAside = s.verdict == followsTake && !passed
-	kept, gone := maps.Clone(s.replayed), Places{}
-	var repeated []*draft
+	p := &plan{kept: maps.Clone(s.replayed), gone: Places{}, keepAside: s.verdict == followsTake && !passed}
 	for _, g := range s.groups() {
-		what, file := g.change(), g.drafts[0].file
-		isOwn := s.replacesAll() || t.Command == "" || !slices.ContainsFunc(g.old, func(old oldEntry) bool { return old.command != t.Command })
-		switch {
-		case what == stopsShort && (!passed || !isOwn):
-			what = repeats // the other replies may still be needed
-		case what == worsens && s.verdict != followsTake && !t.importing:
-			keepAside, t.summary.Failures = true, append(t.summary.Failures, file)
-		case what == contests && !isOwn:
-			keepAside, t.summary.Contested = true, append(t.summary.Contested, file)
-		}
-		keepAside = keepAside || what > repeats && !passed
-		t.summary.count(s, g, what)
-		for _, old := range g.old {
-			kept[old.place] = what == repeats
-			if what != repeats {
-				gone[old.file] = append(gone[old.file], old.index)
-			}
-		}
-		if what == repeats {
-			repeated = append(repeated, g.drafts...)
-		}
+		t.judgeGroup(s, g, passed, p)
 	}
-	t.summary.countReplayed(s, gone)
+	t.summary.countReplayed(s, p.gone)
 	if s.replacesAll() {
-		t.findUnasked(s, kept, gone)
+		t.findUnasked(s, p)
 	}
-	if keepAside {
+	// What it has placed must come with the rest, so that undo takes that back too.
+	if p.keepAside || len(p.gone) > 0 {
 		err = t.hold(s)
 	}
-	return keepAside, errors.Join(err, t.stageChanges(s, repeated, gone, keepAside))
+	return p.keepAside, errors.Join(err, t.stagePlan(s, p))
 }
 
-// findUnasked adds to gone the recordings of a scope that are not to be kept.
-func (t *Take) findUnasked(s *scopeTake, kept map[place]bool, gone Places) {
-	for _, file := range t.view.listing(s.dir).files {
-		recordings, _ := t.view.load([]string{file})
-		if _, content := parseName(file); recordings == nil && content != "" { // a damaged cassette, and not a file of the user's
-			gone[file] = nil
+// judgeGroup adds a group to its scope's plan. passed says that the scope's test, or else
+// the whole run, went well.
+func (t *Take) judgeGroup(s *scopeTake, g *group, passed bool, p *plan) {
+	what, file := g.change(), g.drafts[0].file
+	// Another command's replies may belong to a test that this one did not run.
+	isOwn := s.replacesAll() || t.Command == "" || !slices.ContainsFunc(g.old, func(old oldEntry) bool { return old.command != t.Command })
+	switch {
+	case what == stopsShort && (!passed || !isOwn):
+		what = repeats // the other replies may still be needed
+	case what == worsens && s.verdict != followsTake && !t.importing:
+		p.keepAside = true
+		t.summary.Failures = append(t.summary.Failures, file)
+	case what == contests && !isOwn:
+		p.keepAside = true
+		t.summary.Contested = append(t.summary.Contested, file)
+	case what != adds && what != repeats && !passed:
+		p.keepAside = true
+	}
+	t.summary.count(s, g, what)
+	if what == repeats {
+		p.repeated = append(p.repeated, g.drafts...)
+	}
+	for _, old := range g.old {
+		p.kept[old.place] = what == repeats
+		if what != repeats {
+			p.gone[old.file] = append(p.gone[old.file], old.index)
 		}
-		for _, r := range recordings {
-			if !kept[place{file, r.Index}] && !slices.Contains(gone[file], r.Index) {
-				gone[file] = append(gone[file], r.Index)
+	}
+}
+
+// findUnasked adds to a plan the removal of all that it does not keep.
+func (t *Take) findUnasked(s *scopeTake, p *plan) {
+	counts := map[string]int{} // of the exchanges in the files that have been read
+	for _, d := range s.drafts {
+		for _, old := range d.old {
+			counts[old.file] = old.count
+		}
+	}
+	for _, file := range t.view.listing(s.dir).files {
+		count, known := counts[file]
+		if !known && s.names[file] {
+			continue
+		} else if !known {
+			recordings, _ := t.view.load([]string{file})
+			count = len(recordings)
+		}
+		if count == 0 && hasDigest(file) { // a damaged cassette, and not a file of the user's
+			p.gone[file] = nil
+		}
+		for index := range count {
+			if !p.kept[place{file, index}] && !slices.Contains(p.gone[file], index) {
+				p.gone[file] = append(p.gone[file], index)
 			}
 		}
 	}
 }
 
-// stageChanges leaves the files of repeated drafts as they are, and takes what is gone
-// out of the others.
-func (t *Take) stageChanges(s *scopeTake, repeated []*draft, gone Places, keepAside bool) (err error) {
-	for _, d := range repeated {
+// stagePlan leaves the files of repeated drafts as they are, and takes what is gone out of
+// the others.
+func (t *Take) stagePlan(s *scopeTake, p *plan) (err error) {
+	for _, d := range p.repeated {
 		delete(s.names, d.file)
 		err = errors.Join(err, t.files.Unstage(t.folder.name(d.file)))
 	}
-	for _, d := range s.drafts {
-		for _, old := range d.old {
-			if s.names[old.file] {
-				continue
-			}
-			err = errors.Join(err, t.files.Unstage(t.folder.name(old.file)))
-			// A take that waits holds all of its scope, as the folder may change meanwhile.
-			if _, changes := gone[old.file]; keepAside && !changes {
-				content, readErr := os.ReadFile(t.folder.Path(old.file))
-				err = errors.Join(err, readErr, t.files.Stage(t.folder.name(old.file), content))
-			}
+	for file := range s.superseded {
+		if !s.names[file] {
+			err = errors.Join(err, t.files.Unstage(t.folder.name(file)))
 		}
 	}
-	maps.DeleteFunc(gone, func(file string, _ []int) bool { return s.names[file] })
-	err = errors.Join(err, t.view.stageWithout(t.files, gone))
-	if s.untidy || len(repeated) > 0 {
-		err = errors.Join(err, t.files.Collect(t.folder.name(s.dir)))
+	err = errors.Join(err, t.stageKept(s, p))
+	maps.DeleteFunc(p.gone, func(file string, _ []int) bool { return s.names[file] })
+	err = errors.Join(err, t.view.stageWithout(t.files, p.gone))
+	if s.untidy || len(p.repeated) > 0 {
+		err = errors.Join(err, t.tidy(s))
 	}
 	return err
+}
+
+// stageKept makes sure of the old files that a scope keeps as they are.
+func (t *Take) stageKept(s *scopeTake, p *plan) error {
+	var files []string
+	for at, isKept := range p.kept {
+		if _, changes := p.gone[at.file]; isKept && !changes && !s.names[at.file] {
+			files = append(files, at.file)
+		}
+	}
+	slices.Sort(files)
+	names := make([]string, 0, len(files))
+	for _, file := range slices.Compact(files) {
+		names = append(names, t.folder.name(file))
+	}
+	if p.keepAside { // a take that waits holds all of its scope, as the folder may change meanwhile
+		return t.files.Include(names)
+	}
+	return t.files.Adopt(names)
 }

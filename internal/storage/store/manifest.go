@@ -79,6 +79,16 @@ func (t *Take) Remember(routes map[string]string, variables ...string) {
 	}
 }
 
+// rememberAll adds the manifests of other folders to this one's.
+func (t *Take) rememberAll(manifests []Manifest) {
+	for _, other := range manifests {
+		t.manifest = t.merge(t.manifest, other)
+	}
+	if len(manifests) > 0 {
+		t.fail(t.saveManifest(false))
+	}
+}
+
 // rememberKeys saves the names of the credentials that replaying r, as it was sent, will need.
 func (t *Take) rememberKeys(r exchange.Request) error {
 	sent, quoted := t.folder.policy.Scrubber().Variables()
@@ -112,7 +122,7 @@ func (t *Take) saveManifest(final bool) error {
 	if own == t.manifestSaved && !final {
 		return nil
 	}
-	if t.manifestSaved == "" && !t.folder.hasManifest() {
+	if t.manifestSaved == "" && t.folder.isNew() {
 		if err := t.addAttributes(); err != nil {
 			return err
 		}
@@ -169,6 +179,16 @@ func (t *Take) rescrubManifest() error {
 }
 
 func (f *Folder) hasManifest() bool { return !f.modified(manifestFile).IsZero() }
+
+// isNew reports whether the folder holds nothing but hidden files. Any other may be the
+// user's too, and retake must not tell git how to treat their files.
+func (f *Folder) isNew() bool {
+	if f.hasManifest() {
+		return false
+	}
+	entries, _ := os.ReadDir(f.Path("")) // one that is absent is new
+	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name()[0] != '.' })
+}
 
 // attributes keeps git from changing the line ends of recordings, and has pull requests
 // show them folded.

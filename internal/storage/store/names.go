@@ -85,6 +85,12 @@ func parseName(file string) (family, content string) {
 	return family, parts[last]
 }
 
+// hasDigest reports whether any release of retake named a file.
+func hasDigest(file string) bool {
+	_, content := parseName(file)
+	return content != ""
+}
+
 const scopeDigits = 10
 
 func scopeDigest(name string) string {

@@ -2,102 +2,153 @@ package store
 
 import (
 	"cmp"
+	"os"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/staging"
 )
 
 // newDraft starts the draft for a request, and finds what the folder holds for it.
-func (t *Take) newDraft(s *scopeTake, request *match.Request, address match.Address, round string) (*draft, error) {
+func (t *Take) newDraft(s *scopeTake, request *match.Request, address match.Address, round string, generation int64) (*draft, error) {
 	head := heading{Command: t.Command}
 	if s.name != s.dir {
 		head.Scope = t.folder.policy.Scrubber().Text(s.name)
 	}
-	d := &draft{address: address, head: marshalHeading(head), round: round}
+	d := &draft{address: address, head: marshalHeading(head), round: round, generation: generation}
 	found := t.findOld(s, d, request)
 	d.file = t.chooseFile(s, d, request)
 	s.drafts[address], s.names[d.file] = d, true
 
-	// What was replayed of this request comes before what is added to it.
-	for _, r := range found {
-		if p := (place{r.File, r.Index}); s.replayed[p] && !s.copied[p] {
-			s.copied[p] = true
-			e, _ := t.folder.policy.Clean(r.Exchange) // only decoding can fail, and it is decoded
-			it, pieces, err := encode(e)
-			if err := cmp.Or(err, t.stagePieces(s, pieces, false)); err != nil {
-				return nil, err
-			}
-			it.copied = true
-			d.insert(round, it, t.folder.policy.Scrubber().Generation())
-		}
+	if err := t.copyReplayed(s, d, found); err != nil {
+		return nil, err
 	}
-	// If the run is killed and its take accepted, these must not stay beside their replacement.
-	for _, old := range d.old {
-		if old.count == 1 && !s.names[old.file] {
-			if err := t.files.Stage(t.folder.name(old.file), nil); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return d, nil
+	return d, t.supersede(s, d)
 }
 
-// findOld sets what a draft would replace: the recordings with its very content or, with
-// none, those that replay would serve for it. It returns them.
-func (t *Take) findOld(s *scopeTake, d *draft, request *match.Request) (found []Recording) {
+// copyReplayed puts what was replayed of a request before what the take adds to it.
+func (t *Take) copyReplayed(s *scopeTake, d *draft, found []Recording) error {
+	for _, r := range found {
+		p := place{r.File, r.Index}
+		if !s.replayed[p] || s.copied[p] {
+			continue
+		}
+		s.copied[p] = true
+		generation := t.folder.policy.Scrubber().Generation()
+		e, _ := t.folder.policy.Clean(r.Exchange) // only decoding can fail, and it is decoded
+		it, pieces, err := encode(e)
+		if err := cmp.Or(err, t.stagePieces(s, pieces, false)); err != nil {
+			return err
+		}
+		it.copied = true
+		d.insert(d.round, it, generation)
+	}
+	return nil
+}
+
+// supersede stages the removal of the files that a draft stands for. If the run is killed
+// and its take accepted, they must not stay beside their replacement.
+func (t *Take) supersede(s *scopeTake, d *draft) error {
+	for _, old := range d.old {
+		switch {
+		case s.names[old.file] || s.superseded[old.file]:
+		case d.replacesFile(old.file):
+			s.superseded[old.file] = true
+			if err := t.files.Stage(t.folder.name(old.file), nil); err != nil {
+				return err
+			}
+		default: // the file also holds other requests, and is rewritten only as the take ends
+			if err := t.files.Begin(); err != nil {
+				return err
+			}
+			t.files.MarkUnsettled()
+		}
+	}
+	return nil
+}
+
+// replacesFile reports whether all that a file holds is among the draft's old entries.
+func (d *draft) replacesFile(file string) bool {
+	n := 0
+	for _, old := range d.old {
+		if old.file != file {
+			continue
+		}
+		n++
+		if n == old.count {
+			return true
+		}
+	}
+	return false
+}
+
+// findOld sets what a draft would replace, and returns it.
+func (t *Take) findOld(s *scopeTake, d *draft, request *match.Request) []Recording {
 	policy := t.folder.policy
+	found, exact := t.searchOld(s, request, d.address)
 	d.old = nil
-	for group := range t.view.candidates(s.dir, request, d.address, false) { // what is damaged is replaced or left
+	for _, r := range found {
+		generation := policy.Scrubber().Generation()
+		stored := r.Exchange
+		stored.Request.Body = nil        // it was cleaned as it was read, and may be long
+		clean, _ := policy.Clean(stored) // only decoding can fail, and it is decoded
+		old := oldEntry{
+			outcome: outcomeOf(clean), place: place{r.File, r.Index}, count: r.Count, info: r.info, command: r.command,
+			exact: exact, lenient: request.Strict && !r.Request.Strict, cleanAt: -1,
+		}
+		if r.proven && clean.Equal(stored) && generation == d.generation {
+			old.cleanAt = generation
+		}
+		d.old = append(d.old, old)
+	}
+	return found
+}
+
+// searchOld returns the recordings with a request's very content or, with none, those that
+// replay would serve for it.
+func (t *Take) searchOld(s *scopeTake, request *match.Request, address match.Address) (found []Recording, isExact bool) {
+	if r, ok := t.view.proven(s.dir, request, address); ok && !t.files.IsPlaced(t.folder.name(r.File)) {
+		return []Recording{r}, true
+	}
+	for group := range t.view.candidates(s.dir, request, address, false) { // what is damaged is replaced or left
 		var exact, loose []Recording
 		var last *match.Request
-		var matches, isExact bool
+		var matches, sameContent bool
 		for _, r := range group {
 			if t.files.IsPlaced(t.folder.name(r.File)) {
 				continue
 			}
 			if r.Prepared != last {
-				address := r.Prepared.Address()
-				last, isExact = r.Prepared, address.Content == d.address.Content
-				matches = address == d.address || (isExact || !t.importing) && policy.Compare(r.Prepared, request, nil).Matches()
+				last = r.Prepared
+				stored := last.Address()
+				sameContent = stored.Content == address.Content
+				matches = stored == address || (sameContent || !t.importing) && t.folder.policy.Compare(last, request, nil).Matches()
 			}
-			if matches && isExact {
+			if matches && sameContent {
 				exact = append(exact, r)
 			} else if matches && !s.replayed[place{r.File, r.Index}] {
 				loose = append(loose, r)
 			}
 		}
-		found = exact
-		if exact == nil {
-			found = loose
+		if exact != nil {
+			return exact, true
 		}
-		for _, r := range found {
-			e, _ := policy.Clean(r.Exchange) // only decoding can fail, and it is decoded
-			d.old = append(d.old, oldEntry{outcomeOf(e), place{r.File, r.Index}, r.Count, r.command, exact != nil, request.Strict && !e.Request.Strict})
-		}
-		if found != nil {
-			break
+		if loose != nil {
+			return loose, false
 		}
 	}
-	return found
+	return nil, false
 }
 
 // chooseFile picks a draft's file: the usual name, unless a person has given the old
 // recording another, or an edit has put another request under the usual one.
 func (t *Take) chooseFile(s *scopeTake, d *draft, request *match.Request) string {
-	holdsOnlyOld := func(file string) bool {
-		n := 0
-		return slices.ContainsFunc(d.old, func(old oldEntry) bool {
-			if old.file == file {
-				n++
-			}
-			return old.file == file && n == old.count
-		})
-	}
 	if len(d.old) > 0 {
 		file := d.old[0].file
-		if _, content := parseName(file); content == "" && holdsOnlyOld(file) && !s.names[file] {
+		if !hasDigest(file) && d.replacesFile(file) && !s.names[file] {
 			return file
 		}
 	}
@@ -107,7 +158,7 @@ func (t *Take) chooseFile(s *scopeTake, d *draft, request *match.Request) string
 		if s.names[file] {
 			continue
 		}
-		if !slices.Contains(taken, file) || holdsOnlyOld(file) {
+		if !slices.Contains(taken, file) || d.replacesFile(file) {
 			return file
 		}
 		if recordings, _ := t.view.load([]string{file}); recordings == nil { // it is damaged
@@ -119,13 +170,7 @@ func (t *Take) chooseFile(s *scopeTake, d *draft, request *match.Request) string
 // lookAgain finds the old recordings of a scope afresh, as another run may have changed
 // them. The caller holds the folder's lock.
 func (t *Take) lookAgain(s *scopeTake) error {
-	was, now := t.view.listing(s.dir), t.view.list(s.dir)
-	others := slices.DeleteFunc(now.files, func(file string) bool { return s.names[file] && t.files.IsPlaced(t.folder.name(file)) })
-	changed := !slices.Equal(others, was.files)
-	for _, d := range s.drafts {
-		changed = changed || len(d.old) > 0 && t.view.modified(d.old[0].file).After(was.modified)
-	}
-	if !changed {
+	if !t.hasChanged(s) {
 		return nil
 	}
 	t.view.forget(s.dir)
@@ -139,7 +184,31 @@ func (t *Take) lookAgain(s *scopeTake) error {
 	return nil
 }
 
+// hasChanged reports whether anyone but the take has changed a scope's folder since it was read.
+func (t *Take) hasChanged(s *scopeTake) bool {
+	for _, d := range s.drafts {
+		for i, old := range d.old {
+			if i > 0 && old.file == d.old[i-1].file {
+				continue
+			}
+			if info, err := os.Stat(t.view.Path(old.file)); err != nil || !staging.Unchanged(old.info, info) {
+				return true
+			}
+		}
+	}
+	now, _, _ := t.view.names(s.dir) // a folder that cannot be read has changed, unless it was empty
+	others := slices.DeleteFunc(now, func(file string) bool { return s.names[file] && t.files.IsPlaced(t.folder.name(file)) })
+	return !slices.Equal(others, t.view.listing(s.dir).files)
+}
+
 func (t *Take) readDraft(d *draft) ([]exchange.Exchange, error) {
 	_, exchanges, err := t.view.pieces.readCassette(t.files.Path(t.folder.name(d.file)))
 	return exchanges, err
+}
+
+// isKnownClean reports whether an old entry's file is sure to hold no secret, without
+// reading it again.
+func (t *Take) isKnownClean(s *scopeTake, old oldEntry) bool {
+	scrubber, base := t.folder.policy.Scrubber(), path.Base(old.file)
+	return old.cleanAt == scrubber.Generation() && scrubber.Text(s.name) == s.name && scrubber.FileName(base) == base
 }

@@ -41,7 +41,10 @@ const (
 	longValue = 512
 	// longHistory is the size of the messages that make a piece, with their own pieces left out.
 	longHistory = 512
-	spread      = "..."
+	// longNewest is longValue for the last message. No other request may ever repeat that,
+	// and it is what a reader wants to see beside the reply.
+	longNewest = 1024
+	spread     = "..."
 )
 
 // split returns a request's body with its long parts left out, and those parts. It
@@ -90,16 +93,24 @@ func (s *splitter) value(name string, v gjson.Result, depth int) string {
 func (s *splitter) container(v gjson.Result, depth int, isHistory bool) string {
 	var members []string
 	size := 0
+	lastEnd := v.Index + len(strings.TrimSpace(v.Raw[:len(v.Raw)-1])) // where the last member ends
 	v.ForEach(func(name, member gjson.Result) bool {
-		text := s.value(name.Str, member, depth+1)
+		// The cut depends only on what came before, so later requests make the same pieces.
+		if isHistory && size >= longHistory {
+			earlier := s.share("[\n  " + strings.Join(members, ",\n  ") + "\n]")
+			members, size = []string{`"` + spread + earlier + `"`}, 0
+		}
+		var text string
+		isNewest := isHistory && member.Index+len(member.Raw) == lastEnd
+		if isNewest && len(member.Raw) < longNewest {
+			text = string(pretty.Ugly([]byte(member.Raw)))
+		} else {
+			text = s.value(name.Str, member, depth+1)
+		}
 		if v.IsObject() {
 			text = name.Raw + ": " + text
 		}
 		members, size = append(members, text), size+len(text)
-		// The cut depends only on what came before, so later requests make the same pieces.
-		if isHistory && size >= longHistory {
-			members, size = []string{`"` + spread + s.share("[\n  "+strings.Join(members, ",\n  ")+"\n]") + `"`}, 0
-		}
 		return true
 	})
 	open, closing := v.Raw[:1], v.Raw[len(v.Raw)-1:]

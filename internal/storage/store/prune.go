@@ -21,8 +21,8 @@ func (f *Folder) IsRecording(file string) bool {
 	if family, _ := parseName(file); family != "" {
 		return true
 	}
-	_, err := ReadFile(f.Path(file))
-	return err == nil
+	exchanges, err := ReadFile(f.Path(file))
+	return err == nil && len(exchanges) > 0
 }
 
 // Prune removes exchanges from the folder, all together. They are kept for `retake undo`.
@@ -41,7 +41,7 @@ func (f *Folder) Prune(unused Places) error {
 		files.MarkIncomplete()
 		return errors.Join(err, files.Close())
 	}
-	defer f.listings.Clear()
+	defer f.forgetAll()
 	return files.Publish()
 }
 

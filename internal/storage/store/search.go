@@ -39,22 +39,36 @@ type listing struct {
 func (f *Folder) list(dir string) *listing {
 	l := &listing{byContent: map[string][]string{}, byFamily: map[string][]string{}, dirs: map[string]bool{}, dirsByDigest: map[string]string{}}
 	l.modified = f.modified(dir)
-	entries, err := os.ReadDir(f.Path(dir))
-	if !errors.Is(err, fs.ErrNotExist) {
-		l.err = err
+	var dirs []string
+	l.files, dirs, l.err = f.names(dir)
+	for _, name := range dirs {
+		l.dirs[name], l.dirsByDigest[name[max(0, len(name)-scopeDigits):]] = true, name
 	}
-	for _, entry := range entries {
-		switch name := entry.Name(); {
-		case entry.IsDir() && isPortable(name):
-			l.dirs[name], l.dirsByDigest[name[max(0, len(name)-scopeDigits):]] = true, name
-		case !entry.IsDir() && isCassette(name):
-			file := path.Join(dir, name)
-			family, content := parseName(name)
-			l.files, l.byContent[content], l.byFamily[family] = append(l.files, file), append(l.byContent[content], file), append(l.byFamily[family], file)
-		}
+	for _, file := range l.files {
+		family, content := parseName(file)
+		l.byContent[content] = append(l.byContent[content], file)
+		l.byFamily[family] = append(l.byFamily[family], file)
 	}
 	l.unlabelled = l.byFamily[""]
 	return l
+}
+
+// names returns the cassettes in a scope's folder, and the sub-folders that may be scopes.
+func (f *Folder) names(dir string) (files, dirs []string, err error) {
+	entries, err := os.ReadDir(f.Path(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	}
+	prefix := strings.TrimPrefix(dir+"/", "/")
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case entry.IsDir() && isPortable(name):
+			dirs = append(dirs, name)
+		case !entry.IsDir() && isCassette(name):
+			files = append(files, prefix+name)
+		}
+	}
+	return files, dirs, err
 }
 
 func (f *Folder) modified(dir string) time.Time {
@@ -89,6 +103,13 @@ func (f *Folder) forget(dirs ...string) {
 		f.listings.Delete(dir)
 	}
 	f.loaded.clear()
+}
+
+func (f *Folder) forgetAll() {
+	f.listings.Clear()
+	f.loaded.clear()
+	f.pieces.contents.clear()
+	f.pieces.sound.Clear()
 }
 
 // An index describes the requests in some files, and holds none of their text.

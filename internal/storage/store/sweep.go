@@ -45,23 +45,7 @@ func (t *Take) sweepUnlessEnded() {
 func (t *Take) sweep() {
 	start, generation := time.Now(), t.folder.policy.Scrubber().Generation()
 	for _, s := range slices.Collect(maps.Values(t.scopes)) {
-		renamed, changed := t.view.ScopeDir(s.name) != s.dir, false
-		for _, d := range slices.Collect(maps.Values(s.drafts)) {
-			if d.generation != generation || renamed {
-				again, err := t.rescrub(s, d, generation, renamed)
-				changed = changed || again
-				t.fail(err)
-			}
-		}
-		if changed {
-			t.fail(t.files.Collect(t.folder.name(s.dir)))
-		}
-		if renamed {
-			delete(t.scopes, s.dir)
-			moved := t.lockScope(s.name)
-			moved.verdict = cmp.Or(moved.verdict, s.verdict)
-			moved.mu.Unlock()
-		}
+		t.sweepScope(s, generation)
 	}
 	for _, d := range t.documents {
 		t.fail(t.saveDocument(d))
@@ -75,21 +59,39 @@ func (t *Take) sweep() {
 	t.sweeps.spent(start)
 }
 
+func (t *Take) sweepScope(s *scopeTake, generation int64) {
+	target := s
+	if t.view.ScopeDir(s.name) != s.dir { // its name holds a secret
+		delete(t.scopes, s.dir)
+		target = t.lockScope(s.name)
+		target.verdict, target.held = cmp.Or(target.verdict, s.verdict), target.held || s.held
+		target.mu.Unlock()
+	}
+	for _, d := range slices.Collect(maps.Values(s.drafts)) {
+		if d.generation != generation || target != s {
+			t.failScope(target, t.rescrub(s, d, generation, target != s))
+		}
+	}
+	if s.untidy {
+		t.fail(t.tidy(s))
+	}
+}
+
 // rescrub cleans a draft's exchanges again. If any changes, or the draft must move, they
 // are added afresh, since their address may have changed too.
-func (t *Take) rescrub(s *scopeTake, d *draft, generation int64, mustMove bool) (again bool, err error) {
+func (t *Take) rescrub(s *scopeTake, d *draft, generation int64, mustMove bool) error {
 	policy, name := t.folder.policy, t.folder.name(d.file)
 	if d.pending {
 		if err := t.save(s, d); err != nil {
-			return false, err
+			return err
 		}
 	}
 	if !t.files.Has(name) {
-		return false, nil // it could not be saved, as the take knows
+		return nil // it could not be saved, as the take knows
 	}
 	exchanges, err := t.readDraft(d)
 	if err != nil || len(exchanges) != len(d.items) {
-		return false, err
+		return err
 	}
 	for i, e := range exchanges {
 		exchanges[i], _ = policy.Clean(e) // only decoding can fail, and e has been through it
@@ -100,11 +102,14 @@ func (t *Take) rescrub(s *scopeTake, d *draft, generation int64, mustMove bool) 
 	}
 	d.generation = generation
 	if !mustMove {
-		return false, nil
+		return nil
 	}
 	// The old file stays in the folder until the new one is there, in case of a kill.
 	delete(s.drafts, d.address)
 	delete(s.names, d.file)
+	if s.first == name {
+		s.first = ""
+	}
 	for _, old := range d.old {
 		delete(s.copied, old.place)
 	}
@@ -116,5 +121,6 @@ func (t *Take) rescrub(s *scopeTake, d *draft, generation int64, mustMove bool) 
 	if !s.names[d.file] {
 		err = errors.Join(err, t.files.Unstage(name))
 	}
-	return true, err
+	s.untidy = true
+	return err
 }
