@@ -92,7 +92,8 @@ func (b *bench) otherFeatures() []feature {
 				}
 				fmt.Fprintf(&text, "  - { id: step%d, %s }\n", i, fmt.Sprintf(verb, chat.Label(i)+" after "+before))
 			}
-			if write(dir, "big.retake.yaml", text.String()); setUp != "" {
+			write(dir, "big.retake.yaml", text.String())
+			if setUp != "" {
 				run(retake(dir, setUp)(), 0)
 			}
 			return retake(dir, words)

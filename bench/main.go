@@ -1,7 +1,7 @@
 // Bench times retake beside its rivals and the floor, all in one run, and prints
 // Markdown tables. Run it from the repository's root:
 //
-//	go run ./bench [-runs N] [-only rivals|workflows|growth]
+//	go run ./bench [-runs N] [-only rivals|workflows|growth|limits]
 //
 // It installs aimock and nika with npm, and also times mitmdump if that is on
 // PATH. A rival that cannot be had is left out. All traffic stays on loopback.
@@ -29,7 +29,7 @@ func main() {
 		return
 	}
 	runs := flag.Int("runs", 5, "how often each job is timed; the median is shown")
-	only := flag.String("only", "rivals workflows growth", "the tables to print")
+	only := flag.String("only", "rivals workflows growth limits", "the tables to print")
 	flag.Parse()
 
 	b := &bench{runs: *runs, dir: must(os.MkdirTemp("", "retake-bench-")), self: must(os.Executable())}
@@ -41,7 +41,7 @@ func main() {
 	for _, table := range []struct {
 		name  string
 		print func()
-	}{{"rivals", b.rivals}, {"workflows", b.workflows}, {"growth", b.growth}} {
+	}{{"rivals", b.rivals}, {"workflows", b.workflows}, {"growth", b.growth}, {"limits", b.limits}} {
 		if strings.Contains(*only, table.name) {
 			table.print()
 		}
@@ -101,7 +101,8 @@ func (b *bench) compare(runs int, jobs ...func() cost) []cost {
 	}
 	medians := make([]cost, len(jobs))
 	for i, costs := range all {
-		if slices.SortFunc(costs, func(a, b cost) int { return int(a.time - b.time) }); costs != nil {
+		slices.SortFunc(costs, func(a, b cost) int { return int(a.time - b.time) })
+		if costs != nil {
 			medians[i] = costs[len(costs)/2]
 		}
 	}
@@ -119,7 +120,8 @@ func command(dir string, env []string, words ...string) *exec.Cmd {
 func run(cmd *exec.Cmd, want int) cost {
 	output := must(os.CreateTemp("", "retake-bench-output-"))
 	defer func() { check(output.Close(), os.Remove(output.Name())) }()
-	if cmd.Stderr = output; cmd.Stdout == nil {
+	cmd.Stderr = output
+	if cmd.Stdout == nil {
 		cmd.Stdout = output
 	}
 	start := time.Now()

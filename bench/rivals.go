@@ -74,7 +74,8 @@ func (b *bench) behind(r rival, dir string, recording bool, load []string) cost 
 	}
 	defer stop()
 	for conn, err := net.Dial("tcp", free.Addr().String()); err != nil || conn.Close() != nil; conn, err = net.Dial("tcp", free.Addr().String()) {
-		if time.Sleep(2 * time.Millisecond); time.Since(start) > 2*time.Minute {
+		time.Sleep(2 * time.Millisecond)
+		if time.Since(start) > 2*time.Minute {
 			log.Panicf("%v never listened", proxy.Args)
 		}
 	}

@@ -12,12 +12,16 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/retake/retake/bench/internal/chat"
 )
+
+// largePath, after the base URL, asks the upstream for replies of 1 MB.
+const largePath = "/large"
 
 // upstream is a bare net/http server that keeps its replies in memory. Once they
 // are warm, no proxy can beat it. It prints its URL, and serves until stdin closes.
@@ -35,6 +39,9 @@ func upstream([]string) {
 			var k key
 			k.i, k.stream = chat.Asked(body)
 			reply, ok := replies.Load(k)
+			if strings.Contains(r.URL.Path, largePath) {
+				reply, ok = chat.LargeAnswer(k.i), true
+			}
 			if !ok {
 				reply, _ = replies.LoadOrStore(k, chat.Answer(k.i, k.stream))
 			}
@@ -63,29 +70,71 @@ func client(args []string) {
 	base := flags.String("base", os.Getenv("OPENAI_BASE_URL"), "where to send them")
 	misses := flags.Bool("misses", false, "expect no replies")
 	latency := flags.Bool("latency", false, "send one at a time, and print the median time to the first byte")
+	large := flags.Bool("large", false, "ask for replies of 1 MB")
+	rounds := flags.Int("rounds", 0, "send them as one test, which is run this many times")
+	trace := flags.String("trace", "", "give each request an id that is fixed, or fresh")
 	check(flags.Parse(args))
+	if *large {
+		*base += largePath
+	}
 
 	connections, policy := 16, chat.Prose(0, *words)
 	if *latency {
 		connections = 1
 	}
-	web := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: connections}}
-	order, waits := rand.Perm(*n), make([]time.Duration, *n)
-	var group sync.WaitGroup
-	for c := range connections {
-		group.Go(func() {
-			var reply bytes.Buffer
-			for k := c; k < *n; k += connections {
-				i := *first + order[k]
-				var err error
-				if waits[k], err = chat.Ask(web, *base, i, chat.Question(i, *stream, policy), &reply); !*misses || !errors.Is(err, chat.ErrWrongReply) {
-					check(err)
+	network := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: connections}
+	waits := make([]time.Duration, *n)
+	askAll := func(web *http.Client) {
+		order := rand.Perm(*n)
+		var group sync.WaitGroup
+		for c := range connections {
+			group.Go(func() {
+				var reply bytes.Buffer
+				for k := c; k < *n; k += connections {
+					i := *first + order[k]
+					wait, err := chat.Ask(web, *base, i, traced(chat.Question(i, *stream, policy), *trace), &reply)
+					if !*misses || !errors.Is(err, chat.ErrWrongReply) {
+						check(err)
+					}
+					waits[k] = wait
 				}
-			}
-		})
+			})
+		}
+		group.Wait()
 	}
-	if group.Wait(); *latency {
+	if *rounds == 0 {
+		askAll(&http.Client{Transport: network})
+	}
+	for round := range *rounds {
+		askAll(&http.Client{Transport: testRound{network, round}})
+	}
+	if *latency {
 		slices.Sort(waits)
 		fmt.Print(waits[*n/2])
 	}
+}
+
+// traced adds an id to a question, if kind is "fixed" or "fresh".
+func traced(question []byte, kind string) []byte {
+	id := uint64(0x5eed0fa11ab1e5)
+	switch kind {
+	case "":
+		return question
+	case "fresh":
+		id = rand.Uint64()
+	}
+	return fmt.Appendf(nil, `{"metadata":{"trace":"3f2b8c1e-7a4d-4e9b-9c6f-%012x"},%s`, id>>16, question[1:])
+}
+
+// A testRound sends requests as one run of a test.
+type testRound struct {
+	network http.RoundTripper
+	number  int
+}
+
+func (r testRound) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Header.Set("Retake-Scope", "test")
+	req.Header.Set("Retake-Round", strconv.Itoa(r.number))
+	return r.network.RoundTrip(req)
 }

@@ -49,16 +49,27 @@ func Asked(question []byte) (i int, stream bool) {
 
 // Answer returns the body of the reply to request i.
 func Answer(i int, stream bool) []byte {
-	head := fmt.Sprintf(`{"id":"chatcmpl-%d","created":1767225600,"model":"gpt-4o-mini","object":"chat.completion`, i)
 	if !stream {
-		return fmt.Appendf(nil, `%s","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"%s%s"}}],"usage":{"prompt_tokens":500,"completion_tokens":150,"total_tokens":650}}`,
-			head, Label(i), Prose(-i, 150))
+		return completion(i, 150)
 	}
+	head := replyHead(i)
 	var events []byte
 	for _, piece := range append([]string{Label(i)}, strings.SplitAfter(Prose(-i, 196), " ")...) {
 		events = fmt.Appendf(events, "data: %s.chunk\",\"choices\":[{\"index\":0,\"finish_reason\":null,\"delta\":{\"content\":\"%s\"}}]}\n\n", head, piece)
 	}
 	return fmt.Appendf(events, "data: %s.chunk\",\"choices\":[{\"index\":0,\"finish_reason\":\"stop\",\"delta\":{}}]}\n\ndata: [DONE]\n\n", head)
+}
+
+// LargeAnswer is like [Answer], with a reply of 1 MB.
+func LargeAnswer(i int) []byte { return completion(i, 200_000) }
+
+func replyHead(i int) string {
+	return fmt.Sprintf(`{"id":"chatcmpl-%d","created":1767225600,"model":"gpt-4o-mini","object":"chat.completion`, i)
+}
+
+func completion(i, words int) []byte {
+	return fmt.Appendf(nil, `%s","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"%s%s"}}],"usage":{"prompt_tokens":500,"completion_tokens":150,"total_tokens":650}}`,
+		replyHead(i), Label(i), Prose(-i, words))
 }
 
 // ErrWrongReply marks the error for a reply that is not the request's own.
