@@ -30,24 +30,30 @@ func Parse(text string) (Pattern, error) {
 	if scheme, after, ok := strings.Cut(text, "://"); ok {
 		p.scheme, rest = strings.ToLower(scheme), after
 	}
+	if p.scheme == "ws" || p.scheme == "wss" { // a WebSocket starts as an HTTP request
+		p.scheme = strings.Replace(p.scheme, "ws", "http", 1)
+	}
 	authority, path, _ := strings.Cut(rest, "/")
 	p.host = strings.Trim(strings.ToLower(authority), "[]")
 	if host, port, err := net.SplitHostPort(authority); err == nil {
 		p.host, p.port = strings.ToLower(host), port
 	}
-	p.segments = strings.FieldsFunc(path, func(c rune) bool { return c == '/' })
+	plainPath, badEscape := url.PathUnescape(path)
+	p.segments = strings.FieldsFunc(plainPath, func(c rune) bool { return c == '/' })
 
 	_, notAddress := netip.ParseAddr(p.host)
-	_, badPort := strconv.ParseUint(cmp.Or(strings.Trim(p.port, "*"), "0"), 10, 16)
+	port, badPort := strconv.ParseUint(cmp.Or(strings.Trim(p.port, "*"), "1"), 10, 16)
 	switch {
 	case p.scheme != "" && p.scheme != "http" && p.scheme != "https":
 		return p, p.wrong("its scheme is not http or https")
 	case p.host == "" || strings.HasPrefix(p.host, "."):
 		return p, p.wrong("it has no host; * stands for any")
-	case notAddress != nil && strings.Trim(p.host, "abcdefghijklmnopqrstuvwxyz0123456789.-_*") != "":
+	case notAddress != nil && strings.Trim(p.host, "abcdefghijklmnopqrstuvwxyz0123456789.-_*") != "", strings.Contains(p.host, ".."):
 		return p, p.wrong("no host has such a name")
-	case badPort != nil:
-		return p, p.wrong("its port is no number up to 65535")
+	case badPort != nil || port == 0 && !strings.Contains(p.port, "*"):
+		return p, p.wrong("its port is no number from 1 to 65535")
+	case badEscape != nil:
+		return p, p.wrong("a % in its path starts no escape")
 	case strings.ContainsAny(path, "?# "):
 		return p, p.wrong("a query or a fragment cannot be matched")
 	}

@@ -39,7 +39,7 @@ func (r *Runner) compare(fixture *fixtures.Fixture, w *Work) ([]jsondiff.Change,
 
 	policy := r.session.Policy()
 	was, now = r.scrubbed(w, was), r.scrubbed(w, now)
-	recorded, live := r.factsOf(fixture), match.Value{At: time.Now(), Run: r.session.Facts()}
+	recorded, live := r.factsOf(fixture), match.Value{At: r.session.Now(), Run: r.session.Facts()}
 	compare := func(a, b any) *match.Result {
 		recorded.Value, live.Value = a, b
 		return policy.CompareValues(recorded, live, &r.bindings)
@@ -90,13 +90,13 @@ func (r *Runner) factsOf(f *fixtures.Fixture) match.Value {
 		return match.Value{At: f.Facts.At, Run: exchange.Run{Started: f.Facts.Started, Folders: f.Facts.Folders}}
 	}
 	remembered, _ := r.from.Run() // a damaged one has no present
-	return match.Value{At: remembered.Start}
+	return match.Value{At: remembered.Start, IsZoneLost: true}
 }
 
 // newFixture returns the fixture for work that was done just now.
 func (r *Runner) newFixture(w *Work, result Result) fixtures.Fixture {
 	f := fixtures.Fixture{Input: r.scrubbed(w, w.Input), Output: result.Output, Error: result.Failure, Ms: result.Ms}
-	at, text := time.Now().Add(-time.Duration(result.Ms)*time.Millisecond), jsonval.Compact(f.Input)
+	at, text := r.session.Now().Add(-time.Duration(result.Ms)*time.Millisecond), jsonval.Compact(f.Input)
 	if run := match.Mentioned(r.session.Facts(), at, text); run.Folders != nil || match.MayHoldPresent(text, at) {
 		f.Facts = &fixtures.Facts{Started: run.Started, At: at.Truncate(time.Second), Folders: run.Folders}
 	}

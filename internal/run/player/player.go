@@ -74,6 +74,7 @@ func (p *Player) round(scope exchange.Scope) *round {
 		return rounds[i]
 	}
 	r := &round{name: scope.Round, served: served{}, overrun: map[match.Address]int{}}
+	r.bindings.Learning = p.opts.Learn
 	p.rounds[scope.Name] = append(slices.Clone(rounds[max(0, len(rounds)-kept):]), r)
 	return r
 }

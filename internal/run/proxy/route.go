@@ -36,19 +36,7 @@ func Routes(flags []string, env environ.Env, folder *store.Folder, manifest stor
 		return slices.ContainsFunc(routes, func(r Route) bool { return r.Var == name })
 	}
 	add := func(name string, live *url.URL) {
-		route := Route{name, live, live}
-		// A local server may get a new port on each run, even one that another had. So it
-		// is filed by its variable, unless the folder has filed it by an address before.
-		if isLoopback(live.Host) {
-			route.filed = &url.URL{Scheme: "http", Host: strings.ToLower(strings.ReplaceAll(name, "_", "-")) + ".route", Path: live.Path, RawQuery: live.RawQuery}
-			isOthers := func(address string) bool { return strings.Contains(address, "//"+live.Host) }
-			if old, ok := parseBase(manifest.Routes[name]); ok && isLoopback(old.Host) {
-				route.filed.Scheme, route.filed.Host = old.Scheme, old.Host
-			} else if !ok && folder != nil && !slices.ContainsFunc(slices.Collect(maps.Values(manifest.Routes)), isOthers) && folder.HasHost(live.Host) {
-				route.filed = live // it was imported, or recorded by the Go library
-			}
-		}
-		routes = append(routes, route)
+		routes = append(routes, Route{name, live, filedURL(name, live, folder, manifest)})
 	}
 	for _, flag := range flags {
 		name, address, _ := strings.Cut(flag, "=")
@@ -77,6 +65,28 @@ func Routes(flags []string, env environ.Env, folder *store.Folder, manifest stor
 		}
 	}
 	return routes, nil
+}
+
+// filedURL returns the URL under which a route's requests are stored. A local server may
+// get a new port on each run, even one that another had. So it is filed by its variable,
+// as http://crm-url.route, unless the folder has filed it by an address before.
+func filedURL(name string, live *url.URL, folder *store.Folder, manifest store.Manifest) *url.URL {
+	if !isLoopback(live.Host) {
+		return live
+	}
+	filed := &url.URL{Scheme: "http", Host: strings.ToLower(strings.ReplaceAll(name, "_", "-")) + ".route", Path: live.Path, RawQuery: live.RawQuery}
+	old, isRemembered := parseBase(manifest.Routes[name])
+	isAnothers := slices.ContainsFunc(slices.Collect(maps.Values(manifest.Routes)), func(address string) bool {
+		other, ok := parseBase(address)
+		return ok && other.Host == live.Host
+	})
+	switch {
+	case isRemembered && isLoopback(old.Host): // by an older retake
+		filed.Scheme, filed.Host = old.Scheme, old.Host
+	case !isRemembered && !isAnothers && folder != nil && folder.HasHost(live.Host): // by an import, or the Go library
+		return live
+	}
+	return filed
 }
 
 func parseBase(address string) (*url.URL, bool) {

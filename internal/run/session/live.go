@@ -96,7 +96,7 @@ func withBody(req *http.Request, body []byte) *http.Request {
 func (s *Session) arrival() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := time.Now().Truncate(time.Microsecond)
+	now := s.Now().Truncate(time.Microsecond)
 	if !now.After(s.arrived) {
 		now = s.arrived.Add(time.Microsecond)
 	}

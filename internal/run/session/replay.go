@@ -44,7 +44,7 @@ func (s *Session) lookUp(c *call) (*player.Hit, error) {
 	if err != nil {
 		return nil, s.player.Refuse(c.scope, c.request.Sent, err)
 	}
-	c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: time.Now(), Run: s.run})
+	c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: s.Now(), Run: s.run})
 	if _, faulted := s.opts.Faults[c.number]; faulted {
 		return s.player.Peek(c.scope, c.prepared)
 	}

@@ -71,6 +71,7 @@ type Session struct {
 	manifest store.Manifest // of the replayed folder, or else of the recorded one
 	hosts    hosts
 	run      exchange.Run
+	zone     *time.Location
 
 	from    *store.Folder  // nil unless the run replays
 	player  *player.Player // likewise
@@ -94,6 +95,7 @@ type Session struct {
 func Open(opts Options) (s *Session, err error) {
 	opts.Settings = cmp.Or(opts.Settings, &config.Config{})
 	s = &Session{opts: opts, policy: opts.Policy, inFlight: map[*liveCall]bool{}, causes: map[string]bool{}, run: runFacts(opts)}
+	s.zone = zoneOf(opts.Env.Get("TZ"))
 	if s.hosts, err = newHosts(opts); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -32,39 +31,18 @@ type Result struct {
 	scrubber    *scrub.Scrubber
 }
 
-type credentialPair struct {
-	recorded string
-	live     []string // stand-ins, or values
-}
-
 // Matches reports whether the recording answers the request.
 func (r *Result) Matches() bool { return len(r.Changes) == 0 }
-
-// OtherCredentials counts the recorded credentials that are not those of the live
-// request. Any credential matches, but of several recordings the one with the fewest wins.
-func (r *Result) OtherCredentials() (n int) {
-	for _, pair := range r.credentials {
-		same := func(live string) bool {
-			value, known := r.scrubber.Reveal(live)
-			if !known {
-				value = live
-			}
-			return live == pair.recorded || r.scrubber.StandsFor(pair.recorded, value)
-		}
-		if !slices.ContainsFunc(pair.live, same) {
-			n++
-		}
-	}
-	return n
-}
 
 // A comparison is the work on one pair of requests.
 type comparison struct {
 	Result
 	rule     rule
 	was, now facts
-	earlier  *Bindings // what the scope's requests have established; may be nil
+	earlier  *Bindings // what the scope's requests have established
 	lesson   *lesson   // set while learning
+	// carried holds, by path, what [comparison.carryOver] made of the texts that still differ.
+	carried map[string]string
 }
 
 // Compare says whether a recording answers a live request, given what the earlier
@@ -73,21 +51,26 @@ type comparison struct {
 // telling names the headers that tell the scope's recordings apart. They count even if
 // the recording is not [exchange.Request.Strict].
 func (p *Policy) Compare(recorded, live *Request, earlier *Bindings, telling ...string) *Result {
-	c := p.newComparison(live.rule, recorded.facts(), live.facts(), earlier)
+	c := p.newComparison(recorded, live, earlier)
 	c.requests(recorded, live, telling)
 	return &c.Result
 }
 
-func (p *Policy) newComparison(r rule, was, now facts, earlier *Bindings) *comparison {
-	return &comparison{Result: Result{scrubber: p.scrubber}, rule: r, was: was, now: now, earlier: earlier}
+func (p *Policy) newComparison(recorded, live *Request, earlier *Bindings) *comparison {
+	c := &comparison{Result: Result{scrubber: p.scrubber}, rule: live.rule, was: recorded.facts(), now: live.facts(), earlier: cmp.Or(earlier, &Bindings{})}
+	if !recorded.Strict {
+		c.was.guessedZone = live.At.Location()
+	}
+	return c
 }
 
+// requests compares each part of two requests.
 func (c *comparison) requests(recorded, live *Request, telling []string) {
 	wasHeaders, nowHeaders := without(recorded.headers, c.rule.headers), without(live.headers, c.rule.headers)
 	if !recorded.Strict || !live.Strict {
 		uncounted := func(name string, _ any) bool {
-			return name != "Range" && !slices.Contains(live.policy.counted, name) && !slices.Contains(telling, name) &&
-				(!selectsOperation(name) || recorded.headers[name] == nil)
+			wasAlwaysStored := name == "Range" || slices.Contains(live.policy.counted, name)
+			return !wasAlwaysStored && !slices.Contains(telling, name) && (!selectsOperation(name) || recorded.headers[name] == nil)
 		}
 		maps.DeleteFunc(wasHeaders, uncounted)
 		maps.DeleteFunc(nowHeaders, uncounted)
@@ -114,11 +97,17 @@ func (c *comparison) requests(recorded, live *Request, telling []string) {
 
 // judge keeps the changes that nothing explains. whole returns the text of both sides.
 func (c *comparison) judge(changes []jsondiff.Change, whole func() (was, now []byte)) {
+	c.carried = map[string]string{}
 	// An id may be bound by a later part than one that repeats it, so there are two rounds.
 	for range 2 {
 		changes = slices.DeleteFunc(changes, c.explains)
 		if len(c.found) == 0 {
 			break
+		}
+	}
+	for i, change := range changes {
+		if carried, ok := c.carried[change.Path]; ok { // so that a report points at the edit, and not at the date before it
+			changes[i].Old = carried
 		}
 	}
 	c.Changes = changes
@@ -140,93 +129,61 @@ func (c *comparison) explains(change jsondiff.Change) bool {
 		return false
 	}
 	was, now := jsonval.Kind(change.Old), jsonval.Kind(change.New)
-	field := strings.Trim(change.Path[strings.LastIndexAny(strings.TrimRight(change.Path, "[]0123456789"), ".[")+1:], `"[]0123456789`)
-	if text, _ := change.Old.(string); scrub.IsStandIn(text) && change.New != nil && change.New != "" &&
-		(text == scrub.Marker || scrub.IsCredentialParameter(field)) && (now == "string" || now == "number") {
-		c.credential(text, jsonval.Text(change.New))
-		return true
-	}
-	if was != now || was != "string" && was != "number" || change.Path == "method" {
+	if now != "string" && now != "number" || change.Path == "method" {
 		return false
 	}
-	bound, credentials := len(c.found), len(c.credentials)
-	if c.text(field, c.rule.lineEnds(jsonval.Text(change.Old)), c.rule.lineEnds(jsonval.Text(change.New))) {
+	field := fieldOf(change)
+	// In a credential's place any value will do, such as "dummy". An older retake wrote the
+	// bare marker there.
+	standIn, _ := change.Old.(string)
+	if scrub.IsStandIn(standIn) && change.New != "" && (standIn == scrub.Marker || scrub.IsCredentialParameter(field)) {
+		c.credential(standIn, jsonval.Text(change.New))
 		return true
 	}
+	if was != now {
+		return false
+	}
+	if name, isHeader := headerOf(change); isHeader && isDigest(change.Old) && isDigest(change.New) {
+		return c.areBoundDigests(jsonval.Text(change.Old), jsonval.Text(change.New)) || c.lesson != nil && c.lesson.ignoreHeader(name)
+	}
+	bound, credentials := len(c.found), len(c.credentials)
+	live := c.rule.lineEnds(jsonval.Text(change.New))
+	carried := c.carryOver(field, c.rule.lineEnds(jsonval.Text(change.Old)), live)
+	if carried == live {
+		return true
+	}
+	if was == "string" {
+		c.carried[change.Path] = carried
+	}
 	c.found, c.credentials = c.found[:bound], c.credentials[:credentials]
-	return c.lesson != nil && c.lesson.header(change)
+	return false
 }
 
-// credential notes that a live credential stands where a recorded one did. If a reply
-// repeats the recorded one, the client gets its own.
-func (c *comparison) credential(recorded, live string) {
-	c.credentials = append(c.credentials, credentialPair{recorded, []string{live}})
-	if value, ok := c.scrubber.Reveal(live); ok && recorded != scrub.Marker {
-		c.found = append(c.found, binding{recorded: recorded, live: value})
+var lastName = pattern(`(?:^|\.|\[")([^."\[\]]*)(?:"])?(?:\[\d+])*$`)
+
+// fieldOf returns the name of the member, parameter or header that holds a changed value,
+// or the list that it is in.
+func fieldOf(change jsondiff.Change) string {
+	if found := lastName().FindStringSubmatch(change.Path); found != nil {
+		return found[1]
 	}
+	return ""
 }
 
-func (c *comparison) compareCredentials(recorded, live *Request) {
-	if !recorded.Strict || !live.Strict {
-		return
-	}
-	// A placeholder may be sent only because retake has set it.
-	if live.credentials < recorded.credentials || recorded.credentials == 0 && live.credentials > 0 && !live.Placeholder {
-		c.Changes = append(c.Changes, jsondiff.Change{Path: "credentials", Old: recorded.credentialNames(), New: live.credentialNames()})
-	}
-	offered := live.headerStandIns()
-	for _, standIn := range recorded.headerStandIns() {
-		c.credentials = append(c.credentials, credentialPair{standIn, offered})
-	}
-	// A cookie that is no credential is an ordinary value, where both have it.
-	was, now := recorded.cookies(), live.cookies()
-	for _, name := range slices.Sorted(maps.Keys(was)) {
-		if value, sent := now[name]; sent && !strings.Contains(was[name], scrub.Marker) && !slices.Contains(c.rule.headers, "Cookie") {
-			c.Changes = append(c.Changes, jsondiff.Compare(jsondiff.Member("cookies", name), was[name], value)...)
-		}
-	}
-	if len(was) != len(now) {
-		c.credentials = append(c.credentials, credentialPair{}) // so that, of two recordings, the one with such cookies wins
-	}
+// headerOf returns the name of the header that has changed, if it is one.
+func headerOf(change jsondiff.Change) (name string, ok bool) {
+	return fieldOf(change), strings.HasPrefix(change.Path, "headers")
 }
 
-func (r *Request) credentialNames() string {
-	var names []string
-	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
-		if r.policy.isCredential(name, r.Header.Get(name)) {
-			names = append(names, name)
-		}
-	}
-	return cmp.Or(strings.Join(names, ", "), "none")
-}
-
-func (r *Request) headerStandIns() (standIns []string) {
-	for _, values := range r.Header {
-		text := strings.Join(values, " ")
-		for _, s := range scrub.FindStandIns(text) {
-			standIns = append(standIns, text[s.Start:s.End])
-		}
-	}
-	return standIns
-}
-
-func (r *Request) cookies() map[string]string {
-	cookies := map[string]string{}
-	for _, cookie := range (&http.Request{Header: r.Header}).Cookies() {
-		cookies[cookie.Name] = cookie.Value
-	}
-	return cookies
-}
-
-// Telling returns the headers in which recordings that are not strict differ from each other.
+// Telling returns the headers that tell apart recordings which are not strict, and are
+// otherwise equal. One whose value is stored only as a digest never does.
 func Telling(recordings []*Request) (names []string) {
 	for _, r := range recordings {
 		for name, values := range r.headers {
-			differs := func(other *Request) bool {
-				return other.headers[name] != nil && !slices.Equal(other.headers[name], values)
+			if r.Strict || slices.Contains(names, name) || isDigest(values[0]) {
+				continue
 			}
-			lacks := func(other *Request) bool { return !other.Strict && other.headers[name] == nil }
-			if !r.Strict && !slices.Contains(names, name) && !strings.HasPrefix(values[0], digestPrefix) && (slices.ContainsFunc(recordings, differs) || slices.ContainsFunc(recordings, lacks)) {
+			if slices.ContainsFunc(recordings, func(other *Request) bool { return !slices.Equal(other.headers[name], values) }) {
 				names = append(names, name)
 			}
 		}
@@ -239,12 +196,18 @@ type Value struct {
 	Value any
 	At    time.Time
 	Run   exchange.Run
+	// IsZoneLost says that At is in UTC, whatever the run's zone was.
+	IsZoneLost bool
 }
 
 // CompareValues is like [Policy.Compare] for two clean JSON values. The masks of all
 // rules apply, whatever their URL.
 func (p *Policy) CompareValues(recorded, live Value, earlier *Bindings) *Result {
-	c := p.newComparison(p.ruleFor(""), facts{recorded.At, recorded.Run}, facts{live.At, live.Run}, earlier)
+	c := &comparison{Result: Result{scrubber: p.scrubber}, rule: p.ruleFor(""), earlier: cmp.Or(earlier, &Bindings{})}
+	c.was, c.now = facts{Run: recorded.Run, at: recorded.At}, facts{Run: live.Run, at: live.At}
+	if recorded.IsZoneLost {
+		c.was.guessedZone = live.At.Location()
+	}
 	prepare := func(v any) any {
 		v, _ = jsonval.From(v) // copies it, and cannot fail for a value
 		return p.rules[0].apply(v)
@@ -254,10 +217,8 @@ func (p *Policy) CompareValues(recorded, live Value, earlier *Bindings) *Result 
 	return &c.Result
 }
 
-// SameCredentials reports whether the recording had credentials, and the very same.
-func (r *Result) SameCredentials() bool { return len(r.credentials) > 0 && r.OtherCredentials() == 0 }
-
-// Misfit ranks the recordings that match one request. The lowest fits best.
+// Misfit ranks the recordings that match one request. The lowest fits best: the very
+// credentials weigh most, then an id that is not bound twice, then the very ids.
 func (r *Result) Misfit() int {
 	misfit := 4 * r.OtherCredentials()
 	if r.Doubtful {

@@ -24,13 +24,10 @@ var wordBreaks = func() (table [256]bool) {
 // sumOfWords adds up a hash of each word of text that is sure to be the same in the next
 // run. A sum does not depend on order. File names hold it, so it must stay as it is.
 func sumOfWords(text []byte) (sum uint32) {
-	secret := false // the last word was a credential's name
-	for at := 0; at < len(text); at++ {
-		if text[at] == '\\' && at+1 < len(text) {
-			at++
-			for inPath := text[at] == '\\'; inPath && at+1 < len(text) && !wordBreaks[text[at+1]]; { // a Windows path
-				at++
-			}
+	skip := false // the word before has shown that this one may change
+	for at := 0; at < len(text); {
+		if text[at] == '\\' {
+			at = endOfEscape(text, at)
 			continue
 		}
 		start, hash, kinds := at, uint32(2166136261), byte(0)
@@ -38,20 +35,39 @@ func sumOfWords(text []byte) (sum uint32) {
 			hash = (hash ^ uint32(text[at])) * 16777619 // FNV-1a
 			kinds |= byteKinds[text[at]]
 		}
-		word := text[start:at]
+		word, rest := text[start:at], text[at:]
 		if len(word) == 0 || string(word) == ":" {
-			at = max(start, at-1)
+			at = max(start+1, at)
 			continue
 		}
-		if !secret && (kinds == 0 || isSteady(word, kinds)) {
+		if !skip && (kinds == 0 || isSteady(word, kinds)) {
 			sum += (hash ^ hash>>15) * 0x2c1b3c6d
 		}
-		secret = (bytes.HasPrefix(text[at:], []byte(`":"`)) || bytes.HasPrefix(text[at:], []byte("="))) && scrub.IsCredentialParameter(string(word))
-		at--
+		namesSecret := (bytes.HasPrefix(rest, []byte(`":"`)) || bytes.HasPrefix(rest, []byte("="))) && scrub.IsCredentialParameter(string(word))
+		skip = namesSecret || kinds&hasDigit != 0 && startsFraction(rest)
 	}
 	return sum
 }
 
+// endOfEscape returns where the JSON escape at text[at] ends. After an escaped backslash
+// comes a part of a Windows path, which it includes.
+func endOfEscape(text []byte, at int) int {
+	end := at + 2
+	for end < len(text) && text[at+1] == '\\' && !wordBreaks[text[end]] {
+		end++
+	}
+	return end
+}
+
+// startsFraction reports whether what follows a number may be the fraction of a second, as
+// in "09:05:06,250" and in Python's "9, 5, 6, 250".
+func startsFraction(rest []byte) bool {
+	rest, ok := bytes.CutPrefix(rest, []byte(","))
+	rest = bytes.TrimPrefix(rest, []byte(" "))
+	return ok && len(rest) > 0 && isDigit(rest[0])
+}
+
+// The kinds of byte that make a word worth a closer look.
 const (
 	hasDigit = 1 << iota
 	hasUpper

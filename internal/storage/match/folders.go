@@ -1,22 +1,34 @@
 package match
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
+	"net/url"
 	"os"
-	"path"
 	"slices"
 	"strings"
-
-	"github.com/retake/retake/internal/leaf/random"
+	"unicode/utf8"
 )
 
-// folderSpellings returns a folder's path as text may hold it: as it is, and escaped once
-// and twice for JSON.
+// folderSpellings returns the ways in which text may name a folder: by its path, as it is
+// or escaped for JSON or a URL, and by the folder that Gemini CLI keeps for it.
 func folderSpellings(folder string) []string {
 	if len(folder) < 2 {
 		return nil // the root is in every path
 	}
-	return []string{folder, strings.ReplaceAll(folder, `\`, `\\`), strings.ReplaceAll(folder, `\`, `\\\\`), strings.ReplaceAll(folder, `/`, `\/`)}
+	name := folder[strings.LastIndexAny(folder, `/\`)+1:]
+	slug := strings.Join(strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return c >= utf8.RuneSelf || !isAlnum(byte(c)) }), "-")
+	return []string{
+		folder,
+		strings.ReplaceAll(folder, `\`, `\\`),
+		strings.ReplaceAll(folder, `\`, `\\\\`),
+		strings.ReplaceAll(folder, `/`, `\/`),
+		url.QueryEscape(folder),
+		(&url.URL{Path: folder}).EscapedPath(),
+		".gemini/tmp/" + slug,
+		fmt.Sprintf(".gemini/tmp/%x", sha256.Sum256([]byte(folder))),
+	}
 }
 
 // folder explains each run's own project, working, home or temporary folder. If one lies
@@ -25,12 +37,24 @@ func (c *comparison) folder(d *difference) (best swap, found bool) {
 	for _, role := range slices.Sorted(maps.Keys(c.was.Folders)) {
 		recorded, live := folderSpellings(c.was.Folders[role]), folderSpellings(c.now.Folders[role])
 		for i := range min(len(recorded), len(live)) {
-			if s, ok := d.swapOf(recorded[i], live[i], moved); ok && len(s.recorded)+len(s.live) > len(best.recorded)+len(best.live) {
+			s, ok := d.swapOf(recorded[i], live[i], moved)
+			if ok && startsPath(d.was, s.start) && len(s.recorded)+len(s.live) > len(best.recorded)+len(best.live) {
 				best, found = s, true
 			}
 		}
 	}
 	return best, found
+}
+
+// startsPath reports whether a path may start at text[at]. The "/app" in "src/app", "./app"
+// or "example.com/app" is no folder of the run's.
+func startsPath(text string, at int) bool {
+	if at == 0 || text[at] != '/' || strings.HasSuffix(text[:at], "://") {
+		return true
+	}
+	isEscape := at > 1 && text[at-2] == '\\'                                // the n of \n
+	isFlag := at > 1 && text[at-2] == '-' && (at == 2 || text[at-3] == ' ') // -I/usr/include
+	return isEscape || isFlag || !isAlnum(text[at-1]) && !strings.ContainsAny(text[at-1:at], "./~@_-")
 }
 
 var (
@@ -76,31 +100,48 @@ func areTempNames(a, b string) bool {
 	if strings.HasPrefix(a, "pytest-of-") && strings.HasPrefix(b, "pytest-of-") {
 		return true
 	}
-	if ext := path.Ext(a); ext == path.Ext(b) && len(ext) <= 6 {
-		a, b = strings.TrimSuffix(a, ext), strings.TrimSuffix(b, ext)
+	if uuidPattern().MatchString(a) {
+		return uuidPattern().ReplaceAllString(a, "") == uuidPattern().ReplaceAllString(b, "") && differing(a, b) >= 4
 	}
-	shared := commonPrefix(a, b)
-	x, y := a[shared:], b[shared:]
-	if isNumber(x) && isNumber(y) { // as Go makes them
-		return min(len(x), len(y)) >= 6 && (len(x) != len(y) || differing(x, y) >= 4)
+	prefix, x, y := randomParts(a, b)
+	switch {
+	case differing(x, y) < 3 || strings.ContainsAny(x+y, ".-"):
+		return false
+	case isNumber(x) && isNumber(y): // Go and Java add a random number, which is longer than a date
+		return min(len(x), len(y)) >= 6 && max(len(x), len(y)) >= 7 && differing(x, y) >= 4 && (!holdsDate(a) || !holdsDate(b))
+	case len(x) != len(y) || len(x) < shortestRandomPart:
+		return false
+	case slices.Contains([]string{"tmp", "tmp.", ".tmp"}, prefix):
+		return !holdsWord(x) || !holdsWord(y)
 	}
-	isDrawn := strings.HasPrefix(a[:shared], "tmp") || !isWord(x) || !isWord(y)
-	return len(x) == len(y) && differing(x, y) >= 4 && isDrawn && (shared > 0 || random.Looks([]byte(a+b))) && !strings.Contains(x+y, ".")
+	areWords := readsAsWords(x) && readsAsWords(y) || holdsWord(x) && holdsWord(y) || evidence(x, y) < 4
+	return !areWords || oddCase().MatchString(x+" "+y)
 }
 
-func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+// shortestRandomPart is how many characters mkdtemp(3) draws. Python draws eight.
+const shortestRandomPart = 6
 
-var wordPattern = pattern(`^(?:[A-Z]?[a-z]+|[A-Z]+)?(?:[_-][a-z]{2,})*[_-]?\d*$`)
-
-// isWord reports whether text could be typed words, perhaps with a number at the end.
-func isWord(text string) bool { return wordPattern().MatchString(text) }
-
-// differing counts the places at which two texts differ, as far as both go.
-func differing(a, b string) (n int) {
-	for i := range min(len(a), len(b)) {
-		if a[i] != b[i] {
-			n++
-		}
+// randomParts returns what is left of two names without the start and the end that they
+// share. Random parts may share a character or two by chance, so short ones get those back.
+func randomParts(a, b string) (prefix, x, y string) {
+	start, end := commonPrefix(a, b), 0
+	shortest := min(len(a), len(b))
+	for start+end < shortest && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
 	}
-	return n
+	for end > 0 && shortest-start-end < shortestRandomPart && isAlnum(a[len(a)-end]) {
+		end--
+	}
+	for start > 0 && shortest-start-end < shortestRandomPart && isAlnum(a[start-1]) {
+		start--
+	}
+	return a[:start], a[start : len(a)-end], b[start : len(b)-end]
 }
+
+// oddCase matches capitals where no word or camel case has them.
+var oddCase = pattern(`[a-z][A-Z](?:[^a-z]|$|[a-z][A-Z])|[A-Z]{2}[a-z]`)
+
+var compactDate = pattern(`(?:^|\D)20\d\d[01]\d[0-3]\d(?:\D|$)`)
+
+// holdsDate reports whether text has a date such as 20300304.
+func holdsDate(text string) bool { return compactDate().MatchString(text) }

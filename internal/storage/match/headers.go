@@ -44,7 +44,7 @@ var (
 	// meaningful request headers count, although a pattern below may fit them. Their
 	// values are never secrets.
 	meaningful = headers(`accept content-type range if-* x-amz-target soapaction anthropic-version anthropic-beta openai-beta
-		x-amzn-bedrock-* x-amz-copy-source*`)
+		x-amzn-bedrock-* x-amz-copy-source* *-until-date *-as-of* *-start-date *-end-date *-effective-date *-business-date`)
 	// metadata is the user's own, whatever it is called.
 	metadata = headers(`x-amz-meta-* x-goog-meta-* x-ms-meta-*`)
 	// incidental request headers describe the client or the moment.
@@ -80,13 +80,18 @@ func canonicalNames(names []string) (canonical []string) {
 // digestPrefix starts what is stored of a header's value that may be a secret.
 const digestPrefix = "digest:"
 
+func isDigest(value any) bool {
+	text, _ := value.(string)
+	return strings.HasPrefix(text, digestPrefix)
+}
+
 func (p *Policy) isIncidental(name string) bool {
 	return incidental.has(name) && !meaningful.has(name) && !metadata.has(name) && !slices.Contains(p.counted, name)
 }
 
 // isCredential reports whether a request's header carries one.
 func (p *Policy) isCredential(name, value string) bool {
-	return !metadata.has(name) && p.scrubber.IsCredentialHeader(name, value) && !strings.HasPrefix(value, digestPrefix)
+	return !metadata.has(name) && p.scrubber.IsCredentialHeader(name, value) && !isDigest(value)
 }
 
 func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
@@ -98,11 +103,11 @@ func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
 		}
 		for _, value := range values {
 			clean := value
-			if !strings.HasPrefix(value, digestPrefix) {
+			if !isDigest(value) {
 				clean = p.scrubber.Header(name, value)
 			}
 			isUnknown := name != "Cookie" && !meaningful.has(name) && !slices.Contains(p.counted, name) && !p.isCredential(name, value)
-			if bare := scrub.Bare(clean); isUnknown && !strings.HasPrefix(clean, digestPrefix) && !p.scrubber.Keeps(value) &&
+			if bare := scrub.Bare(clean); isUnknown && !isDigest(clean) && !p.scrubber.Keeps(value) &&
 				(scrub.IsCredentialName(name) && bare == clean || random.Looks([]byte(bare))) {
 				clean = digestPrefix + scrub.Digest(bare)
 			}
@@ -207,5 +212,5 @@ func (p *Policy) HeadersHoldSecret(e exchange.Exchange) bool {
 
 // HeaderHoldsSecret reports whether the scrubber would change a header's value.
 func (p *Policy) HeaderHoldsSecret(name, value string) bool {
-	return !strings.HasPrefix(value, digestPrefix) && p.scrubber.Header(name, value) != value
+	return !isDigest(value) && p.scrubber.Header(name, value) != value
 }

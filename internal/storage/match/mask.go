@@ -24,12 +24,13 @@ const (
 	// UnixTime matches a recent time in seconds or milliseconds.
 	UnixTime = `\b(?:1[5-9]|2[01])\d{8}(?:\d{3}|\.\d+)?\b`
 
-	isoTime  = `\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?`
-	isoDate  = `\d{4}-\d\d-\d\d`
-	month    = `(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*`
-	number   = `\d+(?:\.\d+)?(?:e-\d+)?`
-	timeUnit = `(?:ns|µs|us|ms|s|secs?|seconds?|milliseconds?)\b`
-	tempRoot = `(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp)`
+	isoTime    = `\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?`
+	isoDate    = `\d{4}-\d\d-\d\d`
+	month      = `(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*`
+	number     = `\d+(?:\.\d+)?(?:e-\d+)?`
+	timeUnit   = `(?:ns|µs|us|ms|s|secs?|seconds?|milliseconds?)\b`
+	tempRoot   = `(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp)`
+	beforePort = `(?:localhost:|127\.0\.0\.1:|0\.0\.0\.0:|\[::1?]:|(?i:\bport\b)[\\"':= ]{1,6})`
 	// pytest numbers its runs, and its workers.
 	pytestFolder = `pytest-of-[\w.-]+[/\\]pytest-\d+(?:[/\\]popen-gw\d+)?`
 	crlfMask     = "crlf"
@@ -40,23 +41,39 @@ const (
 var namedMasks = map[string]struct{ pattern, hints string }{
 	"uuid":      {`(?P<id>` + UUID + `)`, "-"},
 	"hex":       {`(?:\b|_)(?P<id>[0-9a-f]{8,})\b`, ""},
-	"pid":       {`(?i)(?:\b|_)(?:pp?id|pgid|process(?: id)?)\b[\\"':= ]{1,6}(?P<id>\d+)`, "pid pgid process"},
-	"port":      {`(?i)(?:localhost:|127\.0\.0\.1:|0\.0\.0\.0:|\[::1?]:|\bport\b[\\"':= ]{1,6})(?P<id>\d{4,5})\b`, ": port"},
+	"pid":       {`(?i)(?:\b|_)(?:(?:pp?ids?|pgid|process[ _]?id)\b[\\"':= ]{1,6}|process \[)(?P<id>\d+)`, "pid pgid process"},
+	"port":      {beforePort + `(?P<id>\d{4,5})\b`, ": port"},
 	"tmpdir":    {`(?P<id>` + tempRoot + `[/\\](?:` + pytestFolder + `|[\w.-]*\w))`, `/tmp /var/folders/ \temp`},
 	"timestamp": {`(?P<value>` + DateTime + `|` + UnixTime + `)`, "1 2"},
 	"duration":  {`(?P<value>` + number + ` ?` + timeUnit + `)`, ""},
 	"date":      {`(?P<value>` + isoDate + `|\d\d?/\d\d?/\d{4}|(?:[A-Z][a-z]+day, )?(?:` + month + ` \d\d?, |\d\d? ` + month + ` )\d{4})`, "19 20"},
 }
 
-// A mask finds values that may change. If its pattern has a group named "id" or "value",
-// that is the part that changes, and the rest only anchors it. An id follows the live
-// run, and a value does not.
+// A mask finds values that may change. If its pattern has one of these groups, that is the
+// part that changes, and the rest only anchors it.
+//
+//	id        any value; replies follow it
+//	random    like id, but only between two values that look drawn at random
+//	value     any value; replies keep the recorded one
+//	relative  like value, but only between two dates that are equally far from their runs
 type mask struct {
 	*regexp.Regexp
+	group     int // 0 for the whole pattern
+	groupName string
+
 	hints []string
 	// inFamily says that [Request.Family] leaves out all that it finds.
 	inFamily bool
 	field    string // the only member that it applies to, if not empty
+}
+
+func newMask(re *regexp.Regexp) mask {
+	for _, name := range []string{"id", "random", "value", "relative"} {
+		if group := re.SubexpIndex(name); group >= 0 {
+			return mask{Regexp: re, group: group, groupName: name}
+		}
+	}
+	return mask{Regexp: re}
 }
 
 func compileMask(entry string) (mask, error) {
@@ -71,7 +88,10 @@ func compileMask(entry string) (mask, error) {
 	case !named && !strings.ContainsFunc(entry, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }):
 		return mask{}, fmt.Errorf("match.mask: %q is not %s or crlf, and as a regular expression it would match only itself", entry, names)
 	}
-	return mask{Regexp: re, hints: strings.Fields(known.hints), inFamily: slices.Contains([]string{"uuid", "hex", "tmpdir", "timestamp"}, entry)}, nil
+	m := newMask(re)
+	m.hints = strings.Fields(known.hints)
+	m.inFamily = slices.Contains([]string{"uuid", "hex", "tmpdir", "timestamp"}, entry)
+	return m, nil
 }
 
 // A span is text[start:end].
@@ -79,11 +99,10 @@ type span struct{ start, end int }
 
 // find returns where the masked values are in text.
 func (m mask) find(text string) (spans []span) {
-	group := max(0, m.SubexpIndex("id"), m.SubexpIndex("value"))
 	search := func(offset int, text string) {
 		for _, found := range m.FindAllStringSubmatchIndex(text, -1) {
-			if found[2*group] >= 0 {
-				spans = append(spans, span{offset + found[2*group], offset + found[2*group+1]})
+			if start, end := found[2*m.group], found[2*m.group+1]; start >= 0 {
+				spans = append(spans, span{offset + start, offset + end})
 			}
 		}
 	}
@@ -106,7 +125,10 @@ var measurement = pattern(`^(?:` + DateTime + `|` + isoDate + `|` + UnixTime + `
 // isID reports whether a value that the mask found names something. Times and other
 // measurements do not.
 func (m mask) isID(value string) bool {
-	return m.SubexpIndex("id") >= 0 || m.SubexpIndex("value") < 0 && !measurement().MatchString(value)
+	if m.groupName == "" {
+		return !measurement().MatchString(value)
+	}
+	return m.groupName == "id" || m.groupName == "random"
 }
 
 // pattern compiles a regular expression when it is first used.

@@ -13,26 +13,67 @@ import (
 
 // sortUnordered sorts, in place, the arrays of a model request whose order means nothing:
 // a schema's required names, and the results of parallel tool calls.
-func sortUnordered(v any) {
+func sortUnordered(body any) { callOrder{}.sort(body) }
+
+// A callOrder numbers the ids of tool calls as a conversation mentions them. Results are
+// put in that order, and not in that of the ids, which some clients make up on each run.
+type callOrder map[string]int
+
+func (order callOrder) sort(v any) {
 	switch v := v.(type) {
 	case map[string]any:
 		if required, ok := v["required"].([]any); ok && (v["properties"] != nil || v["type"] != nil) {
 			sortBy(required, jsonval.Text)
 		}
-		for _, member := range v {
-			sortUnordered(member)
-		}
-	case []any:
-		start := 0 // of the current stretch of results
-		for i, item := range v {
-			sortUnordered(item)
-			if callOf(item) == "" {
-				sortBy(v[start:i], callOf)
-				start = i + 1
+		for _, name := range []string{"id", "call_id", "toolUseId"} {
+			if id, ok := v[name].(string); ok && order[id] == 0 {
+				order[id] = len(order) + 1
 			}
 		}
-		sortBy(v[start:], callOf)
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			order.sort(v[name])
+		}
+	case []any:
+		for start := 0; start < len(v); {
+			end := start + 1
+			for callOf(v[start]) != "" && end < len(v) && callOf(v[end]) != "" {
+				end++
+			}
+			slices.SortStableFunc(v[start:end], order.compare)
+			for _, item := range v[start:end] {
+				order.sort(item)
+			}
+			start = end
+		}
 	}
+}
+
+// compare orders two results by their calls or, if those are not in the request, by their ids.
+func (order callOrder) compare(a, b any) int {
+	return cmp.Or(order[callOf(a)]-order[callOf(b)], strings.Compare(callOf(a), callOf(b)))
+}
+
+// toolOutputs returns the texts and numbers in the tool results of a conversation.
+func toolOutputs(v any) (texts []string) {
+	if callOf(v) != "" {
+		jsonval.Map(v, func(name string) string { return name }, func(scalar any) any {
+			texts = append(texts, jsonval.Text(scalar))
+			return nil
+		})
+		slices.Sort(texts)
+		return texts
+	}
+	switch v := v.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			texts = append(texts, toolOutputs(v[name])...)
+		}
+	case []any:
+		for _, item := range v {
+			texts = append(texts, toolOutputs(item)...)
+		}
+	}
+	return texts
 }
 
 func sortBy(list []any, key func(any) string) {

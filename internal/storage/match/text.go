@@ -35,31 +35,37 @@ const (
 	credential                 // a secret
 )
 
-// text reports whether two texts differ only in values that change from run to run. It
-// reads both from the left, so an equal value always matches first.
-func (c *comparison) text(field, was, now string) bool {
+// carryOver returns the recorded text with the live run's values in place of its own, up to
+// the first difference that nothing explains. With none, that is the live text. It reads
+// both from the left, so an equal value always matches first.
+func (c *comparison) carryOver(field, was, now string) string {
 	d := &difference{field: field, was: was, now: now}
 	for {
 		d.at = d.floor + commonPrefix(was[d.floor:], now[d.floor+d.shift:])
 		if d.at == len(was) && d.at+d.shift == len(now) {
-			return true
+			return now
 		}
 		s, ok := c.explain(d)
-		if !ok {
-			return false
+		if !ok || !c.accept(s) {
+			return now[:d.floor+d.shift] + was[d.floor:]
 		}
-		switch s.kind {
-		case renamed:
-			if !c.rename(s.recorded, s.live) {
-				return false
-			}
-		case moved:
-			c.found = append(c.found, binding{recorded: s.recorded, live: s.live})
-		case credential:
-			c.credential(s.recorded, s.live)
-		}
-		d.floor, d.shift = s.start+len(s.recorded), d.shift+len(s.live)-len(s.recorded)
+		d.floor = s.start + len(s.recorded)
+		d.shift += len(s.live) - len(s.recorded)
 	}
+}
+
+// accept notes what a swap means for later replies. It reports false for an id that
+// cannot be taken for the other.
+func (c *comparison) accept(s swap) bool {
+	switch s.kind {
+	case renamed:
+		return c.rename(s.recorded, s.live)
+	case moved:
+		c.found = append(c.found, binding{recorded: s.recorded, live: s.live})
+	case credential:
+		c.credential(s.recorded, s.live)
+	}
+	return true
 }
 
 func commonPrefix(a, b string) (n int) {
@@ -71,7 +77,7 @@ func commonPrefix(a, b string) (n int) {
 
 // explain tries each reason for a difference, the surest first.
 func (c *comparison) explain(d *difference) (swap, bool) {
-	for _, reason := range []func(*difference) (swap, bool){c.standIn, c.tempFolder, c.folder, c.present, c.mask, c.bound, c.learn} {
+	for _, reason := range []func(*difference) (swap, bool){c.standIn, c.tempFolder, c.folder, c.bound, c.present, c.mask, c.learn} {
 		if s, ok := reason(d); ok {
 			return s, true
 		}
@@ -93,13 +99,14 @@ func (d *difference) swapOf(recorded, live string, kind swapKind) (swap, bool) {
 	return s, d.covers(s) && !continues(d.was, s.start+len(recorded)) && !continues(d.now, s.start+d.shift+len(live))
 }
 
-// continues reports whether the word that ends at text[at] goes on. "T" may follow a date.
-func continues(text string, at int) bool {
-	return at < len(text) && isAlnum(text[at]) && (text[at] != 'T' || at+1 == len(text) || !isDigit(text[at+1]))
-}
+// continues reports whether the word that ends at text[at] goes on.
+func continues(text string, at int) bool { return at < len(text) && isAlnum(text[at]) }
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 func isAlnum(c byte) bool { return isDigit(c) || c|0x20-'a' < 26 }
+
+// isInToken reports whether c may be part of an id.
+func isInToken(c byte) bool { return isAlnum(c) || c == '-' || c == '_' }
 
 // pair returns the swap of two spans, one in each text, that start at the same place and
 // cover the difference.
@@ -117,10 +124,10 @@ func (d *difference) pair(was, now []span, kind swapKind) (swap, bool) {
 
 // near is like pair for what a pattern finds close to the difference.
 func (d *difference) near(re *regexp.Regexp, kind swapKind) (swap, bool) {
-	const reach = 160
+	const reach = 120
 	find := func(text string, at int) []span {
 		from := max(0, at-reach)
-		spans := mask{Regexp: re}.find(text[from:min(len(text), at+reach)])
+		spans := newMask(re).find(text[from:min(len(text), at+reach)])
 		for i, s := range spans {
 			spans[i] = span{from + s.start, from + s.end}
 		}
@@ -129,6 +136,7 @@ func (d *difference) near(re *regexp.Regexp, kind swapKind) (swap, bool) {
 	return d.pair(find(d.was, d.at), find(d.now, d.at+d.shift), kind)
 }
 
+// mask explains a value that one of the rule's masks finds in both texts.
 func (c *comparison) mask(d *difference) (swap, bool) {
 	for i, m := range c.rule.masks {
 		if i == len(d.masked) {
@@ -137,10 +145,15 @@ func (c *comparison) mask(d *difference) (swap, bool) {
 				d.masked[i] = [2][]span{m.find(d.was), m.find(d.now)}
 			}
 		}
-		if s, ok := d.pair(d.masked[i][0], d.masked[i][1], measured); ok {
-			if m.isID(s.recorded) {
-				s.kind = renamed
-			}
+		s, ok := d.pair(d.masked[i][0], d.masked[i][1], measured)
+		switch {
+		case !ok:
+		case m.groupName == "random" && !mayBeDrawn(s.recorded, s.live):
+		case m.groupName == "relative" && !c.areEquallyFar(s.recorded, s.live):
+		case m.isID(s.recorded):
+			s.kind = renamed
+			return s, true
+		default:
 			return s, true
 		}
 	}

@@ -225,7 +225,7 @@ func (f *Folder) candidates(dir string, live *match.Request, address match.Addre
 		var open []string
 		isOpen := live.IsOpen()
 		for _, item := range ix.nearest(live, fewNearest, func(item indexed) bool { return isOpen || item.isOpen || live.HasRules() }) {
-			open = append(open, item.file)
+			open = append(open, ix.byFamily[item.family]...) // all of a poll, so that it keeps its order
 		}
 		offer(open, nil)
 	}
