@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/jsonval"
@@ -123,15 +122,15 @@ func (s *step) attempt(ctx context.Context, w *work, how attempt.Method) attempt
 		s.Source = ledger.Fake
 	}
 	if result.Failure == nil {
-		result.Output, result.Failure = s.outputOf(result.Fixture, w)
+		result.Output, result.Failure = s.outputOf(result, w)
 	}
 	return result
 }
 
-// outputOf returns the step's output from a fixture of a success.
-func (s *step) outputOf(f *fixtures.Fixture, w *work) (output any, _ *ledger.Error) {
-	output = f.Output
-	if w.adopt != nil && !f.IsNative() {
+// outputOf returns the step's output from a replayed success.
+func (s *step) outputOf(replayed attempt.Result, w *work) (output any, _ *ledger.Error) {
+	output = replayed.Output
+	if w.adopt != nil && !replayed.Fixture.IsNative() {
 		var err error
 		if output, err = w.adopt(output); err != nil {
 			return nil, expressionFailure(err)

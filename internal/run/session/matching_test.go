@@ -3,7 +3,10 @@ package session_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/http/httptest"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -122,4 +125,27 @@ func TestSignedReasoningGoesUpstreamUnchanged(t *testing.T) {
 		_, err = s.Close(true)
 		testkit.Check(t, err)
 	}
+}
+
+func TestRepliesKeepTheirHeaders(t *testing.T) {
+	object := testkit.Compress(t, "gzip", "a file")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		maps.Copy(w.Header(), testkit.Header("X-Amz-Function-Error: Unhandled", "X-Elastic-Product: Elasticsearch", "x-ms-continuation: page2",
+			"x-amz-meta-owner: ann", "ETag: \"7\"", "Content-Encoding: gzip", "X-Amz-Request-Id: 1", "Cf-Ray: 1"))
+		_, _ = io.WriteString(w, object)
+	}))
+	defer server.Close()
+	dir, request := t.TempDir(), testkit.Get(server.URL+"/bucket/a.gz", "Accept-Encoding: identity")
+	s, err := session.Open(session.Options{Record: dir})
+	testkit.Check(t, err)
+	live := testkit.Send(t, s.Transport(session.Live, ""), request)
+	_, err = s.Close(true)
+	testkit.Check(t, err)
+
+	live.Header.Del("Cf-Ray")
+	if got := testkit.Send(t, testkit.Player(t, dir), request); got.Body != object || !reflect.DeepEqual(got.Header, live.Header) {
+		t.Errorf("replay gives %v and %q, want %v and %q", got.Header, got.Body, live.Header, object)
+	}
+	_, file := testkit.Only(t, dir)
+	testkit.Holds(t, file, "x-amz-meta-owner", "x-ms-continuation", "ETag")
 }

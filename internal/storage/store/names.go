@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -112,6 +113,9 @@ func (f *Folder) newScopeDir(scope string) string {
 	return slug(scrub.Bare(clean), 72) + "-" + scopeDigest(scope)
 }
 
+// oldKey matches what an older retake took for a key, in a scope's name too.
+var oldKey = regexp.MustCompile(`\bsk-[\w-]{16,}`)
+
 // ScopeDir returns the sub-folder that holds a scope.
 func (f *Folder) ScopeDir(scope string) string {
 	if scope == "" {
@@ -122,7 +126,8 @@ func (f *Folder) ScopeDir(scope string) string {
 		return dir
 	}
 	// It may have been recorded by a run that knew other secrets, or by an older retake.
-	for _, other := range []string{top.dirsByDigest[scopeDigest(scope)], PortableName(scope), PortableName(scrub.Bare(f.policy.Scrubber().Text(scope)))} {
+	bare := scrub.Bare(f.policy.Scrubber().Text(scope))
+	for _, other := range []string{top.dirsByDigest[scopeDigest(scope)], PortableName(scope), PortableName(bare), PortableName(oldKey.ReplaceAllString(bare, scrub.Marker))} {
 		if top.dirs[other] {
 			return other
 		}
