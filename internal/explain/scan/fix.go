@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,8 +76,8 @@ func borrowPieces(dir, folder string) (err error) {
 
 // fixCopies fixes whatever lies in one of retake's own folders, which scan does not report on.
 func fixCopies(dir string, policy *match.Policy) (err error) {
-	if _, absent := os.Stat(dir); absent != nil {
-		return nil //nolint:nilerr // then it holds nothing
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
 	walkErr := files.Walk(dir, nil, func(rel string) {
 		_, fixErr := fixDocument(filepath.Join(dir, rel), policy)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -21,6 +22,8 @@ import (
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/internal/testkit"
+	"github.com/retake/retake/record"
+	"github.com/retake/retake/replay"
 )
 
 var seed = flag.Uint64("seed", 1, "the seed of the planted secrets")
@@ -68,9 +71,9 @@ func carriers(text string) map[string]carrier {
 		}
 		return wrapped
 	}
-	stream := ""
+	var stream strings.Builder
 	for piece := range slices.Chunk([]byte("so "+text+" it is"), 3) {
-		stream += testkit.Delta(string(piece))
+		stream.WriteString(testkit.Delta(string(piece)))
 	}
 	all := map[string]carrier{
 		"request header": ask(testkit.Get(service, "X-Note: "+text)),
@@ -83,7 +86,7 @@ func carriers(text string) map[string]carrier {
 		"form":           ask(testkit.Post(service, "note="+url.QueryEscape(text), "Content-Type: application/x-www-form-urlencoded")),
 		"multipart":      ask(testkit.Post(service, "--b\r\nContent-Disposition: form-data; name=\"f\"\r\n\r\n"+text+"\r\n--b--\r\n", "Content-Type: multipart/form-data; boundary=b")),
 		"upload's name":  ask(testkit.Post(service, "--b\r\nContent-Disposition: form-data; name=\"f\"; filename=\""+text+"\"\r\n\r\nx\r\n--b--\r\n", "Content-Type: multipart/form-data; boundary=b")),
-		"stream":         reply(stream+testkit.Done, "Content-Type: text/event-stream"),
+		"stream":         reply(stream.String()+testkit.Done, "Content-Type: text/event-stream"),
 		"shared piece":   ask(testkit.Post(testkit.Chat, `{"messages":[{"role":"user","content":`+quote(strings.Repeat("some words ", 60)+text)+`}]}`)),
 		"scope":          {reply("ok").Exchange, "test_login[" + text + "]"},
 	}
@@ -184,5 +187,27 @@ func TestPlantedSecretsAreRemovedAndFound(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestTheLibraryKnowsTheProjectsSecrets(t *testing.T) {
+	const secret = "Summer-2030-abcd"
+	t.Chdir(t.TempDir())
+	testkit.Check(t, os.WriteFile(".env", []byte("DB_PASSWORD="+secret), 0o600))
+	echo := testkit.Transport(func(req *http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(req.URL.Path))}, nil
+	})
+	recorder, err := record.New("cassettes", record.Options{Upstream: echo})
+	testkit.Check(t, err)
+	request := testkit.Get("https://service.test/" + secret)
+	testkit.Check(t, testkit.Send(t, recorder, request).Err)
+	_, err = recorder.Publish()
+	testkit.Check(t, err)
+	checkGone(t, "cassettes", secret)
+
+	player, err := replay.New("cassettes", replay.Options{})
+	testkit.Check(t, err)
+	if reply := testkit.Send(t, player, request); reply.Body != "/"+secret {
+		t.Errorf("replay gives %+v", reply)
 	}
 }

@@ -115,9 +115,10 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 				break
 			}
 			read = int(r.InputOffset())
-			if kind == '{' {
+			switch kind {
+			case '{':
 				r.path, label = append(r.path, nil), nil
-			} else if kind == '}' {
+			case '}':
 				r.path, label = r.path[:len(r.path)-1], nil
 			}
 			continue

@@ -14,8 +14,6 @@ const (
 	// shortestEncoded is the length from which base64 is read in case it is a text with a
 	// key. Known secrets are found in shorter runs too, by their encoded spellings.
 	shortestEncoded = 32
-	// shortestLine is narrower than MIME, PEM and others wrap base64.
-	shortestLine = shortestEncoded
 )
 
 // base64Spellings returns what base64 makes of text, in both alphabets and at each of the
@@ -41,13 +39,36 @@ func findInBase64(text []byte, known []splice.Edit, clean func([]byte) []byte) (
 		}
 		start := hit.Start - runBack(text[at:hit.Start], base64Chars)
 		found, at = findLongRuns(found, text, at, start, clean)
-		if at <= start {
-			at, _ = endOfBase64(text, start)
-			found = recode(found, text, start, at, clean)
+		if len(found) > 0 && found[len(found)-1].End > start {
+			continue
+		}
+		end, _ := endOfBase64(text, start)
+		at = max(at, end)
+		for _, from := range likelyStarts(text[:end], start, hit.Start) {
+			if e, changed := recode(text, from, end, clean); changed {
+				found = append(found, e)
+				break
+			}
 		}
 	}
 	found, _ = findLongRuns(found, text, at, len(text), clean)
 	return found
+}
+
+// likelyStarts returns where the base64 that text ends with may start, between two
+// offsets. Something may run into it, as a URL's path does, and shift its alignment.
+func likelyStarts(text []byte, earliest, latest int) []int {
+	var starts []int
+	addIfText := func(from int) {
+		if !isBinary("", decodeBase64(nil, firstBytes(text[from:], longestHead))) {
+			starts = append(starts, from)
+		}
+	}
+	addIfText(earliest)
+	for slash := range occurrences(firstBytes(text[earliest:latest], longestHead), "/") {
+		addIfText(earliest + slash + 1)
+	}
+	return append(starts, earliest, earliest+1, earliest+2, earliest+3)
 }
 
 // findLongRuns appends the edits for the long stretches that start in text[at:limit], and
@@ -60,10 +81,16 @@ func findLongRuns(found []splice.Edit, text []byte, at, limit int, clean func([]
 			at += shortestEncoded - n
 			continue
 		}
+		if at > 0 && text[at-1] == '\\' && text[at] == 'n' { // an escaped line break
+			at++
+			continue
+		}
 		var wrapped bool
 		end, wrapped = endOfBase64(text, at)
 		if wrapped || opensAsText(text[at:end]) {
-			found = recode(found, text, at, end, clean)
+			if e, changed := recode(text, at, end, clean); changed {
+				found = append(found, e)
+			}
 		}
 		at = end
 	}
@@ -74,7 +101,7 @@ func findLongRuns(found []splice.Edit, text []byte, at, limit int, clean func([]
 func endOfBase64(text []byte, start int) (end int, wrapped bool) {
 	line := run(text[start:], base64Chars)
 	end = start + line
-	for width := line; line == width && width >= shortestLine; {
+	for width := line; line == width && width >= shortestEncoded; {
 		next := end + lineBreakLength(text[end:])
 		line = run(text[next:], base64Chars)
 		// The last line is shorter, and neither a boundary nor the first word of a sentence.
@@ -107,36 +134,32 @@ func opensAsText(encoded []byte) bool {
 	return !slices.ContainsFunc(head, isControl) && len(bytes.ToValidUTF8(head, nil)) > len(head)-utf8.UTFMax
 }
 
-// recode appends the edit for text[start:end], if it needs one. It tries each of the first
-// four characters as the start, since something may run into base64, as a URL's path does.
-func recode(found []splice.Edit, text []byte, start, end int, clean func([]byte) []byte) []splice.Edit {
-	for from := start; from < min(start+4, end); from++ {
-		encoded := text[from:end]
-		width := run(encoded, base64Chars)
-		lineBreak := encoded[width : width+lineBreakLength(encoded[width:])]
-		data := decodeBase64(nil, encoded)
-		cleaned := clean(data)
-		if bytes.Equal(cleaned, data) {
-			continue
-		}
-		padding := len(text[end:]) - len(bytes.TrimLeft(text[end:], "="))
-		encoding := base64.StdEncoding
-		if bytes.ContainsAny(encoded, "-_") || bytes.HasPrefix(text[end:], []byte("."+Marker)) { // the latter is the claims of a JWT's stand-in
-			encoding = base64.RawURLEncoding
-			if padding > 0 {
-				encoding = base64.URLEncoding
-			}
-		}
-		with := encoding.AppendEncode(nil, cleaned)
-		if len(cleaned) == len(data) { // so that a binary file around it keeps its length
-			with, padding = bytes.TrimRight(with, "="), 0
-		}
-		if len(lineBreak) > 0 {
-			with = bytes.Join(slices.Collect(slices.Chunk(with, width)), lineBreak)
-		}
-		return append(found, splice.Edit{Start: from, End: end + padding, With: string(with)})
+// recode returns the edit for the base64 in text[start:end], if clean changes its data.
+func recode(text []byte, start, end int, clean func([]byte) []byte) (_ splice.Edit, changed bool) {
+	encoded := text[start:end]
+	data := decodeBase64(nil, encoded)
+	cleaned := clean(data)
+	if bytes.Equal(cleaned, data) {
+		return splice.Edit{}, false
 	}
-	return found
+	padding := len(text[end:]) - len(bytes.TrimLeft(text[end:], "="))
+	isClaims := bytes.HasPrefix(text[end:], []byte("."+Marker)) // of a JWT's stand-in
+	encoding := base64.StdEncoding
+	if bytes.ContainsAny(encoded, "-_") || isClaims {
+		encoding = base64.RawURLEncoding
+		if padding > 0 {
+			encoding = base64.URLEncoding
+		}
+	}
+	with := encoding.AppendEncode(nil, cleaned)
+	if len(cleaned) == len(data) { // so that a binary file around it keeps its length
+		with, padding = bytes.TrimRight(with, "="), 0
+	}
+	if width := run(encoded, base64Chars); width < len(encoded) {
+		lineBreak := encoded[width : width+lineBreakLength(encoded[width:])]
+		with = bytes.Join(slices.Collect(slices.Chunk(with, width)), lineBreak)
+	}
+	return splice.Edit{Start: start, End: end + padding, With: string(with)}, true
 }
 
 // decodeBase64 decodes as much as it can of base64 in either alphabet, over any lines.

@@ -2,6 +2,7 @@ package scrub
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 )
 
@@ -107,7 +108,8 @@ func (s *Scrubber) flagged(text []byte, at int) sighting {
 // valueAt returns the value that starts at text[start], past any quote and scheme, if its
 // name makes it a secret. The label is the name as the text has it.
 func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting {
-	if levelOf(name) == ordinary && !s.isListed(name) {
+	level := levelOf(name)
+	if level == ordinary && !s.isListed(name) {
 		return sighting{}
 	}
 	opening := firstBytes(text[start:], 8)
@@ -126,12 +128,15 @@ func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting 
 		lengths = append(lengths, n)
 	}
 	short, long := TokenLength(head), len(bytes.TrimRight(head[:run(head, token|punctuation)], ".:"))
-	if levelOf(name) == password {
+	if level == password {
 		short, long = long, short
 	}
-	for _, n := range append(lengths, short, long) {
+	for _, n := range slices.Compact(append(lengths, short, long)) {
+		if !MachineMade(head[:n]) {
+			continue
+		}
 		isCall := quotes == 0 && n < len(head) && (head[n] == '(' || head[n] == '[')
-		isCode := isCall || n > 0 && (quotes == 0 || bytes.IndexByte(head[:n], '.') > 0) && isIdentifier(head[:n])
+		isCode := isCall || (quotes == 0 || bytes.IndexByte(head[:n], '.') > 0) && isIdentifier(head[:n])
 		if isCode || !s.isNamedSecret(name, head[:n], inProse) {
 			continue
 		}

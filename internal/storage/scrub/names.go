@@ -37,7 +37,7 @@ const (
 
 // levelOf is the one test of names, for variables, headers, queries, JSON and XML.
 func levelOf(name []byte) level {
-	if len(name) > longestName || !mayBeCredential(name) {
+	if len(name) > longestName || !mayBeCredential(name) || HoldsStandIn(name) {
 		return ordinary
 	}
 	words, found := splitName(string(name)), ordinary

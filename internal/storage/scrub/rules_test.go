@@ -106,7 +106,7 @@ func TestGeneratedPasswordsAreRemoved(t *testing.T) {
 			}
 			t.Logf("of %d characters from %d, %d in %d pass for words", length, len(alphabet), missed, draws)
 			if missed > mostMissed {
-				t.Errorf("want at most %d", mostMissed)
+				t.Errorf("at most %d may", mostMissed)
 			}
 		}
 	}

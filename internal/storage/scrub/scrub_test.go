@@ -40,6 +40,7 @@ func TestWhatIsRemoved(t *testing.T) {
 		"escaped for a URL":   {"", "see /x?q=" + url.QueryEscape(testkit.Key), "see /x?q=" + gone},
 		"a webhook's path":    {"", "post to https://hooks.slack.com/services/T0/B0/PLANTED0123456789.", "post to https://hooks.slack.com/services/" + gone + "."},
 		"in base64":           {"", base64.RawStdEncoding.EncodeToString([]byte(testkit.Key)), base64.StdEncoding.EncodeToString([]byte(gone))},
+		"in base64 in a path": {"", "/files/" + base64.StdEncoding.EncodeToString([]byte("a "+testkit.Key+"!!")), "/files/" + base64.StdEncoding.EncodeToString([]byte("a "+gone+"!!"))},
 		"as a member's name":  {"", `{"` + testkit.Key + `":1}`, `{"` + gone + `":1}`},
 		"in binary data":      {"", "\xff\x00" + testkit.Key + "\xfe", "\xff\x00" + gone + "..............\xfe"},
 		"a shape in a prompt": {"", `{"content":"my key is\n` + shaped + `."}`, `{"content":"my key is\n` + gone + `."}`},

@@ -38,7 +38,7 @@ func eachSource(tb testing.TB, dir string, visit func(path string, text []byte))
 func TestSourceCodeInAModelsReplyIsLeftAlone(t *testing.T) {
 	dirs := filepath.SplitList(*sources)
 	if len(dirs) == 0 {
-		for _, dir := range strings.Fields("net/http net/url net/smtp crypto/tls crypto/rsa database go encoding/json encoding/xml os/user") {
+		for dir := range strings.FieldsSeq("net/http net/url net/smtp crypto/tls crypto/rsa database go encoding/json encoding/xml os/user") {
 			dirs = append(dirs, filepath.Join(build.Default.GOROOT, "src", dir))
 		}
 	}

@@ -23,7 +23,7 @@ func (s *Scrubber) Suspect(text []byte, report func(word string, offset int)) {
 		switch {
 		case name != nil && at-nameEnd <= reach && isSuspect(name, text[nameEnd:at], value) && !s.isKept(text, at, at+len(value)):
 			report(string(name), at)
-		case levelOf(value) == ordinary || HoldsStandIn(value) || !isAlnum(value[len(value)-1]) || random.Looks(value):
+		case levelOf(value) == ordinary || !isAlnum(value[len(value)-1]) || random.Looks(value):
 		case !isBareName(value) || !ordinaryKinds.has(string(fold(nil, previous))):
 			name, nameEnd = value, at+len(value)
 		}
