@@ -87,7 +87,7 @@ func carriers(text string) map[string]carrier {
 		"multipart":      ask(testkit.Post(service, "--b\r\nContent-Disposition: form-data; name=\"f\"\r\n\r\n"+text+"\r\n--b--\r\n", "Content-Type: multipart/form-data; boundary=b")),
 		"upload's name":  ask(testkit.Post(service, "--b\r\nContent-Disposition: form-data; name=\"f\"; filename=\""+text+"\"\r\n\r\nx\r\n--b--\r\n", "Content-Type: multipart/form-data; boundary=b")),
 		"stream":         reply(stream.String()+testkit.Done, "Content-Type: text/event-stream"),
-		"shared piece":   ask(testkit.Post(testkit.Chat, `{"messages":[{"role":"user","content":`+quote(strings.Repeat("some words ", 60)+text)+`}]}`)),
+		"shared piece":   ask(testkit.Post(testkit.Chat, `{"messages":[{"role":"user","content":`+quote(strings.Repeat("some words ", 120)+text)+`}]}`)),
 		"scope":          {reply("ok").Exchange, "test_login[" + text + "]"},
 	}
 	for shift := range 3 {
