@@ -107,8 +107,8 @@ func areTempNames(a, b string) bool {
 	switch {
 	case differing(x, y) < 3 || strings.ContainsAny(x+y, ".-"):
 		return false
-	case isNumber(x) && isNumber(y): // Go and Java add a random number, which is longer than a date
-		return min(len(x), len(y)) >= 6 && max(len(x), len(y)) >= 7 && differing(x, y) >= 4 && (!holdsDate(a) || !holdsDate(b))
+	case isNumber(x) && isNumber(y): // Go and Java add a long random number
+		return longNumber().MatchString(a) && longNumber().MatchString(b) && differing(x, y) >= 4 && (!holdsDate(a) || !holdsDate(b))
 	case len(x) != len(y) || len(x) < shortestRandomPart:
 		return false
 	case slices.Contains([]string{"tmp", "tmp.", ".tmp"}, prefix):
@@ -140,6 +140,8 @@ func randomParts(a, b string) (prefix, x, y string) {
 
 // oddCase matches capitals where no word or camel case has them.
 var oddCase = pattern(`[a-z][A-Z](?:[^a-z]|$|[a-z][A-Z])|[A-Z]{2}[a-z]`)
+
+var longNumber = pattern(`\d{7}`)
 
 var compactDate = pattern(`(?:^|\D)20\d\d[01]\d[0-3]\d(?:\D|$)`)
 

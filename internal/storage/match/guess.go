@@ -23,7 +23,7 @@ func (c *comparison) guess(d *difference) (guess, bool) {
 	if g, found, isMachineMade := c.guessTime(d); found {
 		return g, isMachineMade
 	}
-	for _, guesser := range []func(*difference) (guess, bool){guessUUID, guessPID, guessPort, guessZone, c.guessDuration, guessID} {
+	for _, guesser := range []func(*difference) (guess, bool){guessUUID, guessPID, guessPort, guessZone, c.guessDuration, c.guessID} {
 		if g, ok := guesser(d); ok {
 			return g, true
 		}
@@ -168,29 +168,37 @@ var shortDuration = pattern(`\d ?` + shortUnit + `$`)
 func isShortDuration(text string) bool { return shortDuration().MatchString(text) }
 
 var (
-	idLabel   = pattern(`(?:(?i:(?:\b|_)(?:id|nonce|ref|seed|ticket|job|run|order|task|session|request))|[a-z]I[dD]|\b[A-Z]{2,5}-)\W{0,6}$|[a-z]_$`)
+	idLabel   = pattern(`(?:(?i:(?:\b|_)(?:id|nonce|ref|ticket|job|run|order|task|session|request))|[a-z]I[dD]|\b[A-Z]{2,5}-)\W{0,6}$|[a-z]_$`)
 	opaqueRun = pattern(`[\w+/=-]{200}`)
 )
 
-// guessID accepts two ids that were drawn at random. A number is one only where its label
-// says so.
-func guessID(d *difference) (guess, bool) {
+// guessID accepts two ids that were drawn at random.
+func (c *comparison) guessID(d *difference) (guess, bool) {
 	const reach = 200
 	if opaqueRun().MatchString(d.was[max(0, d.at-reach):min(len(d.was), d.at+reach)]) { // it is an image or another file
 		return guess{}, false
 	}
 	for _, s := range d.tokens() {
-		if !d.covers(s) || !areDrawn(s.recorded, s.live) {
-			continue
+		if d.covers(s) && c.areIDs(d, s) {
+			return guess{swap: s, group: `(?P<random>` + idPattern(s.recorded, s.live) + `)`}, true
 		}
-		label := d.label(s)
-		isColour := len(s.recorded) == len("ff8800") && strings.HasSuffix(label, "#") && !idLabel().MatchString(label)
-		if isColour || isNumber(s.recorded) && isNumber(s.live) && !idLabel().MatchString(strings.TrimSpace(label)) && !isIDPath(d, s) {
-			continue
-		}
-		return guess{swap: s, group: `(?P<random>` + idPattern(s.recorded, s.live) + `)`}, true
 	}
 	return guess{}, false
+}
+
+// areIDs judges two tokens in their place. A number is an id only where its label says
+// so, and a short one only if a tool wrote it, too.
+func (c *comparison) areIDs(d *difference, s swap) bool {
+	label := d.label(s)
+	isLabelled := idLabel().MatchString(strings.TrimSpace(label))
+	if !isNumber(s.recorded) || !isNumber(s.live) {
+		isColour := len(s.recorded) == len("ff8800") && strings.HasSuffix(label, "#") && !isLabelled
+		return areDrawn(s.recorded, s.live) && !isColour
+	}
+	if isLabelled && slices.Contains(c.lesson.toolOutputs, d.was) {
+		return min(len(s.recorded), len(s.live)) >= 4 && differing(s.recorded, s.live) >= 3 && mayBeDrawn(s.recorded, s.live)
+	}
+	return (isLabelled || isIDPath(d, s)) && areDrawn(s.recorded, s.live)
 }
 
 // isIDPath reports whether a value is a whole segment of a request's path.

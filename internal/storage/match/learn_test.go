@@ -40,16 +40,17 @@ func uuid(r *rand.Rand) string {
 
 // outputs holds what tools write, with values that are new on each run.
 var outputs = map[string]func(*rand.Rand) string{
-	"uuid":        func(r *rand.Rand) string { return fmt.Sprintf(`{"id": "%s", "url": "/orders/%[1]s"}`, uuid(r)) },
-	"hex":         func(r *rand.Rand) string { return "Created ticket " + draw(r, hex, 8) },
-	"upper hex":   func(r *rand.Rand) string { return "Created TKT-" + strings.ToUpper(draw(r, hex, 8)) },
-	"bare":        func(r *rand.Rand) string { return draw(r, hex, 32) },
-	"Nano ID":     func(r *rand.Rand) string { return `{"id":"` + draw(r, base62+"-_", 21) + `"}` },
-	"URL-safe":    func(r *rand.Rand) string { return "session " + draw(r, base62+"-_", 11) + " is open" },
-	"ULID":        func(r *rand.Rand) string { return "run 01JH" + draw(r, digits+"ABCDEFGHJKMNPQRSTVWXYZ", 22) },
-	"prefixed":    func(r *rand.Rand) string { return "ord_" + draw(r, base62, 14) + "_draft is saved" },
-	"Math.random": func(r *rand.Rand) string { return "Created ticket " + draw(r, base36, 10+r.IntN(3)) },
-	"number":      func(r *rand.Rand) string { return fmt.Sprintf(`{"orderId": %d}`, r.IntN(1e9)) },
+	"uuid":         func(r *rand.Rand) string { return fmt.Sprintf(`{"id": "%s", "url": "/orders/%[1]s"}`, uuid(r)) },
+	"hex":          func(r *rand.Rand) string { return "Created ticket " + draw(r, hex, 8) },
+	"upper hex":    func(r *rand.Rand) string { return "Created TKT-" + strings.ToUpper(draw(r, hex, 8)) },
+	"bare":         func(r *rand.Rand) string { return draw(r, hex, 32) },
+	"Nano ID":      func(r *rand.Rand) string { return `{"id":"` + draw(r, base62+"-_", 21) + `"}` },
+	"URL-safe":     func(r *rand.Rand) string { return "session " + draw(r, base62+"-_", 11) + " is open" },
+	"ULID":         func(r *rand.Rand) string { return "run 01JH" + draw(r, digits+"ABCDEFGHJKMNPQRSTVWXYZ", 22) },
+	"prefixed":     func(r *rand.Rand) string { return "ord_" + draw(r, base62, 14) + "_draft is saved" },
+	"Math.random":  func(r *rand.Rand) string { return "Created ticket " + draw(r, base36, 10+r.IntN(3)) },
+	"number":       func(r *rand.Rand) string { return fmt.Sprintf(`{"orderId": %d}`, r.IntN(1e9)) },
+	"short number": func(r *rand.Rand) string { return fmt.Sprint("Opened TKT-", 10000+r.IntN(90000)) },
 	"in groups": func(r *rand.Rand) string {
 		return "code " + draw(r, hex, 4) + "-" + draw(r, hex, 4) + "-" + draw(r, hex, 4)
 	},
@@ -108,6 +109,7 @@ func TestEditsTeachNothing(t *testing.T) {
 		{`{"timeout_ms": 500}`, `{"timeout_ms": 600}`},
 		{"wait 10.25 s", "wait 30.75 s"},
 		{"paid: 150000", "paid: 275525"},
+		{"seed 483920", "seed 917365"},
 		{"order 100234", "order 100235"},
 		{"localhost:5432", "localhost:5433"},
 		{"localhost:27017", "localhost:27018"},
@@ -128,6 +130,23 @@ func TestEditsTeachNothing(t *testing.T) {
 	}
 	if rules := learn(policy, testkit.Get(testkit.Chat, "X-Tenant-Id: 9fKq2LmZx81Vb0Rt"), testkit.Get(testkit.Chat, "X-Tenant-Id: Zp03kQw7Yh52NcXa")); rules != nil {
 		t.Errorf("another tenant teaches %v", rules)
+	}
+}
+
+func TestAnIDWithTheTimeInItFollowsWhole(t *testing.T) {
+	policy := testkit.Policy(t, match.Settings{Rules: match.Rules{Rule: match.Rule{Mask: []string{`-(?P<id>[a-f]\w{7})\b`}}}})
+	for _, id := range []func(at time.Time, random string) string{
+		func(at time.Time, _ string) string { return fmt.Sprint("job-", at.UnixMilli()) },
+		func(at time.Time, random string) string { return fmt.Sprint("job-", at.UnixMilli(), "-", random) },
+		func(at time.Time, random string) string { return at.Format("INV-20060102-") + random },
+	} {
+		was, now := id(monday.at, "f3a1c079"), id(friday.at, "b84e2d65")
+		at := monday.at.Format(" at 20060102-150405")
+		var bindings match.Bindings
+		bindings.Add(policy.Compare(monday.recorded(policy, chat("", was+at)), friday.prepare(policy, chat("", now+friday.at.Format(" at 20060102-150405"))), nil))
+		if got := policy.FollowValue("ship "+was+at, &bindings); got != "ship "+now+at {
+			t.Errorf("the reply says %q, want %q", got, "ship "+now+at)
+		}
 	}
 }
 

@@ -52,7 +52,8 @@ var spellings = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 		dated(yearPart + `年` + monthPart + `月` + dayPart + `日(?:星期.|.曜日)?`),                       // 2030年3月4日
 		monthNamePart + `,? ` + yearPart,                                                          // March 2030
 		`\(` + yearPart + `, ` + monthPart + `, ` + dayPart + // datetime.datetime(2030, 3, 4, 9, 5, 6, 250000)
-			`(?:, (?P<hour>\d\d?), (?P<minute>\d\d?)(?:, (?P<second>\d\d?)(?:, \d{1,6})?)?)?`,
+			`(?:, (?P<hour>\d\d?), (?P<minute>\d\d?)(?:, (?P<second>\d\d?)(?:, \d{1,6})?)?)?` +
+			`(?:, tzinfo=datetime\.timezone\(datetime\.timedelta\([\w=, -]+\), '[\w+-]+'\))?`,
 	} {
 		patterns = append(patterns, regexp.MustCompile(text))
 	}

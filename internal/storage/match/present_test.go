@@ -85,6 +85,10 @@ func TestWhatIsTheSameFact(t *testing.T) {
 		{"Mon Mar 04 2030 09:05:06 GMT+0100 (Central European Standard Time)", "Fri Nov 21 2031 17:48:59 GMT-0330 (Newfoundland Standard Time)"},
 		{"Mon Mar  4 22:05:06 +14 2030", "Fri Nov 21 17:48:59 NST 2031"},
 		{"Mon Mar  4 09:05:06 CET 2030", "Fri Nov 21 09:18:59 -12 2031"},
+		{
+			"datetime.datetime(2030, 3, 4, 9, 5, 6, tzinfo=datetime.timezone(datetime.timedelta(seconds=3600), 'CET'))",
+			"datetime.datetime(2031, 11, 21, 17, 48, 59, 5, tzinfo=datetime.timezone(datetime.timedelta(days=-1, seconds=73800), 'NST'))",
+		},
 		{"from 2030-03-04T00:00:00Z", "from 2031-11-21T00:00:00Z"},
 		{"09:05:06, 09:05:06", "17:48:58, 17:48:59"},
 		{"report-2030-03-04.csv", "report-2031-11-21.csv"},

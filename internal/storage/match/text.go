@@ -51,6 +51,7 @@ func (c *comparison) carryOver(field, was, now string) string {
 		}
 		d.floor = s.start + len(s.recorded)
 		d.shift += len(s.live) - len(s.recorded)
+		c.bindTimedID(d, s)
 	}
 }
 
@@ -66,6 +67,26 @@ func (c *comparison) accept(s swap) bool {
 		c.credential(s.recorded, s.live)
 	}
 	return true
+}
+
+// timedID matches an id that has the time in it: after a prefix and to the millisecond, as
+// in "job-1898845506250", or beside a random part, as in "INV-20300304-9F3A1C07".
+var timedID = pattern(`[A-Za-z][_-]\d{13}|(?:\d{8}|\d{10})[_-][0-9A-Za-z]{6}|[0-9A-Za-z]{6}[_-]\d{10}`)
+
+// bindTimedID binds the whole of such an id, once s has explained its last part. Replies
+// must carry all of it, although a time by itself is never rewritten.
+func (c *comparison) bindTimedID(d *difference, s swap) {
+	tokenBefore := func(text string, end int) string {
+		start := end
+		for start > 0 && isInToken(text[start-1]) {
+			start--
+		}
+		return text[start:end]
+	}
+	recorded, live := tokenBefore(d.was, d.floor), tokenBefore(d.now, d.floor+d.shift)
+	if len(recorded) > len(s.recorded) && recorded != live && timedID().MatchString(recorded) {
+		c.found = append(c.found, binding{recorded: recorded, live: live})
+	}
 }
 
 func commonPrefix(a, b string) (n int) {
