@@ -65,7 +65,11 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 	}
 
 	if tally.Requests == 0 {
-		a.say(plain.Warning, "retake: nothing was recorded, because no request reached the proxy%s. %s", incidentals(tally, 0, 0), bypassHint)
+		hint := ""
+		if ended.Code == exitDone && !tally.SawTraffic() {
+			hint = whereElse(tally)
+		}
+		a.say(plain.Warning, "retake: nothing was recorded, because the program made no request to record%s.%s", incidentals(tally, 0, 0), hint)
 	} else {
 		fate := "replaced"
 		if summary.Replaced > 0 && summary.KeptAside > 0 {
@@ -78,9 +82,15 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 		summary.KeptAside = 0 // it cannot be accepted
 	}
 	a.warnOfTake(s.Take().Folder(), summary)
+	a.sayLocal(tally)
+	for _, problem := range tally.Unrecorded {
+		a.say(plain.Bad, "retake: %s", problem)
+	}
 	switch {
 	case saveErr != nil:
 		return failf(exitFailed, "%w", saveErr)
+	case len(tally.Unrecorded) > 0 && ended.Verdict != session.Interrupted:
+		return exitWith(exitFailed)
 	case ended.Verdict == session.Withheld:
 		return failf(exitFailed, "%s not sent, so not recorded; run again with real credentials", plain.Count(tally.Withheld, "request"))
 	}

@@ -101,6 +101,7 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.O
 	a.say(plain.Normal, "retake: %s, %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"),
 		plain.Count(countPlaces(unused), "unused recording"), incidentals(tally, tally.Tokens.Input, tally.Tokens.Output))
 
+	a.sayLocal(tally)
 	if tally.Repeated > 0 {
 		a.say(plain.Bad, "retake: %d of the misses had a cause that is shown above", tally.Repeated)
 	}
@@ -115,9 +116,9 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.O
 	case verdict == session.Interrupted:
 		return exitWith(ended.Code)
 	case verdict == session.NoRequests && ended.Code != exitDone:
-		return failf(exitRecording, "%s exited with %d and made no request through the proxy. See its own error above; only if that is about a connection has it bypassed the proxy, and needs --route VAR=URL.", o.command[0], ended.Code)
+		return failf(exitRecording, "%s exited with %d before it made any request; see its own error above. If it lacks a key that the recordings never used, give it any value.", o.command[0], ended.Code)
 	case verdict == session.NoRequests:
-		return failf(exitRecording, "%s exited with %d and made no request through the proxy. %s If it makes none, pass --allow-empty.", o.command[0], ended.Code, bypassHint)
+		return failf(exitRecording, "%s exited with %d and made no request.%s If it makes none, pass --allow-empty.", o.command[0], ended.Code, whereElse(tally))
 	case verdict == session.FaultNotReached:
 		return usagef("--fault %d was never reached: the program made %s", s.UnreachedFault(), plain.Count(tally.Requests, "request"))
 	case verdict == session.Failed && o.prune:

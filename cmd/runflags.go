@@ -22,12 +22,12 @@ import (
 
 // runOptions are the flags of one run of a workflow.
 type runOptions struct {
-	input, agents, platform, record, fixtures, now, fromRun, until string
-	workspace, artefacts, ledgerOut                                string
-	stepOutputs, approve, deny, signals, resume, env, faults       []string
-	expire, park, redo, rerun, routes, children, scenarios         []string
-	fastRetries, allowStale                                        bool
-	jobWall                                                        int
+	input, agents, platform, record, fixtures, now, fromRun, until  string
+	workspace, artefacts, ledgerOut                                 string
+	stepOutputs, approve, deny, signals, resume, env, faults        []string
+	expire, park, redo, rerun, routes, capture, children, scenarios []string
+	fastRetries, allowStale, noGuard                                bool
+	jobWall                                                         int
 }
 
 func (o *runOptions) register(c *cobra.Command, json *bool) {
@@ -56,6 +56,7 @@ func (o *runOptions) register(c *cobra.Command, json *bool) {
 	f.BoolVar(&o.fastRetries, "fast-retries", false, "do not wait between live attempts")
 	f.StringArrayVar(&o.env, "env", nil, "set a variable and keep its value out of the ledger, as `KEY=value`")
 	f.StringArrayVar(&o.routes, "route", nil, "give code steps a local address that stands for a URL, as `VAR=URL`")
+	registerGuardFlags(f, &o.capture, &o.noGuard)
 	f.StringArrayVar(&o.children, "child", nil, "also look for child workflows at this `path`")
 	f.StringVar(&o.workspace, "workspace", "", "run steps of the job tier in this `folder`")
 	f.IntVar(&o.jobWall, "job-wall", 0, "the virtual `seconds` that each step of the job tier takes")
@@ -87,6 +88,7 @@ func (a *app) engineOptions(o *runOptions, w *engine.Workflow) (opts engine.Opti
 	opts.JobWall = cmp.Or(time.Duration(o.jobWall)*time.Second, opts.JobWall)
 	opts.FastRetries, opts.AllowStale = opts.FastRetries || o.fastRetries, opts.AllowStale || o.allowStale
 	opts.Redo, opts.Rerun, opts.Routes = o.redo, slices.Concat(opts.Rerun, o.rerun), slices.Concat(opts.Routes, o.routes)
+	opts.Capture, opts.NoGuard = o.capture, o.noGuard
 	opts.Expire, opts.Park = slices.Concat(opts.Expire, o.expire), slices.Concat(opts.Park, o.park)
 
 	// An answer on the command line replaces the scenario's opposite one.

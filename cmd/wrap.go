@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/plain"
@@ -20,6 +22,8 @@ import (
 type wrapOptions struct {
 	dir, scope, listen, token          string
 	routes, resolve, pass, block, stub []string
+	capture                            []string
+	noGuard                            bool
 	command                            []string
 }
 
@@ -33,6 +37,7 @@ func (o *wrapOptions) register(c *cobra.Command) {
 	f.StringArrayVar(&o.pass, "pass", nil, "call this host or URL `pattern` live, and never record it")
 	f.StringArrayVar(&o.block, "block", nil, "refuse this host or URL `pattern` with a 403 that is no miss")
 	f.StringArrayVar(&o.stub, "stub", nil, "answer this host or URL `pattern` with an empty success")
+	registerGuardFlags(f, &o.capture, &o.noGuard)
 	f.StringVar(&o.listen, "listen", "", "serve on this `address`; with no command, until interrupted")
 	f.StringVar(&o.token, "token", "", "the proxy's `password` (default: none on loopback, random elsewhere)")
 	_ = c.MarkFlagDirname("cassettes") // the flag was defined just above
@@ -61,6 +66,7 @@ func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 	add("--pass", o.pass...)
 	add("--block", o.block...)
 	add("--stub", o.stub...)
+	add("--capture", o.capture...)
 	if len(o.command) > 0 {
 		words = append(append(words, "--"), o.command...)
 	}
@@ -75,7 +81,7 @@ func (a *app) open(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *s
 	if opts.Settings, opts.Policy, err = a.settings(); err != nil {
 		return nil, err
 	}
-	opts.Env, opts.Log = a.env, a.log
+	opts.Env, opts.Log, opts.Capture, opts.NoGuard = a.env, a.log, o.capture, o.noGuard
 	opts.Routes, opts.Resolve, opts.Pass, opts.Block, opts.Stub = o.routes, o.resolve, o.pass, o.block, o.stub
 	opts.Command = append([]string{"retake"}, o.command...)
 	return session.Open(opts)
@@ -98,7 +104,7 @@ func (a *app) serve(vars environ.Env) {
 		fmt.Fprintf(&exports, "export %s=%s\n", name, plain.Command(value))
 	}
 	a.write(a.out, exports.String()) // unscrubbed, since the placeholders and the token are the point
-	a.say(plain.Normal, "retake: serving until interrupted; set the variables above in the program's shell")
+	a.say(plain.Normal, "retake: serving until interrupted; set the variables above in the program's shell. A client that ignores them cannot be guarded, and reaches the network.")
 	<-ctx.Done()
 }
 
@@ -130,4 +136,25 @@ func tokens(input, output int) string {
 	return ""
 }
 
-const bypassHint = "It may call 127.0.0.1 or localhost, or use a client that ignores HTTPS_PROXY; give it a route with --route VAR=URL, and have it read its base URL from VAR."
+// sayLocal lists the local addresses that a run reached unrecorded.
+func (a *app) sayLocal(tally session.Tally) {
+	if len(tally.Local) > 0 {
+		a.say(plain.Faint, "retake: left alone, as local: %s; to record one, pass --capture HOST:PORT", plain.Line(strings.Join(slices.Sorted(slices.Values(tally.Local)), ", "), 400))
+	}
+}
+
+// whereElse says where the requests of a program may have gone, if retake saw none.
+func whereElse(tally session.Tally) string {
+	switch {
+	case !tally.Guarded:
+		return " It may call localhost, or use a client that ignores HTTPS_PROXY; give it a route with --route VAR=URL, and have it read its base URL from VAR."
+	case len(tally.Local) > 0:
+		return " It called only local addresses."
+	}
+	return ""
+}
+
+func registerGuardFlags(f *pflag.FlagSet, capture *[]string, noGuard *bool) {
+	f.StringArrayVar(capture, "capture", nil, "also record and replay the local server at `HOST:PORT` (Linux)")
+	f.BoolVar(noGuard, "no-guard", false, "let connections that skip the proxy reach the network")
+}

@@ -26,7 +26,7 @@ func TestSDKSeesEachFault(t *testing.T) {
 		"2=malformed": `\nSyntaxError\n`,
 	} {
 		t.Run(fault, func(t *testing.T) {
-			p := &project{t, recorded.dir, recorded.binary}
+			p := &project{t: t, dir: recorded.dir, binary: recorded.binary}
 			r := p.replay(0, append([]string{"--fault", fault}, client...)...).prints(seen)
 			r.stdout = errorLines.ReplaceAllString(r.stdout, "")
 			r.same(live)

@@ -6,6 +6,8 @@ require (
 	github.com/anthropics/anthropic-sdk-go/v2 v2.27.0
 	github.com/dnaeon/go-vcr/v2 v2.0.1
 	github.com/openai/openai-go/v3 v3.111.0
+	golang.org/x/net v0.62.0
+	golang.org/x/sys v0.49.0
 	gopkg.in/dnaeon/go-vcr.v4 v4.0.6
 )
 

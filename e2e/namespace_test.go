@@ -23,11 +23,13 @@ func isolated(t *testing.T, test func(t *testing.T)) {
 		test(t)
 		return
 	}
-	unshare := []string{tool(t, "unshare"), "--net", "--map-root-user"}
+	unshare := []string{tool(t, "unshare"), "--net", "--mount", "--map-root-user"}
 	if exec.Command(unshare[0], append(unshare[1:], "true")...).Run() != nil {
 		absent(t, "the right to make a network namespace")
 	}
-	retakeBinary(t)
+	for _, build := range []func(*testing.T) string{retakeBinary, directClient, forbid} {
+		build(t) // in there, no module can be fetched
+	}
 	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	cmd := exec.CommandContext(t.Context(), unshare[0], append(unshare[1:],
 		"sh", "-c", `"$0" link set lo up && exec "$@"`, tool(t, "ip"), os.Args[0], "-test.v", "-test.run", only)...)

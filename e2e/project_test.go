@@ -19,11 +19,12 @@ type project struct {
 	t      *testing.T
 	dir    string
 	binary string
+	via    []string // the command that starts binary, if any
 }
 
 func newProject(t *testing.T) *project {
 	t.Helper()
-	return &project{t, t.TempDir(), retakeBinary(t)}
+	return &project{t: t, dir: t.TempDir(), binary: retakeBinary(t)}
 }
 
 // A result is what a command printed.
@@ -40,7 +41,8 @@ func (p *project) retake(code int, env []string, args ...string) result {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	temp := p.t.TempDir()
-	cmd := exec.CommandContext(ctx, p.binary, args...)
+	words := slices.Concat(p.via, []string{p.binary}, args)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, append(slices.Clip(env), "TMPDIR="+temp), &stdout, &stderr
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != code {

@@ -32,6 +32,8 @@ var (
 	retakeBinary = binary("retake", "-C", "..", "./cmd/retake")
 	racingBinary = binary("retake-race", "-C", "..", "-race", "./cmd/retake")
 	goagent      = binary("goagent", "./goagent")
+	forbid       = binary("forbid", "./forbid")
+	directClient = binary("direct", "./direct")
 )
 
 // binary returns a function that builds a Go program on its first call. The last

@@ -35,12 +35,19 @@ type upstream struct {
 // name a real host.
 func serve(t *testing.T, handler http.Handler, more ...string) *upstream {
 	t.Helper()
+	u := newUpstream(t, handler, more)
+	u.StartTLS()
+	return u
+}
+
+func newUpstream(t *testing.T, handler http.Handler, more []string) *upstream {
+	t.Helper()
 	u := &upstream{hosts: slices.Concat(hosts, more), certFile: filepath.Join(t.TempDir(), "upstream.pem")}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		t.Fatal(err)
 	}
-	template := &x509.Certificate{DNSNames: u.hosts, NotAfter: time.Now().Add(24 * time.Hour)}
+	template := &x509.Certificate{DNSNames: append(u.hosts, "localhost"), NotAfter: time.Now().Add(24 * time.Hour)}
 	template.Subject.CommonName = "e2e upstream"
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
@@ -58,7 +65,6 @@ func serve(t *testing.T, handler http.Handler, more ...string) *upstream {
 		handler.ServeHTTP(w, r)
 	}))
 	u.EnableHTTP2, u.TLS = true, &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}}}
-	u.StartTLS()
 	t.Cleanup(u.Close)
 	return u
 }

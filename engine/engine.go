@@ -93,6 +93,10 @@ type Options struct {
 	// Routes holds VAR=URL pairs. Code steps find a local address in VAR that stands
 	// for URL, so that clients which skip proxies are recorded too.
 	Routes []string
+	// On Linux, connections of code steps that skip the proxy are recorded, replayed or
+	// refused too. Capture adds local HOST:PORT addresses to those, and NoGuard turns it off.
+	Capture []string
+	NoGuard bool
 	// Workspace is the folder in which steps of the job tier run, and JobWall the
 	// virtual time that each of them takes.
 	Workspace string

@@ -80,15 +80,16 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 		}
 	}
 	env := r.env.With(p.env, a.variables(path))
+	start := (*exec.Cmd).Start
 	if a.transport.NeedsProxy() {
-		variables, stop, err := a.transport.Serve(env, "", "")
+		launcher, err := a.transport.Serve(env, "", "")
 		if err != nil {
 			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 		}
-		defer stop()
-		env = env.With(variables)
+		defer launcher.Close()
+		env, start = env.With(launcher.Variables), launcher.Start
 	}
-	output, err = a.execute(ctx, p, env)
+	output, err = a.execute(ctx, p, env, start)
 	state, stateErr := dir.Read()
 	if stateErr != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "read what the step saved: %v", stateErr)
@@ -126,7 +127,7 @@ func (a *try) variables(stepDir string) environ.Env {
 }
 
 // execute runs the process, and reads its output.
-func (a *try) execute(ctx context.Context, p program, env environ.Env) (any, error) {
+func (a *try) execute(ctx context.Context, p program, env environ.Env, start child.Starter) (any, error) {
 	if info, err := os.Stat(p.dir); err != nil || !info.IsDir() {
 		return nil, ledger.Errorf(ledger.CommandFailed, "the command's folder %s does not exist", p.dir)
 	}
@@ -138,7 +139,7 @@ func (a *try) execute(ctx context.Context, p program, env environ.Env) (any, err
 	if p.stdin != nil {
 		cmd.Stdin = bytes.NewReader(p.stdin)
 	}
-	code, err := child.Run(ctx, cmd)
+	code, err := child.Run(ctx, cmd, start)
 	stderr.flush()
 	text := strings.ToValidUTF8(string(stdout.bytes), "\ufffd")
 	switch {

@@ -91,3 +91,13 @@ func (p Pattern) Match(u *url.URL) bool {
 func Any(patterns []Pattern, u *url.URL) bool {
 	return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.Match(u) })
 }
+
+// MatchHost reports whether the pattern fits some URL of a host with its port, and whether
+// it fits all of them.
+func (p Pattern) MatchHost(host string) (some, all bool) {
+	whole := p
+	whole.segments, whole.scheme = nil, ""
+	some = whole.Match(&url.URL{Host: host})
+	isPlain := strings.HasSuffix(host, ":80")
+	return some, some && len(p.segments) == 0 && (p.scheme == "" || (p.scheme == "http") == isPlain)
+}

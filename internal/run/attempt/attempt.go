@@ -208,6 +208,8 @@ func refused(step string, err error) *ledger.Error {
 	switch {
 	case errors.Is(err, session.ErrStandIn):
 		return SecretUnknown()
+	case errors.Is(err, session.ErrUnrecorded):
+		return ledger.Errorf(ledger.NotSaved, "%v", err)
 	case errors.Is(err, session.ErrOffline):
 		return ledger.Errorf(ledger.CassetteMissing, "%v; let it through with --platform live, record it with --agents live --record DIR, or give the step an output with --step-output %s", err, plain.Command(step+"=JSON"))
 	}

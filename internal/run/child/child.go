@@ -15,10 +15,13 @@ import (
 // outputDelay bounds the wait for a background process that holds the output open.
 const outputDelay = 250 * time.Millisecond
 
+// A Starter starts a command, as [exec.Cmd.Start] does.
+type Starter func(*exec.Cmd) error
+
 // Wrap runs cmd in retake's place, with its terminal and its signals. It returns
 // the exit code that a shell would give, and whether retake was asked to stop.
 // The error is for a command that could not start.
-func Wrap(cmd *exec.Cmd) (code int, interrupted bool, err error) {
+func Wrap(cmd *exec.Cmd, start Starter) (code int, interrupted bool, err error) {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, forwarded()...)
 	defer signal.Stop(signals)
@@ -30,7 +33,7 @@ func Wrap(cmd *exec.Cmd) (code int, interrupted bool, err error) {
 	cmd.WaitDelay = outputDelay
 	mark := "RETAKE_PID=" + strconv.Itoa(os.Getpid())
 	cmd.Env = append(cmd.Environ(), mark)
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return 0, false, err
 	}
 	tell := func(sig os.Signal) (reached bool) {
@@ -76,10 +79,10 @@ func dismiss(tell func(os.Signal) (reached bool)) {
 // Run runs cmd as a step. When it exits or ctx ends, every process that it
 // started is killed. The error is for a command that could not start, or one
 // whose output could not be taken.
-func Run(ctx context.Context, cmd *exec.Cmd) (code int, err error) {
+func Run(ctx context.Context, cmd *exec.Cmd, start Starter) (code int, err error) {
 	prepare(cmd, true)
 	cmd.WaitDelay = outputDelay
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return 0, err
 	}
 	kill := func() { sendGroup(cmd.Process, os.Kill) }

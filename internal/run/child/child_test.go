@@ -21,17 +21,17 @@ func shell(script string) *exec.Cmd {
 
 func TestExitCodesAreAShells(t *testing.T) {
 	for script, want := range map[string]int{"true": 0, "exit 7": 7, "kill -KILL $$": 137} {
-		if code, err := child.Run(t.Context(), shell(script)); code != want || err != nil {
+		if code, err := child.Run(t.Context(), shell(script), (*exec.Cmd).Start); code != want || err != nil {
 			t.Errorf("Run(%s) = %d, %v; want %d", script, code, err, want)
 		}
-		if code, interrupted, err := child.Wrap(shell(script)); code != want || interrupted || err != nil {
+		if code, interrupted, err := child.Wrap(shell(script), (*exec.Cmd).Start); code != want || interrupted || err != nil {
 			t.Errorf("Wrap(%s) = %d, %v, %v; want %d", script, code, interrupted, err, want)
 		}
 	}
 }
 
 func TestCommandThatCannotStart(t *testing.T) {
-	if _, err := child.Run(t.Context(), exec.Command("no-such-program")); !errors.Is(err, exec.ErrNotFound) {
+	if _, err := child.Run(t.Context(), exec.Command("no-such-program"), (*exec.Cmd).Start); !errors.Is(err, exec.ErrNotFound) {
 		t.Errorf("got %v, want %v", err, exec.ErrNotFound)
 	}
 }
@@ -58,7 +58,7 @@ func TestRunKillsWhatAStepStarted(t *testing.T) {
 			cmd.Stdout = w
 			go func() {
 				defer w.Close()
-				code, _ := child.Run(ctx, cmd) // a failure to start shows as no output
+				code, _ := child.Run(ctx, cmd, (*exec.Cmd).Start) // a failure to start shows as no output
 				codes <- code
 			}()
 			if !bufio.NewScanner(r).Scan() {

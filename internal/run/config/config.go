@@ -34,6 +34,7 @@ type Config struct {
 	Pass      []Pattern `yaml:"pass"`
 	Block     []Pattern `yaml:"block"`
 	Stub      []Stub    `yaml:"stub"`
+	Capture   []string  `yaml:"capture"`
 	Telemetry telemetry `yaml:"telemetry"`
 
 	// The workflow driver reads the declared commands, when it needs them.

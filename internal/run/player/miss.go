@@ -30,6 +30,8 @@ type Miss struct {
 	// Explanation is set by [Miss.Explain].
 	Explanation string
 
+	// Process names the client, if its connection skipped the proxy.
+	Process string
 	// Repeats says that an earlier miss of the run had the same cause.
 	Repeats bool
 
@@ -51,6 +53,9 @@ func (m *Miss) Error() string {
 	}
 	if m.Scope != "" {
 		text += fmt.Sprintf(" (scope %q)", m.Scope)
+	}
+	if m.Process != "" {
+		text += ", from " + m.Process + ", which skipped the proxy"
 	}
 	if m.Explanation != "" {
 		text += "\n" + m.Explanation

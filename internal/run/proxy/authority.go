@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -14,19 +15,15 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
-
-	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/retake/retake/internal/leaf/environ"
 )
 
 //go:embed preload.cjs
 var nodePreload []byte
-
-// systemRoots lists where systems keep their trusted certificates.
-var systemRoots = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 // An Authority is a CA for one run. Its key never leaves memory, and nothing
 // trusts it but the programs that are given its files.
@@ -37,10 +34,14 @@ type Authority struct {
 
 	// The paths of the files for programs to read. They have no folder of their own,
 	// which would take longer to make and remove than all four.
-	bundleFile  string // the system's roots, then the CA
+	bundleFile  string // the system's roots and the user's, then the CA
 	extraFile   string // the user's extra roots for Node, then the CA
 	javaFile    string
 	preloadFile string
+
+	filling *time.Timer
+	mu      sync.Mutex // held while the files change
+	closed  bool
 }
 
 // NewAuthority makes a CA, and the temporary files by which programs trust it
@@ -59,19 +60,20 @@ func NewAuthority(env environ.Env) (*Authority, error) {
 	if a.root, err = a.sign(root, root, key); err != nil {
 		return nil, err
 	}
-	trustStore, err := pkcs12.Passwordless.EncodeTrustStore([]*x509.Certificate{a.root}, "")
+	trustStore, err := encodeTrustStore([][]byte{a.root.Raw})
 	if err != nil {
 		return nil, err
 	}
-	ca := append([]byte("\n"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})...)
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})
+	system, own := rootsOf(env)
 	for _, file := range []struct {
 		path    *string
 		name    string
 		heads   []string
 		content []byte
 	}{
-		{&a.bundleFile, "bundle.pem", append([]string{env.Get("SSL_CERT_FILE")}, systemRoots...), ca},
-		{&a.extraFile, "ca.pem", []string{env.Get("NODE_EXTRA_CA_CERTS")}, ca},
+		{&a.bundleFile, "bundle.pem", append(system, own...), ca},
+		{&a.extraFile, "ca.pem", nodeRoots(env, own), ca},
 		{&a.javaFile, "truststore.p12", nil, trustStore},
 		{&a.preloadFile, "preload.cjs", nil, nodePreload},
 	} {
@@ -79,11 +81,14 @@ func NewAuthority(env environ.Env) (*Authority, error) {
 			return nil, errors.Join(fmt.Errorf("write this run's certificate: %w; set TMPDIR to a folder that can be written", err), a.Close())
 		}
 	}
+	// Java has no way to add to its own roots, and encoding them all would slow each start.
+	// This is done long before a JVM can read it.
+	a.filling = time.AfterFunc(25*time.Millisecond, func() { a.fillTrustStore(env) })
 	return a, nil
 }
 
-// writeTemp writes a temporary file: a copy of the first of heads that is a readable
-// file, if any is, and then content. With an error it still returns the path of what
+// writeTemp writes a temporary file: a copy of each of heads that is a readable
+// file, and then content. With an error it still returns the path of what
 // it made.
 func writeTemp(name string, heads []string, content []byte) (path string, err error) {
 	f, err := os.CreateTemp("", "retake-*-"+name)
@@ -92,7 +97,7 @@ func writeTemp(name string, heads []string, content []byte) (path string, err er
 	}
 	for _, head := range heads {
 		if copyFile(f, head) == nil {
-			break
+			_, _ = f.WriteString("\n") // an error comes again below
 		}
 	}
 	_, err = f.Write(content)
@@ -111,12 +116,18 @@ func copyFile(to io.Writer, path string) error {
 
 // Close removes the authority's files.
 func (a *Authority) Close() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed = true
+	if a.filling != nil {
+		a.filling.Stop()
+	}
 	return errors.Join(os.RemoveAll(a.bundleFile), os.RemoveAll(a.extraFile), os.RemoveAll(a.javaFile), os.RemoveAll(a.preloadFile))
 }
 
 func (a *Authority) sign(template, parent *x509.Certificate, key *ecdsa.PrivateKey) (*x509.Certificate, error) {
-	now := time.Now().UTC()
-	template.NotBefore, template.NotAfter = now.AddDate(0, 0, -30), now.AddDate(1, 0, 0)
+	// Tests pin their clocks to any date.
+	template.NotBefore, template.NotAfter = time.Unix(0, 0), time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
 	template.BasicConstraintsValid = true
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), a.key)
 	if err != nil {
@@ -149,4 +160,10 @@ func (a *Authority) certificate(host string) (*tls.Certificate, error) {
 	cert := &tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}
 	a.leaves.Store(host, cert)
 	return cert, nil
+}
+
+// isNamedIn reports whether a program's arguments or environment name one of the files
+// by which it would trust the authority.
+func (a *Authority) isNamedIn(context []byte) bool {
+	return slices.ContainsFunc([]string{a.bundleFile, a.extraFile, a.javaFile}, func(file string) bool { return bytes.Contains(context, []byte(file)) })
 }

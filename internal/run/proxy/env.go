@@ -33,19 +33,22 @@ func (p *Proxy) Variables(env environ.Env) environ.Env {
 		"NODE_EXTRA_CA_CERTS": ca.extraFile,
 		"NODE_OPTIONS":        extend("NODE_OPTIONS", "--require "+strconv.Quote(filepath.ToSlash(ca.preloadFile))),
 		"JAVA_TOOL_OPTIONS": extend("JAVA_TOOL_OPTIONS", fmt.Sprintf(
-			`-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s -Djavax.net.ssl.trustStore="%[3]s"`,
+			`-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s -Djavax.net.ssl.trustStore="%[3]s" -Djavax.net.ssl.trustStoreType=PKCS12`,
 			host, port, ca.javaFile)),
 	}
-	// The user's own NO_PROXY is replaced: a host on it would go live during replay.
+	// The user's own NO_PROXY is replaced, so that the session can decide about its hosts.
 	for name, value := range map[string]string{"HTTPS_PROXY": address.String(), "HTTP_PROXY": address.String(), "NO_PROXY": "127.0.0.1,localhost,::1"} {
 		vars[name], vars[strings.ToLower(name)] = value, value
 	}
-	for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO"} {
+	for _, name := range bundleVariables {
 		vars[name] = ca.bundleFile
 	}
 	for i, route := range p.opts.Routes {
 		local := url.URL{Scheme: "http", Host: p.routes[i], Path: route.live.Path, RawPath: route.live.RawPath, RawQuery: route.live.RawQuery}
 		vars[route.Var] = local.String()
+		if route.Var == "AZURE_OPENAI_ENDPOINT" && route.filed.Scheme == "https" { // its SDKs refuse any other scheme
+			vars[route.Var] = route.filed.String()
+		}
 	}
 	return vars
 }

@@ -47,7 +47,7 @@ func (p *Proxy) handler() http.Handler {
 			http.Error(w, "retake: this proxy needs its token; use the HTTPS_PROXY value that it printed", http.StatusProxyAuthRequired)
 		case r.Method == http.MethodConnect:
 			p.connect(w, r)
-		case !tunnelled && !proxied && !isLoopback(r.Host):
+		case !tunnelled && !proxied && !IsLoopback(r.Host):
 			// A web page can point a name of its own at this port, but not forge Host.
 			http.Error(w, "retake: a route answers only to 127.0.0.1 or localhost", http.StatusForbidden)
 		case !tunnelled && !proxied && !routed:
@@ -89,9 +89,15 @@ func rewrite(r *httputil.ProxyRequest) {
 		r.Out.Header.Set(exchange.ScopeHeader, scope)
 	}
 	route, _ := ctx.Value(routeKey{}).(*Route)
-	if t, ok := ctx.Value(connKey{}).(*tunnel); ok {
-		to.Scheme, to.Host = t.origin.Scheme, t.origin.Host
-	} else if route != nil && (!to.IsAbs() || isOwn(ctx, to)) {
+	t, tunnelled := ctx.Value(connKey{}).(*tunnel)
+	if tunnelled {
+		to.Scheme, to.Host, route = t.scheme, t.origin.Host, t.route
+		if t.origin.Process != "" && r.In.Host != "" { // only the request itself may name its host
+			to.Host = r.In.Host
+		}
+		to.Host = strings.TrimSuffix(to.Host, map[string]string{"http": ":80", "https": ":443"}[t.scheme])
+	}
+	if route != nil && (tunnelled || !to.IsAbs() || isOwn(ctx, to)) {
 		to.Scheme, to.Host, r.Out.Host = route.live.Scheme, route.live.Host, ""
 		if password, ok := route.live.User.Password(); ok && r.Out.Header.Get("Authorization") == "" {
 			r.Out.SetBasicAuth(route.live.User.Username(), password)

@@ -123,7 +123,8 @@ function hideProxyWarning() {
   };
 }
 
-if (proxy) {
+// Deno and Bun load this file too, but read the proxy variables themselves.
+if (proxy && !globalThis.Deno && !globalThis.Bun) {
   patchAgent(http.Agent, false);
   patchAgent(https.Agent, true);
   patchTLS();

@@ -29,6 +29,7 @@ const anyLocalPort = "127.0.0.1:0"
 type Options struct {
 	// Transport answers every request.
 	Transport http.RoundTripper
+	Gate      Gate
 	Authority *Authority
 	// Listen is the proxy's address. Empty means a free port on 127.0.0.1.
 	Listen string
@@ -48,10 +49,13 @@ type Proxy struct {
 
 	server    *http.Server
 	tunnels   *tunnelListener
+	running   context.Context // ends when the proxy is closed
 	stop      context.CancelFunc
 	serving   sync.WaitGroup
 	handling  sync.RWMutex // held for reading by each request
 	connected atomic.Int64
+	// distrustful holds each "process host" whose handshake has failed.
+	distrustful sync.Map
 }
 
 // Start listens and serves until [Proxy.Close].
@@ -64,7 +68,7 @@ func Start(opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen", address, cause(err))
 	}
-	if !isLoopback(main.Addr().String()) && opts.Token == "" {
+	if !IsLoopback(main.Addr().String()) && opts.Token == "" {
 		opts.Token = rand.Text()
 	}
 	p := &Proxy{opts: opts, address: main.Addr().String(), tunnels: newTunnelListener(main.Addr())}
@@ -97,7 +101,7 @@ func cause(err error) error {
 
 func (p *Proxy) serve(listeners []net.Listener) {
 	base, stop := context.WithCancel(context.Background())
-	p.stop = stop
+	p.running, p.stop = base, stop
 	p.server = &http.Server{
 		Handler:           p.handler(),
 		ReadHeaderTimeout: time.Minute,
@@ -144,9 +148,9 @@ func (p *Proxy) Close() {
 	defer p.handling.Unlock()
 }
 
-// isLoopback reports whether a host, with or without its port, names this machine
+// IsLoopback reports whether a host, with or without its port, names this machine
 // without asking DNS.
-func isLoopback(host string) bool {
+func IsLoopback(host string) bool {
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
 	}

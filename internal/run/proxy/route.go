@@ -71,7 +71,7 @@ func Routes(flags []string, env environ.Env, folder *store.Folder, manifest stor
 // get a new port on each run, even one that another had. So it is filed by its variable,
 // as http://crm-url.route, unless the folder has filed it by an address before.
 func filedURL(name string, live *url.URL, folder *store.Folder, manifest store.Manifest) *url.URL {
-	if !isLoopback(live.Host) {
+	if !IsLoopback(live.Host) {
 		return live
 	}
 	filed := &url.URL{Scheme: "http", Host: strings.ToLower(strings.ReplaceAll(name, "_", "-")) + ".route", Path: live.Path, RawQuery: live.RawQuery}
@@ -81,7 +81,7 @@ func filedURL(name string, live *url.URL, folder *store.Folder, manifest store.M
 		return ok && other.Host == live.Host
 	})
 	switch {
-	case isRemembered && isLoopback(old.Host): // by an older retake
+	case isRemembered && IsLoopback(old.Host): // by an older retake
 		filed.Scheme, filed.Host = old.Scheme, old.Host
 	case !isRemembered && !isAnothers && folder != nil && folder.HasHost(live.Host): // by an import, or the Go library
 		return live
@@ -120,3 +120,6 @@ func IsIdentifier(name string) bool {
 	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789") == ""
 }
+
+// Live returns the URL that the route leads to. It has no host if only the folder names the route.
+func (r Route) Live() *url.URL { return r.live }

@@ -58,7 +58,7 @@ func start(t *testing.T, source session.Source, sessionOpts session.Options, opt
 	log := &strings.Builder{}
 	sessionOpts.Log = zerolog.New(zerolog.SyncWriter(log)).Level(zerolog.WarnLevel)
 	d := must(session.Open(sessionOpts))
-	opts.Warn = d.Warn
+	opts.Warn, opts.Gate = d.Warn, closedGate{}
 	opts.Transport, opts.Authority = d.Transport(source, ""), must(proxy.NewAuthority(nil))
 	r := &run{t: t, session: d, log: log, proxy: must(proxy.Start(opts))}
 	r.vars = r.proxy.Variables(nil)
@@ -117,3 +117,8 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+// closedGate passes nothing.
+type closedGate struct{ proxy.Gate }
+
+func (closedGate) Passes(proxy.Origin) bool { return false }

@@ -8,19 +8,56 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
 )
 
-// A tunnel is a connection after CONNECT. The proxy serves it as if it were the
-// origin.
+// An Origin is the server that a client means to reach, and what is known of how it came.
+type Origin struct {
+	// Host is a name or an address, with its port.
+	Host string
+	// Process names the client if its connection skipped the proxy, and is else empty.
+	Process string
+	// Address is the one that such a client connected to, if that is a real one.
+	Address netip.AddrPort
+	// Routed says that the user asked for the origin to be recorded, as with a route.
+	Routed bool
+}
+
+// OriginOf returns what the proxy knows about how a request came to it.
+func OriginOf(ctx context.Context) Origin {
+	if t, ok := ctx.Value(connKey{}).(*tunnel); ok {
+		return t.origin
+	}
+	return Origin{Routed: ctx.Value(routeKey{}) != nil}
+}
+
+// A Gate decides about the connections that the proxy does not read.
+type Gate interface {
+	// Passes reports whether connections to an origin are to be left as they are.
+	Passes(Origin) bool
+	// Unreadable is told why a connection that skipped the proxy can be neither recorded
+	// nor replayed. It reports whether that may go through even so.
+	Unreadable(o Origin, why string) (passes bool)
+	// Dial connects to an origin.
+	Dial(context.Context, Origin) (net.Conn, error)
+}
+
+// A tunnel is a connection after CONNECT, or one that the guard took over. The proxy serves
+// it as if it were the origin.
 type tunnel struct {
 	net.Conn
 	buffered *bufio.Reader
-	origin   *url.URL
+	origin   Origin
+	scheme   string
+	route    *Route // that stands for the origin, if any
 }
+
+// largestRecord is the size of a TLS record with its header, and so of a client's hello.
+const largestRecord = 5 + 16<<10
 
 func (t *tunnel) Read(p []byte) (int, error) { return t.buffered.Read(p) }
 
@@ -39,41 +76,94 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	early, _ := rw.Peek(rw.Reader.Buffered()) // what is buffered can always be peeked
-	t := &tunnel{Conn: raw, buffered: bufio.NewReader(io.MultiReader(strings.NewReader(string(early)), raw))}
-	unwatch := context.AfterFunc(r.Context(), func() { _ = raw.Close() })
-	conn, err := p.open(t, r.URL)
-	if !unwatch() || err != nil || !p.tunnels.offer(conn) {
-		_ = raw.Close() // nobody is left to tell
+	t := &tunnel{Conn: raw, buffered: bufio.NewReader(io.MultiReader(strings.NewReader(string(early)), raw)), origin: Origin{Host: r.URL.Host}}
+	const established = "HTTP/1.1 200 Connection established\r\n\r\n"
+	p.attend(t, func() (net.Conn, error) {
+		if p.opts.Gate.Passes(t.origin) {
+			return nil, p.relay(t, established, "HTTP/1.1 502 Bad Gateway\r\n\r\n")
+		}
+		if _, err := io.WriteString(t, established); err != nil {
+			return nil, err
+		}
+		conn, err := p.open(t)
+		if isDistrust(err) {
+			p.opts.Warn("a client did not trust this run's certificate for %s; have it read SSL_CERT_FILE, or use --route or --pass", t.origin.Host)
+		}
+		return conn, err
+	})
+}
+
+// attend hands the connection that open returns to the HTTP server. With none, or if the
+// proxy is closed meanwhile, it closes the tunnel.
+func (p *Proxy) attend(t *tunnel, open func() (net.Conn, error)) {
+	unwatch := context.AfterFunc(p.running, func() { _ = t.Close() })
+	conn, err := open()
+	if !unwatch() || err != nil || conn == nil || !p.tunnels.offer(conn) {
+		_ = t.Close() // nobody is left to tell
 	}
 }
 
-// open accepts a tunnel to target, and ends the client's TLS if it speaks any.
-func (p *Proxy) open(t *tunnel, target *url.URL) (net.Conn, error) {
-	if _, err := io.WriteString(t, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+const tlsHandshake = 0x16 // the first byte of one
+
+// open ends the client's TLS, if it speaks any.
+func (p *Proxy) open(t *tunnel) (net.Conn, error) {
+	first, err := t.buffered.Peek(1)
+	if err != nil {
 		return nil, err
 	}
-	const tlsHandshake = 0x16
-	if first, err := t.buffered.Peek(1); err != nil {
-		return nil, err
-	} else if first[0] != tlsHandshake {
-		t.origin = &url.URL{Scheme: "http", Host: strings.TrimSuffix(target.Host, ":80")}
+	if first[0] != tlsHandshake {
+		t.scheme = "http"
 		return t, nil
 	}
-	t.origin = &url.URL{Scheme: "https", Host: strings.TrimSuffix(target.Host, ":443")}
+	t.scheme = "https"
 	conn := tls.Server(t, &tls.Config{
 		NextProtos:             []string{"h2", "http/1.1"},
 		SessionTicketsDisabled: true,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return p.opts.Authority.certificate(target.Hostname())
+			return p.opts.Authority.certificate((&url.URL{Host: t.origin.Host}).Hostname())
 		},
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	err := conn.HandshakeContext(ctx)
-	if alert, ok := errors.AsType[*net.OpError](err); ok && (alert.Op == "remote error" || alert.Op == "local error") {
-		p.opts.Warn("a client did not trust this run's certificate for %s; have it read SSL_CERT_FILE, or use --route", target.Hostname())
+	return conn, conn.HandshakeContext(ctx)
+}
+
+// isDistrust reports whether a handshake failed on an alert, as it does when the client
+// rejects the certificate.
+func isDistrust(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && (alert.Op == "remote error" || alert.Op == "local error")
+}
+
+// relay joins a tunnel to its origin until both sides have ended. First it tells the client
+// whether the origin was reached, in the words given.
+func (p *Proxy) relay(t *tunnel, reached, unreached string) error {
+	upstream, err := p.opts.Gate.Dial(p.running, t.origin)
+	if err != nil {
+		if p.running.Err() == nil {
+			p.opts.Warn("cannot reach %s: %v", t.origin.Host, err)
+		}
+		_, _ = io.WriteString(t, unreached) // the connection is closed either way
+		return err
 	}
-	return conn, err
+	defer upstream.Close()
+	defer context.AfterFunc(p.running, func() { _ = upstream.Close() })()
+	if _, err := io.WriteString(t, reached); err != nil {
+		return err
+	}
+	var sending sync.WaitGroup
+	sending.Go(func() { copyThenEnd(upstream, t) })
+	copyThenEnd(t.Conn, upstream)
+	sending.Wait()
+	return nil
+}
+
+// copyThenEnd copies one direction, and passes on its end. The other may still be in use.
+func copyThenEnd(to net.Conn, from io.Reader) {
+	_, err := io.Copy(to, from)
+	if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
+		_ = to.Close()
+	}
 }
 
 // A tunnelListener hands opened tunnels to the HTTP server.

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,8 +17,8 @@ import (
 
 // hosts are the patterns of the requests that stay out of the recordings.
 type hosts struct {
-	pass, block []urlpattern.Pattern
-	stubs       []config.Stub
+	pass, block, capture []urlpattern.Pattern
+	stubs                []config.Stub
 }
 
 func newHosts(opts Options) (h hosts, err error) {
@@ -26,6 +27,13 @@ func newHosts(opts Options) (h hosts, err error) {
 	}
 	if h.block, err = urlpattern.ParseAll(opts.Block...); err != nil {
 		return h, fmt.Errorf("--block %w", err)
+	}
+	for _, host := range slices.Concat(opts.Capture, opts.Settings.Capture) {
+		p, err := urlpattern.Parse(host)
+		if _, port, _ := net.SplitHostPort(host); err != nil || port == "" || strings.Contains(host, "/") {
+			return h, fmt.Errorf("--capture %s: write HOST:PORT, such as localhost:8000", host)
+		}
+		h.capture = append(h.capture, p)
 	}
 	stubs, err := urlpattern.ParseAll(opts.Stub...)
 	if err != nil {

@@ -65,7 +65,7 @@ func (t *Transport) record(c *call) (*http.Response, error) {
 	x.unwatch = context.AfterFunc(c.req.Context(), x.leave)
 
 	ctx, spelling := watchSpelling(ctx)
-	res, err := s.opts.Upstream.RoundTrip(withBody(outbound(ctx, req), body))
+	res, err := s.opts.Upstream.RoundTrip(withBody(s.outbound(ctx, req), body))
 	if err != nil {
 		x.err = err
 		x.save()

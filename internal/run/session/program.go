@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -47,48 +48,48 @@ func (s *Session) Run(p Program, source Source) (Outcome, error) {
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	variables, stop, err := s.Transport(source, p.Scope).Serve(s.opts.Env, p.Listen, p.Token)
+	launcher, err := s.Transport(source, p.Scope).Serve(s.opts.Env, p.Listen, p.Token)
 	if err != nil {
 		return Outcome{Verdict: Failed}, err
 	}
-	code, interrupted, err := p.run(s.opts.Env, variables)
-	stop()
+	code, interrupted, err := p.run(s.opts.Env, launcher)
+	launcher.Close()
 	if err != nil {
 		return Outcome{Verdict: Failed}, fmt.Errorf("cannot start %s: %w; check its name and that it can be run", p.Command[0], errors.Unwrap(err))
 	}
 	return Outcome{code, s.verdict(p, code, interrupted)}, nil
 }
 
-func (p Program) run(env, variables environ.Env) (code int, interrupted bool, err error) {
+func (p Program) run(env environ.Env, launcher *Launcher) (code int, interrupted bool, err error) {
 	if len(p.Command) == 0 {
-		p.Serve(variables)
+		p.Serve(launcher.Variables)
 		return 0, false, nil
 	}
 	cmd := exec.Command(p.Command[0], p.Command[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env.With(variables).List(), p.Stdin, p.Stdout, p.Stderr
-	return child.Wrap(cmd)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env.With(launcher.Variables).List(), p.Stdin, p.Stdout, p.Stderr
+	return child.Wrap(cmd, launcher.Start)
 }
 
-// Serve starts a proxy for the transport, and returns the variables that a program
-// needs on top of env to use it. In replay those include placeholders for its keys.
-func (t *Transport) Serve(env environ.Env, listen, token string) (variables environ.Env, stop func(), err error) {
+// Serve starts a proxy for the transport, for a program whose environment is env.
+func (t *Transport) Serve(env environ.Env, listen, token string) (*Launcher, error) {
 	s := t.session
 	authority, err := s.certificateAuthority()
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", ErrSetup, err)
+		return nil, fmt.Errorf("%w: %w", ErrSetup, err)
 	}
 	t.proxied = true
-	p, err := proxy.Start(proxy.Options{Transport: t, Authority: authority, Listen: listen, Token: token, Routes: t.Routes(env), Warn: s.Warn})
+	routes := t.Routes(env)
+	p, err := proxy.Start(proxy.Options{Transport: t, Gate: gate{t}, Authority: authority, Listen: listen, Token: token, Routes: routes, Warn: s.Warn})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return t.placeholders(env).With(p.Variables(env)), p.Close, nil
+	return &Launcher{Variables: t.placeholders(env).With(p.Variables(env)), transport: t, proxy: p, routes: routes}, nil
 }
 
 // NeedsProxy reports whether the transport does more than the plain network would.
 func (t *Transport) NeedsProxy() bool {
 	s := t.session
-	return t.Source != Live || s.take != nil || len(s.hosts.block)+len(s.hosts.stubs) > 0 || s.network == nil
+	return t.Source != Live || s.take != nil || len(s.hosts.block)+len(s.hosts.stubs) > 0 || s.opts.Upstream != http.RoundTripper(s.network)
 }
 
 func (s *Session) certificateAuthority() (_ *proxy.Authority, err error) {
@@ -104,11 +105,7 @@ func (s *Session) certificateAuthority() (_ *proxy.Authority, err error) {
 // recording remember them.
 func (t *Transport) Routes(env environ.Env) []proxy.Route {
 	s := t.session
-	folder := s.from
-	if folder == nil && s.take != nil {
-		folder = s.take.Folder()
-	}
-	routes, _ := proxy.Routes(s.opts.Routes, env, folder, s.manifest, t.Source == Replay) // Open has checked them
+	routes, _ := proxy.Routes(s.opts.Routes, env, s.folder(), s.manifest, t.Source == Replay) // Open has checked them
 	if s.take != nil {
 		proxy.Remember(s.take, routes)
 	}

@@ -93,7 +93,7 @@ func (t *Transport) reportMiss(miss *player.Miss) {
 	n := s.count(func(n *Tally) {
 		n.Misses++
 		n.FirstMiss = cmp.Or(n.FirstMiss, miss)
-		cause = cmp.Or(cause, strconv.Itoa(n.Misses))
+		cause = cmp.Or(cause, strconv.Itoa(n.Misses)) + miss.Process
 		miss.Repeats = s.causes[cause]
 		if miss.Repeats {
 			n.Repeated++

@@ -3,15 +3,18 @@ package session
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 )
 
 // outbound returns a copy of req that is fit to send upstream.
-func outbound(ctx context.Context, req *http.Request) *http.Request {
+func (s *Session) outbound(ctx context.Context, req *http.Request) *http.Request {
 	out := req.Clone(ctx)
 	if out.Header == nil {
 		out.Header = http.Header{}
@@ -21,7 +24,7 @@ func outbound(ctx context.Context, req *http.Request) *http.Request {
 	// Some model servers close a connection that they promised to keep. An empty
 	// entry here is never sent, but lets net/http try a fresh connection when a kept
 	// one proves dead. Other calls may have effects, so they are never sent twice.
-	if _, set := out.Header["Idempotency-Key"]; !set && provider.Generates(req.URL.Path) && !strings.HasSuffix(req.URL.Path, "/invoke") {
+	if _, set := out.Header["Idempotency-Key"]; !set && s.isModelCall(req.URL) {
 		out.Header["Idempotency-Key"] = nil
 	}
 	return out
@@ -45,4 +48,30 @@ func failure(req *http.Request, status int, message string) *http.Response {
 		body = map[string]any{"error": message} // Ollama's own API
 	}
 	return exchange.Reply(req, status, http.Header{"Content-Type": {"application/json"}}, jsonval.Compact(body))
+}
+
+// isModelCall reports whether a URL is that of a known provider's model. Any service may
+// have a path that looks like one, such as /surveys/7/responses.
+func (s *Session) isModelCall(u *url.URL) bool {
+	if !provider.Generates(u.Path) || strings.HasSuffix(u.Path, "/invoke") {
+		return false
+	}
+	_, isKnown := provider.AtHost(u.Hostname())
+	return isKnown || slices.ContainsFunc(s.modelBases(), func(base string) bool { return strings.HasPrefix(withPort(u)+u.Path, base) })
+}
+
+func (s *Session) findModelBases() (bases []string) {
+	env := s.opts.Env.With(environ.From(s.opts.Routes))
+	for _, p := range provider.All() {
+		addresses := []string{p.BaseURL}
+		for _, name := range p.BaseVars {
+			addresses = append(addresses, p.Base(env.Get(name)))
+		}
+		for _, address := range addresses {
+			if u, err := url.Parse(address); err == nil && u.Host != "" {
+				bases = append(bases, withPort(u)+"/"+strings.Trim(u.Path, "/"))
+			}
+		}
+	}
+	return bases
 }

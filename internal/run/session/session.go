@@ -52,6 +52,10 @@ type Options struct {
 	// Pass, Block and Stub add to the settings' URL patterns that stay out of the
 	// recordings. They are called live, refused, and given an empty success.
 	Pass, Block, Stub []string
+	// Capture adds to the settings' local HOST:PORT addresses that the guard records.
+	Capture []string
+	// NoGuard lets the connections that skip the proxy go where they will.
+	NoGuard bool
 	// Command is the command line that is being recorded, if there is one.
 	Command []string
 
@@ -78,7 +82,13 @@ type Session struct {
 	take    *store.Take    // nil unless the run records
 	inPlace bool           // it records into the folder that it replays
 
-	network *http.Transport // the upstream, if the session made it
+	network   *network
+	isNoProxy func(host string) bool
+	// modelBases holds the base URLs, as HOST:PORT/PATH, that the run's settings give for a provider.
+	modelBases func() []string
+	// These hold a func() bool for each host that has been asked about.
+	recordedHosts, localHosts sync.Map
+	unguarded                 sync.Once // says that the system has no guard
 
 	mu        sync.Mutex
 	tally     Tally
@@ -107,12 +117,13 @@ func Open(opts Options) (s *Session, err error) {
 	if _, err := proxy.Routes(opts.Routes, nil, nil, store.Manifest{}, false); err != nil {
 		return nil, err
 	}
+	if s.network, err = newNetwork(opts.Env, opts.Resolve); err != nil {
+		return nil, err
+	}
 	if opts.Upstream == nil {
-		if s.network, err = newUpstream(opts.Resolve); err != nil {
-			return nil, err
-		}
 		s.opts.Upstream = s.network
 	}
+	s.isNoProxy, s.modelBases = noProxyTest(opts.Env), sync.OnceValue(s.findModelBases)
 	if err := s.openReplay(); err != nil {
 		return nil, err
 	}
@@ -199,9 +210,7 @@ func (s *Session) Close(succeeded bool) (store.Summary, error) {
 		leaving.Go(call.leave)
 	}
 	leaving.Wait()
-	if s.network != nil {
-		s.network.CloseIdleConnections()
-	}
+	s.network.close()
 	if authority != nil {
 		if err := authority.Close(); err != nil {
 			s.Warn("temporary files are left: %v", err)
@@ -243,3 +252,11 @@ func (s *Session) InPlace() bool { return s.inPlace }
 
 // Player returns what the run replays with, or nil.
 func (s *Session) Player() *player.Player { return s.player }
+
+// folder returns the one that the run replays or else records, or nil.
+func (s *Session) folder() *store.Folder {
+	if s.from == nil && s.take != nil {
+		return s.take.Folder()
+	}
+	return s.from
+}

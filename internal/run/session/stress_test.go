@@ -61,8 +61,9 @@ func newStage(t *testing.T, dir string, source session.Source, opts session.Opti
 	}
 	opened, err := session.Open(opts)
 	testkit.Check(t, err)
-	variables, stop, err := opened.Transport(source, "").Serve(nil, "", "")
+	launcher, err := opened.Transport(source, "").Serve(nil, "", "")
 	testkit.Check(t, err)
+	variables, stop := launcher.Variables, launcher.Close
 	s := stage{Session: opened, stop: stop}
 	address, err := url.Parse(variables["HTTP_PROXY"])
 	testkit.Check(t, err)

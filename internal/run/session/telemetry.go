@@ -22,6 +22,8 @@ const telemetryEndpoints = `
 	Claude      GET  registry.npmjs.org/@anthropic-ai/claude-code
 	Gemini      POST play.googleapis.com/log
 	Gemini      GET  registry.npmjs.org/@google/gemini-cli
+	Chromium    POST update.googleapis.com android.clients.google.com/checkin clientservices.googleapis.com/uma *.gvt1.com
+	Chromium    GET  clients2.google.com/time clientservices.googleapis.com/chrome-variations content-autofill.googleapis.com *.gvt1.com
 
 	OTLP        POST */otlp/v1 */otel/v1 *:4318/v1 otlp.*/v1 api.honeycomb.io/v1 api.traceloop.com/v1 logfire-*.pydantic.dev/v1
 	LangSmith   POST *api.smith.langchain.com/runs/batch *api.smith.langchain.com/runs/multipart

@@ -9,6 +9,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/scrub"
@@ -71,6 +72,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	miss, missed := errors.AsType[*player.Miss](err)
 	switch {
 	case missed:
+		miss.Process = proxy.OriginOf(req.Context()).Process
 		t.reportMiss(miss)
 	case errors.Is(err, ErrOffline):
 	case errors.Is(err, ErrStandIn):
@@ -108,7 +110,7 @@ func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 		s.count(func(n *Tally) { n.Stubbed++ })
 		t.log(req, "stub")
 		return stubbed(req, stub), nil
-	case urlpattern.Any(s.hosts.pass, req.URL): // never by where it is filed, which the folder chooses
+	case urlpattern.Any(s.hosts.pass, req.URL) || t.isKeptFromProxy(req): // never by where it is filed, which the folder chooses
 		s.count(func(n *Tally) { n.Passed++ })
 		return t.forward(req)
 	case s.isTelemetry(req):
@@ -164,7 +166,7 @@ func (t *Transport) forward(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	ctx, spelling := watchSpelling(req.Context())
-	res, err := t.session.opts.Upstream.RoundTrip(outbound(ctx, req))
+	res, err := t.session.opts.Upstream.RoundTrip(t.session.outbound(ctx, req))
 	if err == nil {
 		t.spell(res, spelling(res))
 	}
@@ -205,4 +207,11 @@ func (t *Transport) spell(res *http.Response, names []string) {
 	if t.proxied && len(names) > 0 {
 		res.Header[exchange.SpellingHeader] = names
 	}
+}
+
+// isKeptFromProxy is [Transport.skipsProxy] for a request. A Go client's have no proxy to skip.
+func (t *Transport) isKeptFromProxy(req *http.Request) bool {
+	o := proxy.OriginOf(req.Context())
+	o.Host = withPort(req.URL)
+	return t.proxied && t.skipsProxy(o)
 }

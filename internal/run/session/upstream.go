@@ -1,86 +1,152 @@
 package session
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
+	"encoding/base64"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/run/proxy"
 )
 
-// newUpstream returns a transport for live calls, which leaves bodies as they
-// are and honours the user's own proxy and SSL_CERT_FILE. Each of resolve is a
-// HOST=IP:PORT that sends that host's connections to another address.
-func newUpstream(resolve []string) (*http.Transport, error) {
-	targets := map[string]string{}
+// A network makes a run's live calls. It leaves bodies as they are, and honours the user's
+// own proxy and CAs.
+type network struct {
+	env environ.Env
+	// targets holds the IP:PORT that --resolve gives for a host.
+	targets  map[string]string
+	proxyFor func() func(*url.URL) (*url.URL, error)
+
+	made      atomic.Bool
+	transport func() *http.Transport // made when first needed, as loading CAs is slow
+}
+
+// newNetwork checks each HOST=IP:PORT of resolve.
+func newNetwork(env environ.Env, resolve []string) (*network, error) {
+	n := &network{env: env, targets: map[string]string{}}
 	for _, flag := range resolve {
 		host, target, _ := strings.Cut(flag, "=")
 		if _, _, err := net.SplitHostPort(target); err != nil || host == "" {
 			return nil, fmt.Errorf("--resolve %s: write HOST=IP:PORT, such as api.example.test=127.0.0.1:8443", flag)
 		}
-		targets[strings.ToLower(host)] = target
+		n.targets[strings.ToLower(host)] = target
 	}
-	lookup := func(address string) string {
-		address = strings.ToLower(address)
-		if target, ok := targets[address]; ok {
-			return target
-		}
-		return targets[(&url.URL{Host: address}).Hostname()]
-	}
-	dialer := &net.Dialer{Timeout: 30 * time.Second}
-	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
-		return dialer.DialContext(ctx, network, cmp.Or(lookup(address), address))
-	}
+	n.proxyFor = sync.OnceValue(httpproxy.FromEnvironment().ProxyFunc)
+	n.transport = sync.OnceValue(n.newTransport)
+	return n, nil
+}
+
+const connectTimeout = 30 * time.Second
+
+func (n *network) newTransport() *http.Transport {
+	n.made.Store(true)
 	transport := &http.Transport{
-		Proxy: func(req *http.Request) (*url.URL, error) {
-			if lookup(req.URL.Host) != "" {
-				return nil, nil
-			}
-			return http.ProxyFromEnvironment(req)
-		},
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dial(ctx, network, address)
+		Proxy: func(req *http.Request) (*url.URL, error) { return n.proxy(req.Context(), req.URL) },
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			conn, err := n.dial(ctx, address, proxy.OriginOf(ctx))
 			if err != nil {
 				return nil, err
 			}
 			return &headConn{Conn: conn}, nil
 		},
-		TLSClientConfig:     &tls.Config{},
+		TLSClientConfig:     &tls.Config{RootCAs: proxy.Roots(n.env)},
 		ForceAttemptHTTP2:   true,
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     30 * time.Second,
-		TLSHandshakeTimeout: 30 * time.Second,
+		TLSHandshakeTimeout: connectTimeout,
 		ReadBufferSize:      16 << 10,
 	}
-	transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		raw, err := dial(ctx, network, address)
+	transport.DialTLSContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		raw, err := n.dial(ctx, address, proxy.OriginOf(ctx))
 		if err != nil {
 			return nil, err
 		}
 		return handshake(ctx, raw, address, transport)
 	}
-	// Elsewhere Go reads the variable itself, and only when a call needs it.
-	if file := os.Getenv("SSL_CERT_FILE"); file != "" && (runtime.GOOS == "darwin" || runtime.GOOS == "windows") {
-		pem, err := os.ReadFile(file)
-		if err != nil {
-			return nil, fmt.Errorf("SSL_CERT_FILE: %w", err)
-		}
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			return nil, err
-		}
-		roots.AppendCertsFromPEM(pem)
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return transport
+}
+
+// RoundTrip implements [http.RoundTripper].
+func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
+	return n.transport().RoundTrip(req)
+}
+
+func (n *network) close() {
+	if n.made.Load() {
+		n.transport().CloseIdleConnections()
 	}
-	return transport, nil
+}
+
+// target returns what --resolve gives for a host, with or without its port, or "".
+func (n *network) target(host string) string {
+	host = strings.ToLower(host)
+	return cmp.Or(n.targets[host], n.targets[(&url.URL{Host: host}).Hostname()])
+}
+
+// proxy returns the user's own proxy for a URL, or nil. A client that went direct had no need of it.
+func (n *network) proxy(ctx context.Context, u *url.URL) (*url.URL, error) {
+	if n.target(u.Host) != "" || proxy.OriginOf(ctx).Address.IsValid() {
+		return nil, nil
+	}
+	return n.proxyFor()(u)
+}
+
+// dial connects to an address or, if its client has chosen one for that host, to that.
+// An IPv6 or loopback address may be only the first of several that the client would try.
+func (n *network) dial(ctx context.Context, address string, o proxy.Origin) (net.Conn, error) {
+	target := n.target(address)
+	if ip := o.Address.Addr(); target == "" && ip.Is4() && !ip.IsLoopback() {
+		target = o.Address.String()
+	}
+	return (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", cmp.Or(target, address))
+}
+
+// tunnel connects to an origin, through the user's own proxy if that applies.
+func (n *network) tunnel(ctx context.Context, o proxy.Origin) (net.Conn, error) {
+	via, err := n.proxy(ctx, &url.URL{Scheme: "https", Host: o.Host})
+	if err != nil {
+		return nil, err
+	}
+	if via == nil || o.Address.IsValid() {
+		return n.dial(ctx, o.Host, o)
+	}
+	if via.Scheme != "http" {
+		return nil, fmt.Errorf("a tunnel cannot go through a %s proxy; add the host to NO_PROXY", via.Scheme)
+	}
+	conn, err := n.dial(ctx, net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), "80")), proxy.Origin{})
+	if err != nil {
+		return nil, err
+	}
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: o.Host}, Host: o.Host, Header: http.Header{}}
+	if password, ok := via.User.Password(); ok {
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+	}
+	var res *http.Response
+	if err = req.Write(conn); err == nil {
+		res, err = http.ReadResponse(bufio.NewReader(byteReader{conn}), req) //nolint:bodyclose // what follows is the tunnel's
+	}
+	if err == nil && res.StatusCode != http.StatusOK {
+		err = errors.New("the proxy answered " + res.Status)
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }
 
 // handshake secures a connection as transport itself would.
@@ -99,3 +165,8 @@ func handshake(ctx context.Context, raw net.Conn, address string, transport *htt
 	}
 	return &headConn{Conn: conn}, nil
 }
+
+// A byteReader reads a byte at a time, so that a buffer over it takes no more than is used.
+type byteReader struct{ io.Reader }
+
+func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(1, len(p))]) }

@@ -22,6 +22,12 @@ type Tally struct {
 	Learnt []match.Limited
 	// Repeated counts the misses that have the cause of an earlier one.
 	Repeated int
+	// Unrecorded describes each connection that skipped the proxy and could not be recorded.
+	Unrecorded []string
+	// Local lists the local addresses that were reached unrecorded, other than the run's own.
+	Local []string
+	// Guarded says that the program ran under the guard.
+	Guarded bool
 	// FirstMiss is nil if there was none.
 	FirstMiss *player.Miss
 }
@@ -44,9 +50,10 @@ const (
 	Learnt          Verdict = iota // there were misses, and rules were found that mend some
 	Missed                         // a request had no recording
 	Interrupted                    // retake was asked to stop
-	NoRequests                     // a replayed program made none, so it may have gone round the proxy
+	NoRequests                     // a replayed program made none
 	FaultNotReached                // the program ended before a request that was to fail
 	Failed                         // the program's exit code is not 0
+	Unrecorded                     // a connection skipped the proxy, and could not be recorded
 	Withheld                       // a request was not sent, for want of a real credential
 	Served                         // it only listened, and cannot know how its clients fared
 	Passed
@@ -61,12 +68,14 @@ func (s *Session) verdict(p Program, code int, interrupted bool) Verdict {
 		return Missed
 	case interrupted:
 		return Interrupted
-	case tally.Requests == 0 && s.take == nil && len(p.Command) > 0 && !p.AllowEmpty:
+	case !tally.SawTraffic() && s.take == nil && len(p.Command) > 0 && !p.AllowEmpty:
 		return NoRequests
 	case s.UnreachedFault() > 0:
 		return FaultNotReached
 	case code != 0:
 		return Failed
+	case len(tally.Unrecorded) > 0:
+		return Unrecorded
 	case tally.Withheld > 0:
 		return Withheld
 	case len(p.Command) == 0:
@@ -84,3 +93,6 @@ func (s *Session) UnreachedFault() int {
 	}
 	return 0
 }
+
+// SawTraffic reports whether any request reached retake, other than telemetry.
+func (t Tally) SawTraffic() bool { return t.Requests+t.Passed+t.Blocked+t.Stubbed > 0 }

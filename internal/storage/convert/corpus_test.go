@@ -68,8 +68,9 @@ func replaying(t *testing.T, dir string) http.RoundTripper {
 	t.Helper()
 	s, err := session.Open(session.Options{Replay: dir})
 	testkit.Check(t, err)
-	variables, stop, err := s.Transport(session.Replay, "").Serve(nil, "", "")
+	launcher, err := s.Transport(session.Replay, "").Serve(nil, "", "")
 	testkit.Check(t, err)
+	variables, stop := launcher.Variables, launcher.Close
 	address, err := url.Parse(variables["HTTPS_PROXY"])
 	testkit.Check(t, err)
 	pem, err := os.ReadFile(variables["NODE_EXTRA_CA_CERTS"])

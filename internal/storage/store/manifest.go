@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -30,6 +31,9 @@ type Manifest struct {
 	Version int `json:"version"`
 	// Routes holds the URL that each routed variable stood for.
 	Routes map[string]string `json:"routes,omitempty"`
+	// Direct holds the local address at which a client reached a route's server without
+	// its variable, so that replay can serve that client too.
+	Direct map[string]string `json:"direct,omitempty"`
 	// Variables names the credentials that the program used.
 	Variables []string `json:"variables,omitempty"`
 	// Quoted names the credentials whose values only stood in its traffic.
@@ -154,6 +158,7 @@ func (t *Take) saveManifest(final bool) error {
 func (t *Take) merge(first, second Manifest) Manifest {
 	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	merged := Manifest{Version: manifestVersion, Routes: map[string]string{}, Variables: union(first.Variables, second.Variables), Region: cmp.Or(first.Region, second.Region)}
+	merged.Direct = environ.Env(first.Direct).With(second.Direct) // a server that has moved is where it was last seen
 	merged.Quoted = slices.DeleteFunc(union(first.Quoted, second.Quoted), func(name string) bool { return slices.Contains(merged.Variables, name) })
 	for _, routes := range []map[string]string{second.Routes, first.Routes} {
 		for name, address := range routes {
@@ -209,4 +214,11 @@ func RootOf(path string) string {
 		return parent
 	}
 	return dir
+}
+
+// RememberDirect adds to the folder's manifest that a route's server was reached at an address.
+func (t *Take) RememberDirect(variable, address string) {
+	t.manifestMu.Lock()
+	defer t.manifestMu.Unlock()
+	t.manifest.Direct = environ.Env(t.manifest.Direct).With(environ.Env{variable: address})
 }

@@ -1,13 +1,13 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"hash/maphash"
 	"io/fs"
 	"iter"
 	"maps"
+	"net/url"
 	"os"
 	"path"
 	"runtime"
@@ -18,6 +18,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/parallel"
 	"github.com/retake/retake/internal/leaf/similar"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 )
 
@@ -253,15 +254,28 @@ func (f *Folder) HasEndpoint(scope, address string) bool {
 	return len(l.unlabelled) > 0 || slices.ContainsFunc(l.files, func(file string) bool { return strings.Contains("/"+file, start) })
 }
 
-// HasHost reports whether any scope holds a request to a host, with its port.
+// HasHost reports whether any scope holds a request to a host. With no port, any counts.
 func (f *Folder) HasHost(host string) bool {
+	want := &url.URL{Host: host}
+	isForHost := func(e exchange.Exchange) bool {
+		u, err := url.Parse(e.Request.URL)
+		return err == nil && strings.EqualFold(u.Hostname(), want.Hostname()) &&
+			(want.Port() == "" || want.Port() == cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	}
+	// A file's name starts with its host, so one file is read for each such start.
+	const kept = 16 // bytes of a long name's start
+	start, tried := endpointSlug("://"+want.Hostname()), map[string]bool{}
 	for _, dir := range append(slices.Collect(maps.Keys(f.listing("").dirs)), "") {
 		for _, file := range f.listing(dir).files {
-			if _, content := parseName(file); content != "" {
-				if strings.HasPrefix(path.Base(file), endpointSlug("://"+host)+"-") {
-					return true
+			if name := path.Base(file); len(name) > contentDigits {
+				family, content := parseName(file)
+				endpoint, _, _ := strings.Cut(name, "-"+cmp.Or(family, content))
+				if content != "" && (tried[endpoint] || !strings.HasPrefix(name, start[:min(len(start), kept)])) {
+					continue
 				}
-			} else if text, _ := os.ReadFile(f.Path(file)); bytes.Contains(text, []byte("//"+host)) { // what cannot be read holds none
+				tried[endpoint] = true
+			}
+			if exchanges, _ := ReadFile(f.Path(file)); slices.ContainsFunc(exchanges, isForHost) { // what cannot be read holds none
 				return true
 			}
 		}
