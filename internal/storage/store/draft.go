@@ -32,8 +32,9 @@ type draft struct {
 	// generation is the scrubber's, for the item that was cleaned earliest.
 	generation int64
 
-	saves   pacer
-	pending bool // a save has been put off
+	saveCount int
+	saves     pacer
+	pending   bool // a save has been put off
 }
 
 // An outcome is what judging a take needs to know of an exchange.
@@ -127,6 +128,7 @@ func (d *draft) insert(round string, it item, generation int64) (replacedRound b
 func (d *draft) save(files *staging.Area, name string) error {
 	defer d.saves.spent(time.Now())
 	d.pending = false
+	d.saveCount++
 	var saved *os.File
 	if slices.ContainsFunc(d.items, func(it item) bool { return it.text == nil }) {
 		var err error

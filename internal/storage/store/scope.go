@@ -125,7 +125,7 @@ func (t *Take) tidy(s *scopeTake) error {
 // repeated very often are put off for a moment and done together.
 func (t *Take) saveSoon(s *scopeTake, d *draft) error {
 	const often, mostPending = 16, 8 << 20
-	if len(d.items) <= often || d.saves.due() || d.unsavedSize() > mostPending {
+	if d.saveCount < often || d.saves.due() || d.unsavedSize() > mostPending {
 		return t.save(s, d)
 	}
 	if d.pending {

@@ -3,9 +3,12 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -25,6 +28,10 @@ type Take struct {
 	// Command is a digest of the command line that is being recorded. Empty stands for
 	// whatever recorded the folder before. Set it before anything is added.
 	Command string
+
+	// working bounds the bytes being cleaned and encoded at once, since each takes several
+	// times its size while that lasts.
+	working *semaphore.Weighted
 
 	// gate is held for reading while a draft is saved, and for writing while all
 	// drafts are worked on.
@@ -46,11 +53,14 @@ type Take struct {
 	manifestSaved string // manifest, as JSON, when it was last saved
 }
 
+const mostWorking = 2500 << 10
+
 // NewTake starts a take. It touches the disk only once it has something to save.
 func (f *Folder) NewTake() *Take {
 	return &Take{
 		folder: f, view: f.Sub(""), files: staging.New(f.root), scopes: map[string]*scopeTake{}, documents: map[string]*document{},
-		swept: f.policy.Scrubber().Generation(), manifest: Manifest{Routes: map[string]string{}},
+		working: semaphore.NewWeighted(mostWorking),
+		swept:   f.policy.Scrubber().Generation(), manifest: Manifest{Routes: map[string]string{}},
 	}
 }
 
@@ -117,6 +127,9 @@ func (t *Take) err() error {
 }
 
 func (t *Take) add(scope exchange.Scope, request *match.Captured, sent exchange.Exchange) error {
+	size := int64(min(mostWorking, len(request.Sent.Body)+len(sent.Response.Body)))
+	_ = t.working.Acquire(context.Background(), size) // only its context can fail it
+	defer t.working.Release(size)
 	t.gate.RLock()
 	defer t.gate.RUnlock()
 	if t.ended {
