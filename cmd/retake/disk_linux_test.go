@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/testkit"
 )
 
@@ -48,6 +49,9 @@ func (s *service) wantRefusal(t *testing.T, dir, cause string) {
 		t.Errorf("the exit code is %d", code)
 	}
 	testkit.Holds(t, r.stderr.String(), "was not saved in "+dir, cause)
+	if changes, _, err := staging.Accept(dir, true); err == nil {
+		t.Errorf("accept published %v", changes)
+	}
 	if takes := s.replayed(t, dir); takes != all("old") {
 		t.Errorf("the folder replays as %q", takes)
 	}

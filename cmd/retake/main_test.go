@@ -12,14 +12,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/testkit"
 )
 
@@ -55,7 +56,7 @@ func newService(t *testing.T) *service {
 	return s
 }
 
-// A recording is `retake record --listen`, which publishes when interrupted.
+// A recording is `retake record`, whose client is the test.
 type recording struct {
 	*exec.Cmd
 	t      *testing.T
@@ -65,17 +66,19 @@ type recording struct {
 	stdin  io.Closer // the wrapped program passes when this is closed
 }
 
+// record wraps a program that only waits.
 func (s *service) record(t *testing.T, dir, take string) *recording {
 	t.Helper()
-	if runtime.GOOS == "windows" {
-		t.Skip("needs a POSIX shell")
-	}
+	return s.start(t, dir, take, "--", "/bin/sh", "-c", `echo "export API_URL=$API_URL"; read -r _; true`)
+}
+
+func (s *service) start(t *testing.T, dir, take string, args ...string) *recording {
+	t.Helper()
 	s.take.Store(take)
 	self, err := os.Executable()
 	testkit.Check(t, err)
 	r := &recording{t: t, client: &http.Transport{}}
-	r.Cmd = exec.CommandContext(t.Context(), self, "record", "--cassettes", dir, "--route", "API_URL="+s.URL,
-		"--", "/bin/sh", "-c", `echo "export API_URL=$API_URL"; read -r _; true`)
+	r.Cmd = exec.CommandContext(t.Context(), self, append([]string{"record", "--cassettes", dir, "--route", "API_URL=" + s.URL}, args...)...)
 	r.stdin, err = r.StdinPipe()
 	testkit.Check(t, err)
 	r.Env, r.Stderr = []string{"RUN_AS_RETAKE=1", "TMPDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, &r.stderr
@@ -182,6 +185,24 @@ func TestAKillWhileRecordingAgainLeavesTheOldTake(t *testing.T) {
 		if takes := s.replayed(t, dir); takes != all("old") {
 			t.Fatalf("moment %d: the folder replays as %q", moment, takes)
 		}
+	}
+}
+
+func TestListeningNeverReplacesATake(t *testing.T) {
+	s, dir := newService(t), t.TempDir()
+	s.record(t, dir, "old").finish()
+	r := s.start(t, dir, "new", "--listen", "127.0.0.1:0")
+	r.ask(requests)
+	testkit.Check(t, r.Process.Signal(syscall.SIGTERM))
+	_ = r.Wait() // what it said and left behind is checked
+	testkit.Holds(t, r.stderr.String(), "kept aside")
+	if takes := s.replayed(t, dir); takes != all("old") {
+		t.Errorf("the folder replays as %q", takes)
+	}
+	_, _, err := staging.Accept(dir, false)
+	testkit.Check(t, err)
+	if takes := s.replayed(t, dir); takes != all("new") {
+		t.Errorf("once accepted, the folder replays as %q", takes)
 	}
 }
 

@@ -73,9 +73,7 @@ func InFolder(path string) bool {
 func (t *Take) Remember(routes map[string]string, variables ...string) {
 	t.manifestMu.Lock()
 	defer t.manifestMu.Unlock()
-	for name, address := range routes {
-		t.manifest.Routes[name] = address
-	}
+	maps.Copy(t.manifest.Routes, routes)
 	for _, name := range variables {
 		if !slices.Contains(t.manifest.Variables, name) {
 			t.manifest.Variables = append(t.manifest.Variables, name)

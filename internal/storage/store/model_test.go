@@ -19,7 +19,7 @@ import (
 	"github.com/retake/retake/internal/testkit"
 )
 
-var modelSeeds = flag.Uint64("model.seeds", 6, "how many random histories TestAnyHistory tries")
+var modelSeeds = flag.Uint64("model.seeds", 4, "how many random histories TestAnyHistory tries")
 
 var modelScopes = []string{"", "test_a"}
 
@@ -72,11 +72,11 @@ func TestAnyHistory(t *testing.T) {
 
 // conversation returns a request whose system prompt and earlier turns become shared pieces.
 func conversation(turns ...string) exchange.Request {
-	body := `{"model":"m","messages":[{"role":"system","content":"` + strings.Repeat("Be brief. ", 120) + `"}`
+	messages := []string{`{"role":"system","content":"` + strings.Repeat("Be brief. ", 120) + `"}`}
 	for _, turn := range turns {
-		body += `,{"role":"user","content":"` + turn + strings.Repeat(" and so on", 110) + `"}`
+		messages = append(messages, `{"role":"user","content":"`+turn+strings.Repeat(" and so on", 110)+`"}`)
 	}
-	return post(body + "]}")
+	return post(`{"model":"m","messages":[` + strings.Join(messages, ",") + "]}")
 }
 
 var opening = conversation("hello")

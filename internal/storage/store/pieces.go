@@ -89,7 +89,8 @@ func (s *splitter) value(name string, v gjson.Result, depth int) string {
 	return `"` + s.share(text) + `"`
 }
 
-// container writes an object or an array. Near the top, each member has a line.
+// container writes an object or an array. Only the members of the request's own lists,
+// such as its messages and tools, have a line each, which keeps a commit short.
 func (s *splitter) container(v gjson.Result, depth int, isHistory bool) string {
 	var members []string
 	size := 0
@@ -114,11 +115,10 @@ func (s *splitter) container(v gjson.Result, depth int, isHistory bool) string {
 		return true
 	})
 	open, closing := v.Raw[:1], v.Raw[len(v.Raw)-1:]
-	if depth > 1 || len(members) == 0 {
+	if depth != 1 || len(members) == 0 {
 		return open + strings.Join(members, ", ") + closing
 	}
-	margin := "\n" + strings.Repeat("  ", depth)
-	return open + margin + "  " + strings.Join(members, ","+margin+"  ") + margin + closing
+	return open + "\n  " + strings.Join(members, ",\n  ") + "\n" + closing
 }
 
 // A pieceCache reads pieces, and keeps some. Its zero value is ready to use.
