@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,51 @@ import (
 	"gopkg.in/dnaeon/go-vcr.v4/pkg/cassette"
 	vcr4 "gopkg.in/dnaeon/go-vcr.v4/pkg/recorder"
 )
+
+// goVCRPlayers opens a cassette with each version of go-vcr.
+var goVCRPlayers = map[string]func(name string) (http.RoundTripper, error){
+	"v2": func(name string) (http.RoundTripper, error) { return vcr2.NewAsMode(name, vcr2.ModeReplaying, nil) },
+	// The default matcher of v4 compares every header, and retake stores few.
+	"v4": func(name string) (http.RoundTripper, error) {
+		return vcr4.New(name, vcr4.WithMode(vcr4.ModeReplayOnly), vcr4.WithMatcher(func(r *http.Request, recorded cassette.Request) bool {
+			return r.Method == recorded.Method && r.URL.String() == recorded.URL
+		}))
+	},
+}
+
+func TestGoVCRLoadsSharedRequestsAndTheExport(t *testing.T) {
+	t.Parallel()
+	const address = "https://api.shop.test/v1/chat/completions"
+	question := `{"messages":[{"role":"system","content":"` + strings.Repeat("Be brief. ", 100) + `"},{"role":"user","content":"hi"}]}`
+	u := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }))
+	p := newProject(t)
+	p.record(u, tool(t, "curl"), "-sS", "--json", question, address)
+	u.Close()
+	p.retake(0, nil, "export", "--go-vcr", "export.yaml")
+
+	export := filepath.Join(p.dir, "export")
+	whole, err := cassette.Load(export)
+	if err != nil || whole.Interactions[0].Request.Body != question {
+		t.Fatalf("the export holds %+v, with error %v", whole, err)
+	}
+	files, _ := filepath.Glob(filepath.Join(p.dir, "cassettes", "*.yaml"))
+	for version, open := range goVCRPlayers {
+		for _, name := range []string{export, strings.TrimSuffix(files[0], ".yaml")} {
+			player, err := open(name)
+			if err != nil {
+				t.Fatalf("%s: %v", version, err)
+			}
+			res, err := (&http.Client{Transport: player}).Post(address, "application/json", strings.NewReader(question))
+			if err != nil {
+				t.Fatalf("%s: %v", version, err)
+			}
+			body, err := io.ReadAll(res.Body)
+			if err := errors.Join(err, res.Body.Close()); err != nil || string(body) != "hello" {
+				t.Errorf("%s plays %q from %s, with error %v", version, body, name, err)
+			}
+		}
+	}
+}
 
 func TestGoVCRReplaysCassettes(t *testing.T) {
 	t.Parallel()
@@ -33,16 +79,7 @@ func TestGoVCRReplaysCassettes(t *testing.T) {
 	p.record(u, tool(t, "curl"), "-sS", "https://api.shop.test/{text,stream,crlf,binary}")
 	u.Close()
 
-	players := map[string]func(name string) (http.RoundTripper, error){
-		"v2": func(name string) (http.RoundTripper, error) { return vcr2.NewAsMode(name, vcr2.ModeReplaying, nil) },
-		// The default matcher of v4 compares every header, and retake stores few.
-		"v4": func(name string) (http.RoundTripper, error) {
-			return vcr4.New(name, vcr4.WithMode(vcr4.ModeReplayOnly), vcr4.WithMatcher(func(r *http.Request, recorded cassette.Request) bool {
-				return r.Method == recorded.Method && r.URL.String() == recorded.URL
-			}))
-		},
-	}
-	for version, open := range players {
+	for version, open := range goVCRPlayers {
 		for name, want := range replies {
 			t.Run(version+"/"+name, func(t *testing.T) {
 				files, _ := filepath.Glob(filepath.Join(p.dir, "cassettes", "*-"+name+"-*.yaml"))
