@@ -171,6 +171,9 @@ func (s *Session) openRecord() error {
 	recorded, _ := os.Stat(s.opts.Record) // a folder that is absent is the same as no other
 	replayed, _ := os.Stat(s.opts.Replay)
 	s.inPlace = os.SameFile(recorded, replayed)
+	if s.inPlace {
+		s.take.ReadThrough(s.from)
+	}
 	s.take.Remember(s.manifest.Routes, s.manifest.Variables...)
 	return err
 }

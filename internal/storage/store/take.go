@@ -67,6 +67,10 @@ func (f *Folder) NewTake() *Take {
 // Folder returns the folder that the take records into.
 func (t *Take) Folder() *Folder { return t.folder }
 
+// ReadThrough has the take read its folder through same, which the run replays from, so that
+// nothing is listed or parsed twice. Call it before anything is added.
+func (t *Take) ReadThrough(same *Folder) { t.view = same }
+
 // SetBatch makes the take one of a batch, which `retake accept` and `retake undo` treat as
 // one take. The id must be fit for a file name. Call it before anything is added.
 func (t *Take) SetBatch(id string) { t.files.Batch = id }
