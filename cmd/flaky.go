@@ -20,6 +20,7 @@ type flakyOptions struct {
 	runOptions
 	runs int
 	step string
+	live []string
 }
 
 func (a *app) flakyCommand() *cobra.Command {
@@ -31,8 +32,9 @@ func (a *app) flakyCommand() *cobra.Command {
 distinct answers and latency. Each take is kept in DIR/1, DIR/2 and so on, and
 replays alone.
 
-Only model calls repeat: http and invoke steps run once, and are replayed in the
-later takes. It takes the flags of ` + "`retake run`" + `, and exits 0 whatever it finds.`,
+Only model calls repeat. Any other request is sent once, and replayed in the later
+takes. There a new GET is sent, and a new write makes the take inconclusive, unless
+--live allows it. It takes the flags of ` + "`retake run`" + `, and exits 0 whatever it finds.`,
 		Example: `  retake flaky lead.retake.yaml --input @lead.json --runs 10 --agents live --record takes
   retake flaky lead.retake.yaml --input @lead.json --step draft --fixtures fixtures --agents live --record takes`,
 		Args: oneWorkflow,
@@ -40,6 +42,7 @@ later takes. It takes the flags of ` + "`retake run`" + `, and exits 0 whatever 
 	}
 	c.Flags().IntVar(&o.runs, "runs", 10, "the `number` of takes")
 	c.Flags().StringVar(&o.step, "step", "", "repeat only the step with this `id`, replay what it needs, and stop after it")
+	c.Flags().StringArrayVar(&o.live, "live", nil, "let later takes send new requests to this `host`, or new input to this tool")
 	o.register(c, &a.json)
 	c.MarkFlagsMutuallyExclusive("step", "until")
 	return c
@@ -66,7 +69,7 @@ func (a *app) flaky(c *cobra.Command, workflow string, o *flakyOptions) error {
 	if err != nil {
 		return err
 	}
-	plan, err := flaky.NewPlan(w, opts, o.runs, o.step)
+	plan, err := flaky.NewPlan(w, opts, o.runs, o.step, o.live)
 	if err != nil {
 		return err
 	}
@@ -80,10 +83,13 @@ func (a *app) flaky(c *cobra.Command, workflow string, o *flakyOptions) error {
 	takes, ledgers, stopped := plan.Run(ctx, policy, flaky.Watcher{
 		Event: func(take int, e ledger.Event) { a.progress("take %d of %d: %s %s", take, o.runs, e.Step, e.Type) },
 		Done: func(take int, failure *ledger.Error) {
-			if failure != nil {
-				a.say(plain.Bad, "take %d of %d: failed at %s", take, o.runs, cmp.Or(failure.StepID, "its outputs"))
-			} else {
+			switch {
+			case failure == nil:
 				a.say(plain.Faint, "take %d of %d: completed", take, o.runs)
+			case failure.Code == ledger.NotRepeated:
+				a.say(plain.Warning, "take %d of %d: inconclusive at %s: %s", take, o.runs, failure.StepID, failure.Message)
+			default:
+				a.say(plain.Bad, "take %d of %d: failed at %s", take, o.runs, cmp.Or(failure.StepID, "its outputs"))
 			}
 		},
 	})
@@ -116,7 +122,7 @@ func (a *app) flaky(c *cobra.Command, workflow string, o *flakyOptions) error {
 
 // replayLine returns the command that replays a take with the same input and answers.
 func replayLine(flags *pflag.FlagSet, workflow, folder, until string) string {
-	recording := []string{"runs", "step", "until", "agents", "platform", "record", "fixtures", "redo", "allow-stale", "fast-retries", "ledger-out", "json"}
+	recording := []string{"runs", "step", "live", "until", "agents", "platform", "record", "fixtures", "redo", "allow-stale", "fast-retries", "ledger-out", "json"}
 	words := []string{"retake", "run", workflow}
 	flags.Visit(func(f *pflag.Flag) {
 		switch list, repeats := f.Value.(pflag.SliceValue); {
@@ -141,7 +147,10 @@ func (a *app) printFlakyReport(report flakyReport, sample int) {
 		return
 	}
 	a.printLines(report.Lines())
-	if report.Replay == "" {
+	if report.Replay == "" && len(report.Inconclusive) > 0 {
+		a.print(plain.Warning, "\nNo step failed as far as the takes went. To let them finish, pass --live as shown above.")
+		return
+	} else if report.Replay == "" {
 		a.print(plain.Good, "\nNo step failed, or gave two answers to one input. A rarer flake needs more --runs.")
 		return
 	}

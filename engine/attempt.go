@@ -112,6 +112,10 @@ func (s *step) attempt(ctx context.Context, w *work, how attempt.Method) attempt
 		return attempt.Result{Failure: failure}
 	}
 	result := s.task.instance.attempts.Run(ctx, &w.Work, how, s.Attempt)
+	if result.Faked {
+		s.Source = ledger.Fake
+		s.note("fake", "its HTTP was refused offline, so its output is made up from its schema")
+	}
 	if result.Fixture == nil {
 		return result
 	}
@@ -120,6 +124,7 @@ func (s *step) attempt(ctx context.Context, w *work, how attempt.Method) attempt
 	}
 	if result.Fixture.Fake {
 		s.Source = ledger.Fake
+		s.note("fake", "its fixture was made up, and is no real reply")
 	}
 	if result.Failure == nil {
 		result.Output, result.Failure = s.outputOf(result, w)
@@ -153,7 +158,7 @@ func isUnsetVariable(c jsondiff.Change) bool {
 // checkSecrets refuses to send what stands in for a secret in a fixture or a ledger.
 func (a *try) checkSecrets(sent any) error {
 	r := a.task.instance.run
-	if a.transport.Source == session.Live && (r.Fixtures != "" || r.FromRun != nil) && bytes.Contains(jsonval.Compact(sent), []byte(scrub.Marker)) {
+	if a.transport.Source.IsLive() && (r.Fixtures != "" || r.FromRun != nil) && bytes.Contains(jsonval.Compact(sent), []byte(scrub.Marker)) {
 		return attempt.SecretUnknown()
 	}
 	return nil

@@ -45,10 +45,10 @@ type Options struct {
 	// Fixtures is the folder to replay. In a live run that also records, only what
 	// is missing or stale there is called, and Record gets a complete take.
 	Fixtures string
-	// Redo names steps that such a run calls even so. RedoModels does that for every
-	// model step, and replays the other steps even if they are stale.
-	Redo       []string
-	RedoModels bool
+	// Redo names steps that such a run calls even so.
+	Redo []string
+	// Repeat has such a run call its models again, and repeat no other effect.
+	Repeat *Repeat
 	// Rerun names steps that replay their cassettes instead of their fixtures, so
 	// that parsing and tools run for real.
 	Rerun []string
@@ -193,3 +193,15 @@ type Recorded struct {
 // ParseTime reads a time as workflows and scenarios write one, for [Options.Now]:
 // in the ways of ISO 8601, and in UTC if it has no zone.
 func ParseTime(text string) (time.Time, error) { return spec.ParseTime(text) }
+
+// A Repeat says that a run does again what the take in its fixtures has done, for new
+// replies from its models. Any other request is replayed if that take made it. A new one is
+// sent if it is a GET or a HEAD, and else ends the run with [ledger.NotRepeated].
+type Repeat struct {
+	// Step names the only step whose model calls are repeated. If empty, all are.
+	Step string
+	// Tried holds the tasks that an earlier take has run. Any other runs live.
+	Tried []string
+	// Live holds the tools and the URL patterns that may be given new input.
+	Live []string
+}

@@ -26,8 +26,12 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 	if err := cmp.Or(wordsErr, inputErr, envErr, dirErr); err != nil {
 		return nil, err
 	}
+	code := attempt.Work{Reach: attempt.ToCode}
+	if verb.Schema != nil {
+		code.Fake = s.fakeFromSchema
+	}
 	if f, ok := stepid.Lookup(r.Funcs, s.id); ok {
-		return &work{Work: attempt.Work{Reach: attempt.ToCode}, do: func(ctx context.Context, a *try) (any, error) { return a.runFunc(ctx, f, input) }}, nil
+		return &work{Work: code, do: func(ctx context.Context, a *try) (any, error) { return a.runFunc(ctx, f, input) }}, nil
 	}
 	base := s.task.instance.workflow.dir()
 	if s.task.IsJob() {
@@ -41,7 +45,7 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 		p.stdin = []byte(jsonval.Text(input))
 	}
 	r.session.Scrubber().LearnEnviron(environ.Env(env).List())
-	return &work{Work: attempt.Work{Reach: attempt.ToCode}, do: func(ctx context.Context, a *try) (any, error) { return a.runProgram(ctx, p) }}, nil
+	return &work{Work: code, do: func(ctx context.Context, a *try) (any, error) { return a.runProgram(ctx, p) }}, nil
 }
 
 // wordsOf returns a command's words. Each value is one word, whatever it holds.

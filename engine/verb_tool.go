@@ -31,7 +31,7 @@ func (s *step) invokeWork(scope expr.Scope) (*work, error) {
 		return nil, err
 	}
 	return &work{
-		Work: attempt.Work{Reach: attempt.ToPlatform, Input: map[string]any{"tool": name, "args": args}, Fake: s.fakeFromSchema},
+		Work: attempt.Work{Reach: attempt.ToPlatform, Tool: name, Input: map[string]any{"tool": name, "args": args}, Fake: s.fakeFromSchema},
 		do: func(ctx context.Context, a *try) (any, error) {
 			if err := a.checkSecrets(args); err != nil {
 				return nil, err

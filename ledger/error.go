@@ -43,6 +43,8 @@ const (
 	NoFake           Code = "NO_OFFLINE_OUTPUT"
 	EffectInDoubt    Code = "EFFECT_IN_DOUBT"
 	WorkspaceMissing Code = "WORKSPACE_REQUIRED"
+	// NotRepeated ends a take of a flaky run that would have had a new effect.
+	NotRepeated Code = "NOT_REPEATED"
 	// ParentTimeout ends the steps of a child workflow. Its parent fails with Timeout.
 	ParentTimeout Code = "PARENT_TIMEOUT"
 	Interrupted   Code = "CANCELLED"
@@ -90,7 +92,7 @@ var classes = map[Class][]Code{
 		SchemaMismatch, ModelError, HTTPError, NetworkError, Timeout, CommandFailed, ExpressionError, InputInvalid,
 		LimitExceeded, ApprovalDenied, SignalTimeout,
 	},
-	Stopped:      {NoFake, EffectInDoubt, WorkspaceMissing, ParentTimeout},
+	Stopped:      {NoFake, EffectInDoubt, WorkspaceMissing, NotRepeated, ParentTimeout},
 	Usage:        {ApprovalUnanswered, SignalUnanswered, ResumeUnanswered, EnvMissing, StepOutputInvalid, BadOption, BadInput, FaultNotReached, SecretUnknown},
 	Recording:    {FixtureMissing, FixtureStale, FixtureDamaged, CassetteMissing},
 	Interruption: {Interrupted},

@@ -29,6 +29,7 @@ type Plan struct {
 	opts     engine.Options
 	runs     int
 	step     string
+	repeat   engine.Repeat
 }
 
 // A Watcher is told how the takes are going. Their numbers count from 1.
@@ -44,9 +45,9 @@ func (p *Plan) Folder(take int) string { return filepath.Join(p.opts.Record, str
 func (p *Plan) Until() string { return p.opts.Until }
 
 // NewPlan checks the options before anything is called or written. If step is not
-// empty, only that one is repeated.
-func NewPlan(w *engine.Workflow, opts engine.Options, runs int, step string) (*Plan, error) {
-	p := &Plan{w, opts, runs, step}
+// empty, only that one is repeated. live names the tools and hosts that may be given new input.
+func NewPlan(w *engine.Workflow, opts engine.Options, runs int, step string, live []string) (*Plan, error) {
+	p := &Plan{w, opts, runs, step, engine.Repeat{Step: step, Live: live}}
 	switch {
 	case !opts.LiveAgents || opts.Record == "":
 		return nil, errors.New("flaky calls real models and keeps each take; add --agents live --record DIR")
@@ -69,12 +70,14 @@ func NewPlan(w *engine.Workflow, opts engine.Options, runs int, step string) (*P
 			if s.CallsOut() {
 				ids = append(ids, s.ID)
 			}
+			if s.ID == stepid.Task(p.step) && (s.Verb == "http" || s.Verb == "invoke") { // it has nothing else to repeat
+				opts.Redo = append(opts.Redo, p.step)
+			}
 		}
 		if !slices.Contains(ids, stepid.Task(p.step)) {
 			return nil, fmt.Errorf("--step %s names no step that calls out; %s", p.step, plain.Suggest(p.step, ids))
 		}
 		opts.Until = stepid.Root(p.step)
-		opts.Redo = append(opts.Redo, p.step)
 	}
 	// An open question would otherwise end a take after its calls have been paid for.
 	answered := slices.Concat(slices.Collect(maps.Keys(opts.Approve)), slices.Collect(maps.Keys(opts.Deny)), slices.Collect(maps.Keys(opts.StepOutputs)), opts.Expire)
@@ -84,7 +87,7 @@ func NewPlan(w *engine.Workflow, opts engine.Options, runs int, step string) (*P
 			return nil, fmt.Errorf("flaky does not prompt; answer the approval for every take with --approve %s or --deny %[1]s", s.ID)
 		}
 	}
-	opts.RedoModels = p.step == ""
+	opts.Repeat = &p.repeat
 	later := opts
 	later.Fixtures = p.Folder(1)
 	p.opts = opts
@@ -121,17 +124,24 @@ func (p *Plan) Cost() string {
 // that finished.
 func (p *Plan) Run(ctx context.Context, policy *match.Policy, watch Watcher) (takes []*inspect.Recording, ledgers []*ledger.Ledger, err error) {
 	w, opts := p.workflow, p.opts
+	if entries, _ := os.ReadDir(opts.Fixtures); len(entries) > 0 { // with none, no step has been tried
+		given, err := inspect.Open(opts.Fixtures, policy)
+		if err != nil {
+			return nil, nil, err
+		}
+		p.noteTried(given)
+	}
 	furthest := -1
 	for n := 1; n <= p.runs; n++ {
 		this := opts
 		this.Record = p.Folder(n)
 		if this.Fixtures == "" {
-			this.Redo, this.RedoModels = nil, false // with nothing to replay, all is live
+			this.Redo, this.Repeat = nil, nil // with nothing to replay, all is live
 		}
 		this.OnEvent = func(e ledger.Event) { watch.Event(n, e) }
 		result, err := w.Run(ctx, this)
 		failure, _ := errors.AsType[*ledger.Error](err)
-		if err != nil && (result == nil || failure == nil || failure.Code.Class() != ledger.StepFailure || failure.Status == http.StatusUnauthorized) {
+		if err != nil && (result == nil || !endsOnlyItsTake(failure)) {
 			return takes, ledgers, fmt.Errorf("take %d of %d: %w; %s kept in %s", n, p.runs, err, plain.Count(len(takes), "finished take"), opts.Record)
 		}
 		recording, err := inspect.FromLedger(result.Ledger, this.Record, policy)
@@ -140,24 +150,24 @@ func (p *Plan) Run(ctx context.Context, policy *match.Policy, watch Watcher) (ta
 		}
 		takes, ledgers = append(takes, recording), append(ledgers, result.Ledger)
 		watch.Done(n, failure)
-		// Later takes replay the one that got furthest, so that no platform is called twice.
-		if reached := recording.Reached(); reached > furthest {
+		p.noteTried(recording)
+		// Later takes replay the one that got furthest, which has the most of the platforms' replies.
+		if reached := recording.Reached(); reached > furthest && (failure == nil || failure.Code != ledger.NotRepeated) {
 			furthest, opts.Fixtures = reached, this.Record
-			if p.step == "" {
-				opts.Redo = slices.Concat(p.opts.Redo, p.modelCallers(recording))
-			}
 		}
 	}
 	return takes, ledgers, nil
 }
 
-// modelCallers returns the code steps that can run live again with no effect but their cost.
-func (p *Plan) modelCallers(r *inspect.Recording) []string {
-	only, mixed := r.ModelCallers()
-	for _, id := range mixed {
-		if !slices.Contains(p.opts.Redo, id) && !slices.Contains(p.opts.Redo, stepid.Task(id)) {
-			p.opts.Log.Warn().Msgf("%s calls a model and other services too, so later takes replay all its calls; to repeat them all, pass --redo %s", id, plain.Command(id))
+// endsOnlyItsTake reports whether the next take may fare better.
+func endsOnlyItsTake(failure *ledger.Error) bool {
+	return failure != nil && (failure.Code == ledger.NotRepeated || failure.Code.Class() == ledger.StepFailure && failure.Status != http.StatusUnauthorized)
+}
+
+func (p *Plan) noteTried(r *inspect.Recording) {
+	for _, s := range r.Steps {
+		if task := stepid.Task(s.ID); len(s.Attempts) > 0 && !slices.Contains(p.repeat.Tried, task) {
+			p.repeat.Tried = append(p.repeat.Tried, task)
 		}
 	}
-	return only
 }

@@ -136,21 +136,6 @@ func countCalls(exchanges []*Exchange) (calls, others int) {
 	return calls, len(exchanges) - calls
 }
 
-// ModelCallers returns the code steps whose traffic went to models: those that
-// called nothing else, and those that did.
-func (r *Recording) ModelCallers() (only, mixed []string) {
-	for _, s := range r.Steps {
-		switch calls, others := countCalls(s.exchanges()); {
-		case s.last().Input != nil || calls == 0:
-		case others > 0:
-			mixed = append(mixed, s.ID)
-		default:
-			only = append(only, s.ID)
-		}
-	}
-	return only, mixed
-}
-
 // Reached counts the steps that made an attempt.
 func (r *Recording) Reached() (n int) {
 	for _, s := range r.Steps {

@@ -14,6 +14,8 @@ type Ranking struct {
 	Takes int `json:"takes"`
 	// Failed lists the takes that did not complete. Takes count from 1.
 	Failed []int `json:"failed"`
+	// Inconclusive lists those that were stopped before a new effect. They are not in Failed.
+	Inconclusive []int `json:"inconclusive,omitempty"`
 	// Steps holds the most suspect first, and the blameless last.
 	Steps []*Suspect `json:"steps"`
 }
@@ -68,7 +70,7 @@ func samplesOf(take int, r *Recording) (samples []sample) {
 	noise, outer := newNoiseFilter(), r.gatherers()
 	answers := newTrail(r.Graph, func(a, b digest) digest { return sha256.Sum256(append(a[:], b[:]...)) })
 	for _, step := range r.Steps {
-		if outer[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled {
+		if outer[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled || isNotRepeated(step.last().Error) {
 			continue
 		}
 		s := sample{Step: step, take: take, input: noise.input(step.last().Input).digest()}
@@ -85,6 +87,8 @@ func samplesOf(take int, r *Recording) (samples []sample) {
 	return samples
 }
 
+func isNotRepeated(e *ledger.Error) bool { return e != nil && e.Code == ledger.NotRepeated }
+
 type ranker struct {
 	takes    []*Recording
 	byTake   [][]sample
@@ -99,7 +103,9 @@ func Rank(takes []*Recording) *Ranking {
 	ranking := &Ranking{Takes: len(takes)}
 	r := &ranker{takes: takes, byStep: map[string][]sample{}, suspects: map[string]*Suspect{}}
 	for i, take := range takes {
-		if take.Status != ledger.Completed {
+		if isNotRepeated(take.Error) {
+			ranking.Inconclusive = append(ranking.Inconclusive, i+1)
+		} else if take.Status != ledger.Completed {
 			ranking.Failed = append(ranking.Failed, i+1)
 		}
 		r.byTake = append(r.byTake, samplesOf(i+1, take))

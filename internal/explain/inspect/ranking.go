@@ -39,7 +39,9 @@ func (r *Ranking) Samples() (bad, good int) {
 // Lines returns the ranking for a terminal.
 func (r *Ranking) Lines() []Line {
 	var s sheet
-	s.add(plain.Strong, 0, plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed), " completed"), when(r.Failed != nil, "%d failed (%s)", len(r.Failed), takeList(r.Failed)))
+	s.add(plain.Strong, 0, plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed)-len(r.Inconclusive), " completed"),
+		when(r.Failed != nil, "%d failed (%s)", len(r.Failed), takeList(r.Failed)),
+		when(r.Inconclusive != nil, "%d inconclusive (%s)", len(r.Inconclusive), takeList(r.Inconclusive)))
 	var steady, following []string
 	for i, step := range r.Steps {
 		switch {

@@ -25,10 +25,10 @@ import (
 type Mode struct {
 	// LiveAgents calls real models and platforms, and LivePlatform only the platforms.
 	LiveAgents, LivePlatform bool
-	// Redo names steps that are called although they are recorded. RedoModels does that
-	// for every model step, and replays the other steps even if they are stale.
-	Redo       []string
-	RedoModels bool
+	// Redo names steps that are called although they are recorded.
+	Redo []string
+	// Repeat is nil unless the run repeats earlier takes.
+	Repeat *Repeat
 	// Rerun names steps that replay their cassettes instead of their fixtures.
 	Rerun []string
 	// AllowStale replays a fixture whose input has changed.
@@ -41,6 +41,8 @@ type Mode struct {
 type Work struct {
 	Step  string
 	Reach Reach
+	// Tool names the tool that the work is one call of, if it is.
+	Tool string
 	// Attempts is how many the step may make.
 	Attempts int
 	// Do does the work for real, with its HTTP through transport, which is nil for work
@@ -49,7 +51,8 @@ type Work struct {
 
 	// Input is what a fixture of the work holds. It is nil for work that has no fixtures.
 	Input map[string]any
-	// Fake makes up an output.
+	// Fake makes up an output. For code, which always runs, that is done only if its HTTP
+	// is refused offline, and Fake may be nil.
 	Fake func() (any, error)
 	// Tolerates reports whether a difference from a fixture's input does not count.
 	Tolerates func(jsondiff.Change) bool
@@ -64,6 +67,8 @@ type Result struct {
 	// Fixture is the one that was replayed, if any. Stale lists how its input differs.
 	Fixture *fixtures.Fixture
 	Stale   []jsondiff.Change
+	// Faked says that code ran, and that its output had to be made up.
+	Faked bool
 }
 
 // maxBusy is how many commands and live calls a run has going at once.
@@ -107,6 +112,8 @@ func (r *Runner) Run(ctx context.Context, w *Work, how Method, number int) Resul
 		return r.fake(w)
 	case how == replayed:
 		return r.replay(w)
+	case how == withheld:
+		return notRepeated(w.Tool)
 	}
 	return r.call(ctx, w, how)
 }
@@ -149,7 +156,7 @@ func (r *Runner) fake(w *Work) Result {
 	if err != nil {
 		return Result{Failure: ledger.Errorf(ledger.NoFake,
 			"%s cannot be faked: %v; give it an output with --step-output %[1]s=JSON, replay it with --fixtures, or call it with %[3]s",
-			w.Step, err, map[Reach]string{ToPlatform: "--platform live", ToModel: "--agents live", ToMock: "another model"}[w.Reach])}
+			w.Step, err, map[Reach]string{ToPlatform: "--platform live", ToModel: "--agents live", ToMock: "another model", ToCode: "--agents live"}[w.Reach])}
 	}
 	if r.take != nil && w.Reach != ToMock {
 		id, f := r.nextID(w.Step, 1), r.newFixture(w, Result{Output: output})
@@ -174,9 +181,12 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 			return notSaved(id, err)
 		}
 	}
-	source := map[Method]session.Source{fromCassettes: session.Replay, toppedUp: session.ReplayOrLive, live: session.Live}[how]
+	source := map[Method]session.Source{fromCassettes: session.Replay, toppedUp: session.ReplayOrLive, repeated: session.ReplayOrLive, live: session.Live}[how]
 	transport := r.session.Transport(source, id.Scope())
 	transport.Fixed = true
+	if how == repeated {
+		transport.Repeat = r.mode.Repeat.forTransport(w)
+	}
 
 	began := time.Now()
 	result.Output, result.Failure = w.Do(ctx, transport)
@@ -184,6 +194,11 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 		result.Ms = time.Since(began).Milliseconds()
 	}
 	if err := transport.Err(); err != nil && ctx.Err() == nil { // whatever the step made of it
+		if errors.Is(err, session.ErrOffline) && w.Fake != nil {
+			result = r.fake(w)
+			result.Faked = true
+			return result
+		}
 		return Result{Failure: refused(w.Step, err), Ms: result.Ms}
 	}
 	if r.take != nil && w.Input != nil && Recordable(result.Failure) {
@@ -208,6 +223,8 @@ func refused(step string, err error) *ledger.Error {
 	switch {
 	case errors.Is(err, session.ErrStandIn):
 		return SecretUnknown()
+	case errors.Is(err, session.ErrNotRepeated):
+		return ledger.Errorf(ledger.NotRepeated, "%v", err)
 	case errors.Is(err, session.ErrUnrecorded):
 		return ledger.Errorf(ledger.NotSaved, "%v", err)
 	case errors.Is(err, session.ErrOffline):

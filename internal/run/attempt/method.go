@@ -28,10 +28,12 @@ const (
 	fromCassettes               // for real, against its cassettes
 	toppedUp                    // for real, against its cassettes and then the network
 	live                        // for real
+	repeated                    // for real, sending only what is safe to send again
+	withheld                    // not at all: it fails, since it is not safe to do again
 )
 
 // IsLive reports whether the work may reach the network.
-func (m Method) IsLive() bool { return m == live || m == toppedUp }
+func (m Method) IsLive() bool { return m == live || m == toppedUp || m == repeated }
 
 // Source returns what a ledger says of work that was done this way.
 func (m Method) Source(w *Work) ledger.Source {
@@ -63,8 +65,10 @@ func (r *Runner) Choose(w *Work) Method {
 		return fromCassettes
 	case !mayCall:
 		return replayed
-	case r.from == nil || r.take == nil || stepid.Listed(r.mode.Redo, w.Step) || r.mode.RedoModels && w.Reach == ToModel:
+	case r.from == nil || r.take == nil || stepid.Listed(r.mode.Redo, w.Step):
 		return live
+	case r.mode.Repeat != nil:
+		return r.chooseRepeat(w)
 	case w.Reach == ToCode:
 		return toppedUp
 	case r.isRecorded(w):
@@ -80,12 +84,12 @@ func (r *Runner) isRecorded(w *Work) bool {
 	for n := 1; ; n, id.Attempt = n+1, id.Attempt+1 {
 		f, err := r.from.Read(id)
 		switch {
-		case err != nil || f.Fake || !r.allowsStale() && r.isStale(f, w):
+		case err != nil || f.Fake || !r.mode.AllowStale && r.isStale(f, w):
 			return false
 		case f.Error == nil:
 			return true
 		case n == w.Attempts:
-			return r.mode.RedoModels || !fixtures.Transient(f.Error)
+			return r.mode.Repeat != nil || !fixtures.Transient(f.Error)
 		}
 	}
 }

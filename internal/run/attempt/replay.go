@@ -18,7 +18,7 @@ func (r *Runner) replay(w *Work) Result {
 		return Result{Failure: failure}
 	}
 	stale, matched := r.compare(f, w)
-	if len(stale) > 0 && !r.allowsStale() {
+	if len(stale) > 0 && !r.mode.AllowStale {
 		return Result{Failure: ledger.Errorf(ledger.FixtureStale, "%s: step %q attempt %d was recorded with another input (%s)\n%s",
 			ledger.FixtureStale, w.Step, id.Attempt, r.from.Path(id), jsondiff.Report(stale))}
 	}
@@ -51,8 +51,6 @@ func (r *Runner) copyToTake(id fixtures.ID, f fixtures.Fixture, w *Work, fresh b
 	}
 	return err
 }
-
-func (r *Runner) allowsStale() bool { return r.mode.AllowStale || r.mode.RedoModels }
 
 func (r *Runner) isStale(f *fixtures.Fixture, w *Work) bool {
 	changes, _ := r.compare(f, w)

@@ -118,7 +118,7 @@ var ErrUnrecorded = errors.New("was not recorded")
 // Unreadable lets a connection through while the run is live, and fails the run if it records.
 // Otherwise the connection is a miss.
 func (g gate) Unreadable(o proxy.Origin, why string) (passes bool) {
-	s, isLive := g.session, g.Source == Live || g.Source == ReplayOrLive
+	s, isLive := g.session, g.Source.IsLive()
 	_, isBlocked := matchHost(o.Host, s.hosts.refused())
 	switch {
 	case isBlocked:

@@ -143,7 +143,7 @@ func (l *Launcher) serve(conn *guard.Conn) {
 		d.Origin.Address = conn.Address
 	}
 	// Only a live run has another way to serve a client that will not trust the CA.
-	if t.Source == Live || t.Source == ReplayOrLive {
+	if t.Source.IsLive() {
 		d.Context = conn.Context
 	}
 	if d.Route != nil && s.take != nil && conn.Address.Addr().IsLoopback() {

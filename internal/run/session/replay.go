@@ -18,6 +18,8 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 	s := t.session
 	hit, err := s.lookUp(c)
 	switch fault, faulted := s.opts.Faults[c.number]; {
+	case t.Repeat != nil:
+		return t.repeat(c, hit)
 	case t.Source == ReplayOrLive:
 		return t.topUp(c, hit)
 	case err != nil:

@@ -83,7 +83,7 @@ func (t *Transport) telemetry(req *http.Request) (*http.Response, error) {
 	}
 	s.count(func(n *Tally) { n.Telemetry++ })
 	canGoLive := !scrub.StandsIn(req) && req.URL.Host != ""
-	if (t.Source == Live || t.Source == ReplayOrLive) && canGoLive {
+	if t.Source.IsLive() && canGoLive {
 		return t.forward(req)
 	}
 	t.log(req, "telemetry")

@@ -11,7 +11,6 @@ import (
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
-	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
@@ -36,9 +35,9 @@ func (t *Transport) topUp(c *call, hit *player.Hit) (*http.Response, error) {
 		return t.record(c)
 	}
 	// A failure that says nothing about the request is worth another try, if that can do no harm.
-	isModel, isRead := provider.Generates(c.req.URL.Path), c.req.Method == http.MethodGet || c.req.Method == http.MethodHead
+	isModel := s.asksAModel(c)
 	isRefusal := hit.Response.Status == http.StatusUnauthorized || hit.Response.Status == http.StatusForbidden
-	if hit.OnlyFailures && (isModel || isRead && !isRefusal) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
+	if hit.OnlyFailures && (isModel || isRead(c.req) && !isRefusal) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
 		return t.record(c)
 	}
 	if !isModel {

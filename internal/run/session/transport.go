@@ -29,6 +29,9 @@ const (
 	ReplayOrLive
 )
 
+// IsLive reports whether a request may reach the network.
+func (s Source) IsLive() bool { return s == Live || s == ReplayOrLive }
+
 var (
 	// ErrOffline marks the error of an [Offline] transport that was asked for something.
 	ErrOffline = errors.New("the run is offline")
@@ -45,6 +48,8 @@ type Transport struct {
 	// Scope is the scope of requests that name none, or of all if Fixed is set.
 	Scope exchange.Scope
 	Fixed bool
+	// Repeat is nil unless an earlier take has done the same work.
+	Repeat *Repeat
 
 	session *Session
 	proxied bool // its replies go to the proxy, and not straight to a Go client
@@ -57,7 +62,7 @@ func (s *Session) Transport(source Source, scope string) *Transport {
 }
 
 // Err returns the first request that the transport could not answer: a
-// [*player.Miss], [ErrOffline] or [ErrStandIn]. The client may have hidden it.
+// [*player.Miss], [ErrOffline], [ErrNotRepeated] or [ErrStandIn]. The client may have hidden it.
 func (t *Transport) Err() error {
 	if err := t.err.Load(); err != nil {
 		return *err
@@ -74,7 +79,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	case missed:
 		miss.Process = proxy.OriginOf(req.Context()).Process
 		t.reportMiss(miss)
-	case errors.Is(err, ErrOffline):
+	case errors.Is(err, ErrOffline), errors.Is(err, ErrNotRepeated):
 	case errors.Is(err, ErrStandIn):
 		t.session.count(func(n *Tally) { n.Withheld++ })
 		t.session.Warn("%v", err)

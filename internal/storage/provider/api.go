@@ -62,6 +62,11 @@ func (f format) serves(path string) bool {
 	return slices.ContainsFunc(f.endpoints, func(end string) bool { return strings.HasSuffix(path, end) })
 }
 
+// Serves reports whether a URL path is that of any model API, embeddings among them.
+func Serves(path string) bool {
+	return slices.ContainsFunc(formats, func(f format) bool { return f.serves(path) })
+}
+
 // Generates reports whether a URL path is one where a model writes a reply.
 func Generates(path string) bool {
 	return slices.ContainsFunc(formats, func(f format) bool { return f.api != Embeddings && f.serves(path) })
