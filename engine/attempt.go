@@ -42,6 +42,7 @@ type try struct {
 func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.Error) {
 	t, r := s.task, s.task.instance.run
 	w.Step, w.Attempts, w.Tolerates = s.id, t.Attempts(), isUnsetVariable
+	w.IsLast = t.IsLastAttempt
 	w.Do = func(ctx context.Context, transport *session.Transport) (any, *ledger.Error) {
 		return (&try{s, transport}).perform(ctx, w)
 	}
@@ -63,7 +64,7 @@ func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.
 		if w.Input != nil || t.Retry != nil {
 			s.Attempts = append(s.Attempts, ledger.Attempt{Ms: result.Ms, Error: failure})
 		}
-		if failure == nil || failure.Code.Class() != ledger.StepFailure || s.Attempt == t.Attempts() {
+		if failure == nil || t.IsLastAttempt(s.Attempt, failure) {
 			break
 		}
 		backoff := t.Retry.Backoff(s.Attempt)

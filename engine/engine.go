@@ -103,7 +103,8 @@ type Options struct {
 	JobWall   time.Duration
 	// Artefacts is the folder behind `retake step artefact`.
 	Artefacts string
-	// Funcs stand in for the commands of exec steps, by step.
+	// Funcs holds the functions of func steps, by step. One may also stand in for the
+	// command of an exec step.
 	Funcs map[string]Func
 
 	// Transport makes the live calls. Nil means the network.
@@ -124,7 +125,7 @@ type Step struct {
 	Attempt   int
 	// Now is the step's virtual time.
 	Now time.Time
-	// Input is the value of the task's stdin.
+	// Input is the value of the task's input or, for exec, its stdin.
 	Input any
 	// Client's calls are recorded, replayed or refused, like those of a command.
 	Client *http.Client

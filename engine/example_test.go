@@ -25,7 +25,7 @@ workflow: greet
 vars: { id: { type: integer, required: true } }
 tasks:
   - id: load
-    exec: { command: [load-company], stdin: "${{ vars.id }}", schema: { type: object } }
+    func: { input: "${{ vars.id }}", schema: { type: object } }
   - id: draft
     infer: { model: openai/gpt-4o-mini, prompt: "Greet ${{ tasks.load.output.name }}" }
 outputs:

@@ -19,6 +19,8 @@ type StepInfo struct {
 	// ID is the task's id, after those of the tasks that call its workflow.
 	ID   string
 	Verb string
+	// Signal is the name of the signal that the task waits for, if any.
+	Signal string
 	// Conditional says that the task has a `when`.
 	Conditional bool
 	// Unloaded says that the task calls a workflow that cannot be found or loaded.
@@ -39,7 +41,11 @@ func (w *Workflow) Steps() []StepInfo { return w.steps("", nil) }
 func (w *Workflow) steps(prefix string, callers []*Workflow) (steps []StepInfo) {
 	callers = append(slices.Clip(callers), w)
 	for _, t := range w.spec.Tasks {
-		steps = append(steps, StepInfo{prefix + t.ID.Text, t.Verb, t.When != nil, false, w.path, t.ID.Text, t})
+		step := StepInfo{ID: prefix + t.ID.Text, Verb: t.Verb, Conditional: t.When != nil, Path: w.path, Task: t.ID.Text, task: t}
+		if t.Signal != nil {
+			step.Signal = t.Signal.Name.Text
+		}
+		steps = append(steps, step)
 		if t.Workflow != nil {
 			child, err := w.child(t)
 			steps[len(steps)-1].Unloaded = err != nil
@@ -102,7 +108,8 @@ func (w *Workflow) FakeInput(given map[string]any) (map[string]any, error) {
 	input := map[string]any{}
 	maps.Copy(input, given)
 	for _, name := range names(w.spec.Vars) {
-		if v := w.spec.Vars[name]; v.Required && input[name] == nil {
+		_, isGiven := given[name]
+		if v := w.spec.Vars[name]; v.Required && !isGiven {
 			var err error
 			if input[name], err = w.fake(v.Schema); err != nil {
 				return nil, fmt.Errorf("var %q: %w", name, err)

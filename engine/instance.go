@@ -48,6 +48,8 @@ type task struct {
 	done    chan struct{} // closed once the fields below are final
 	result  *ledger.Step
 	journal journal
+	// upstream is the worst failure among the tasks that it needs, and those before them.
+	upstream *ledger.Error
 }
 
 func (r *run) newInstance(w *Workflow, caller *step, vars map[string]any, start time.Time, resumable bool) *instance {
@@ -197,10 +199,13 @@ func (b bindings) variable(name string) (any, bool) {
 }
 
 func (b bindings) task(id string) (any, bool) {
-	if t := b.instance.byID[id]; t != b.self {
-		return t.result.Value(), true
+	t, result := b.instance.byID[id], b.turn
+	if t != b.self {
+		result = t.result
 	}
-	return b.turn.Value(), true
+	value := result.Value()
+	value["status"] = t.Dialect.Status(result)
+	return value, true
 }
 
 // variable returns the value of env.NAME. In a replay, a credential that the
@@ -236,7 +241,7 @@ func (in *instance) checkNeeds() error {
 		}
 		// A live run that also replays learns only at each step whether it must call.
 		calls := in.live() && (in.Fixtures == "" || in.Record == "")
-		if t.When != nil || supplied || t.seeded || t.HTTP != nil && !calls {
+		if t.When != nil || t.RunsOnlyAfterFailure() || supplied || t.seeded || t.HTTP != nil && !calls {
 			continue
 		}
 		check(expr.Templates(t.Verbs))
@@ -246,6 +251,7 @@ func (in *instance) checkNeeds() error {
 			}
 		}
 	}
+	in.checkFuncs(&c)
 	if !in.partial() {
 		check(expr.Templates(in.workflow.spec.Outputs))
 	}

@@ -150,9 +150,16 @@ func (s *step) supply(output any) *ledger.Step {
 	return s.finish(asOutput(s.task.Task, output), nil)
 }
 
-// asOutput gives bare text the shape that an agent's output has.
+// asOutput gives an agent's text the shape that its output has: {text} or, in a nika
+// file, the text alone.
 func asOutput(t *spec.Task, output any) any {
-	if text, ok := output.(string); ok && t.Agent != nil && t.Agent.Schema == nil {
+	if t.Agent == nil || t.Agent.Schema != nil {
+		return output
+	}
+	if wrapper, _ := output.(map[string]any); t.Dialect == spec.Nika && wrapper["text"] != nil {
+		return wrapper["text"]
+	}
+	if text, ok := output.(string); ok && t.Dialect == spec.Retake {
 		return map[string]any{"text": text}
 	}
 	return output

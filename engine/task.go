@@ -20,11 +20,12 @@ const defaultParallel = 8
 // run waits for what the task needs, and then runs it: once, for each item, or in
 // a loop.
 func (t *task) run(ctx context.Context) *ledger.Step {
-	now, blocked := t.instance.start, false
+	now := t.instance.start
 	for _, id := range t.Needs {
 		needed := t.instance.byID[id]
 		<-needed.done
-		now, blocked = later(now, needed.result.Ended), blocked || stopped(needed.result)
+		now = later(now, needed.result.Ended)
+		t.upstream = worse(t.upstream, needed.stoppedBy())
 	}
 	s := &step{task: t, id: t.id, owner: t.owner, journal: &t.journal, clock: now, bindings: bindings{instance: t.instance, now: now}}
 	s.Hash = t.hash
@@ -34,8 +35,10 @@ func (t *task) run(ctx context.Context) *ledger.Step {
 	switch {
 	case t.seeded && !t.refreshed:
 		return s.seed()
-	case blocked:
+	case t.upstream != nil && (!t.RunsAfterFailure() || t.upstream.Code.Class() != ledger.StepFailure):
 		return s.skip(ledger.Upstream)
+	case t.upstream == nil && t.RunsOnlyAfterFailure():
+		return s.skip(ledger.When)
 	case t.ForEach == nil && t.Loop == nil:
 		return s.run(ctx)
 	}
@@ -48,6 +51,18 @@ func (t *task) run(ctx context.Context) *ledger.Step {
 		return s.forEach(ctx)
 	}
 	return s.loop(ctx)
+}
+
+// stoppedBy returns the failure that kept a finished task from its result: its own,
+// or one upstream. It is nil if there is none.
+func (t *task) stoppedBy() *ledger.Error {
+	switch {
+	case t.result.Reason == ledger.Upstream:
+		return t.upstream
+	case stopped(t.result):
+		return t.result.Error
+	}
+	return nil
 }
 
 // part returns the step for one item or turn of s.
@@ -69,6 +84,8 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 		return s.settle(nil, expressionFailure(err))
 	case !isList:
 		return s.settle(nil, ledger.Errorf(ledger.ExpressionError, "for_each needs a list, and got %s; for one that may be null, add ?? []", jsonval.Kind(v)))
+	case len(items) == 0 && t.Dialect == spec.Nika:
+		return s.skip(ledger.When)
 	case len(items) > MaxItems:
 		return s.settle(nil, ledger.Errorf(ledger.LimitExceeded, "for_each has %d items, and the limit is %d; work in batches", len(items), MaxItems))
 	}

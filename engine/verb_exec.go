@@ -33,6 +33,9 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 	if f, ok := stepid.Lookup(r.Funcs, s.id); ok {
 		return &work{Work: code, do: func(ctx context.Context, a *try) (any, error) { return a.runFunc(ctx, f, input) }}, nil
 	}
+	if s.task.IsFunc() {
+		return nil, funcMissing(s.id)
+	}
 	base := s.task.instance.workflow.dir()
 	if s.task.IsJob() {
 		base = r.Workspace

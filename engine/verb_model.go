@@ -9,6 +9,7 @@ import (
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/fake"
 	"github.com/retake/retake/engine/internal/model"
+	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
@@ -58,6 +59,9 @@ func (s *step) modelWork(scope expr.Scope) (*work, error) {
 	w.Fake = func() (any, error) {
 		if call.Schema != nil {
 			return workflow.fake(call.Schema)
+		}
+		if t.Dialect == spec.Nika { // as nika's goldens have it
+			return "mock(echo) · " + prompt, nil
 		}
 		return asOutput(t.Task, fake.Text(s.id, prompt)), nil
 	}

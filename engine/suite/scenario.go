@@ -13,6 +13,7 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
@@ -39,7 +40,7 @@ type Scenario struct {
 
 // written is a scenario as it stands in a file. Its keys are the flags of a run.
 type written struct {
-	Description string            `yaml:"description"`
+	Description string            `yaml:"description,nullable"`
 	Input       *yamldoc.Node     `yaml:"input"`
 	StepOutput  map[string]any    `yaml:"step_output"`
 	Approve     answers           `yaml:"approve"`
@@ -204,7 +205,19 @@ func (e *expectation) check(d *yamldoc.Decoder, w *engine.Workflow) {
 				d.Errorf(assertion.Pos, "%q is nothing that an assertion can read; %s", ref.Root, plain.Suggest(ref.Root, roots))
 			}
 		}
+		for _, err := range assertion.CheckComparisons(assertedDomain) {
+			d.Errorf(assertion.Pos, "%v", err)
+		}
 	}
+}
+
+// assertedDomain returns what a chain in an assertion can be.
+func assertedDomain(ref *expr.Ref) expr.Domain {
+	field, _ := ref.Name(1)
+	if ref.Root == "status" || ref.Root == "tasks" && field == "status" {
+		return spec.Retake.Statuses()
+	}
+	return expr.Domain{}
 }
 
 // beside resolves a path in the scenario's file.

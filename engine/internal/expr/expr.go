@@ -1,8 +1,9 @@
 // Package expr evaluates the ${{ }} expressions of a workflow.
 //
 // The language is expr-lang's, made strict and deterministic: reading a field
-// that is not there is an error unless ?. or ?? says it may be absent, and
-// nothing reads the real clock or depends on the order of a map.
+// that is not there is an error unless ?. or ?? says it may be absent, so is
+// comparing values of two types, and nothing reads the real clock or depends on
+// the order of a map.
 package expr
 
 import (
@@ -133,9 +134,10 @@ func member(v, key any) (any, bool) {
 
 // A program is one compiled expression.
 type program struct {
-	source string
-	code   *vm.Program
-	refs   []*Ref
+	source      string
+	code        *vm.Program
+	refs        []*Ref
+	comparisons []comparison
 	// isChain says that the value comes straight from the scope, and so is JSON.
 	isChain bool
 }

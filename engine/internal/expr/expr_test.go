@@ -42,11 +42,14 @@ func TestValues(t *testing.T) {
 		`${{ size(x.list) + x.name.size() }}`:  `7`,
 		`${{ x.name.contains("/") && x.name.startsWith("a") && !x.name.endsWith("a") }}`: `true`,
 		`${{ map(x.list, .n).contains(2) }}`:                                             `true`,
-		`${{ x.list[-1].n }}`:                                                            `2`,
-		`${{ split(x.name, "/")[1] }}`:                                                   `"b c"`,
-		`${{ keys({b: 1, c: 2, a: 3}) }}`:                                                `["a","b","c"]`,
-		`${{ let n = x.list[0]; n.n + 1 }}`:                                              `2`,
-		`${{ date("2027-01-01") + duration("36h") }}`:                                    `"2027-01-02T12:00:00Z"`,
+		`${{ [x.score == 90.0, x.score != null, x.none == 0, x.big == 1] }}`:             `[true,true,false,false]`,
+		`${{ [90 in 1..99, 1 in ["a", 2], 1 not in [], "name" in x, null in [1]] }}`:     `[true,false,true,true,false]`,
+		`${{ {a: split("b", ",")} == {a: ["b"]} }}`:                                      `true`,
+		`${{ x.list[-1].n }}`:                         `2`,
+		`${{ split(x.name, "/")[1] }}`:                `"b c"`,
+		`${{ keys({b: 1, c: 2, a: 3}) }}`:             `["a","b","c"]`,
+		`${{ let n = x.list[0]; n.n + 1 }}`:           `2`,
+		`${{ date("2027-01-01") + duration("36h") }}`: `"2027-01-02T12:00:00Z"`,
 	} {
 		if got, err := eval(source); err != nil || got != want {
 			t.Errorf("%s gave %s, %v; want %s", source, got, err, want)
@@ -56,18 +59,23 @@ func TestValues(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for source, want := range map[string]string{
-		`${{ x.scroe != 90 }}`:           `x has no field "scroe" (did you mean "score"?)`,
-		`${{ x.none.a }}`:                `x.none is null, so it has no field "a"`,
-		`${{ x.list[2] }}`:               `x.list has 2 items, and no [2]`,
-		`${{ x.absent?.a }}`:             `x has no field "absent"`,
-		`${{ map(x.list, .m) }}`:         `has no field "m"`,
-		`${{ x.list[x.absent] ?? 1 }}`:   `x has no field "absent"`,
-		`${{ x.name > 1 }}`:              `invalid operation`,
-		`${{ 1 / 0 }}`:                   `not JSON`,
-		`${{ now() }}`:                   `real clock`,
-		`${{ lenn(x) }}`:                 `did you mean "len"?`,
-		`${{ x.score`:                    `never closed`,
-		`${{ map(1..10000, 1..10000) }}`: `memory budget exceeded`,
+		`${{ x.scroe != 90 }}`:                      `x has no field "scroe" (did you mean "score"?)`,
+		`${{ x.none.a }}`:                           `x.none is null, so it has no field "a"`,
+		`${{ x.list[2] }}`:                          `x.list has 2 items, and no [2]`,
+		`${{ x.absent?.a }}`:                        `x has no field "absent"`,
+		`${{ map(x.list, .m) }}`:                    `has no field "m"`,
+		`${{ x.list[x.absent] ?? 1 }}`:              `x has no field "absent"`,
+		`${{ x.name > 1 }}`:                         `invalid operation`,
+		`${{ x.score == "90" }}`:                    `90 (number) cannot be compared with "90" (string)`,
+		`${{ "true" != true }}`:                     `cannot be compared`,
+		`${{ x.score not in ["90", null] }}`:        `cannot be compared`,
+		`${{ map(x.list, .n).contains("2") }}`:      `cannot be compared`,
+		`${{ date("2027-01-01") == "2027-01-01" }}`: `(date) cannot be compared`,
+		`${{ 1 / 0 }}`:                              `not JSON`,
+		`${{ now() }}`:                              `real clock`,
+		`${{ lenn(x) }}`:                            `did you mean "len"?`,
+		`${{ x.score`:                               `never closed`,
+		`${{ map(1..10000, 1..10000) }}`:            `memory budget exceeded`,
 	} {
 		if _, err := eval(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave the error %v; want one with %s", source, err, want)

@@ -20,19 +20,22 @@ type rewriter struct {
 	program  *program
 	chains   map[ast.Node]*Ref // by the call that stands for each
 	callees  map[ast.Node]bool
+	negated  map[ast.Node]bool // the operands of not
 	locals   map[string]bool
 	branches bool
 	err      error
 }
 
 func (p *program) rewrite(root *ast.Node) error {
-	r := &rewriter{program: p, chains: map[ast.Node]*Ref{}, callees: map[ast.Node]bool{}, locals: map[string]bool{}}
+	r := &rewriter{program: p, chains: map[ast.Node]*Ref{}, callees: map[ast.Node]bool{}, negated: map[ast.Node]bool{}, locals: map[string]bool{}}
 	ast.Find(*root, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CallNode:
 			r.callees[n.Callee] = true
 		case *ast.VariableDeclaratorNode:
 			r.locals[n.Name] = true
+		case *ast.UnaryNode:
+			r.negated[n.Node] = true
 		case *ast.ConditionalNode:
 			r.branches = true
 		case *ast.BinaryNode:
@@ -65,9 +68,7 @@ func (r *rewriter) Visit(node *ast.Node) {
 	case *ast.ChainNode:
 		*node = n.Node
 	case *ast.BinaryNode:
-		if n.Operator == "??" {
-			r.allowAbsent(n.Left)
-		}
+		*node = r.operator(n)
 	case *ast.CallNode:
 		*node = r.function(n)
 	case *ast.BuiltinNode:
@@ -77,6 +78,24 @@ func (r *rewriter) Visit(node *ast.Node) {
 			r.err = errors.New("now() would read the real clock; write now, with no brackets, for the run's")
 		}
 	}
+}
+
+// operator rewrites the operators whose meaning differs from expr-lang's.
+func (r *rewriter) operator(n *ast.BinaryNode) ast.Node {
+	switch n.Operator {
+	case "??":
+		r.allowAbsent(n.Left)
+	case "==":
+		r.noteComparison(n.Left, n.Right, r.negated[n])
+		return call(equal, n.Left, n.Right)
+	case "!=":
+		r.noteComparison(n.Left, n.Right, !r.negated[n])
+		return &ast.UnaryNode{Operator: "!", Node: call(equal, n.Left, n.Right)}
+	case "in":
+		r.noteMembership(n.Left, n.Right, r.negated[n])
+		return call(isIn, n.Left, n.Right)
+	}
+	return n
 }
 
 func (r *rewriter) chain(root string, start ast.Node) *ast.CallNode {
@@ -134,6 +153,7 @@ func (r *rewriter) function(n *ast.CallNode) ast.Node {
 		r.allowAbsent(args[0])
 		return call(func(v any) bool { return v != nil }, args[0])
 	case name == "contains" && len(args) == 2:
+		r.noteMembership(args[1], args[0], r.negated[n])
 		return call(contains, args...)
 	case (name == "startsWith" || name == "endsWith") && len(args) == 2:
 		return &ast.BinaryNode{Operator: name, Left: args[0], Right: args[1]}
@@ -165,8 +185,7 @@ func contains(whole, part any) (bool, error) {
 	if !ok {
 		return false, fmt.Errorf("contains looks for text in text or an item in a list, not for %s in %s", jsonval.Kind(part), jsonval.Kind(v))
 	}
-	want := string(jsonval.Compact(part))
-	return slices.ContainsFunc(list, func(item any) bool { return string(jsonval.Compact(item)) == want }), nil
+	return isIn(part, list)
 }
 
 // inKeyOrder returns a deterministic stand-in for a built-in that walks a map.

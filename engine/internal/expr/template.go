@@ -106,6 +106,17 @@ func (t *Template) IsWhole() bool {
 	return len(t.programs) == 1 && t.texts[0] == "" && strings.TrimRight(t.texts[1], "\n") == ""
 }
 
+// Chain returns the chain that the template is, or nil if it is anything more.
+func (t *Template) Chain() *Ref {
+	if !t.IsWhole() || !t.programs[0].isChain || len(t.programs[0].refs) != 1 {
+		return nil
+	}
+	if ref := t.programs[0].refs[0]; len(ref.Keys) == ref.length {
+		return ref
+	}
+	return nil
+}
+
 // Eval returns the template's text or, if it is one whole expression, that value.
 func (t *Template) Eval(scope Scope) (any, error) {
 	if t.IsWhole() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/retake/retake/engine/internal/model"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/yamldoc"
+	"github.com/retake/retake/ledger"
 )
 
 // A checker finds the mistakes that decoding cannot, and completes the workflow.
@@ -48,6 +50,7 @@ func (c *checker) index() {
 	w.byID = make(map[string]*Task, len(w.Tasks))
 	folded := map[string]*Task{}
 	for _, t := range w.Tasks {
+		t.Dialect = w.Dialect
 		id := t.ID.Text
 		switch first := folded[strings.ToLower(id)]; {
 		case t.ID.Line == 0: // its absence has been reported
@@ -94,8 +97,29 @@ func (c *checker) checkPolicy(t *Task) {
 		if r.BackoffMs < 0 {
 			c.Errorf(r.Pos, "backoff_ms must not be negative")
 		}
+		c.checkCodes(r)
 	}
 	c.oneOf(t.Tier, "job", "worker")
+	c.oneOf(t.RunOn, "success", "failure", "always")
+}
+
+func (c *checker) checkCodes(r *Retry) {
+	if r.OnCodes != nil && len(r.OnCodes) == 0 {
+		c.Errorf(r.Pos, "on_codes is empty, so nothing would be retried; list a code, or remove it")
+	}
+	var codes []string
+	for _, code := range ledger.StepFailure.Codes() {
+		codes = append(codes, string(code))
+	}
+	for i, code := range r.OnCodes {
+		status, _ := strconv.Atoi(code.Text) // what is no number is no status
+		switch {
+		case code.Text == nikaCommandFailed:
+			r.OnCodes[i].Text = string(ledger.CommandFailed)
+		case !slices.Contains(codes, code.Text) && (status < 400 || status > 599):
+			c.Errorf(code.Pos, "%q is neither a code that can be retried nor an HTTP status from 400 to 599; %s", code.Text, plain.Suggest(code.Text, codes))
+		}
+	}
 }
 
 func (c *checker) checkVerb(t *Task) {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/yamldoc"
@@ -20,6 +18,9 @@ func (c *checker) link(t *Task) {
 	}
 	for _, template := range expr.Templates(t) {
 		c.checkRefs(template, t)
+	}
+	if t.RunsOnlyAfterFailure() && len(t.Needs) == 0 {
+		c.Errorf(t.RunOn.Pos, "the task waits for no other, so it would never run; name in depends_on those whose failure it follows")
 	}
 	// These are evaluated before there is an item, or before with is complete.
 	early := expr.Templates(t.ForEach)
@@ -84,9 +85,14 @@ func (c *checker) checkRefs(template *expr.Template, t *Task) {
 				} else {
 					t.Reads = append(t.Reads, name)
 				}
-				c.checkFields(at, ref, shape{fields: map[string]shape{"output": c.shapeOf(needed), "status": {scalar: "text"}, "error": {}}})
 			}
 		}
+		if _, err := c.shapeAt(ref, t); err != nil {
+			c.Errorf(at, "%v", err)
+		}
+	}
+	for _, err := range template.CheckComparisons(func(ref *expr.Ref) expr.Domain { return c.domainOf(ref, t) }) {
+		c.Errorf(at, "%v", err)
 	}
 }
 
@@ -95,97 +101,7 @@ func (c *checker) checkVar(at yamldoc.Pos, ref *expr.Ref, t *Task) {
 	if t != nil && !slices.Contains(t.ReadsVars, name) {
 		t.ReadsVars = append(t.ReadsVars, name)
 	}
-	switch v := c.workflow.Vars[name]; {
-	case named && v == nil:
+	if named && c.workflow.Vars[name] == nil {
 		c.Errorf(at, "there is no var %q under vars; %s", name, plain.Suggest(name, slices.Sorted(maps.Keys(c.workflow.Vars))))
-	case named && v.Schema != nil:
-		c.checkFields(at, ref, shape{schema: v.Schema.Compiled})
-	}
-}
-
-// A shape is what is known of a value before the run. The zero shape may be anything.
-type shape struct {
-	scalar string           // what it is, if it has no members
-	fields map[string]shape // all that it can have
-	item   *shape           // of a list
-	schema *jsonschema.Schema
-}
-
-func (c *checker) shapeOf(t *Task) (s shape) {
-	text := shape{scalar: "text"}
-	switch declared := t.Schema(c.tools); {
-	case t.OnError != nil && t.OnError.Recover != nil:
-	case declared != nil:
-		s.schema = declared.Compiled
-	case t.Infer != nil || t.Exec != nil:
-		s.scalar = "text (give the task a schema for JSON)"
-	case t.Agent != nil:
-		s.fields = map[string]shape{"text": text}
-	case t.Approval != nil:
-		s.fields = map[string]shape{"approved": {scalar: "a boolean"}, "decision": text, "note": text, "payload": {}}
-	case t.Sleep != nil:
-		s.scalar = "null"
-	}
-	if t.ForEach != nil {
-		return shape{item: &s}
-	}
-	return s
-}
-
-// unfold turns a shape's schema into its other fields, one level deep.
-func (s shape) unfold() shape {
-	from := s.schema
-	for hops := 0; from != nil && from.Ref != nil && from.Properties == nil && hops < 16; hops++ {
-		from = from.Ref
-	}
-	if from == nil {
-		return s
-	}
-	only := ""
-	if from.Types != nil && len(from.Types.ToStrings()) == 1 {
-		only = from.Types.ToStrings()[0]
-	}
-	switch {
-	case only == "array" && from.PrefixItems == nil:
-		return shape{item: &shape{schema: from.Items2020}}
-	case only != "" && only != "object" && only != "array":
-		return shape{scalar: "of type " + only}
-	case from.AdditionalProperties == false && len(from.PatternProperties) == 0:
-		s = shape{fields: map[string]shape{}}
-		for name, member := range from.Properties {
-			s.fields[name] = shape{schema: member}
-		}
-		return s
-	}
-	return shape{schema: from}
-}
-
-// checkFields follows a chain whose first key gives a value of shape s, and
-// reports a member that the value cannot have.
-func (c *checker) checkFields(at yamldoc.Pos, ref *expr.Ref, s shape) {
-	for i, key := range ref.Keys[1:] {
-		path := ref.Path(ref.Keys[:1+i])
-		name, named := key.(string)
-		member, has := shape{}, false
-		s = s.unfold()
-		if named {
-			member, has = s.fields[name]
-		}
-		switch {
-		case s.scalar != "":
-			c.Errorf(at, "%s is %s, so it has no field %q", path, s.scalar, fmt.Sprint(key))
-		case s.item != nil && named:
-			c.Errorf(at, "%s is a list, so it has no field %q; write %[1]s[0].%[2]s, or map(%[1]s, .%[2]s)", path, name)
-		case s.item != nil:
-			member, has = *s.item, true
-		case s.fields != nil && !has:
-			c.Errorf(at, "%s cannot have a field %q; %s", path, fmt.Sprint(key), plain.Suggest(name, slices.Sorted(maps.Keys(s.fields))))
-		case s.schema != nil:
-			member, has = shape{schema: s.schema.Properties[name]}, true
-		}
-		if !has {
-			return
-		}
-		s = member
 	}
 }

@@ -4,20 +4,23 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/internal/leaf/yamldoc"
+	"github.com/retake/retake/ledger"
 )
 
 // A Task is one node of the graph: a verb, and how to run it.
 type Task struct {
 	yamldoc.Pos
 	ID          yamldoc.Name           `yaml:"id,required"`
-	Description string                 `yaml:"description"`
+	Description string                 `yaml:"description,nullable"`
 	DependsOn   []yamldoc.Name         `yaml:"depends_on"`
 	When        *expr.Condition        `yaml:"when"`
+	RunOn       *yamldoc.Name          `yaml:"run_on"`
 	With        map[string]*expr.Value `yaml:"with"`
 	ForEach     *ForEach               `yaml:"for_each"`
 	Spread      `yaml:",inline"`
@@ -28,6 +31,8 @@ type Task struct {
 	Tier        *yamldoc.Name `yaml:"tier"`
 	Verbs       `yaml:",inline"`
 
+	// Dialect is that of the task's file.
+	Dialect Dialect
 	// Verb is the key of the one verb that the task has.
 	Verb string
 	// Needs holds the ids of the tasks that it names or reads.
@@ -38,6 +43,8 @@ type Task struct {
 	ReadsVars []string
 	// Hash is a digest of the task's definition.
 	Hash string
+
+	isFunc bool
 }
 
 // DecodeYAML implements [yamldoc.Decodable].
@@ -57,6 +64,10 @@ func (t *Task) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	}
 	if t.Verb == "" && !misspelt && yamldoc.IsMapping(n) {
 		d.Errorf(t.Pos, "the task has no verb; give it one of %s", strings.Join(verbs, ", "))
+	}
+	if f := t.Func; f != nil { // it is a code step like any other, but for its command
+		t.Exec, t.Func = &Exec{Stdin: f.Input, Schema: f.Schema}, nil
+		t.Verb, t.isFunc = "exec", true
 	}
 	if each := t.ForEach; each != nil {
 		t.MaxParallel, t.FailFast = cmp.Or(each.MaxParallel, t.MaxParallel), cmp.Or(each.FailFast, t.FailFast)
@@ -79,6 +90,34 @@ func (t *Task) Attempts() int {
 	}
 	return t.Retry.MaxAttempts
 }
+
+// IsLastAttempt reports whether the task gives up after its nth attempt has failed.
+func (t *Task) IsLastAttempt(n int, failure *ledger.Error) bool {
+	switch {
+	case n >= t.Attempts() || failure.Code.Class() != ledger.StepFailure:
+		return true
+	case t.Retry.OnCodes != nil:
+		return !slices.ContainsFunc(t.Retry.OnCodes, func(code yamldoc.Name) bool {
+			return code.Text == string(failure.Code) || code.Text == strconv.Itoa(failure.Status)
+		})
+	}
+	return t.Dialect == Nika && failure.Code == ledger.CommandFailed
+}
+
+// RunsAfterFailure reports whether the task may run although one that it needs has
+// failed. In a nika file, any `when` decides that.
+func (t *Task) RunsAfterFailure() bool {
+	if t.RunOn != nil {
+		return t.RunOn.Text != "success"
+	}
+	return t.Dialect == Nika && t.When != nil
+}
+
+// RunsOnlyAfterFailure reports whether the task is skipped if all that it needs went well.
+func (t *Task) RunsOnlyAfterFailure() bool { return t.RunOn != nil && t.RunOn.Text == "failure" }
+
+// IsFunc reports whether the task is a code step with a Go function and no command.
+func (t *Task) IsFunc() bool { return t.isFunc }
 
 // IsJob reports whether the task is of the job tier.
 func (t *Task) IsJob() bool { return t.Tier != nil && t.Tier.Text == "job" }
@@ -125,6 +164,8 @@ type Retry struct {
 	MaxAttempts int           `yaml:"max_attempts,required"`
 	BackoffMs   int           `yaml:"backoff_ms"`
 	Strategy    *yamldoc.Name `yaml:"backoff_strategy"`
+	// OnCodes, if not nil, lists the error codes and HTTP statuses that are retried.
+	OnCodes []yamldoc.Name `yaml:"on_codes"`
 }
 
 // Backoff returns the wait after the nth attempt, which is at most a day.

@@ -17,6 +17,7 @@ type Verbs struct {
 	Infer    *Infer      `yaml:"infer"`
 	Agent    *Agent      `yaml:"agent"`
 	Exec     *Exec       `yaml:"exec"`
+	Func     *Func       `yaml:"func"` // once decoded, an Exec
 	HTTP     *HTTP       `yaml:"http"`
 	Invoke   *Invoke     `yaml:"invoke"`
 	Workflow *Child      `yaml:"workflow"`
@@ -51,6 +52,12 @@ type Exec struct {
 	Env     map[string]*expr.Template `yaml:"env"`
 	Cwd     *expr.Template            `yaml:"cwd"`
 	Schema  *schema.Schema            `yaml:"schema"`
+}
+
+// Func is a code step that a Go program supplies.
+type Func struct {
+	Input  *expr.Value    `yaml:"input"`
+	Schema *schema.Schema `yaml:"schema"`
 }
 
 // HTTP is a platform call.
@@ -165,7 +172,7 @@ func (c *Command) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 // JSON on stdin, and answers with JSON on stdout.
 type Declaration struct {
 	Command     Command        `yaml:"command,required"`
-	Description string         `yaml:"description"`
+	Description string         `yaml:"description,nullable"`
 	Input       *schema.Schema `yaml:"input"`
 	Schema      *schema.Schema `yaml:"schema"`
 

@@ -31,12 +31,13 @@ type Workflow struct {
 	Retake      *yamldoc.Name      `yaml:"retake"`
 	Nika        *yamldoc.Name      `yaml:"nika"`
 	Name        yamldoc.Name       `yaml:"workflow,required"`
-	Description string             `yaml:"description"`
+	Description string             `yaml:"description,nullable"`
 	Model       *yamldoc.Name      `yaml:"model"`
 	Vars        map[string]*Var    `yaml:"vars"`
 	Tasks       []*Task            `yaml:"tasks,required"` // once checked, each after those it needs
 	Outputs     map[string]*Output `yaml:"outputs"`
 
+	Dialect Dialect
 	// OutputsRead holds the ids of the tasks that the outputs read.
 	OutputsRead []string
 	// Digest changes with anything in the file but its comments and layout.
@@ -51,7 +52,11 @@ func Parse(file string, text []byte, tools map[string]*Declaration) (*Workflow, 
 	if err != nil {
 		return nil, err
 	}
-	w := &Workflow{Digest: Hash(string(yamldoc.JSON(root)))}
+	w := &Workflow{Digest: Hash(string(yamldoc.JSON(root))), Dialect: dialectOf(root)}
+	if w.Dialect == Nika {
+		translateEscapes(yamldoc.Member(root, "tasks"))
+		translateEscapes(yamldoc.Member(root, "outputs"))
+	}
 	d.Decode(root, w)
 	if yamldoc.IsMapping(root) {
 		(&checker{Decoder: d, workflow: w, tools: tools}).check()
@@ -98,9 +103,11 @@ func (v *Var) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	source := *n
 	source.Content = nil
 	for key, value := range yamldoc.Pairs(n) {
-		if key.Value == "required" && !yamldoc.IsList(value) {
+		switch {
+		case key.Value == "required" && !yamldoc.IsList(value):
 			d.Decode(value, &v.Required)
-		} else {
+		case key.Value == "description" && yamldoc.IsNull(value):
+		default:
 			source.Content = append(source.Content, key, value)
 		}
 	}
@@ -113,11 +120,12 @@ func (v *Var) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	}
 }
 
-// An Output is one result of a workflow: a bare value, or one with its schema.
+// An Output is one result of a workflow: a bare value, or one with its type or schema.
 type Output struct {
 	Value       *expr.Value    `yaml:"value,required"`
-	Schema      *schema.Schema `yaml:"schema"`
-	Description string         `yaml:"description"`
+	Type        *yamldoc.Name  `yaml:"type"`
+	Schema      *schema.Schema `yaml:"schema"` // once decoded, also that of Type
+	Description string         `yaml:"description,nullable"`
 }
 
 // DecodeYAML implements [yamldoc.Decodable].
@@ -126,6 +134,25 @@ func (o *Output) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 		d.DecodeFields(n, o)
 	} else {
 		d.Decode(n, &o.Value)
+	}
+	if o.Type != nil {
+		o.compileType(d)
+	}
+}
+
+// compileType turns the output's type into its schema.
+func (o *Output) compileType(d *yamldoc.Decoder) {
+	name, types := o.Type.Text, []string{"string", "number", "integer", "boolean", "array", "object"}
+	if name == "bool" { // nika's spelling
+		name = "boolean"
+	}
+	switch {
+	case o.Schema != nil:
+		d.Errorf(o.Type.Pos, "an output has a type or a schema, not both; move the type into the schema")
+	case !slices.Contains(types, name):
+		d.Errorf(o.Type.Pos, "%q is not a type; %s", name, plain.Suggest(name, types))
+	default:
+		o.Schema, _ = schema.Compile([]byte(`{"type": "` + name + `"}`)) // each of types is valid there
 	}
 }
 
@@ -162,16 +189,17 @@ func (w *Workflow) misfits(input map[string]any) (problems []string) {
 }
 
 // Bind returns the workflow's vars for an input, or an error that lists all that
-// is wrong with it. A var with no value and no default is null.
+// is wrong with it. A var with no value and no default is null, and
+// any var that is not required may be given as null.
 func (w *Workflow) Bind(input map[string]any) (map[string]any, error) {
 	problems := w.misfits(input)
 	vars := make(map[string]any, len(w.Vars))
 	for _, name := range slices.Sorted(maps.Keys(w.Vars)) {
 		v := w.Vars[name]
 		value, given := input[name]
-		if !given || value == nil && !v.Required {
+		if !given {
 			value = v.Default
-		} else if err := v.Schema.Validate(value); err != nil {
+		} else if err := v.Schema.Validate(value); err != nil && (value != nil || v.Required) {
 			problems = append(problems, strings.ReplaceAll("; "+err.Error(), "; $", "; "+name)[2:])
 		}
 		vars[name] = value

@@ -80,7 +80,7 @@ func Closest(word string, names []string) string {
 // Suggest returns the end of a message about an unknown word: the closest name,
 // or else the first few that exist.
 func Suggest(word string, names []string) string {
-	const most = 24
+	const most = 32
 	if best := Closest(word, names); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
 	}

@@ -33,6 +33,8 @@ func (name *Name) DecodeYAML(d *Decoder, n *Node) {
 type Field struct {
 	Key      string
 	Required bool
+	// Nullable says that the key may be written with no value.
+	Nullable bool
 	Type     reflect.Type
 	index    []int
 }
@@ -42,7 +44,7 @@ func Fields(t reflect.Type) (fields []Field) {
 	for f := range t.Fields() {
 		key, options, _ := strings.Cut(f.Tag.Get("yaml"), ",")
 		if key != "" {
-			fields = append(fields, Field{key, options == "required", f.Type, f.Index})
+			fields = append(fields, Field{key, options == "required", options == "nullable", f.Type, f.Index})
 			continue
 		}
 		if options == "inline" {
@@ -158,9 +160,11 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value) {
 	}
 	var meant []string // by keys that are misspelt, and so not missing as well
 	for key, value := range Pairs(n) {
-		if i := slices.IndexFunc(fields, func(f Field) bool { return f.Key == key.Value }); i >= 0 {
+		switch i := slices.IndexFunc(fields, func(f Field) bool { return f.Key == key.Value }); {
+		case i >= 0 && fields[i].Nullable && IsNull(value):
+		case i >= 0:
 			d.decode(value, v.FieldByIndex(fields[i].index))
-		} else {
+		default:
 			d.Errorf(At(key), "unknown key %q; %s", key.Value, plain.Suggest(key.Value, keys()))
 			meant = append(meant, plain.Closest(key.Value, keys()))
 		}

@@ -45,6 +45,8 @@ type Work struct {
 	Tool string
 	// Attempts is how many the step may make.
 	Attempts int
+	// IsLast reports whether the step gives up after its nth attempt has failed.
+	IsLast func(n int, failure *ledger.Error) bool
 	// Do does the work for real, with its HTTP through transport, which is nil for work
 	// that reaches nothing. With a failure, its value is the reply at fault.
 	Do func(ctx context.Context, transport *session.Transport) (any, *ledger.Error)

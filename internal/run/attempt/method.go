@@ -13,7 +13,7 @@ type Reach int
 const (
 	ToNothing  Reach = iota // it is only logic or waiting
 	ToModel                 // a model, which a fake or a fixture can stand in for
-	ToMock                  // a model that is always faked
+	ToMock                  // a model that is never called: it is faked, unless it has a fixture
 	ToPlatform              // a service, which a fake or a fixture can stand in for
 	ToCode                  // a program, which always runs, and whose HTTP has cassettes
 )
@@ -55,6 +55,8 @@ func (r *Runner) Choose(w *Work) Method {
 	switch {
 	case w.Reach == ToNothing:
 		return offline
+	case w.Reach == ToMock && r.hasFixture(w) && (r.take == nil || r.isRecorded(w)):
+		return replayed
 	case w.Reach == ToMock:
 		return faked
 	case !mayCall && r.from == nil && w.Reach == ToCode:
@@ -82,13 +84,13 @@ func (r *Runner) Choose(w *Work) Method {
 func (r *Runner) isRecorded(w *Work) bool {
 	id := r.nextID(w.Step, 0)
 	for n := 1; ; n, id.Attempt = n+1, id.Attempt+1 {
-		f, err := r.from.Read(id)
+		f, err := r.read(id, w)
 		switch {
 		case err != nil || f.Fake || !r.mode.AllowStale && r.isStale(f, w):
 			return false
 		case f.Error == nil:
 			return true
-		case n == w.Attempts:
+		case w.IsLast(n, f.Error):
 			return r.mode.Repeat != nil || !fixtures.Transient(f.Error)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // replay answers an attempt from its fixture.
 func (r *Runner) replay(w *Work) Result {
 	id := r.nextID(w.Step, 1)
-	f, err := r.from.Read(id)
+	f, err := r.read(id, w)
 	if failure, ok := errors.AsType[*ledger.Error](err); ok {
 		return Result{Failure: failure}
 	}
