@@ -81,8 +81,10 @@ func (a *app) printReport(o *testOptions, report *suite.Report) {
 		} else {
 			a.print(plain.Bad, "✗  %-12s (%.2fs)", cmp.Or(t.Scenario, t.Path), t.Duration.Seconds())
 		}
-		if t.Ledger != nil && (!several || t.Verdict > suite.NoGolden) {
-			a.printTasks(t.Ledger)
+		if !several || t.Verdict > suite.NoGolden {
+			for _, moment := range t.Timeline() {
+				a.print(plain.Faint, "    [%8v] %-20s %s", moment.At, moment.Step, moment.Outcome)
+			}
 		}
 		if text := explain(o, t); text != "" {
 			a.print(plain.Normal, "%s", text)
@@ -97,18 +99,6 @@ func (a *app) printReport(o *testOptions, report *suite.Report) {
 	}
 	n := tallyOf(report.Tests)
 	a.print(plain.Strong, "summary: %d passed, %d failed (of %d)", n.Passed, n.Failed, n.Total)
-}
-
-// printTasks prints how each task ended, and when on the virtual clock.
-func (a *app) printTasks(l *ledger.Ledger) {
-	for _, task := range l.Graph {
-		s := l.Steps[task.ID]
-		outcome := string(s.Status)
-		if output, _ := s.Output.(map[string]any); task.Verb == "approval" && output["decision"] != nil {
-			outcome = fmt.Sprint("response=", output["decision"])
-		}
-		a.print(plain.Faint, "    [%8v] %-20s %s", s.Ended.Sub(l.State.Start), task.ID, outcome)
-	}
 }
 
 type scenarioDocument struct {

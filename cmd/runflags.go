@@ -69,14 +69,9 @@ func (o *runOptions) register(c *cobra.Command, json *bool) {
 // engineOptions turns the flags into options. They add to those of the scenario,
 // if w is not nil and one is named. All that is wrong with them is reported at once.
 func (a *app) engineOptions(o *runOptions, w *engine.Workflow) (opts engine.Options, err error) {
-	var errs []error
-	isLive := func(flag, mode string) bool {
-		if mode != "live" && mode != "fake" {
-			errs = append(errs, fmt.Errorf("%s %s: the modes are fake and live", flag, mode))
-		}
-		return mode == "live"
-	}
-	agents, platform := isLive("--agents", o.agents), isLive("--platform", o.platform)
+	agents, agentsErr := isLive("--agents", o.agents)
+	platform, platformErr := isLive("--platform", o.platform)
+	errs := []error{agentsErr, platformErr}
 	if len(o.scenarios) > 0 {
 		if opts, err = scenarioOptions(w, o.scenarios, agents || platform, o.fixtures != ""); err != nil {
 			return opts, err
@@ -123,6 +118,14 @@ func (a *app) engineOptions(o *runOptions, w *engine.Workflow) (opts engine.Opti
 		errs = append(errs, err)
 	}
 	return opts, errors.Join(errs...)
+}
+
+// isLive reads the mode that --agents or --platform gives.
+func isLive(flag, mode string) (bool, error) {
+	if mode != "live" && mode != "fake" {
+		return false, fmt.Errorf("%s %s: the modes are fake and live", flag, mode)
+	}
+	return mode == "live", nil
 }
 
 func scenarioOptions(w *engine.Workflow, names []string, live, ownFixtures bool) (engine.Options, error) {

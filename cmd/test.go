@@ -20,12 +20,13 @@ type testOptions struct {
 	runOptions
 	name, junit, shard         string
 	update, noGolden, coverage bool
+	recording                  recordFlag
 }
 
 // The flags of `test` that only a suite takes, and those that a single run takes too.
 const (
 	suiteFlags  = "update no-golden junit coverage shard"
-	sharedFlags = "scenario child fixtures json ci verbose"
+	sharedFlags = "scenario child fixtures agents platform record json ci verbose"
 )
 
 func (a *app) testCommand() *cobra.Command {
@@ -34,12 +35,14 @@ func (a *app) testCommand() *cobra.Command {
 		Use:   "test [PATH... | TYPE --name NAME] [flags]",
 		Short: "Test every workflow under every scenario, or run one workflow, tool or hook",
 		Long: `Run each workflow at or under the paths, offline, under each of its scenarios, and
-compare its outputs with their goldens.
+compare its outputs with their goldens. With --agents live --record, first record what
+the scenarios' fixtures lack.
 
 With a TYPE, run one thing instead: a workflow, with the flags of "retake run", or a
 skill, webhook, job, preprocessor or postprocessor that retake.yaml declares.`,
 		Example: `  retake test
   retake test triage.retake.yaml --update
+  retake test --agents live --record
   retake test --coverage --junit report.xml
   retake test workflow --name lead-outreach --input @lead.json --approve review
   retake test skill --name lookup_tickets --input '{"email":"ada@example.com"}'`,
@@ -53,10 +56,11 @@ skill, webhook, job, preprocessor or postprocessor that retake.yaml declares.`,
 	f.StringVar(&o.shard, "shard", "", "run one share of the tests, as `I/N`")
 	f.StringVar(&o.name, "name", "", "the `name` of the one thing to run")
 	o.register(c, &a.json)
+	o.recording.register(f)
 	f.Lookup("scenario").Usage = "run only the scenarios of this `name`"
 	f.Lookup("fixtures").Usage = "replay this `folder`; a suite reads its <workflow>/<scenario> sub-folders"
 	f.VisitAll(func(flag *pflag.Flag) { // the rest are described under run
-		flag.Hidden = !slices.Contains(strings.Fields(suiteFlags+" "+sharedFlags+" name input record"), flag.Name)
+		flag.Hidden = !slices.Contains(strings.Fields(suiteFlags+" "+sharedFlags+" name input"), flag.Name)
 	})
 	return c
 }
@@ -74,6 +78,7 @@ func typeOf(word string) (engine.Kind, bool) {
 }
 
 func (a *app) test(c *cobra.Command, o *testOptions, args []string) error {
+	o.record, args = o.recording.cutFolder(args)
 	var kind engine.Kind
 	single := false
 	if len(args) == 1 {
@@ -97,7 +102,9 @@ func (a *app) test(c *cobra.Command, o *testOptions, args []string) error {
 	case misplaced != nil:
 		return misplaced
 	case !single:
-		return a.testSuite(c.Context(), o, orHere(args))
+		return a.testSuite(c, o, orHere(args))
+	case o.recording.given && o.record == "":
+		return usagef("--record needs a folder for one %s, as in --record fixtures", args[0])
 	}
 	loader := &engine.Loader{Children: o.children}
 	if o.name == "" {
@@ -130,10 +137,14 @@ func (a *app) pick(ctx context.Context, loader *engine.Loader, kind engine.Kind)
 	return a.choose(ctx, "Which "+string(kind)+"?", names...)
 }
 
-func (a *app) testSuite(ctx context.Context, o *testOptions, paths []string) error {
+func (a *app) testSuite(c *cobra.Command, o *testOptions, paths []string) error {
 	opts := suite.Options{
-		Paths: paths, Children: o.children, Scenarios: o.scenarios, Fixtures: o.fixtures,
+		Paths: paths, Children: o.children, Scenarios: o.scenarios,
 		Update: o.update, NoGolden: o.noGolden, Environ: a.env.List(),
+		GoldensOptional: c.Parent() != c.Root(), // `workflow test` is ntro's, which has no goldens
+	}
+	if err := o.setRecording(&opts); err != nil {
+		return err
 	}
 	if o.shard != "" {
 		_, err := fmt.Sscanf(o.shard+"\n", "%d/%d\n", &opts.Shard, &opts.Shards)
@@ -144,7 +155,7 @@ func (a *app) testSuite(ctx context.Context, o *testOptions, paths []string) err
 	if o.update && o.noGolden {
 		return usagef("--update and --no-golden contradict each other; drop one")
 	}
-	ctx, stop := interruptible(ctx)
+	ctx, stop := interruptible(c.Context())
 	defer stop()
 	report, err := suite.Run(ctx, opts)
 	if errors.Is(err, context.Canceled) {
@@ -152,6 +163,7 @@ func (a *app) testSuite(ctx context.Context, o *testOptions, paths []string) err
 	} else if err != nil {
 		return err
 	}
+	a.reportTakes(o, report)
 	if o.junit != "" {
 		if err := files.Write(o.junit, a.junit(o, report)); err != nil {
 			return failf(exitFailed, "--junit: %w", err)

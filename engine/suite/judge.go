@@ -15,29 +15,37 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/stepid"
-	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
+// options returns the options that run the test offline.
+func (t *Test) options(o Options) (engine.Options, error) {
+	opts, err := t.scenario.Options()
+	opts.Environ, opts.Fixtures = o.Environ, t.Fixtures
+	if opts.Now.IsZero() && opts.Fixtures == "" {
+		opts.Now = engine.Epoch()
+	}
+	return opts, err
+}
+
+// goldenPath returns where the test's golden is kept.
+func (t *Test) goldenPath(o Options) string {
+	switch {
+	case o.Fixtures != "":
+		return filepath.Join(t.Fixtures, "outputs.golden.json")
+	case t.Scenario == Happy:
+		return t.Path + ".golden.json"
+	}
+	return t.Path + "." + t.Scenario + ".golden.json"
+}
+
 // run runs the test and gives its verdict.
 func (t *Test) run(ctx context.Context, o Options) {
-	s, golden := t.scenario, t.Path+"."+t.Scenario+".golden.json"
-	if t.Scenario == Happy {
-		golden = t.Path + ".golden.json"
-	}
-	opts, err := s.Options()
+	s := t.scenario
+	opts, err := t.options(o)
 	if err != nil {
 		t.Verdict, t.Err = Invalid, err
 		return
-	}
-	opts.Environ = o.Environ
-	if o.Fixtures != "" {
-		opts.Fixtures = filepath.Join(o.Fixtures, store.PortableName(t.Workflow), t.Scenario)
-		golden = filepath.Join(opts.Fixtures, "outputs.golden.json")
-	}
-	t.Fixtures = opts.Fixtures
-	if opts.Now.IsZero() && opts.Fixtures == "" {
-		opts.Now = engine.Epoch()
 	}
 	result, err := s.workflow.Run(ctx, opts)
 	if result != nil {
@@ -60,7 +68,7 @@ func (t *Test) run(ctx context.Context, o Options) {
 	if t.Err != nil {
 		t.Verdict = max(t.Verdict, Failed)
 	} else if failure == nil && !o.NoGolden {
-		t.compare(golden, result.Outputs, o.Update, expect == nil)
+		t.compare(t.goldenPath(o), result.Outputs, o.Update, expect == nil && (o.Update || !o.GoldensOptional))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/parallel"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
@@ -35,6 +37,11 @@ type Options struct {
 	// Update pins the outputs of each run that completes. NoGolden asks only that
 	// runs complete.
 	Update, NoGolden bool
+	// GoldensOptional holds a run to its golden only if that exists.
+	GoldensOptional bool
+	// LiveAgents or LivePlatform first records what the tests' fixtures lack, as in
+	// [engine.Options], and removes what is left over. Tests with no fixtures stay offline.
+	LiveAgents, LivePlatform bool
 	// Environ is the environment, as in [engine.Options].
 	Environ []string
 }
@@ -68,6 +75,8 @@ type Test struct {
 	Err error
 	// Fixtures is the folder that the test replayed, if any.
 	Fixtures string
+	// Take is the live run that topped up that folder, if any.
+	Take *engine.Result
 	// Golden is the path of the test's golden, if one counts. Drift has a line for
 	// each place where the outputs differ from it, and Pinned says that it has just
 	// been written.
@@ -79,7 +88,11 @@ type Test struct {
 }
 
 // A Report holds a suite's tests, in the order of their files and scenarios.
-type Report struct{ Tests []*Test }
+type Report struct {
+	Tests []*Test
+	// Removed lists the folders of scenarios that are gone, which recording removed.
+	Removed []string
+}
 
 // Verdict returns the worst verdict of the tests.
 func (r *Report) Verdict() (worst Verdict) {
@@ -89,26 +102,39 @@ func (r *Report) Verdict() (worst Verdict) {
 	return worst
 }
 
-// Run runs the tests in parallel. Its error is for options that select none.
+// Run runs the tests in parallel. Its error is for options that select none, or
+// leftovers that cannot be removed.
 func Run(ctx context.Context, opts Options) (*Report, error) {
 	files, loader, err := find(opts.Paths, opts.Children)
 	if err != nil {
 		return nil, err
 	}
 	perFile := make([][]*Test, len(files))
-	each(len(files), func(i int) { perFile[i] = testsOf(loader, files[i]) })
+	each(len(files), func(i int) { perFile[i] = opts.testsOf(loader, files[i]) })
 	tests, err := opts.choose(slices.Concat(perFile...))
 	if err != nil {
 		return nil, err
 	}
+	report := &Report{Tests: tests}
+	recording := opts.LiveAgents || opts.LivePlatform
+	if recording {
+		if err := opts.record(ctx, tests); err != nil {
+			return nil, err
+		}
+	}
+	if recording && opts.Fixtures != "" && len(opts.Scenarios) == 0 && opts.Shards == 0 {
+		if report.Removed, err = removeLeftovers(opts.Fixtures, tests); err != nil {
+			return nil, fmt.Errorf("remove old scenarios from %s: %w", opts.Fixtures, err)
+		}
+	}
 	each(len(tests), func(i int) {
-		if t := tests[i]; t.scenario != nil {
+		if t := tests[i]; t.Err == nil {
 			start := time.Now()
 			t.run(ctx, opts)
 			t.Duration = time.Since(start)
 		}
 	})
-	return &Report{tests}, ctx.Err()
+	return report, ctx.Err()
 }
 
 // Check returns the mistakes in the workflows at or under paths and in their
@@ -154,7 +180,7 @@ func each(n int, do func(i int)) {
 	parallel.Each(n, 2*runtime.GOMAXPROCS(0), do) // code steps spend their time waiting
 }
 
-func testsOf(loader *engine.Loader, file string) (tests []*Test) {
+func (o Options) testsOf(loader *engine.Loader, file string) (tests []*Test) {
 	w, err := loader.Load(file)
 	var scenarios []*Scenario
 	if err == nil {
@@ -164,7 +190,11 @@ func testsOf(loader *engine.Loader, file string) (tests []*Test) {
 		return []*Test{{Path: file, Verdict: Invalid, Err: err}}
 	}
 	for _, s := range scenarios {
-		tests = append(tests, &Test{Path: file, Workflow: w.Name(), Scenario: s.Name, scenario: s})
+		t := &Test{Path: file, Workflow: w.Name(), Scenario: s.Name, Fixtures: s.beside(s.written.Fixtures), scenario: s}
+		if o.Fixtures != "" {
+			t.Fixtures = filepath.Join(o.Fixtures, store.PortableName(t.Workflow), t.Scenario)
+		}
+		tests = append(tests, t)
 	}
 	return tests
 }
