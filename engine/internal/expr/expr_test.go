@@ -45,6 +45,7 @@ func TestValues(t *testing.T) {
 		`${{ [x.score == 90.0, x.score != null, x.none == 0, x.big == 1] }}`:             `[true,true,false,false]`,
 		`${{ [90 in 1..99, 1 in ["a", 2], 1 not in [], "name" in x, null in [1]] }}`:     `[true,false,true,true,false]`,
 		`${{ {a: split("b", ",")} == {a: ["b"]} }}`:                                      `true`,
+		`${{ [80 < x.score <= 90, 1 < size(x.list) < 2, 0 < x.list[0].n + 1 < 3] }}`:     `[true,false,true]`,
 		`${{ x.list[-1].n }}`:                         `2`,
 		`${{ split(x.name, "/")[1] }}`:                `"b c"`,
 		`${{ keys({b: 1, c: 2, a: 3}) }}`:             `["a","b","c"]`,

@@ -17,17 +17,23 @@ import (
 // A rewriter turns each chain of member accesses into one checked look-up, and
 // the dialect's extra functions into expr-lang's. It visits children first.
 type rewriter struct {
-	program  *program
-	chains   map[ast.Node]*Ref // by the call that stands for each
-	callees  map[ast.Node]bool
-	negated  map[ast.Node]bool // the operands of not
-	locals   map[string]bool
+	program *program
+	chains  map[ast.Node]*Ref // by the call that stands for each
+	callees map[ast.Node]bool
+	negated map[ast.Node]bool // the operands of not
+	locals  map[string]bool
+	// done holds what each visited node became. The middle of a < b < c is one node in two
+	// places, and must be rewritten only once.
+	done     map[ast.Node]ast.Node
 	branches bool
 	err      error
 }
 
 func (p *program) rewrite(root *ast.Node) error {
-	r := &rewriter{program: p, chains: map[ast.Node]*Ref{}, callees: map[ast.Node]bool{}, negated: map[ast.Node]bool{}, locals: map[string]bool{}}
+	r := &rewriter{
+		program: p, chains: map[ast.Node]*Ref{}, callees: map[ast.Node]bool{}, negated: map[ast.Node]bool{},
+		locals: map[string]bool{}, done: map[ast.Node]ast.Node{},
+	}
 	ast.Find(*root, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CallNode:
@@ -53,15 +59,38 @@ func call(function any, args ...ast.Node) *ast.CallNode {
 }
 
 func (r *rewriter) Visit(node *ast.Node) {
-	if r.callees[*node] {
-		return
+	original := *node
+	switch {
+	case r.done[original] != nil:
+		*node = r.done[original]
+	case !r.callees[original] && !isAdded(original):
+		r.replace(node)
+		r.done[original] = *node
 	}
+}
+
+// scopeName is expr-lang's name for what a program is run with.
+const scopeName = "$env"
+
+// isAdded reports whether the rewriter made a node, rather than the parser.
+func isAdded(n ast.Node) bool {
+	switch n := n.(type) {
+	case *ast.CallNode:
+		_, added := n.Callee.(*ast.ConstantNode)
+		return added
+	case *ast.IdentifierNode:
+		return n.Value == scopeName && n.Location().To == 0
+	}
+	return false
+}
+
+func (r *rewriter) replace(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.IdentifierNode:
 		if n.Value == "null" {
 			*node = &ast.NilNode{}
 		} else if !r.locals[n.Value] {
-			*node = r.chain(n.Value, call(func(scope Scope) any { return scope(n.Value) }, &ast.IdentifierNode{Value: "$env"}))
+			*node = r.chain(n.Value, call(func(scope Scope) any { return scope(n.Value) }, &ast.IdentifierNode{Value: scopeName}))
 		}
 	case *ast.MemberNode:
 		*node = r.extend(n)
