@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 //	exits CODE PROGRAM ARG...   run it, and demand that exit code
 //	serve                       start a [testserver.Server]; set $SERVER, $SERVER_ADDRESS, and each provider's base URL and key
 //	unserve                     stop it, and unset the providers' variables
-//	reply [flags] WHEN [TEXT]   queue a reply: -status N, -tool NAME, -hang, -always
+//	reply [flags] WHEN [TEXT]   queue a reply: -status N, -tool NAME, -raw, -hang, -always
 //	calls [-wait] N             demand N requests since the last `calls`; print them, and forget queued replies
 //	nowhere TEXT                demand that no file holds TEXT, other than the script's own
 //	files PATTERN [N]           demand that N files match, or at least one; print them, and set $FILE to the first
@@ -115,6 +115,7 @@ func reply(ts *testscript.TestScript, _ bool, args []string) {
 	flags := flag.NewFlagSet("reply", flag.ContinueOnError)
 	flags.IntVar(&r.Status, "status", 0, "")
 	flags.StringVar(&r.Tool, "tool", "", "")
+	flags.BoolVar(&r.Raw, "raw", false, "")
 	flags.BoolVar(&r.Hang, "hang", false, "")
 	flags.BoolVar(&r.Always, "always", false, "")
 	ts.Check(flags.Parse(args))

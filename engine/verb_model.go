@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -26,32 +27,18 @@ const defaultTurns = 10
 // modelWork is the work of infer and agent.
 func (s *step) modelWork(scope expr.Scope) (*work, error) {
 	t, call, workflow := s.task, s.task.ModelCall(), s.task.instance.workflow
-	name, nameErr := call.Model.Text(scope)
-	prompt, promptErr := call.Prompt.Text(scope)
-	system, systemErr := call.System.Text(scope)
-	m, modelErr := model.Parse(name)
-	if err := cmp.Or(nameErr, promptErr, systemErr, modelErr); err != nil {
+	request, input, err := modelRequest(call, scope)
+	if err != nil {
 		return nil, err
 	}
-	request := model.Request{Model: m, System: system, Prompt: prompt, Temperature: call.Temperature, MaxTokens: call.MaxTokens}
-	if call.Schema != nil {
-		request.Schema = call.Schema.Source
-	}
-	// Fields that are not set are recorded too, so that setting one makes a fixture stale.
-	w := &work{Work: attempt.Work{Reach: attempt.ToModel, Input: map[string]any{
-		"model": name, "prompt": prompt, "system": nil, "schema": call.Schema.Value(),
-		"temperature": orNull(call.Temperature), "max_tokens": orNull(call.MaxTokens),
-	}}}
-	if call.System != nil {
-		w.Input["system"] = system
-	}
+	w := &work{Work: attempt.Work{Reach: attempt.ToModel, Input: input}}
 	turns := 1
 	if t.Agent != nil {
 		turns = *cmp.Or(t.Agent.MaxTurns, new(defaultTurns))
 		request.Tools, w.Input["tools"] = s.tools()
 		w.Input["max_turns"] = turns
 	}
-	if m.Mock {
+	if request.Model.Mock {
 		w.Reach = attempt.ToMock
 	}
 	w.do = func(ctx context.Context, a *try) (any, error) { return a.converse(ctx, request, turns) }
@@ -60,12 +47,60 @@ func (s *step) modelWork(scope expr.Scope) (*work, error) {
 		if call.Schema != nil {
 			return workflow.fake(call.Schema)
 		}
+		prompt := jsonval.Text(request.Messages[len(request.Messages)-1].Content)
 		if t.Dialect == spec.Nika { // as nika's goldens have it
 			return "mock(echo) · " + prompt, nil
 		}
 		return asOutput(t.Task, fake.Text(s.id, prompt)), nil
 	}
 	return w, nil
+}
+
+// modelRequest evaluates a model call. It returns it as the model and as a fixture get it.
+func modelRequest(call *spec.Infer, scope expr.Scope) (model.Request, map[string]any, error) {
+	name, nameErr := call.Model.Text(scope)
+	prompt, promptErr := call.Prompt.Text(scope)
+	system, systemErr := call.System.Text(scope)
+	history, historyErr := call.Messages.Eval(scope)
+	given, givenErr := call.Params.Eval(scope)
+	m, modelErr := model.Parse(name)
+	params, paramsErr := model.ReadParams(given)
+	r := model.Request{Model: m, System: system, Temperature: call.Temperature, MaxTokens: call.MaxTokens, Params: params, AllowTruncated: call.AllowTruncated}
+	err := cmp.Or(nameErr, promptErr, systemErr, historyErr, givenErr, modelErr, paramsErr)
+	if err != nil {
+		return r, nil, err
+	}
+	// These are recorded even when they are not set, so that setting one makes a fixture stale.
+	input := map[string]any{
+		"model": name, "prompt": nil, "system": nil, "schema": call.Schema.Value(),
+		"temperature": orNull(call.Temperature), "max_tokens": orNull(call.MaxTokens),
+	}
+	if call.Messages != nil {
+		input["messages"] = history
+		if r.Messages, err = model.ReadMessages(history, func(any) bool { return false }); err != nil {
+			return r, nil, err
+		}
+	}
+	if call.Prompt != nil {
+		input["prompt"] = prompt
+		r.Messages = append(r.Messages, model.Message{Role: provider.User, Content: prompt})
+	}
+	if !slices.ContainsFunc(r.Messages, func(m model.Message) bool { return m.Role != provider.System }) {
+		return r, nil, errors.New("there is nothing to answer; add a user's message to messages, or a prompt")
+	}
+	if call.System != nil {
+		input["system"] = system
+	}
+	if call.Schema != nil {
+		r.Schema = call.Schema.Source
+	}
+	if len(params) > 0 {
+		input["params"] = params
+	}
+	if call.AllowTruncated {
+		input["allow_truncated"] = true
+	}
+	return r, input, nil
 }
 
 func orNull[T any](p *T) any {
@@ -95,14 +130,22 @@ func endpointOf(p provider.Provider, env environ.Env) (model.Endpoint, *ledger.E
 	}
 	// The other keys of OpenAI and Anthropic are not API keys.
 	keys := p.Keys
-	if p.API == provider.Gemini || keys == nil {
+	if p.API == provider.Gemini || p.Name == "azure" || keys == nil {
 		keys = p.KeyVars()
 	}
 	e := model.Endpoint{Base: first(p.BaseVars), Key: first(keys)}
-	if e.Base == "" && e.Key == "" && p.Keys != nil {
-		return e, ledger.Errorf(ledger.EnvMissing, "%s is not set; put it in the shell or .env to call %s, or replay with --fixtures", p.Keys[0], p.Name)
+	var missing string
+	switch {
+	case e.Base != "" || p.Keys == nil:
+		return e, nil
+	case p.BaseURL == "":
+		missing = p.BaseVars[0]
+	case e.Key == "":
+		missing = p.Keys[0]
+	default:
+		return e, nil
 	}
-	return e, nil
+	return e, ledger.Errorf(ledger.EnvMissing, "%s is not set; put it in the shell or .env to call %s, or replay with --fixtures", missing, p.Name)
 }
 
 // converse talks to the model, running its tools, until it gives an answer.
@@ -126,14 +169,19 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 		return nil, failure
 	}
 	endpoint.Transport, endpoint.Hurry, endpoint.MaxBody = a.transport, replaying || r.FastRetries, r.session.Policy().MaxBody()
+	if replaying {
+		endpoint.Recorded = a.firstModelRequest()
+	}
 	chat := model.Start(request, endpoint)
 	for turn := 1; ; turn++ {
 		reply, err := chat.Send(chatting)
 		switch {
+		case err != nil && reply.Text != "":
+			return strings.ToValidUTF8(reply.Text, "\ufffd"), err
 		case err != nil:
 			return nil, err
 		case len(reply.Calls) == 0 || a.task.Agent == nil:
-			output, err := readAnswer(reply.Text, reply.Finish, a.task.ModelCall().Schema)
+			output, err := readAnswer(reply.Text, a.task.ModelCall().Schema)
 			return asOutput(a.task.Task, output), err
 		case turn == turns:
 			return nil, ledger.Errorf(ledger.LimitExceeded, "the agent still wanted tools after %s; raise max_turns, or tell it when to stop", plain.Count(turns, "turn"))
@@ -146,8 +194,17 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 	}
 }
 
+// firstModelRequest returns the body that the attempt's recording begins with, or nil.
+func (a *try) firstModelRequest() []byte {
+	entries, _ := a.task.instance.session.From().Entries(a.transport.Scope.Name) // the replay itself reports damage
+	if len(entries) == 0 {
+		return nil
+	}
+	return entries[0].Request.Body
+}
+
 // readAnswer returns a reply's text or, with a schema, its JSON.
-func readAnswer(text, finish string, s *schema.Schema) (any, error) {
+func readAnswer(text string, s *schema.Schema) (any, error) {
 	text = strings.ToValidUTF8(text, "\ufffd")
 	if s == nil {
 		return text, nil
@@ -156,11 +213,7 @@ func readAnswer(text, finish string, s *schema.Schema) (any, error) {
 	if err == nil {
 		return v, nil
 	}
-	hint := ""
-	if slices.Contains([]string{"length", "max_tokens"}, strings.ToLower(finish)) {
-		hint = "; it was cut short, so raise max_tokens"
-	}
-	return text, ledger.Errorf(ledger.SchemaMismatch, "the reply is not JSON (%v): %s%s", err, jsonval.Compact(plain.Cut(text, 120)), hint)
+	return text, ledger.Errorf(ledger.SchemaMismatch, "the reply is not JSON (%v): %s", err, jsonval.Compact(plain.Cut(text, 120)))
 }
 
 // unfence strips one Markdown code fence from around text.
@@ -194,7 +247,7 @@ func adoptReply(output any, s *schema.Schema) (any, error) {
 	case s != nil && hasObject && object != nil:
 		return object, nil
 	case isText:
-		return readAnswer(text, "", s)
+		return readAnswer(text, s)
 	}
 	return output, nil
 }

@@ -27,6 +27,9 @@ type Code string
 const (
 	SchemaMismatch  Code = "OUTPUT_SCHEMA_INVALID"
 	ModelError      Code = "MODEL_ERROR"
+	ModelRefused    Code = "MODEL_REFUSED"
+	ModelFiltered   Code = "MODEL_CONTENT_FILTERED"
+	ModelTruncated  Code = "MODEL_TRUNCATED"
 	HTTPError       Code = "HTTP_ERROR"
 	NetworkError    Code = "NETWORK_ERROR"
 	Timeout         Code = "TIMEOUT"
@@ -90,7 +93,7 @@ const (
 var classes = map[Class][]Code{
 	StepFailure: {
 		SchemaMismatch, ModelError, HTTPError, NetworkError, Timeout, CommandFailed, ExpressionError, InputInvalid,
-		LimitExceeded, ApprovalDenied, SignalTimeout,
+		LimitExceeded, ApprovalDenied, SignalTimeout, ModelRefused, ModelFiltered, ModelTruncated,
 	},
 	Stopped:      {NoFake, EffectInDoubt, WorkspaceMissing, NotRepeated, ParentTimeout},
 	Usage:        {ApprovalUnanswered, SignalUnanswered, ResumeUnanswered, EnvMissing, StepOutputInvalid, BadOption, BadInput, FaultNotReached, SecretUnknown},

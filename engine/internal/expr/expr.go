@@ -137,6 +137,7 @@ type program struct {
 	source      string
 	code        *vm.Program
 	refs        []*Ref
+	files       []*includedFile
 	comparisons []comparison
 	// isChain says that the value comes straight from the scope, and so is JSON.
 	isChain bool

@@ -176,6 +176,8 @@ func (r *rewriter) function(n *ast.CallNode) ast.Node {
 		name, args = strings.Trim(method.Property.String(), `"`), append([]ast.Node{method.Node}, args...)
 	}
 	switch {
+	case name == "file":
+		return r.includeFile(n, args)
 	case name == "size" && len(args) == 1:
 		return &ast.BuiltinNode{Name: "len", Arguments: args}
 	case name == "has" && len(args) == 1:
@@ -187,7 +189,7 @@ func (r *rewriter) function(n *ast.CallNode) ast.Node {
 	case (name == "startsWith" || name == "endsWith") && len(args) == 2:
 		return &ast.BinaryNode{Operator: name, Left: args[0], Right: args[1]}
 	}
-	known := slices.Concat([]string{"size", "has", "contains", "startsWith", "endsWith"}, builtin.Names)
+	known := slices.Concat([]string{"file", "size", "has", "contains", "startsWith", "endsWith"}, builtin.Names)
 	if slices.Contains(known, name) {
 		r.err = fmt.Errorf("%s does not take these arguments; write it as in %s", name, usage(name))
 	} else {

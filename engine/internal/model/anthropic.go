@@ -16,12 +16,12 @@ func (anthropic) address(base string, _ Model, key string, header http.Header) s
 	return strings.TrimSuffix(base, "/v1") + "/v1/messages" // SDKs disagree on whether the base has the version
 }
 
-func (anthropic) body(r Request, turns []any) any {
-	body := object{"model": r.Model.Name, "messages": turns, "max_tokens": 4096} // the API demands a limit
+func (anthropic) body(r Request, turns []any) object {
+	body := object{"model": r.Model.Name, "messages": r.conversation(turns), "max_tokens": r.defaultLimit}
 	put(body, "max_tokens", r.MaxTokens)
 	put(body, "temperature", r.Temperature)
 	if r.Schema != nil {
-		if narrowed, ok := forAnthropic(r.Schema); ok {
+		if narrowed, ok := forAnthropic(r.Schema); ok && !r.schemaInPrompt {
 			body["output_config"] = object{"format": object{"type": "json_schema", "schema": narrowed}}
 		} else {
 			r.System = r.instructed()
@@ -32,16 +32,14 @@ func (anthropic) body(r Request, turns []any) any {
 	}
 	var tools []any
 	for _, tool := range r.Tools {
-		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.Input})
+		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": withoutRootChoices(tool.Input)})
 		body["tools"] = tools
 	}
-	return body
+	return merged(body, r.Params)
 }
 
-func (anthropic) userTurn(text string) any { return object{"role": "user", "content": text} }
-
-func (anthropic) modelTurn(reply []byte) any {
-	return object{"role": "assistant", "content": raw(reply, "content")}
+func (anthropic) modelTurns(reply []byte) []any {
+	return []any{object{"role": "assistant", "content": raw(reply, "content")}}
 }
 
 func (anthropic) resultTurns(results []Result) []any {

@@ -45,7 +45,7 @@ func TestRequests(t *testing.T) {
 			t.Fatal(err)
 		}
 		var transport sent
-		chat := model.Start(model.Request{Model: m, Prompt: "p", Schema: []byte(c.schema), MaxTokens: new(9)},
+		chat := model.Start(model.Request{Model: m, Messages: []model.Message{{Role: "user", Content: "p"}}, Schema: []byte(c.schema), MaxTokens: new(9)},
 			model.Endpoint{Base: c.base, Transport: &transport, MaxBody: 1 << 20})
 		if _, err := chat.Send(t.Context()); err == nil || !strings.HasSuffix(err.Error(), "answered 503: no") {
 			t.Errorf("%s: got the error %v", c.model, err)

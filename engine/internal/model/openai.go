@@ -2,6 +2,7 @@ package model
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 )
@@ -9,28 +10,35 @@ import (
 // openAI is the chat completions API, and the many servers that copy it.
 type openAI struct{}
 
-func (openAI) address(base string, _ Model, key string, header http.Header) string {
-	if key != "" {
-		header.Set("Authorization", "Bearer "+key)
-	}
+func (openAI) address(base string, m Model, key string, header http.Header) string {
+	authorize(header, m, key)
 	return base + "/chat/completions"
 }
 
-func (openAI) body(r Request, turns []any) any {
+// authorize sets the key's header. Azure has one of its own for API keys, and takes only
+// its sign-in tokens, which are JWTs, as bearer tokens.
+func authorize(header http.Header, m Model, key string) {
+	switch {
+	case key == "":
+	case m.Provider.Name == "azure" && !strings.HasPrefix(key, "eyJ"):
+		header.Set("Api-Key", key)
+	default:
+		header.Set("Authorization", "Bearer "+key)
+	}
+}
+
+func (openAI) body(r Request, turns []any) object {
 	body := object{"model": r.Model.Name}
 	put(body, "temperature", r.Temperature)
-	if r.official {
-		put(body, "max_completion_tokens", r.MaxTokens) // OpenAI's newer models refuse the older name
-	} else {
-		put(body, "max_tokens", r.MaxTokens)
-	}
+	put(body, r.limitName, r.MaxTokens)
 	switch {
 	case r.Schema == nil:
-	case len(r.Tools) > 0 && r.Model.Provider.Name != "openai":
+	case r.schemaInPrompt:
 		r.System = r.instructed()
 	default:
-		body["response_format"] = object{"type": "json_schema", "json_schema": object{"name": "output", "schema": r.Schema, "strict": isStrict(r.Schema)}}
+		body["response_format"] = object{"type": "json_schema", "json_schema": openAISchema(r.Schema)}
 	}
+	turns = r.conversation(turns)
 	if r.System != "" {
 		turns = append([]any{object{"role": "system", "content": r.System}}, turns...)
 	}
@@ -40,12 +48,10 @@ func (openAI) body(r Request, turns []any) any {
 		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": tool.Input}})
 		body["tools"] = tools
 	}
-	return body
+	return merged(body, r.Params)
 }
 
-func (openAI) userTurn(text string) any { return object{"role": "user", "content": text} }
-
-func (openAI) modelTurn(reply []byte) any { return raw(reply, "choices.0.message") }
+func (openAI) modelTurns(reply []byte) []any { return []any{raw(reply, "choices.0.message")} }
 
 func (openAI) resultTurns(results []Result) (turns []any) {
 	for _, r := range results {

@@ -13,13 +13,31 @@ import (
 // Providers enforce only parts of JSON Schema, and refuse a request that asks for
 // more. The driver validates each answer against the whole schema anyway.
 
+// openAISchema returns the structured output that asks OpenAI for a schema.
+func openAISchema(schema jsontext.Value) object {
+	strict := isStrict(schema)
+	if strict {
+		schema = rewrite(gjson.ParseBytes(schema), loneRef)
+	}
+	return object{"name": "output", "schema": schema, "strict": strict}
+}
+
+// loneRef leaves a $ref alone in its schema, as OpenAI demands. What stood beside it
+// describes it or narrows it, and the reply is still checked against that.
+func loneRef(s gjson.Result, members []member) []member {
+	if !s.Get("$ref").Exists() {
+		return members
+	}
+	return slices.DeleteFunc(members, func(m member) bool { return m.name != "$ref" })
+}
+
 // isStrict reports whether OpenAI can enforce a schema: every object is closed and
 // requires all its members, and nothing else is beyond its subset.
 func isStrict(schema jsontext.Value) bool {
 	supported := strings.Fields(`type title description enum const anyOf $ref $defs properties required additionalProperties
 		items minItems maxItems minimum maximum exclusiveMinimum exclusiveMaximum multipleOf`)
 	root := gjson.ParseBytes(schema)
-	strict := root.Get("type").Str == "object"
+	strict := isObjectSchema(schema) && !root.Get("anyOf").Exists() && !root.Get("$ref").Exists()
 	rewrite(root, func(s gjson.Result, members []member) []member {
 		closed := s.Get("additionalProperties").Type == gjson.False && len(s.Get("required").Array()) == len(s.Get("properties").Map())
 		strict = strict && isTyped(s) && (closed || !isType(s, "object")) && (s.Get("items").Exists() || !isType(s, "array")) &&
@@ -34,13 +52,16 @@ func isStrict(schema jsontext.Value) bool {
 // that would lose its meaning by that.
 func forAnthropic(schema jsontext.Value) (narrowed jsontext.Value, ok bool) {
 	supported := strings.Fields(`type title description default enum const anyOf allOf $ref $defs definitions properties required items`)
-	ok = true
-	narrowed = rewrite(gjson.ParseBytes(schema), func(s gjson.Result, members []member) (kept []member) {
+	root := gjson.ParseBytes(schema)
+	ok = !isRecursive(root, root, map[string]bool{})
+	narrowed = rewrite(root, func(s gjson.Result, members []member) (kept []member) {
 		var notes []string
 		for _, m := range members {
 			switch {
 			case m.name == "description":
 				notes = append([]string{s.Get("description").Str}, notes...)
+			case m.name == "type" && s.Get("type").IsArray() && s.Get("enum").Exists():
+				// Anthropic refuses an enum of several types, and the values imply them.
 			case slices.Contains(supported, m.name):
 				kept = append(kept, m)
 			case m.name != "additionalProperties" && m.name != "$schema":
@@ -54,7 +75,7 @@ func forAnthropic(schema jsontext.Value) (narrowed jsontext.Value, ok bool) {
 				ok = ok && s.Get("properties").Map()[name.Str].Exists()
 			}
 		}
-		ok = ok && isTyped(s)
+		ok = ok && isTyped(s) && combinesPlainly(s)
 		if notes != nil {
 			kept = append(kept, member{"description", jsonval.Compact(strings.Join(notes, "; "))})
 		}
@@ -63,12 +84,83 @@ func forAnthropic(schema jsontext.Value) (narrowed jsontext.Value, ok bool) {
 	return narrowed, ok
 }
 
+// combinesPlainly reports whether Anthropic takes the schema's anyOf or allOf, if it has one.
+// Neither may stand beside a type or members of its own, and allOf may hold no $ref.
+func combinesPlainly(s gjson.Result) bool {
+	if !s.Get("anyOf").Exists() && !s.Get("allOf").Exists() {
+		return true
+	}
+	return !hasAny(s, "type", "properties", "required", "items", "enum", "const", "$ref", "allOf.#.$ref|0")
+}
+
+// isRecursive reports whether s leads back to a schema that holds it. Each reference that
+// has been met is in open, as true until all that it leads to has been seen.
+func isRecursive(root, s gjson.Result, open map[string]bool) (found bool) {
+	rewrite(s, func(inner gjson.Result, members []member) []member {
+		ref := inner.Get("$ref").Str
+		if isOpen, met := open[ref]; met || ref == "" {
+			found = found || isOpen
+			return members
+		}
+		open[ref] = true
+		found = found || isRecursive(root, withoutDefinitions(resolve(root, ref)), open)
+		open[ref] = false
+		return members
+	})
+	return found
+}
+
+// resolve returns the part of root that a reference such as #/$defs/node names.
+func resolve(root gjson.Result, ref string) gjson.Result {
+	for _, name := range strings.Split(ref, "/")[1:] {
+		root = root.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(name)))
+	}
+	return root
+}
+
+func withoutDefinitions(s gjson.Result) gjson.Result {
+	return gjson.ParseBytes(join(membersExcept(s, "$defs", "definitions")))
+}
+
+// asObject returns a tool's input schema with the type that every provider demands.
+func asObject(schema jsontext.Value) jsontext.Value {
+	if isObjectSchema(schema) {
+		return schema
+	}
+	return join(append(membersExcept(gjson.ParseBytes(schema), "type"), member{"type", jsontext.Value(`"object"`)}))
+}
+
+// withoutRootChoices moves the keywords that Anthropic refuses at the top of a tool's input
+// into its description.
+func withoutRootChoices(schema jsontext.Value) jsontext.Value {
+	s, refused := gjson.ParseBytes(schema), []string{"anyOf", "oneOf", "allOf"}
+	if !hasAny(s, refused...) {
+		return schema
+	}
+	notes := []string{s.Get("description").Str}
+	for _, name := range refused {
+		if choices := s.Get(name); choices.Exists() {
+			notes = append(notes, name+": "+choices.Raw)
+		}
+	}
+	kept := membersExcept(s, append(refused, "description")...)
+	return join(append(kept, member{"description", jsonval.Compact(strings.TrimSpace(strings.Join(notes, " ")))}))
+}
+
+func isObjectSchema(schema jsontext.Value) bool {
+	return gjson.GetBytes(schema, "type").Str == "object"
+}
+
+func hasAny(s gjson.Result, paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return s.Get(path).Exists() })
+}
+
 func isType(s gjson.Result, name string) bool {
 	return slices.ContainsFunc(s.Get("type").Array(), func(t gjson.Result) bool { return t.Str == name })
 }
 
 func isTyped(s gjson.Result) bool {
-	return slices.ContainsFunc([]string{"type", "anyOf", "allOf", "$ref", "enum", "const"}, func(name string) bool { return s.Get(name).Exists() })
+	return hasAny(s, "type", "anyOf", "allOf", "$ref", "enum", "const")
 }
 
 // A member is one keyword of a schema, or one property, with its JSON.
@@ -107,6 +199,11 @@ func membersOf(object gjson.Result, value func(string, gjson.Result) jsontext.Va
 		})
 	}
 	return members
+}
+
+func membersExcept(object gjson.Result, names ...string) []member {
+	members := membersOf(object, func(_ string, value gjson.Result) jsontext.Value { return jsontext.Value(value.Raw) })
+	return slices.DeleteFunc(members, func(m member) bool { return slices.Contains(names, m.name) })
 }
 
 func join(members []member) jsontext.Value {

@@ -132,6 +132,7 @@ func (c *checker) checkVerb(t *Task) {
 		case call.Model.IsLiteral():
 			c.checkModel(call.Model.Pos, call.Model.Source)
 		}
+		c.checkConversation(call)
 		c.inRange(t.Pos, "max_tokens", call.MaxTokens, 10_000_000)
 		if call.Temperature != nil && (*call.Temperature < 0 || *call.Temperature > 2) {
 			c.Errorf(t.Pos, "temperature must be from 0 to 2, not %v", *call.Temperature)

@@ -30,12 +30,15 @@ type Verbs struct {
 // Infer is one model call.
 type Infer struct {
 	yamldoc.Pos
-	Prompt      *expr.Template `yaml:"prompt,required"`
-	System      *expr.Template `yaml:"system"`
-	Model       *expr.Template `yaml:"model"` // once checked, the workflow's if the task names none
-	Schema      *schema.Schema `yaml:"schema"`
-	Temperature *float64       `yaml:"temperature"`
-	MaxTokens   *int           `yaml:"max_tokens"`
+	Prompt         *expr.Template `yaml:"prompt"`
+	Messages       *expr.Value    `yaml:"messages"`
+	System         *expr.Template `yaml:"system"`
+	Model          *expr.Template `yaml:"model"` // once checked, the workflow's if the task names none
+	Schema         *schema.Schema `yaml:"schema"`
+	Temperature    *float64       `yaml:"temperature"`
+	MaxTokens      *int           `yaml:"max_tokens"`
+	Params         *expr.Value    `yaml:"params"`
+	AllowTruncated bool           `yaml:"allow_truncated"`
 }
 
 // Agent is a model that calls tools until it has an answer.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,7 +60,9 @@ func Parse(file string, text []byte, tools map[string]*Declaration) (*Workflow, 
 	}
 	d.Decode(root, w)
 	if yamldoc.IsMapping(root) {
-		(&checker{Decoder: d, workflow: w, tools: tools}).check()
+		c := &checker{Decoder: d, workflow: w, tools: tools}
+		c.loadFiles(filepath.Dir(file))
+		c.check()
 	}
 	return w, d.Err()
 }

@@ -42,7 +42,7 @@ func (b blocks) with(kind, label, text string) blocks {
 
 // opening returns the attempt's input, unless its traffic shows that already.
 func (a *Attempt) opening() (b blocks) {
-	if len(a.Exchanges) > 0 && (a.Input["prompt"] != nil || a.Input["url"] != nil) {
+	if len(a.Exchanges) > 0 && (a.Input["prompt"] != nil || a.Input["messages"] != nil || a.Input["url"] != nil) {
 		return nil
 	}
 	rest := maps.Clone(a.Input)

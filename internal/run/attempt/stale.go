@@ -26,6 +26,11 @@ func (r *Runner) compare(fixture *fixtures.Fixture, w *Work) ([]jsondiff.Change,
 	if tools, _ := input["tools"].([]any); len(tools) > 0 && was["tools"] == nil && fixture.IsNative() {
 		return jsondiff.Compare("input.tools", []any{}, tools), nil // an infer step has become an agent
 	}
+	for _, name := range []string{"messages", "params", "allow_truncated"} { // recorded only when they are set
+		if value, set := input[name]; set && fixture.IsNative() {
+			now[name] = value
+		}
+	}
 	if len(now) < len(was) && !fixture.IsNative() {
 		// Another tool wrote it, and only its prompt means what ours does.
 		was, now = map[string]any{"prompt": was["prompt"]}, map[string]any{"prompt": now["prompt"]}

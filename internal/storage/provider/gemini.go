@@ -29,6 +29,9 @@ var gemini = format{
 	fold: func(d *draft, p payload) {
 		geminiParts(d, p.Get("candidates.0.content.parts"))
 		d.stop(geminiFinish(p))
+		if p.Get("promptFeedback.blockReason").String() != "" {
+			d.declined = Filtered
+		}
 	},
 }
 

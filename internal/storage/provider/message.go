@@ -63,6 +63,7 @@ type draft struct {
 	results         []Result
 	attachments     []string
 	finish, failure string
+	declined        Ending
 }
 
 type draftCall struct {
@@ -79,6 +80,14 @@ func (d *draft) say(text string) {
 		d.text = append(d.text, '\n')
 	}
 	d.text, d.partEnded = append(d.text, text...), false
+}
+
+// refuse adds the text with which a model declines to answer, if there is any.
+func (d *draft) refuse(text string) {
+	if text != "" {
+		d.say(text)
+		d.declined = Refused
+	}
 }
 
 // endPart puts any further text of a prompt on a new line. A model's own parts

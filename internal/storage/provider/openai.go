@@ -58,6 +58,7 @@ func foldChat(d *draft, p payload) {
 		if delta := choice.Get("delta"); delta.Exists() && (!message.Exists() || p.str("object") != "chat.completion" || len(d.text) > 0) {
 			message = delta
 		}
+		d.failure = cmp.Or(d.failure, payload{Result: choice}.failure()) // as OpenRouter reports one
 		d.say(choice.Get("text").Str)
 		chatMessage(d, message)
 		d.stop(cmp.Or(choice.Get("finish_reason").Str, choice.Get("stop_reason").Str))
@@ -68,7 +69,7 @@ func foldChat(d *draft, p payload) {
 func chatMessage(d *draft, message gjson.Result) {
 	d.think(first(message, "reasoning_content", "reasoning", "thinking", "tool_plan"))
 	chatContent(d, message.Get("content"))
-	d.say(message.Get("refusal").Str)
+	d.refuse(message.Get("refusal").Str)
 	d.say(message.Get("audio.transcript").Str)
 	for _, call := range message.Get("tool_calls").Array() {
 		chatCall(d, call.Get("index").Int(), call.Get("id").Str, call.Get("function"))
@@ -95,8 +96,10 @@ func chatContent(d *draft, content gjson.Result) {
 			for _, thought := range part.Get("thinking").Array() {
 				d.think(cmp.Or(thought.Str, thought.Get("text").Str))
 			}
-		case kind == "" || kind == "refusal" || strings.HasSuffix(kind, "text"):
-			d.say(first(part, "text", "refusal"))
+		case kind == "refusal":
+			d.refuse(first(part, "refusal", "text"))
+		case kind == "" || strings.HasSuffix(kind, "text"):
+			d.say(first(part, "text"))
 		default:
 			d.attach(strings.TrimSuffix(kind, "_url"), first(part, "filename", "file.filename", "input_audio.format"),
 				first(part, "image_url.url", "image_url", "input_audio.data", "file.file_data", "file.file_id", "file_data", "file_id", "file_url", "@ugly"))

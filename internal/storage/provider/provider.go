@@ -16,7 +16,8 @@ type Provider struct {
 	// API is the format that the workflow driver speaks to it. It is empty for a
 	// provider that only other programs call.
 	API API
-	// BaseURL is where the driver calls when none of BaseVars is set.
+	// BaseURL is where the driver calls when none of BaseVars is set. It is empty
+	// if each customer has their own.
 	BaseURL string
 	// BaseVars hold a base URL in the provider's SDKs, most common first.
 	BaseVars []string
@@ -37,7 +38,7 @@ var providers = []Provider{
 	{"openrouter", OpenAIChat, "https://openrouter.ai/api/v1", []string{"OPENROUTER_BASE_URL"}, []string{"OPENROUTER_API_KEY"}, nil, "openrouter.ai"},
 	{"ollama", OpenAIChat, "http://127.0.0.1:11434/v1", []string{"OLLAMA_HOST"}, nil, []string{"OLLAMA_API_KEY"}, "ollama.com"},
 	{"llamacpp", OpenAIChat, "http://127.0.0.1:8080/v1", []string{"LLAMACPP_BASE_URL"}, nil, []string{"LLAMA_API_KEY"}, ""},
-	{"azure", "", "", []string{"AZURE_OPENAI_ENDPOINT"}, []string{"AZURE_OPENAI_API_KEY"}, []string{"AZURE_OPENAI_AD_TOKEN"}, "*.openai.azure.com"},
+	{"azure", OpenAIChat, "", []string{"AZURE_OPENAI_ENDPOINT"}, []string{"AZURE_OPENAI_API_KEY"}, []string{"AZURE_OPENAI_AD_TOKEN"}, "*.openai.azure.com"},
 	{"cohere", "", "", nil, []string{"CO_API_KEY"}, []string{"COHERE_API_KEY"}, "api.cohere.*"},
 	// Bedrock has no base variable here: SigV4 signs the host, so a route would break it.
 	{"bedrock", "", "", nil, []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}, []string{"AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"}, "bedrock*.amazonaws.com"},

@@ -18,6 +18,9 @@ type Reply struct {
 	// FirstToken is how many bytes of a stream had come when the model first said
 	// something. It is 0 for a reply that is no stream.
 	FirstToken int `json:"-"`
+
+	// declined is Refused or Filtered if the reply says so elsewhere than in Finish.
+	declined Ending
 }
 
 // Message returns the reply as a turn of the conversation.
@@ -42,7 +45,7 @@ func ReadReply(contentType string, body []byte) Reply {
 			firstToken = read
 		}
 	}
-	reply := Reply{API: f.api, Content: d.message().Content, Finish: d.finish, Error: d.failure, FirstToken: firstToken}
+	reply := Reply{API: f.api, Content: d.message().Content, Finish: d.finish, Error: d.failure, FirstToken: firstToken, declined: d.declined}
 	if known {
 		reply.Usage = f.total(head, tail)
 	}

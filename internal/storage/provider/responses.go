@@ -36,8 +36,10 @@ func endsResponse(p payload) bool {
 func foldResponse(d *draft, p payload) {
 	index := p.Get("output_index").Int()
 	switch p.str("type") {
-	case "response.output_text.delta", "response.refusal.delta":
+	case "response.output_text.delta":
 		d.say(p.str("delta"))
+	case "response.refusal.delta":
+		d.refuse(p.str("delta"))
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		d.think(p.str("delta"))
 	case "response.output_item.added":

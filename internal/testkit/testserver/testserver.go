@@ -24,6 +24,8 @@ type Reply struct {
 	Tool string
 	// Status, if set, makes the reply an error with Text as its message.
 	Status int
+	// Raw makes Text the whole body, whatever the endpoint and the status.
+	Raw bool
 	// Hang makes the server wait until the client leaves.
 	Hang bool
 	// Always keeps the reply for later requests too.
@@ -42,8 +44,8 @@ type Request struct {
 	Body        string
 }
 
-// A Server speaks OpenAI chat under /v1, Anthropic messages and Gemini. Any other
-// path echoes the request as JSON.
+// A Server speaks OpenAI chat and responses under /v1, Anthropic messages and Gemini,
+// and refuses some of what they refuse. Any other path echoes the request as JSON.
 type Server struct {
 	*httptest.Server
 
@@ -99,12 +101,19 @@ type object = map[string]any
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	reply, n := s.next(Request{r.Method, r.URL.String(), r.Header, string(body)})
+	if reason := refusal(r.URL.EscapedPath(), body); reason != "" {
+		reply = Reply{Status: http.StatusBadRequest, Text: reason}
+	}
 	text, id := cmp.Or(reply.Text, fmt.Sprint("answer ", n)), fmt.Sprint("id-", n)
 	w.Header().Set("Content-Type", "application/json")
 	var out any
 	switch path := r.URL.Path; {
 	case reply.Hang:
 		<-r.Context().Done()
+		return
+	case reply.Raw:
+		w.WriteHeader(cmp.Or(reply.Status, http.StatusOK))
+		_, _ = io.WriteString(w, reply.Text)
 		return
 	case reply.Status != 0:
 		w.Header().Set("Retry-After", "0")
@@ -115,6 +124,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case strings.HasSuffix(path, "/chat/completions"):
 		out = chat(id, text, reply.Tool)
+	case strings.HasSuffix(path, "/v1/responses"):
+		out = response(id, text, reply.Tool)
 	case strings.HasSuffix(path, "/v1/messages"):
 		out = message(id, text, reply.Tool)
 	case strings.HasSuffix(path, ":generateContent"):
@@ -153,6 +164,15 @@ func streamChat(w http.ResponseWriter, id, text string) {
 	}
 	event(object{}, "stop")
 	_, _ = io.WriteString(w, "data: [DONE]\n\n")
+}
+
+func response(id, text, tool string) object {
+	item := object{"type": "message", "role": "assistant", "content": []any{object{"type": "output_text", "text": text}}}
+	if tool != "" {
+		item = object{"type": "function_call", "call_id": "call-" + id, "name": tool, "arguments": text}
+	}
+	thought := object{"type": "reasoning", "summary": []any{}, "encrypted_content": "c2ln"}
+	return object{"id": id, "object": "response", "status": "completed", "output": []any{thought, item}, "usage": object{"input_tokens": 10, "output_tokens": 5}}
 }
 
 func message(id, text, tool string) object {
