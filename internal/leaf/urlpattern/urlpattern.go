@@ -77,19 +77,25 @@ func ParseAll(texts ...string) (patterns []Pattern, err error) {
 
 // Match reports whether u fits the pattern.
 func (p Pattern) Match(u *url.URL) bool {
-	if u.Host == "" || !match.Match(strings.ToLower(u.Hostname()), p.host) || p.scheme != "" && p.scheme != u.Scheme {
-		return false
-	}
-	if port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]); p.port != "" && !match.Match(port, p.port) {
-		return false
-	}
-	segments := strings.Split(strings.TrimPrefix(u.Path, "/"), "/")
-	return len(segments) >= len(p.segments) && slices.EqualFunc(segments[:len(p.segments)], p.segments, match.Match)
+	return Any([]Pattern{p}, u)
 }
 
 // Any reports whether u fits one of patterns.
 func Any(patterns []Pattern, u *url.URL) bool {
-	return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.Match(u) })
+	if u.Host == "" || len(patterns) == 0 {
+		return false
+	}
+	host, port := strings.ToLower(u.Hostname()), Port(u)
+	segments := strings.Split(strings.TrimPrefix(u.Path, "/"), "/")
+	return slices.ContainsFunc(patterns, func(p Pattern) bool {
+		return len(segments) >= len(p.segments) && slices.EqualFunc(segments[:len(p.segments)], p.segments, match.Match) &&
+			match.Match(host, p.host) && (p.scheme == "" || p.scheme == u.Scheme) && (p.port == "" || match.Match(port, p.port))
+	})
+}
+
+// Port returns that of a URL, or else its scheme's.
+func Port(u *url.URL) string {
+	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 }
 
 // MatchHost reports whether the pattern fits some URL of a host with its port, and whether

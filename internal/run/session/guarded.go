@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"errors"
 	"net"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/guard"
 	"github.com/retake/retake/internal/run/proxy"
 )
@@ -96,7 +96,7 @@ func (l *Launcher) routeTo(target guard.Target) *proxy.Route {
 }
 
 func withPort(u *url.URL) string {
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), urlpattern.Port(u))
 }
 
 // isAskedFor reports whether a target is to be recorded although it may be local.

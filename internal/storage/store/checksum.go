@@ -65,9 +65,12 @@ func divide(file []byte) (checkedFile, bool) {
 // parseReply parses the reply of a [checkedFile]. It reports false if an edit has
 // damaged it or put anything after it, which is indented less.
 func parseReply(text []byte) (exchange.Response, bool) {
-	var stored storedResponse
-	if yaml.Load(text, &stored) != nil {
-		return exchange.Response{}, false
+	stored, isPlain := readPlainReply(string(text))
+	if !isPlain {
+		stored = storedResponse{}
+		if yaml.Load(text, &stored) != nil {
+			return exchange.Response{}, false
+		}
 	}
 	res, err := stored.response()
 	return res, err == nil

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/retake/retake/internal/storage/exchange"
+)
+
+func writtenReply(tb testing.TB, body string, values ...string) string {
+	tb.Helper()
+	text, _, err := marshalInteraction(exchange.Exchange{Response: exchange.Response{
+		Status: 200, Body: []byte(body), Duration: 1500 * time.Millisecond, Spelling: []string{"x-id", "ETag"},
+		Chunks: []exchange.Chunk{{After: time.Millisecond, End: 5}, {After: time.Second, End: 900}},
+		Header: http.Header{"Content-Type": {"text/event-stream; charset=utf-8"}, "X-Id": values},
+	}})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	_, reply, _ := strings.Cut(string(text), responseLine)
+	return reply
+}
+
+func usualReplies(tb testing.TB) []string {
+	tb.Helper()
+	return []string{
+		writtenReply(tb, `{"text":"it's café"}`, "Mon, 04 Jan 2027 14:22:08 GMT", "974"),
+		writtenReply(tb, "data: {\"a\":1}\n\ndata: [DONE]\n\n", `W/"1"`),
+		writtenReply(tb, "{\n  \"a\": 1\n}\n", "req_1"),
+		writtenReply(tb, "{\n\t\"a\": 1\n}", "true"),
+	}
+}
+
+// agrees reports whether text is read as plain, and demands that the library then reads the same.
+func agrees(t *testing.T, text string) (isPlain bool) {
+	t.Helper()
+	got, isPlain := readPlainReply(text)
+	var want storedResponse
+	if err := yaml.Load([]byte(text), &want); isPlain && (err != nil || !reflect.DeepEqual(got, want)) {
+		t.Fatalf("%q\nreads as %#v\nwant     %#v, %v", text, got, want, err)
+	}
+	return isPlain
+}
+
+func TestThePlainReaderAgreesWithTheLibrary(t *testing.T) {
+	usual := usualReplies(t)
+	for _, text := range usual {
+		if !agrees(t, text) {
+			t.Errorf("a usual reply is left to the library:\n%s", text)
+		}
+	}
+	bits := strings.Split("\n|\n\n| |  |      |\t|\r|'|\"|:|: | #|,|, |[|]|{|}|-|+|0|0x1|1e3|null|~|true|2001-01-01|é|\u2028|\u0085|\xff|---|<<|&a|*a|!|a|b c", "|")
+	random := rand.New(rand.NewPCG(1, 2))
+	words := func(most int) (text string) {
+		for range random.IntN(most + 1) {
+			text += bits[random.IntN(len(bits))]
+		}
+		return text
+	}
+	for range 3000 {
+		agrees(t, writtenReply(t, words(8), words(2)))
+		text := usual[random.IntN(len(usual))]
+		at := random.IntN(len(text))
+		agrees(t, text[:at]+words(2)+text[min(at+random.IntN(4), len(text)):])
+	}
+}
+
+func FuzzPlainReply(f *testing.F) {
+	for _, text := range usualReplies(f) {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) { agrees(t, text) })
+}
