@@ -152,13 +152,13 @@ func (r *Request) FamilyUnderRules() uint32 {
 // IsOpen reports whether the request may match one of another family, even with no rules.
 func (r *Request) IsOpen() bool {
 	mentioned := Mentioned(exchange.Run{Folders: r.Run.Folders}, time.Time{}, []byte(r.URL), r.Body)
-	return len(mentioned.Folders) > 0 || strings.Contains(r.URL, scrub.Marker) || scrub.HoldsStandIn(r.body)
+	return len(mentioned.Folders) > 0 || strings.Contains(r.URL, scrub.Marker) || scrub.HoldsStandIn(r.body) ||
+		MayHoldPresent([]byte(r.URL), r.At) || MayHoldPresent(r.body, r.At) // a time may name its zone in words
 }
 
 // MayVary reports whether the request may match one with other content: by a rule, by a
 // fact about its run, or by an order that means nothing.
 func (r *Request) MayVary() bool {
 	hasRule := len(r.rule.ignored)+len(r.rule.unordered)+len(r.rule.queries)+len(r.rule.masks) > 0 || r.rule.crlf
-	return hasRule || r.IsOpen() || MayHoldPresent([]byte(r.URL), r.At) || MayHoldPresent(r.body, r.At) ||
-		bytes.Contains(r.body, []byte(`"required"`)) || len(toolOutputs(r.bodyValue())) > 0
+	return hasRule || r.IsOpen() || bytes.Contains(r.body, []byte(`"required"`)) || len(toolOutputs(r.bodyValue())) > 0
 }
