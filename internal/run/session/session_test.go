@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/scrub"
@@ -71,15 +72,16 @@ func TestWhatCountsAsMissing(t *testing.T) {
 		recorded exchange.Exchange
 		want     string
 	}{
-		"a success":         {testkit.OK("q", "recorded"), "recorded"},
-		"a lasting failure": {testkit.Answer(testkit.Post(testkit.Chat, "q"), 404, "recorded"), "recorded"},
-		"a passing failure": {testkit.Answer(testkit.Post(testkit.Chat, "q"), 503, "recorded"), "live"},
-		"a refused key":     {testkit.Answer(testkit.Post(testkit.Chat, "q"), 401, "recorded"), "live"},
-		"a token exchange":  {testkit.Answer(login, 200, `{"access_token":"`+scrub.Marker+`"}`), `{"access_token":"` + scrub.Marker + `"}`},
-		"a failed write":    {testkit.Answer(login, 503, "recorded"), "recorded"},
-		"a scrubbed answer": {testkit.OK("q", scrub.Marker), scrub.Marker},
+		"a success":          {testkit.OK("q", "recorded"), "recorded"},
+		"a lasting failure":  {testkit.Answer(testkit.Post(testkit.Chat, "q"), 404, "recorded"), "recorded"},
+		"a passing failure":  {testkit.Answer(testkit.Post(testkit.Chat, "q"), 503, "recorded"), "live"},
+		"a refused key":      {testkit.Answer(testkit.Post(testkit.Chat, "q"), 401, "recorded"), "live"},
+		"a token exchange":   {testkit.Answer(login, 200, `{"access_token":"`+scrub.Marker+`"}`), `{"access_token":"` + scrub.Marker + `"}`},
+		"a failed write":     {testkit.Answer(login, 503, "recorded"), "recorded"},
+		"no model's failure": {testkit.Answer(testkit.Post("https://forms.test/7/responses", "q"), 503, "recorded"), "recorded"},
+		"a scrubbed answer":  {testkit.OK("q", scrub.Marker), scrub.Marker},
 	} {
-		r := newRun(t, testkit.Recorded(t, c.recorded), session.ReplayOrLive, session.Options{})
+		r := newRun(t, testkit.Recorded(t, c.recorded), session.ReplayOrLive, session.Options{Env: environ.Env{"OPENAI_BASE_URL": "https://api.example.test/v1"}})
 		if got := testkit.Send(t, r.transport, c.recorded.Request); got.Body != c.want {
 			t.Errorf("%s gives %+v", name, got)
 		}
