@@ -269,7 +269,7 @@ func marshalInteraction(e exchange.Exchange) ([]byte, []piece, error) {
 		stored.Request.Flags = append(stored.Request.Flags, sharedFlag)
 	}
 	stored.Request.Body = string(body)
-	text, err := dump([]*interaction{stored})
+	text, err := dumpInteraction(*stored)
 	return text, pieces, err
 }
 

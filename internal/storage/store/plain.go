@@ -1,15 +1,69 @@
 package store
 
 import (
+	"bytes"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 )
 
-// A general YAML parser would take most of a replay's time. So a reply that is laid out just
-// as retake writes the usual ones is read here, and any other is left to the library.
+// A general YAML library would take most of the time of a recording and of a replay. So the
+// usual bodies are written here, and the usual replies read. All else is left to the library.
+
+// blockIndent starts each line of a body that has several.
+const blockIndent = "      "
+
+// dumpInteraction writes an item of a cassette's list. It differs from the library only in
+// leaving emoji as they are, where that would escape the whole body.
+func dumpInteraction(in interaction) ([]byte, error) {
+	written := map[string][]byte{} // the bodies, by what stands for them meanwhile
+	for marker, body := range map[string]*string{"@request": &in.Request.Body, "@response": &in.Response.Body} {
+		if text, isPlain := writePlainBody(*body); isPlain {
+			written[marker], *body = text, marker
+		}
+	}
+	text, err := dump([]interaction{in})
+	if err != nil {
+		return nil, err
+	}
+	const key = "\n    body: " // no line within a value is indented so little
+	for marker, body := range written {
+		before, after, _ := bytes.Cut(text, []byte(key+"'"+marker+"'\n"))
+		text = slices.Concat(before, []byte(key), body, after)
+	}
+	return text, nil
+}
+
+// writePlainBody writes a line of JSON in quotes, or several lines as a block. It reports
+// false for a body that needs more care.
+func writePlainBody(body string) (text []byte, ok bool) {
+	if body == "" || body[0] <= ' ' || !isPlainText(body) || strings.HasSuffix(body, " ") || strings.Contains(body, " \n") {
+		return nil, false
+	}
+	if !strings.Contains(body, "\n") {
+		isQuoted := (body[0] == '{' || body[0] == '[') && !strings.Contains(body, "\t")
+		return []byte("'" + strings.ReplaceAll(body, "'", "''") + "'\n"), isQuoted
+	}
+	text = make([]byte, 0, len(body)+len(blockIndent)*strings.Count(body, "\n")+16)
+	switch {
+	case strings.HasSuffix(body, "\n\n"):
+		text = append(text, "|+\n"...)
+	case strings.HasSuffix(body, "\n"):
+		text = append(text, "|\n"...)
+	default:
+		text = append(text, "|-\n"...)
+	}
+	for line := range strings.SplitSeq(strings.TrimSuffix(body, "\n"), "\n") {
+		if line != "" {
+			text = append(append(text, blockIndent...), line...)
+		}
+		text = append(text, '\n')
+	}
+	return text, true
+}
 
 // readPlainReply reads the reply of a [checkedFile], or reports false. Where it reads one,
 // the YAML library reads the same.
@@ -109,17 +163,16 @@ func (r *plainReader) bare(end string) string {
 
 // block reads a literal block, from after its bar.
 func (r *plainReader) block() string {
-	const indent = "      "
 	keeps := r.skip("+")
 	strips := !keeps && r.skip("-")
 	r.expect("\n")
-	if !strings.HasPrefix(r.rest, indent) || strings.IndexAny(r.rest[len(indent):], " \t") == 0 { // its first line sets the indentation
+	if !strings.HasPrefix(r.rest, blockIndent) || strings.IndexAny(r.rest[len(blockIndent):], " \t") == 0 { // its first line sets the indentation
 		r.failed = true
 	}
 	var b strings.Builder
 	b.Grow(len(r.rest))
 	for line := range strings.Lines(r.rest) {
-		content, isIndented := strings.CutPrefix(line, indent)
+		content, isIndented := strings.CutPrefix(line, blockIndent)
 		if !isIndented && line != "\n" || isIndented && content == "\n" {
 			break
 		}

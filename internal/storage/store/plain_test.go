@@ -48,14 +48,27 @@ func agrees(t *testing.T, text string) (isPlain bool) {
 	return isPlain
 }
 
-func TestThePlainReaderAgreesWithTheLibrary(t *testing.T) {
+func writesAlike(t *testing.T, request, response string) {
+	t.Helper()
+	in := interaction{Request: storedRequest{Body: request}, Response: storedResponse{Body: response}}
+	got, err := dumpInteraction(in)
+	want, wantErr := dump([]interaction{in})
+	hasEmoji := strings.ContainsFunc(request+response, func(c rune) bool { return c > 0xFFFF })
+	var gotBack, wantBack []interaction
+	readsAlike := (yaml.Load(got, &gotBack) == nil) == (yaml.Load(want, &wantBack) == nil) && reflect.DeepEqual(gotBack, wantBack)
+	if !readsAlike || !hasEmoji && string(got) != string(want) || (err == nil) != (wantErr == nil) {
+		t.Fatalf("%q and %q are written as\n%s\nwant\n%s", request, response, got, want)
+	}
+}
+
+func TestPlainYAMLAgreesWithTheLibrary(t *testing.T) {
 	usual := usualReplies(t)
 	for _, text := range usual {
 		if !agrees(t, text) {
 			t.Errorf("a usual reply is left to the library:\n%s", text)
 		}
 	}
-	bits := strings.Split("\n|\n\n| |  |      |\t|\r|'|\"|:|: | #|,|, |[|]|{|}|-|+|0|0x1|1e3|null|~|true|2001-01-01|é|\u2028|\u0085|\xff|---|<<|&a|*a|!|a|b c", "|")
+	bits := strings.Split("\n|\n\n| |  |      |\t|\r|'|\"|:|: | #|,|, |[|]|{|}|-|+|0|0x1|1e3|null|~|true|2001-01-01|é|😀|\u00a0|@request|@response|\u2028|\u0085|\xff|---|<<|&a|*a|!|a|b c", "|")
 	random := rand.New(rand.NewPCG(1, 2))
 	words := func(most int) (text string) {
 		for range random.IntN(most + 1) {
@@ -65,6 +78,7 @@ func TestThePlainReaderAgreesWithTheLibrary(t *testing.T) {
 	}
 	for range 3000 {
 		agrees(t, writtenReply(t, words(8), words(2)))
+		writesAlike(t, "{"+words(6), words(8))
 		text := usual[random.IntN(len(usual))]
 		at := random.IntN(len(text))
 		agrees(t, text[:at]+words(2)+text[min(at+random.IntN(4), len(text)):])
@@ -75,5 +89,8 @@ func FuzzPlainReply(f *testing.F) {
 	for _, text := range usualReplies(f) {
 		f.Add(text)
 	}
-	f.Fuzz(func(t *testing.T, text string) { agrees(t, text) })
+	f.Fuzz(func(t *testing.T, text string) {
+		agrees(t, text)
+		writesAlike(t, text, text)
+	})
 }
