@@ -15,8 +15,7 @@ import (
 )
 
 // BenchmarkReplay shows that one replay costs the same however many recordings
-// the folder holds. Each pass over them opens the folder afresh. Its CPU profile is
-// cmd/retake/default.pgo.
+// the folder holds. Each pass over them opens the folder afresh.
 func BenchmarkReplay(b *testing.B) {
 	const url = "https://api.example.test/v1/chat/completions"
 	header := http.Header{"Content-Type": {"application/json"}}
