@@ -150,6 +150,12 @@ func (b *bench) rivals() {
 		func() cost { return reported(b.client(b.dir, b.upstream, load)) },
 		func() cost { return reported(b.wrapped(b.folder(), "record", load)) })
 	row("delay added to a stream's first byte while recording", fmt.Sprintf("%.2f ms", (c[1].time-c[0].time).Seconds()*1000), "the upstream called directly")
+	guarded := b.folder()
+	run(b.wrapped(guarded, "record", requests(1000)), 0)
+	c = b.compare(10*b.runs,
+		func() cost { return run(b.wrapped(guarded, "replay", requests(1000)), 0) },
+		func() cost { return run(b.wrapped(guarded, "replay --no-guard", requests(1000)), 0) })
+	row("replay 1,000 JSON under the guard", c[0], fmt.Sprintf("with `--no-guard`: %v (%+.1f%%)", c[1], 100*(c[0].time.Seconds()/c[1].time.Seconds()-1)))
 	dir, library := b.folder(), b.build("./bench/library")
 	inLibrary := func(kind string) func() cost {
 		return func() cost { return reported(command(dir, nil, library, kind, b.upstream+"/v1")) }

@@ -38,7 +38,7 @@ func TestAgentsReplayElsewhereOnAnotherDay(t *testing.T) {
 	for name, a := range agents {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			isolated(t, a.check)
+			isolated(t, func() { a.check(t) })
 		})
 	}
 }

@@ -40,7 +40,7 @@ func TestBoto3(t *testing.T) {
 	for _, keys := range []string{"variables", "file"} {
 		t.Run(keys, func(t *testing.T) {
 			t.Parallel()
-			isolated(t, func(t *testing.T) {
+			isolated(t, func() {
 				t.Helper()
 				checkBoto3(t, keys)
 			})

@@ -38,11 +38,11 @@ asyncio.run(main())`
 		"deno":        {tool(t, "env"), "DENO_DIR=.deno", "DENO_NO_UPDATE_CHECK=1", tool(t, "deno"), "eval", fetch},
 		"bun":         {tool(t, "bun"), "-e", fetch},
 	}
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, tickets())
 		for name, command := range clients {
 			t.Run(name, func(t *testing.T) {
-				eachUser(t, func(_ *testing.T, p *project) {
+				eachUser(t, func(p *project) {
 					n.roundTrip(p, command...).prints(`^` + ticket + `$`).says(`1 exchange`)
 				})
 			})
@@ -53,7 +53,7 @@ asyncio.run(main())`
 func TestRecordedHostsResolveWithNoNetwork(t *testing.T) {
 	t.Parallel()
 	script := []string{tool(t, "sh"), "-c", `"$0" $2/go && "$1" -sS --noproxy '*' $2/curl`, directClient(t), tool(t, "curl"), shop}
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		live := n.record(p, 0, script...)
 		_ = n.names.Close()
@@ -69,13 +69,13 @@ import ollama, requests
 print(requests.get("` + shop + `/a").text)
 print(ollama.chat("m", [{"role": "user", "content": "hi"}]).message.content)`
 	command := []string{python(t, "ollama", "requests"), "-c", script}
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, tickets())
 		ollama := n.listen(t, httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(w, `{"message":{"role":"assistant","content":"reply %d"},"done":true}`, n.connections.Load())
 		})), "127.0.0.1:11434")
 		ollama.Start()
-		eachUser(t, func(_ *testing.T, p *project) { n.roundTrip(p, command...).prints(`reply \d`).says(`2 exchanges`) })
+		eachUser(t, func(p *project) { n.roundTrip(p, command...).prints(`reply \d`).says(`2 exchanges`) })
 
 		p := newProject(t)
 		live := n.record(p, 0, command...)
@@ -99,12 +99,12 @@ func TestNoReplayReachesTheUpstream(t *testing.T) {
 	command := func(script string) []string {
 		return []string{tool(t, "sh"), "-c", `export PATH=` + path + `; link=$(curl -s ` + shop + `/link); ` + script + `; true`, mcp}
 	}
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "https://files.test/report") }))
-		eachUser(t, func(t *testing.T, p *project) {
+		eachUser(t, func(p *project) {
 			n.record(p, 0, command("true")...)
 			for name, escape := range escapes {
-				t.Log(name)
+				p.t.Log(name)
 				n.replay(p, 5, command(escape.script)...).says(`(?s)` + escape.report).says(`1 hit, 1 miss`)
 			}
 		})
@@ -113,10 +113,10 @@ func TestNoReplayReachesTheUpstream(t *testing.T) {
 
 func TestRecordNamesWhatItCouldNotRead(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, tickets())
 		pinned := []string{tool(t, "env"), "-i", tool(t, "curl"), "-sS", "--cacert", n.certFile, shop + "/a"}
-		eachUser(t, func(_ *testing.T, p *project) {
+		eachUser(t, func(p *project) {
 			n.record(p, 1, pinned...).prints(`^\w{26}$`).says(`connection to api.shop.test:443 was not recorded: curl .*--pass api.shop.test`)
 		})
 	})
@@ -124,7 +124,7 @@ func TestRecordNamesWhatItCouldNotRead(t *testing.T) {
 
 func TestCaptureALocalServer(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		n.listen(t, httptest.NewUnstartedServer(tickets()), "127.0.0.1:8000").Start()
 		command := []string{directClient(t), "http://localhost:8000/a"}
@@ -136,7 +136,7 @@ func TestCaptureALocalServer(t *testing.T) {
 
 func TestNoGuard(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		n.record(p, 0, "--no-guard", directClient(t), shop+"/a").prints(ticket).says(`nothing was recorded.*HTTPS_PROXY`)
 
@@ -152,7 +152,7 @@ func TestManyDirectConnectionsAtOnce(t *testing.T) {
 		command = append(command, fmt.Sprint(shop, "/", i))
 	}
 	racing := racingBinary(t)
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		p.binary = racing
 		n.roundTrip(p, command...).prints(`^(` + ticket + `)+$`).says(`500 exchanges`)
@@ -161,7 +161,7 @@ func TestManyDirectConnectionsAtOnce(t *testing.T) {
 
 func TestCodeStepsAreGuarded(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		flow := func(path string) {
 			p.write("flow.yaml", fmt.Sprintf("retake: v1\nworkflow: flow\ntasks:\n- {id: get, exec: {command: [%s, %s]}}\noutputs: {got: '${{ tasks.get.output }}'}\n", directClient(t), shop+path))

@@ -130,17 +130,17 @@ func (n *internet) roundTrip(p *project, command ...string) (live result) {
 
 // eachUser runs test with a new project as root, as a user with no privilege, and under the
 // rule of Docker's that keeps retake from borrowing a program's socket.
-func eachUser(t *testing.T, test func(t *testing.T, p *project)) {
+func eachUser(t *testing.T, test func(p *project)) {
 	t.Helper()
-	t.Run("root", func(t *testing.T) { test(t, newProject(t)) })
+	t.Run("root", func(t *testing.T) { test(newProject(t)) })
 	t.Run("unprivileged", func(t *testing.T) {
 		p := newProject(t)
 		p.via = []string{tool(t, "unshare"), "--map-user=1000", "--map-group=1000"}
-		test(t, p)
+		test(p)
 	})
 	t.Run("container", func(t *testing.T) {
 		p := newProject(t)
 		p.via = []string{forbid(t), "pidfd_getfd"}
-		test(t, p)
+		test(p)
 	})
 }

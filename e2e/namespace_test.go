@@ -14,13 +14,13 @@ const isolatedVar = "RETAKE_E2E_ISOLATED"
 
 // isolated runs test in a network namespace with only loopback, so that nothing it
 // starts can reach another machine. It starts the test binary again in there, for t alone.
-func isolated(t *testing.T, test func(t *testing.T)) {
+func isolated(t *testing.T, test func()) {
 	t.Helper()
 	if os.Getenv(isolatedVar) != "" {
 		if links, err := net.Interfaces(); err != nil || len(links) != 1 {
 			t.Fatalf("want only loopback, got %v, %v", links, err)
 		}
-		test(t)
+		test()
 		return
 	}
 	unshare := []string{tool(t, "unshare"), "--net", "--mount", "--map-root-user"}

@@ -17,12 +17,12 @@ import (
 
 func TestLocalDatabase(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, tickets())
 		addAddress(t, "10.1.2.3")
 		startServer(t, `(Ready) to accept`, tool(t, "redis-server"), "--save", "", "--protected-mode", "no")
 		const script = `"$0" -sS ` + shop + `/a >/dev/null; "$1" flushall; "$1" incr n; "$1" -h 10.1.2.3 incr n`
-		eachUser(t, func(t *testing.T, p *project) {
+		eachUser(t, func(p *project) {
 			n.roundTrip(p, tool(t, "sh"), "-c", script, tool(t, "curl"), tool(t, "redis-cli")).
 				prints(`^OK\n1\n2\n$`).says(`local: 10.1.2.3:6379, 127.0.0.1:6379;`)
 		})
@@ -43,7 +43,7 @@ const server = require("node:http").createServer(async (request, reply) => {
     process.exit();
   });
 });`
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		command := []string{tool(t, "env"), "PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), tool(t, "node"), "-e", script, tool(t, "chromium")}
 		live := n.record(p, 0, command...).prints(`got \w{26}`)
@@ -55,9 +55,9 @@ const server = require("node:http").createServer(async (request, reply) => {
 
 func TestRetakeInsideRetake(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, tickets())
-		eachUser(t, func(t *testing.T, p *project) {
+		eachUser(t, func(p *project) {
 			curl := []string{"--cassettes", "inner", tool(t, "curl"), "-sS", shop + "/a"}
 			live := n.record(p, 0, curl...)
 			n.record(p, 0, directClient(t), shop+"/outer")
@@ -69,7 +69,7 @@ func TestRetakeInsideRetake(t *testing.T) {
 
 func TestCtrlC(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		cmd := exec.Command(p.binary, "record", tool(t, "sh"), "-c", `trap 'kill $!; "$0" $1/last; exit 7' INT; "$2" 60 & "$0" $1/first; wait`, directClient(t), shop, tool(t, "sleep"))
 		cmd.Dir, cmd.Env, cmd.SysProcAttr = p.dir, n.env(), &syscall.SysProcAttr{Setpgid: true}
@@ -97,9 +97,9 @@ func TestCtrlC(t *testing.T) {
 // A build server or a database that the program has started may outlive the run.
 func TestDaemonOutlivesTheRun(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		newInternet(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "live") }))
-		eachUser(t, func(t *testing.T, p *project) {
+		eachUser(t, func(p *project) {
 			p.write("daemon.sh", `touch up; until [ -e go ]; do sleep 0.02; done; "$1" http://api.shop.test/ >partial; mv partial reply`)
 			p.retake(0, []string{"PATH=" + os.Getenv("PATH")}, "record", "sh", "-c", `setsid --fork sh daemon.sh "$0" >/dev/null 2>&1; until [ -e up ]; do sleep 0.02; done`, directClient(t))
 			p.write("go", "")
@@ -108,7 +108,7 @@ func TestDaemonOutlivesTheRun(t *testing.T) {
 				reply, _ = os.ReadFile(filepath.Join(p.dir, "reply")) // it is not there yet
 			}
 			if string(reply) != "live\n" {
-				t.Errorf("the daemon got %q", reply)
+				p.t.Errorf("the daemon got %q", reply)
 			}
 		})
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -14,7 +15,7 @@ func TestPassIsATrueTunnel(t *testing.T) {
 import grpc, sys
 channel = grpc.secure_channel("api.shop.test:443", grpc.ssl_channel_credentials(open(sys.argv[1], "rb").read()))
 print(channel.unary_unary("/shop.Shop/Get")(b"", timeout=20).decode())`
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/grpc")
 			w.Header().Set("Trailer", "Grpc-Status")
@@ -23,9 +24,9 @@ print(channel.unary_unary("/shop.Shop/Get")(b"", timeout=20).decode())`
 			w.Header().Set("Grpc-Status", "0")
 		}))
 		curl := []string{tool(t, "curl"), "-sS", "-o-", "--cacert", n.certFile, shop}
-		eachUser(t, func(t *testing.T, p *project) {
+		eachUser(t, func(p *project) {
 			n.record(p, 0, tool(t, "curl"), "-so", "/dev/null", "https://openai.models.test")
-			for _, client := range [][]string{curl, append(curl, "--noproxy", "*"), {python(t, "grpc"), "-c", grpc, n.certFile}} {
+			for _, client := range [][]string{curl, slices.Concat(curl, []string{"--noproxy", "*"}), {python(t, "grpc"), "-c", grpc, n.certFile}} {
 				for _, mode := range []string{"record", "replay"} {
 					p.retake(0, nil, append([]string{mode, "--pass", "api.shop.test"}, client...)...).prints(`live`)
 				}
@@ -36,7 +37,7 @@ print(channel.unary_unary("/shop.Shop/Get")(b"", timeout=20).decode())`
 
 func TestNoProxyHosts(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n, p := newInternet(t, tickets()), newProject(t)
 		env := append(n.env(), "NO_PROXY=.shop.test")
 		command := []string{tool(t, "curl"), "-sS", "https://openai.models.test/a", "--next", "-sS", "--cacert", n.certFile, shop}
@@ -52,7 +53,7 @@ func TestNoProxyHosts(t *testing.T) {
 // The upstream's certificate stands for a company's CA, which also signs a server on localhost.
 func TestTheUsersOwnCA(t *testing.T) {
 	t.Parallel()
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, tickets())
 		local := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "local") }))
 		local.TLS = n.TLS
@@ -64,9 +65,9 @@ func TestTheUsersOwnCA(t *testing.T) {
 			"REQUESTS_CA_BUNDLE":  {python(t, "requests"), "-c", "import requests, sys\nfor url in sys.argv[1:]: print(requests.get(url).text)"},
 			"SSL_CERT_FILE":       {tool(t, "java"), abs(t, "testdata", "direct", "Get.java")},
 		}
-		eachUser(t, func(_ *testing.T, p *project) {
+		eachUser(t, func(p *project) {
 			for variable, client := range clients {
-				env, command := []string{variable + "=" + n.certFile}, append(client, urls...)
+				env, command := []string{variable + "=" + n.certFile}, slices.Concat(client, urls)
 				live := p.retake(0, env, append([]string{"record"}, command...)...).prints(`^` + ticket + `local\n$`)
 				p.retake(0, env, append([]string{"replay"}, command...)...).same(live)
 			}

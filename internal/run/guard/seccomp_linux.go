@@ -13,17 +13,17 @@ import (
 // The kernel's structures; see seccomp_unotify(2).
 type (
 	notification struct {
-		id                 uint64
-		thread             uint32
-		_                  uint32
-		call               int32
-		_                  uint32
-		instructionPointer uint64
-		args               [6]uint64
+		id     uint64
+		thread uint32
+		_      uint32
+		call   int32
+		_      uint32
+		_      uint64 // the instruction pointer
+		args   [6]uint64
 	}
 	response struct {
 		id    uint64
-		value int64
+		_     int64 // the value to return, which is always 0
 		errno int32
 		flags uint32
 	}
