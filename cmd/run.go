@@ -86,6 +86,7 @@ func (a *app) run(c *cobra.Command, o *runOptions, w *engine.Workflow, err error
 	if !a.json {
 		opts.OnEvent = a.printEvent
 	}
+	opts.OnProgress = a.progressSaver(o.ledgerOut)
 	ctx, stop := interruptible(c.Context())
 	defer stop()
 	result, err := w.Run(ctx, opts)
@@ -102,6 +103,17 @@ func (a *app) run(c *cobra.Command, o *runOptions, w *engine.Workflow, err error
 		}
 	}
 	return a.conclude(o, result, err)
+}
+
+// progressSaver returns what keeps a run's ledger on the disk while it runs.
+func (a *app) progressSaver(ledgerOut string) func(*ledger.Ledger) {
+	progress, warned := history.Progress{Copy: ledgerOut}, false
+	return func(update *ledger.Ledger) {
+		if err := progress.Add(update); err != nil && !warned {
+			warned = true
+			a.log.Warn().Msgf("the run cannot be resumed if it is killed: %v", err)
+		}
+	}
 }
 
 // printEvent prints one line of the timeline.

@@ -36,6 +36,7 @@ type work struct {
 type try struct {
 	*step
 	transport *session.Transport // for work that reaches out
+	live      bool               // it may reach the network
 }
 
 // retry makes attempts until one succeeds or none is left.
@@ -43,10 +44,10 @@ func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.
 	t, r := s.task, s.task.instance.run
 	w.Step, w.Attempts, w.Tolerates = s.id, t.Attempts(), isUnsetVariable
 	w.IsLast = t.IsLastAttempt
-	w.Do = func(ctx context.Context, transport *session.Transport) (any, *ledger.Error) {
-		return (&try{s, transport}).perform(ctx, w)
-	}
 	how := r.attempts.Choose(&w.Work)
+	w.Do = func(ctx context.Context, transport *session.Transport) (any, *ledger.Error) {
+		return (&try{step: s, transport: transport, live: how.IsLive()}).perform(ctx, w)
+	}
 	s.Source, s.Input = how.Source(&w.Work), w.Input
 	for s.Attempt = 1; ; s.Attempt++ {
 		began := s.clock
@@ -117,6 +118,7 @@ func (s *step) attempt(ctx context.Context, w *work, how attempt.Method) attempt
 		s.Source = ledger.Fake
 		s.note("fake", "its HTTP was refused offline, so its output is made up from its schema")
 	}
+	s.Replayed = result.OnlyReplayed
 	if result.Fixture == nil {
 		return result
 	}

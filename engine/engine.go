@@ -45,7 +45,7 @@ type Options struct {
 	// Fixtures is the folder to replay. In a live run that also records, only what
 	// is missing or stale there is called, and Record gets a complete take.
 	Fixtures string
-	// Redo names steps that such a run calls even so.
+	// Redo names steps that such a run, or a resumed one, calls even so.
 	Redo []string
 	// Repeat has such a run call its models again, and repeat no other effect.
 	Repeat *Repeat
@@ -112,6 +112,10 @@ type Options struct {
 	// OnEvent is told of each event. In a live run that is as it happens, and
 	// otherwise in the order of the graph. Calls to it never overlap.
 	OnEvent func(ledger.Event)
+	// OnProgress is given the ledger as it grows: first all of it, and then updates for
+	// [ledger.Ledger.Merge]. A live step has no effect until a call that marks it as in
+	// doubt has returned, so a saved copy can resume a killed run. Calls never overlap.
+	OnProgress func(update *ledger.Ledger)
 	// Log gets warnings, and each request at the debug level.
 	Log zerolog.Logger
 }

@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/retake/retake/ledger"
+import (
+	"slices"
+
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/ledger"
+)
 
 // A journal gathers what one task or item did. Those run in any order, and
 // their journals are joined in the order of the graph, which is what makes a
@@ -42,6 +47,8 @@ func (r *run) tell(events ...ledger.Event) {
 	}
 }
 
+func isUnfinished(s *ledger.Step) bool { return s == nil || stopped(s) }
+
 // setAside keeps the journals of discarded items.
 func (r *run) setAside(journals []journal) {
 	r.mu.Lock()
@@ -51,10 +58,16 @@ func (r *run) setAside(journals []journal) {
 	}
 }
 
-// splitDiscarded returns what discarded items finished, and moves their effects out of
-// the run's. It is nil if there is nothing.
-func (r *run) splitDiscarded() *ledger.Ahead {
+// splitDiscarded returns what discarded items finished, with what the run inherited and
+// did not reach, and moves the items' effects out of the run's. It is nil if there is nothing.
+func (r *run) splitDiscarded(reached map[string]*ledger.Step) *ledger.Ahead {
 	ahead := &ledger.Ahead{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}}
+	for id, old := range r.inherited {
+		if reached[id] == nil && (old.InDoubt || isUnfinished(reached[stepid.Root(id)])) {
+			old.Attempts = slices.Clone(old.Attempts)
+			ahead.Steps[id] = &old
+		}
+	}
 	for _, s := range r.discarded.steps {
 		if !stopped(s.Step) {
 			ahead.Steps[s.id] = s.Step

@@ -36,9 +36,11 @@ type program struct {
 // again when the data to resume it with is there.
 func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 	r := a.task.instance.run
+	a.noteScripts(p)
 	var resume *stepdir.Data
 	if data, given := stepid.Lookup(r.Resume, a.id); given {
 		resume = &stepdir.Data{Value: data}
+		a.Rehearsed = a.Rehearsed || !r.live()
 	}
 	for round := 0; ; round++ {
 		a.transport.Scope.Round = strings.Repeat("+", round) // a resumed step starts over, and so do its cassettes
@@ -53,6 +55,7 @@ func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 		if suspended == nil {
 			return output, err
 		}
+		a.Rehearsed = a.Rehearsed || !r.live()
 		saved := string(jsonval.Compact(suspended.Value))
 		a.note("suspended", strings.TrimPrefix(saved, "null"))
 		answer, err := a.ask(ctx, a.question(ResumeQuestion, saved))
@@ -89,17 +92,13 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 		defer launcher.Close()
 		env, start = env.With(launcher.Variables), launcher.Start
 	}
+	a.reportInFlight(path)
 	output, err = a.execute(ctx, p, env, start)
 	state, stateErr := dir.Read()
 	if stateErr != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "read what the step saved: %v", stateErr)
 	}
-	if state.Effects != nil {
-		r.mu.Lock()
-		r.effects[a.owner] = state.Effects
-		r.mu.Unlock()
-		a.journal.owners = append(a.journal.owners, a.owner)
-	}
+	a.keepEffects(state.Effects)
 	return output, state.Suspended, err
 }
 

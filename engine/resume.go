@@ -72,8 +72,16 @@ func (r *run) whyNotSeeded(id, hash string) string {
 		switch old := r.old[part]; {
 		case old.Status == ledger.Completed && r.answersOtherwise(part, old):
 			return "is given another answer"
+		case old.InDoubt:
+			return "is in doubt"
+		case old.Rehearsed && r.live():
+			return "was only rehearsed"
+		case r.changedRead(old) != "":
+			return "read " + r.changedRead(old) + ", which has changed"
+		case r.wouldDoBetter(old) && old.Source == ledger.Fake:
+			return "was only faked"
 		case r.wouldDoBetter(old):
-			return "was only " + map[ledger.Source]string{ledger.Fake: "faked", ledger.Fixture: "replayed"}[old.Source]
+			return "was only replayed"
 		case stepid.Listed(r.Redo, part) || stepid.Listed(r.Rerun, part):
 			return "is asked for again"
 		}
@@ -113,7 +121,7 @@ func (r *run) wouldDoBetter(old *ledger.Step) bool {
 		m, _ := model.Parse(name) // a step with no model gives the zero Model, which is no mock
 		return !m.Mock && (calls || r.Fixtures != "")
 	}
-	return old.Source == ledger.Fixture && calls && r.Fixtures == ""
+	return (old.Source == ledger.Fixture || old.Replayed) && calls && r.Fixtures == ""
 }
 
 // refreshSecrets has a seeded task run again if one that is to run reads a secret in
@@ -154,6 +162,7 @@ func (s *step) seed() *ledger.Step {
 		old.Attempts, old.Seeded = slices.Clone(old.Attempts), true
 		old.Output, _ = r.redactor.original(old.Output) // if a later step needed a lost secret, this one would have run again
 		s.journal.steps = append(s.journal.steps, entry{id, &old})
+		r.report(id, old)
 		if id == s.id {
 			result = &old
 		}
@@ -167,6 +176,9 @@ func (s *step) seed() *ledger.Step {
 // resume inherits the earlier run's effects and what its suspended steps saved.
 func (r *run) resume() {
 	r.old, r.oldParts = r.FromRun.AllSteps(), map[string][]string{}
+	if r.FromRun.State.Offline == nil {
+		r.markRehearsed()
+	}
 	for _, id := range slices.Sorted(maps.Keys(r.old)) {
 		for _, outer := range stepid.Outer(id) {
 			r.oldParts[outer] = append(r.oldParts[outer], id)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -39,14 +40,19 @@ type run struct {
 	// turns and children.
 	old      map[string]*ledger.Step
 	oldParts map[string][]string
+	// inherited holds those of them that stay in the ledger unless this run reaches them.
+	inherited map[string]ledger.Step
+	progress  progress
 
 	talking sync.Mutex // held while calling Ask or OnEvent
 
-	mu        sync.Mutex
-	effects   map[string]map[string]string
-	suspended map[string]any
-	scratch   string  // the temporary folder of the code steps
-	discarded journal // of the items that were discarded
+	mu      sync.Mutex
+	effects map[string]map[string]string
+	// unsentEffects holds the owners whose effects have changed since the last report.
+	unsentEffects []string
+	suspended     map[string]any
+	scratch       string  // the temporary folder of the code steps
+	discarded     journal // of the items that were discarded
 }
 
 // Run runs the workflow. The result is nil if the options were refused, in which
@@ -73,17 +79,14 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 		failure = ledger.Errorf(ledger.NotSaved, "%v", err)
 	}
 
-	l := &ledger.Ledger{
-		Version: ledger.Version, RunID: r.id, WorkflowID: w.Name(), GraphHash: w.hash(), Status: statusOf(failure),
-		Input: r.Input, Graph: w.Graph(), Steps: make(map[string]*ledger.Step, len(j.steps)),
-		State:   ledger.State{Start: r.start, Now: top.end, Suspended: r.suspended, Env: r.redactor.digests(r.id)},
-		Effects: r.effects, Output: outputs, Error: failure, Recording: cmp.Or(r.Record, r.Fixtures),
-	}
+	l := r.newLedger()
+	l.Status, l.Error, l.Output = statusOf(failure), failure, outputs
+	l.Effects, l.State.Now, l.State.Suspended = r.effects, top.end, r.suspended
 	r.note(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
 	for _, s := range j.steps {
 		l.Steps[s.id] = s.Step
 	}
-	l.Events, l.Ahead = j.events, r.splitDiscarded()
+	l.Events, l.Ahead = j.events, r.splitDiscarded(l.Steps)
 	result := &Result{Ledger: l, Outputs: r.redactor.secrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
 	r.redactor.ledger(l)
 	if l.Error != nil {
@@ -118,6 +121,8 @@ func (r *run) prepare() (*instance, error) {
 	if err := top.checkNeeds(); err != nil {
 		return nil, err
 	}
+	r.inherited = top.inherit()
+	r.progress.steps = maps.Clone(r.inherited)
 	return top, r.startAttempts(from)
 }
 

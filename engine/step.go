@@ -8,6 +8,7 @@ import (
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
@@ -64,6 +65,7 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 	if s.id != t.id && s.resumable && t.canSeed(s.id, s.Hash) && r.isKept(s.id) {
 		return s.seed()
 	}
+	s.salvageEffects()
 	if s.id == t.id || t.WhenIsPerItem() {
 		if result := s.checkCondition(); result != nil {
 			return result
@@ -76,7 +78,7 @@ func (s *step) run(ctx context.Context) *ledger.Step {
 		s.note("step-output supplied — execute skipped", "")
 		return s.supply(output)
 	}
-	if stepid.Listed(r.Park, s.id) {
+	if stepid.Listed(r.Park, s.id) || s.isInDoubt() {
 		if result := s.park(ctx); result != nil {
 			return result
 		}
@@ -165,12 +167,15 @@ func asOutput(t *spec.Task, output any) any {
 	return output
 }
 
-// park stops the step as a platform fault would. It returns nil if the user
+// park stops a step that is in doubt, or is to seem so. It returns nil if the user
 // chooses to run it after all.
 func (s *step) park(ctx context.Context) *ledger.Step {
 	t := s.task
 	answer, err := s.ask(ctx, s.question(ParkQuestion, string(ledger.EffectInDoubt)))
 	switch {
+	case s.isInDoubt() && (err != nil || answer.Choice == Fail):
+		return s.finish(nil, ledger.Errorf(ledger.EffectInDoubt, "a run was killed during step %q, which may have had its effect; find out, then resume with --step-output %s if it did, or --redo %s if not",
+			s.id, plain.Command(s.id+"=JSON"), plain.Command(s.id)))
 	case err != nil:
 		s.note("parked", string(ledger.EffectInDoubt)+" — the run would park here until someone retries, skips or completes the step; offline it fails")
 	case answer.Choice == Retry:
@@ -238,7 +243,12 @@ func (s *step) finish(output any, failure *ledger.Error) *ledger.Step {
 
 func (s *step) end(message string) *ledger.Step {
 	result := s.Step
+	r := s.task.instance.run
 	result.Ended = s.clock
+	result.Rehearsed = s.Rehearsed || !r.live() && isAnswer(s.task.Task, &result)
+	// Only an answer, or doing the step again, settles a doubt; a rehearsal does not.
+	result.InDoubt = s.isInDoubt() && (s.Source == "" && stopped(&result) || !r.live())
+	r.report(s.id, result)
 	s.journal.steps = append(s.journal.steps, entry{s.id, &result})
 	s.note(string(s.Status), message)
 	return &result

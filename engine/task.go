@@ -28,7 +28,7 @@ func (t *task) run(ctx context.Context) *ledger.Step {
 		t.upstream = worse(t.upstream, needed.stoppedBy())
 	}
 	s := &step{task: t, id: t.id, owner: t.owner, journal: &t.journal, clock: now, bindings: bindings{instance: t.instance, now: now}}
-	s.Hash = t.hash
+	s.Hash, s.Reads = t.hash, t.variablesRead()
 	if t.Loop != nil {
 		s.bindings.self, s.bindings.turn = t, &ledger.Step{}
 	}
@@ -69,6 +69,7 @@ func (t *task) stoppedBy() *ledger.Error {
 func (s *step) part(suffix string, j *journal, start time.Time) *step {
 	part := &step{task: s.task, id: s.id + suffix, owner: s.owner + suffix, journal: j, clock: start, bindings: s.bindings}
 	part.bindings.now, part.Hash = start, spec.Hash(s.task.hash, suffix)
+	part.Reads = s.Reads
 	return part
 }
 

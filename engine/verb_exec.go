@@ -72,6 +72,7 @@ func (a *try) runFunc(ctx context.Context, f Func, input any) (output any, err e
 			output, err = nil, ledger.Errorf(ledger.CommandFailed, "the function panicked: %v", cause)
 		}
 	}()
+	a.reportInFlight("")
 	input, _ = jsonval.From(input) // a copy, since other steps read the same value
 	output, err = f(ctx, Step{RunID: a.task.instance.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: &http.Client{Transport: a.transport}})
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/attempt"
+	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
@@ -145,6 +146,9 @@ func (a *try) send(ctx context.Context, r request) (any, error) {
 		}
 		return nil
 	}}
+	if !session.IsRead(r.method) {
+		a.reportInFlight("")
+	}
 	res, err := client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // which would print the URL unscrubbed
 		return nil, ledger.Errorf(ledger.NetworkError, "%s: %v", what, failed.Err)

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,6 +40,9 @@ type Ledger struct {
 	Error  *Error         `json:"error,omitempty"`
 	// Recording is the fixtures folder that the run replayed or recorded, if any.
 	Recording string `json:"recording,omitempty"`
+	// Takes holds the ids of the runs that recorded into that folder: those that this
+	// one resumed, and then its own. A resumed run continues their take.
+	Takes []string `json:"takes,omitempty"`
 	// Ahead holds the work of for_each items that were discarded because an earlier
 	// item failed. It is no part of the outcome, and differs from run to run; it is
 	// kept so that resuming repeats none of it.
@@ -60,6 +64,20 @@ func (l *Ledger) AllSteps() map[string]*Step {
 	maps.Copy(all, l.Ahead.Steps)
 	maps.Copy(all, l.Steps)
 	return all
+}
+
+// Merge adds a later report of the same run, which holds the steps and effects that
+// have changed, and all of the state.
+func (l *Ledger) Merge(update *Ledger) {
+	maps.Copy(l.Steps, update.Steps)
+	if l.Effects == nil {
+		l.Effects = map[string]map[string]string{}
+	}
+	maps.Copy(l.Effects, update.Effects)
+	l.State = update.State
+	if update.Input != nil {
+		l.Input = update.Input
+	}
 }
 
 // A Task is one node of a workflow's graph.
@@ -137,6 +155,17 @@ type Step struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// Hash changes with the step's definition and the vars that it reads.
 	Hash string `json:"hash,omitempty"`
+	// Reads holds a digest of each variable that the step read, as "env.NAME", and of
+	// each script that it ran, by its path from the workflow.
+	Reads map[string]string `json:"reads,omitempty"`
+	// Rehearsed says that the result rests on an answer given offline, and Replayed
+	// that recordings answered all that a code step asked. A live run reuses neither.
+	Rehearsed bool `json:"rehearsed,omitzero"`
+	Replayed  bool `json:"replayed,omitzero"`
+	// InDoubt says that a run was killed during the step, which may have had its effect.
+	// StepDir is then the temporary folder in which its program kept its effects.
+	InDoubt bool   `json:"inDoubt,omitzero"`
+	StepDir string `json:"stepDir,omitempty"`
 }
 
 // Value returns the step as an expression sees it under tasks.ID.
@@ -165,6 +194,8 @@ type State struct {
 	// Env holds a digest of each value that was kept out of the ledger, by which a
 	// later run knows that it has been given the same.
 	Env map[string]string `json:"env,omitempty"`
+	// Offline says that the run could call nothing. Older ledgers do not say.
+	Offline *bool `json:"offline,omitempty"`
 }
 
 // An Event is one line of the timeline.
@@ -177,13 +208,15 @@ type Event struct {
 	Message string `json:"message,omitempty"`
 }
 
-// Read reads a ledger file.
+// Read reads a ledger file. That of a large run which was killed ends in updates, one
+// to a line, which are merged.
 func Read(path string) (*Ledger, error) {
 	data, err := files.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
 	var l Ledger
+	data, updates := cutUpdates(data)
 	switch err := jsonval.Decode(data, &l); {
 	case err != nil:
 		return nil, fmt.Errorf("%s is no ledger: %w", path, err)
@@ -192,10 +225,27 @@ func Read(path string) (*Ledger, error) {
 	case l.RunID == "" || l.Steps == nil:
 		return nil, fmt.Errorf("%s is no ledger: it has no runId or no steps; write one with --ledger-out", path)
 	}
+	for line := range bytes.Lines(updates) {
+		var update Ledger
+		if err := jsonval.Decode(line, &update); err == nil {
+			l.Merge(&update)
+		} else if bytes.HasSuffix(line, []byte("\n")) { // the kill may have cut the last one short
+			return nil, fmt.Errorf("%s is no ledger: %w", path, err)
+		}
+	}
 	for id, step := range l.AllSteps() {
 		if step == nil {
 			return nil, fmt.Errorf("%s is no ledger: step %q is null", path, id)
 		}
 	}
 	return &l, nil
+}
+
+// cutUpdates splits a file after its indented ledger.
+func cutUpdates(data []byte) (whole, updates []byte) {
+	const end = "\n}\n"
+	if at := bytes.Index(data, []byte(end+"{")); at >= 0 {
+		return data[:at+len(end)], data[at+len(end):]
+	}
+	return data, nil
 }

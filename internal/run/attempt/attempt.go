@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -69,6 +70,8 @@ type Result struct {
 	// Fixture is the one that was replayed, if any. Stale lists how its input differs.
 	Fixture *fixtures.Fixture
 	Stale   []jsondiff.Change
+	// OnlyReplayed says that a code step reached out, and recordings gave every answer.
+	OnlyReplayed bool
 	// Faked says that code ran, and that its output had to be made up.
 	Faked bool
 }
@@ -203,12 +206,17 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 		}
 		return Result{Failure: refused(w.Step, err), Ms: result.Ms}
 	}
+	result.OnlyReplayed = w.Reach == ToCode && onlyReplayed(transport.Calls())
 	if r.take != nil && w.Input != nil && Recordable(result.Failure) {
 		if err := r.take.save(id, r.newFixture(w, result)); err != nil {
 			return notSaved(id, err)
 		}
 	}
 	return result
+}
+
+func onlyReplayed(calls []session.Call) bool {
+	return len(calls) > 0 && !slices.ContainsFunc(calls, func(c session.Call) bool { return c.File == "" })
 }
 
 func notSaved(id fixtures.ID, err error) Result {

@@ -49,6 +49,7 @@ func (t *Transport) record(c *call) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.noteCall(c, nil)
 	s.take.Sweep() // the request may have shown that something already written is a credential
 
 	// The upstream call outlives the client for a moment: many clients hang up on a

@@ -47,15 +47,11 @@ func (t *Transport) repeat(c *call, hit *player.Hit) (*http.Response, error) {
 		return t.serve(c, hit)
 	case hit != nil:
 		return t.serve(c, hit)
-	case isModel || isRead(c.req) || urlpattern.Any(t.Repeat.Live, c.req.URL):
+	case isModel || IsRead(c.req.Method) || urlpattern.Any(t.Repeat.Live, c.req.URL):
 		return t.record(c)
 	}
 	t.log(c.req, "not repeated")
 	return nil, fmt.Errorf("%s was not sent: %w; to send it, pass --live %s", s.describe(c.req), ErrNotRepeated, c.req.URL.Host)
-}
-
-func isRead(req *http.Request) bool {
-	return req.Method == http.MethodGet || req.Method == http.MethodHead
 }
 
 // asksAModel reports whether a call is to a known provider's model, or has both the path and

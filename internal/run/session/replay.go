@@ -16,7 +16,7 @@ import (
 // replay answers a call from the recordings or, if the source allows, from the network.
 func (t *Transport) replay(c *call) (*http.Response, error) {
 	s := t.session
-	hit, err := s.lookUp(c)
+	hit, err := t.lookUp(c)
 	switch fault, faulted := s.opts.Faults[c.number]; {
 	case t.Repeat != nil:
 		return t.repeat(c, hit)
@@ -41,16 +41,20 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 
 // lookUp returns the recording for a call, or a [*player.Miss]. A call that is to
 // fail does not use it up, so that a client that tries again gets it.
-func (s *Session) lookUp(c *call) (*player.Hit, error) {
+func (t *Transport) lookUp(c *call) (*player.Hit, error) {
+	s, scope := t.session, c.scope
+	if t.From != "" {
+		scope, c.borrowed = exchange.Scope{Name: t.From, Round: c.scope.Name + c.scope.Round}, true
+	}
 	clean, err := c.request.Clean(s.policy)
 	if err != nil {
 		return nil, s.player.Refuse(c.scope, c.request.Sent, err)
 	}
 	c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: s.Now(), Run: s.run})
 	if _, faulted := s.opts.Faults[c.number]; faulted {
-		return s.player.Peek(c.scope, c.prepared)
+		return s.player.Peek(scope, c.prepared)
 	}
-	return s.player.Next(c.scope, c.prepared)
+	return s.player.Next(scope, c.prepared)
 }
 
 // serve plays a hit and, if the run records, has the take hold it too.
@@ -62,6 +66,7 @@ func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 		n.Tokens.Add(usage)
 	})
 	t.log(c.req, "replayed")
+	t.noteCall(c, &hit.Entry)
 	if hit.Response.End == exchange.Open && c.req.Method != http.MethodGet {
 		notice := time.AfterFunc(5*time.Second, func() {
 			s.Warn("%s is waiting for its client to hang up, as it did when recorded; if it should have ended, record it again", s.describe(c.req))

@@ -76,7 +76,7 @@ func (t *Transport) telemetry(req *http.Request) (*http.Response, error) {
 	s := t.session
 	c := &call{req: req, scope: t.scopeOf(req)}
 	if t.Source == Replay && s.from.HasEndpoint(c.scope.Name, exchange.FiledURL(req)) && t.capture(c) == nil {
-		if hit, err := s.lookUp(c); err == nil && hit.Learnt == nil && hit.Response.Status != 0 {
+		if hit, err := t.lookUp(c); err == nil && hit.Learnt == nil && hit.Response.Status != 0 {
 			s.count(func(n *Tally) { n.Requests++ })
 			return t.serve(c, hit)
 		}

@@ -48,12 +48,15 @@ type Transport struct {
 	// Scope is the scope of requests that name none, or of all if Fixed is set.
 	Scope exchange.Scope
 	Fixed bool
+	// From, if set, is the scope whose recordings answer in place of the transport's own.
+	From string
 	// Repeat is nil unless an earlier take has done the same work.
 	Repeat *Repeat
 
 	session *Session
 	proxied bool // its replies go to the proxy, and not straight to a Go client
 	err     atomic.Pointer[error]
+	calls   callLog
 }
 
 // Transport returns a new transport, with the name of its scope.

@@ -27,17 +27,19 @@ func Save(l *ledger.Ledger) error {
 		return err
 	}
 	defer root.Close()
-	if err := files.Write(filepath.Join(Dir, l.RunID+".json"), jsonval.Compact(l)); err != nil {
+	if err := files.Write(pathOf(l.RunID), jsonval.Compact(l)); err != nil {
 		return err
 	}
 	kept := keptIDs()
 	for _, id := range kept[min(size, len(kept)):] {
-		if err := root.Remove(filepath.Join(Dir, id+".json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := root.Remove(pathOf(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
 }
+
+func pathOf(id string) string { return filepath.Join(Dir, id+".json") }
 
 // keptIDs returns the ids of the kept runs, the newest first.
 func keptIDs() (ids []string) {
@@ -60,7 +62,7 @@ func Find(run string) (*ledger.Ledger, error) {
 	kept := keptIDs()
 	path := run
 	if slices.Contains(kept, run) {
-		path = filepath.Join(Dir, run+".json")
+		path = pathOf(run)
 	}
 	l, err := ledger.Read(path)
 	switch {
