@@ -15,8 +15,9 @@ import (
 // Errors of [Guard.Start]. The command has not been started after either.
 var (
 	ErrUnsupported = errors.New("this system cannot guard connections")
-	// ErrNested is for a process that is guarded already, as the kernel allows one guard.
-	ErrNested = errors.New("an outer guard is watching")
+	// ErrNested is for a process whose calls a guard or a sandbox answers already, as the
+	// kernel allows only one.
+	ErrNested = errors.New("connections cannot be guarded, as another program watches this one's system calls")
 )
 
 // A Target is where a program is about to connect to, over TCP.
@@ -36,7 +37,7 @@ type Conn struct {
 	Target
 	// Process names the program that made it, such as "node server.js".
 	Process string
-	// Context holds that program's arguments and environment.
+	// Context holds that program's arguments and environment, or is nil if they are lost.
 	Context []byte
 }
 

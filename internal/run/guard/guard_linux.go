@@ -28,6 +28,9 @@ type Guard struct {
 	listening map[string]bool
 	owned     map[netip.AddrPort]bool
 	unseen    map[string]bool
+	// lenient holds the inodes of the sockets, not yet connected, that have the options
+	// which glibc and Go set for a lookup.
+	lenient map[string]bool
 
 	mu      sync.Mutex
 	server  *net.TCPListener // made for the first connection that is taken over
@@ -38,7 +41,8 @@ type Guard struct {
 func New(opts Options) *Guard {
 	return &Guard{
 		opts: opts, resolver: newResolver(opts), done: make(chan struct{}), parked: make(chan struct{}),
-		listening: map[string]bool{}, owned: map[netip.AddrPort]bool{}, unseen: map[string]bool{}, pending: map[int]*Conn{},
+		listening: map[string]bool{}, owned: map[netip.AddrPort]bool{}, unseen: map[string]bool{}, lenient: map[string]bool{},
+		pending: map[int]*Conn{},
 	}
 }
 
@@ -89,9 +93,13 @@ const dnsPort, quicPort = 53, 443
 
 func (g *Guard) decide(l listener, n *notification) (result unix.Errno, decided bool) {
 	p, fd := process(n.thread), int(int32(n.args[0]))
-	if n.call == unix.SYS_LISTEN {
+	switch n.call {
+	case unix.SYS_LISTEN:
 		g.listening[p.inode(fd)] = true
 		clear(g.owned)
+		return 0, false
+	case unix.SYS_SETSOCKOPT:
+		g.lenient[p.inode(fd)] = true
 		return 0, false
 	}
 	address, err := p.address(uintptr(n.args[1]), int(n.args[2]))
@@ -103,8 +111,11 @@ func (g *Guard) decide(l listener, n *notification) (result unix.Errno, decided 
 	}
 	protocol := p.protocol(fd)
 	isTCP, isUDP := strings.Contains(protocol, "TCP"), strings.HasPrefix(protocol, "UDP")
+	isLenient := isUDP && g.takeLenient(p.inode(fd))
 	switch {
-	case isUDP && address.Port() == dnsPort:
+	// Some resolvers drop an answer from another address than they asked. The guard can
+	// answer from any loopback address, and knows the two resolvers that do not check.
+	case isUDP && address.Port() == dnsPort && (isLenient || address.Addr().IsLoopback()):
 		return g.redirectLookup(l, n, protocol, address)
 	case isUDP && address.Port() == quicPort && !IsLocal(address.Addr()):
 		return unix.ENETUNREACH, true // HTTP/3 cannot be read, and its clients fall back to TCP
@@ -117,6 +128,11 @@ func (g *Guard) decide(l listener, n *notification) (result unix.Errno, decided 
 		return 0, false
 	}
 	return g.takeOver(l, n, protocol, &Conn{Target: target, Process: p.name(), Context: p.context()}), true
+}
+
+func (g *Guard) takeLenient(inode string) bool {
+	defer delete(g.lenient, inode)
+	return g.lenient[inode]
 }
 
 func (g *Guard) noteUnseen(name string) {
@@ -180,11 +196,6 @@ func (g *Guard) redirectLookup(l listener, n *notification, protocol string, ser
 		return 0, false
 	}
 	defer s.close()
-	// Some resolvers drop an answer from another address than they asked. The guard can
-	// answer from any loopback address, and knows the two resolvers that do not check.
-	if !server.Addr().IsLoopback() && !s.isFromGlibcOrGo() {
-		return 0, false
-	}
 	own, err := g.resolver.standIn(server)
 	if err != nil {
 		return 0, false

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"net"
@@ -95,7 +96,15 @@ func (p process) name() string {
 	return name
 }
 
-func (p process) context() []byte { return append(p.read("cmdline"), p.read("environ")...) }
+// context returns the process's arguments and environment, or nil if it has written over them,
+// as servers such as gunicorn and puma do to set their title. That leaves padding.
+func (p process) context() []byte {
+	environment := p.read("environ")
+	if bytes.HasSuffix(environment, []byte{0, 0}) || len(environment) > 0 && !bytes.Contains(environment, []byte("=")) {
+		return nil
+	}
+	return append(p.read("cmdline"), environment...)
+}
 
 // isOwn reports whether a guarded process listens at an address.
 func (g *Guard) isOwn(address netip.AddrPort) bool {

@@ -113,11 +113,13 @@ func (r *resolver) answer(query []byte, server netip.AddrPort) []byte {
 	m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
 	if !makesUp {
 		m.RCode = dnsmessage.RCodeServerFailure
-	} else if question.Type == dnsmessage.TypeA {
-		m.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class},
-			Body:   &dnsmessage.AResource{A: r.makeUp(host).As4()},
-		}}
+	} else {
+		address := r.makeUp(host)
+		var body dnsmessage.ResourceBody = &dnsmessage.AResource{A: address.As4()}
+		if question.Type == dnsmessage.TypeAAAA { // the same address, for a client that takes only IPv6
+			body = &dnsmessage.AAAAResource{AAAA: address.As16()}
+		}
+		m.Answers = []dnsmessage.Resource{{Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class}, Body: body}}
 	}
 	answer, _ := m.Pack() // all its parts have just been unpacked
 	return answer

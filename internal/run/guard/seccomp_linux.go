@@ -34,20 +34,32 @@ type (
 )
 
 // installFilter makes the calling thread, and all that it starts, wait at each connect and
-// listen. It returns the descriptor on which those calls arrive.
+// listen, and at the socket options that mark a lookup by glibc or Go. It returns the
+// descriptor on which those calls arrive.
 func installFilter() (int, error) {
 	arch, ok := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !ok {
 		return 0, fmt.Errorf("%w on %s", ErrUnsupported, runtime.GOARCH)
 	}
 	const load, jumpIfEqual, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
-	const callOffset, archOffset = 0, 4
+	const callOffset, archOffset, levelOffset, optionOffset = 0, 4, 24, 32
 	filter := []unix.SockFilter{
 		{Code: load, K: archOffset},
-		{Code: jumpIfEqual, K: arch, Jf: 3}, // another architecture numbers its calls otherwise
+		{Code: jumpIfEqual, K: arch, Jf: 14}, // another architecture numbers its calls otherwise
 		{Code: load, K: callOffset},
-		{Code: jumpIfEqual, K: unix.SYS_CONNECT, Jt: 2},
-		{Code: jumpIfEqual, K: unix.SYS_LISTEN, Jt: 1},
+		{Code: jumpIfEqual, K: unix.SYS_CONNECT, Jt: 13},
+		{Code: jumpIfEqual, K: unix.SYS_LISTEN, Jt: 12},
+		{Code: jumpIfEqual, K: unix.SYS_SETSOCKOPT, Jf: 10},
+		{Code: load, K: levelOffset},
+		{Code: jumpIfEqual, K: unix.SOL_SOCKET, Jf: 2},
+		{Code: load, K: optionOffset},
+		{Code: jumpIfEqual, K: unix.SO_BROADCAST, Jt: 7, Jf: 6},
+		{Code: jumpIfEqual, K: unix.IPPROTO_IP, Jf: 2},
+		{Code: load, K: optionOffset},
+		{Code: jumpIfEqual, K: unix.IP_RECVERR, Jt: 4, Jf: 3},
+		{Code: jumpIfEqual, K: unix.IPPROTO_IPV6, Jf: 2},
+		{Code: load, K: optionOffset},
+		{Code: jumpIfEqual, K: unix.IPV6_RECVERR, Jt: 1},
 		{Code: answer, K: unix.SECCOMP_RET_ALLOW},
 		{Code: answer, K: unix.SECCOMP_RET_USER_NOTIF},
 	}

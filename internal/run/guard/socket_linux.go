@@ -30,10 +30,17 @@ func openSocket(l listener, n *notification, protocol string) (socket, unix.Errn
 		if strings.HasPrefix(protocol, "UDP") {
 			kind = unix.SOCK_DGRAM
 		}
-		if fd, err = unix.Socket(family, kind|unix.SOCK_CLOEXEC|flags&unix.O_NONBLOCK, 0); err != nil {
+		// It blocks until it is connected. A program that is told of a connection in progress
+		// may call connect again to learn the result, and would get a new socket each time.
+		if fd, err = unix.Socket(family, kind|unix.SOCK_CLOEXEC, 0); err != nil {
 			return s, errnoOf(err)
 		}
-		s.install = func() error { return l.replace(n, fd, flags&unix.O_CLOEXEC != 0) }
+		s.install = func() error {
+			if err := unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0); err != nil {
+				return err
+			}
+			return l.replace(n, fd, flags&unix.O_CLOEXEC != 0)
+		}
 	}
 	s.fd = fd
 	if !l.isWaiting(n) {
@@ -69,16 +76,6 @@ func (s socket) connect(to netip.AddrPort) (port int, _ unix.Errno) {
 		port = own.Port
 	}
 	return port, result
-}
-
-// isFromGlibcOrGo reports whether a socket for DNS has the options that those set. A new
-// socket does not say, and counts as theirs.
-func (s socket) isFromGlibcOrGo() bool {
-	isSet := func(level, option int) bool {
-		value, _ := unix.GetsockoptInt(s.fd, level, option) // an option of the other family is not set
-		return value != 0
-	}
-	return s.install != nil || isSet(unix.SOL_SOCKET, unix.SO_BROADCAST) || isSet(unix.IPPROTO_IP, unix.IP_RECVERR) || isSet(unix.IPPROTO_IPV6, unix.IPV6_RECVERR)
 }
 
 func errnoOf(err error) unix.Errno {

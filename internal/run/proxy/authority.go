@@ -16,6 +16,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -136,8 +137,9 @@ func (a *Authority) sign(template, parent *x509.Certificate, key *ecdsa.PrivateK
 	return x509.ParseCertificate(der)
 }
 
-func (a *Authority) certificate(host string) (*tls.Certificate, error) {
-	if cached, ok := a.leaves.Load(host); ok {
+func (a *Authority) certificate(hosts ...string) (*tls.Certificate, error) {
+	id := strings.Join(hosts, " ")
+	if cached, ok := a.leaves.Load(id); ok {
 		return cached.(*tls.Certificate), nil
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -148,17 +150,19 @@ func (a *Authority) certificate(host string) (*tls.Certificate, error) {
 		Subject:  pkix.Name{Organization: []string{"retake"}},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	if ip := net.ParseIP(host); ip != nil {
-		template.IPAddresses = []net.IP{ip}
-	} else {
-		template.DNSNames = []string{host}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
 	}
 	leaf, err := a.sign(template, a.root, key)
 	if err != nil {
 		return nil, err
 	}
 	cert := &tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}
-	a.leaves.Store(host, cert)
+	a.leaves.Store(id, cert)
 	return cert, nil
 }
 

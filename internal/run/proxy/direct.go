@@ -21,6 +21,8 @@ type Direct struct {
 	Origin Origin
 	// IsLocal says that it is to be left as it is, like one to any local server.
 	IsLocal bool
+	// IsShared says that several hosts have its address, so that Origin may name the wrong one.
+	IsShared bool
 	// Route is the one that stands for its address, or nil.
 	Route *Route
 	// Context holds the client's arguments and environment, which show whether it was told
@@ -34,6 +36,9 @@ const (
 	distrusts = "does not trust this run's certificate"
 )
 
+// webPorts are those on which the client is taken to speak first.
+var webPorts = []string{"80", "443", "8000", "8080", "8443"}
+
 // otherPorts are those on which TLS carries something other than HTTP, such as mail or Redis.
 var otherPorts = []string{"465", "636", "993", "995", "5432", "5671", "6379", "6380", "8883", "9093", "27017"}
 
@@ -41,27 +46,44 @@ var otherPorts = []string{"465", "636", "993", "995", "5432", "5671", "6379", "6
 func (p *Proxy) Adopt(d Direct) {
 	p.handling.RLock()
 	defer p.handling.RUnlock()
-	t := &tunnel{Conn: d.Conn, buffered: bufio.NewReaderSize(d.Conn, largestRecord), origin: d.Origin, route: d.Route}
+	t := &tunnel{Conn: d.Conn, buffered: bufio.NewReaderSize(d.Conn, largestRecord), origin: d.Origin, route: d.Route, isGuess: true}
 	p.attend(t, func() (net.Conn, error) {
-		if d.IsLocal || p.opts.Gate.Passes(t.origin) {
+		if d.IsLocal || !d.IsShared && p.opts.Gate.Passes(t.origin) {
 			return nil, p.relay(t, "", "")
 		}
 		obstacle, err := p.inspect(t, d.Context)
+		isNamedByRequests := t.isGuess && obstacle == ""
 		switch {
 		case err != nil:
 			return nil, err // the client has left without a word, as a spare connection does
-		case t.origin.Host != d.Origin.Host && p.opts.Gate.Passes(t.origin), obstacle != "" && p.opts.Gate.Unreadable(t.origin, obstacle):
+		case !isNamedByRequests && p.opts.Gate.Passes(t.origin), obstacle != "" && p.opts.Gate.Unreadable(t.origin, obstacle):
 			return nil, p.relay(t, "", "")
 		case obstacle != "":
 			return nil, nil
 		}
 		conn, err := p.open(t)
-		if err != nil && p.running.Err() == nil { // many clients just hang up on a certificate
-			p.distrustful.Store(t.origin.Process+" "+t.origin.Host, true)
-			p.opts.Gate.Unreadable(t.origin, distrusts)
+		if t.scheme == "https" && p.running.Err() == nil {
+			p.noteHandshake(t, err)
 		}
 		return conn, err
 	})
+}
+
+// client identifies the program that made a direct connection, and the host that it wants.
+func (t *tunnel) client() string { return t.origin.Process + " " + t.origin.Host }
+
+// noteHandshake learns from a handshake whether a direct client trusts the run's certificate.
+// Many clients just hang up on one. But so does a client that gives up a spare connection or a
+// cancelled request, and that is the likelier cause once it has accepted the certificate.
+func (p *Proxy) noteHandshake(t *tunnel, err error) {
+	if err == nil {
+		p.trusts.Store(t.client(), true)
+		return
+	}
+	if trusts, _ := p.trusts.Load(t.client()); trusts != true || isDistrust(err) {
+		p.trusts.Store(t.client(), false)
+		p.opts.Gate.Unreadable(t.origin, distrusts)
+	}
 }
 
 // inspect looks at a client's first bytes, and returns why its connection cannot be read, or
@@ -69,7 +91,7 @@ func (p *Proxy) Adopt(d Direct) {
 func (p *Proxy) inspect(t *tunnel, context []byte) (obstacle string, err error) {
 	_, port, _ := net.SplitHostPort(t.origin.Host)
 	// In some protocols the server speaks first. On the web's ports a silent client is only idle.
-	if port != "80" && port != "443" && !t.origin.Routed {
+	if !slices.Contains(webPorts, port) && !t.origin.Routed {
 		_ = t.SetReadDeadline(time.Now().Add(2 * time.Second)) // if it fails, so does reading
 	}
 	first, err := t.buffered.Peek(5)
@@ -81,11 +103,12 @@ func (p *Proxy) inspect(t *tunnel, context []byte) (obstacle string, err error) 
 		hello, _ := t.buffered.Peek(min(5+int(binary.BigEndian.Uint16(first[3:])), largestRecord)) // a part names nothing
 		if name := serverName(hello); name != "" {
 			t.origin.Host = net.JoinHostPort(name, port)
+			t.isGuess = false
 		}
-		_, hasRefused := p.distrustful.Load(t.origin.Process + " " + t.origin.Host)
+		trusts, _ := p.trusts.Load(t.client())
 		if slices.Contains(otherPorts, port) {
 			return notHTTP, nil
-		} else if context != nil && (hasRefused || !p.opts.Authority.isNamedIn(context)) {
+		} else if context != nil && (trusts == false || !p.opts.Authority.isNamedIn(context)) {
 			return distrusts, nil
 		}
 		return "", nil

@@ -91,10 +91,7 @@ func rewrite(r *httputil.ProxyRequest) {
 	route, _ := ctx.Value(routeKey{}).(*Route)
 	t, tunnelled := ctx.Value(connKey{}).(*tunnel)
 	if tunnelled {
-		to.Scheme, to.Host, route = t.scheme, t.origin.Host, t.route
-		if t.origin.Process != "" && r.In.Host != "" { // only the request itself may name its host
-			to.Host = r.In.Host
-		}
+		to.Scheme, to.Host, route = t.scheme, t.hostOf(r.In), t.route
 		to.Host = strings.TrimSuffix(to.Host, map[string]string{"http": ":80", "https": ":443"}[t.scheme])
 	}
 	if route != nil && (tunnelled || !to.IsAbs() || isOwn(ctx, to)) {

@@ -54,8 +54,8 @@ type Proxy struct {
 	serving   sync.WaitGroup
 	handling  sync.RWMutex // held for reading by each request
 	connected atomic.Int64
-	// distrustful holds each "process host" whose handshake has failed.
-	distrustful sync.Map
+	// trusts holds, by [tunnel.client], whether a direct client accepts the run's certificate.
+	trusts sync.Map
 }
 
 // Start listens and serves until [Proxy.Close].

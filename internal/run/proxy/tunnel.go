@@ -29,10 +29,15 @@ type Origin struct {
 
 // OriginOf returns what the proxy knows about how a request came to it.
 func OriginOf(ctx context.Context) Origin {
-	if t, ok := ctx.Value(connKey{}).(*tunnel); ok {
-		return t.origin
+	t, ok := ctx.Value(connKey{}).(*tunnel)
+	if !ok {
+		return Origin{Routed: ctx.Value(routeKey{}) != nil}
 	}
-	return Origin{Routed: ctx.Value(routeKey{}) != nil}
+	origin := t.origin
+	if t.route != nil && origin.Address.Addr().IsLoopback() { // the route knows where its server is now
+		origin.Address = netip.AddrPort{}
+	}
+	return origin
 }
 
 // A Gate decides about the connections that the proxy does not read.
@@ -54,12 +59,31 @@ type tunnel struct {
 	origin   Origin
 	scheme   string
 	route    *Route // that stands for the origin, if any
+	// isGuess says that the client has not named the origin, whose name comes from its address.
+	isGuess bool
 }
 
 // largestRecord is the size of a TLS record with its header, and so of a client's hello.
 const largestRecord = 5 + 16<<10
 
 func (t *tunnel) Read(p []byte) (int, error) { return t.buffered.Read(p) }
+
+// names returns those that the client may expect in the origin's certificate.
+func (t *tunnel) names() []string {
+	names := []string{(&url.URL{Host: t.origin.Host}).Hostname()}
+	if t.isGuess && t.origin.Address.IsValid() {
+		names = append(names, t.origin.Address.Addr().String())
+	}
+	return names
+}
+
+// hostOf returns the host and port that a request in the tunnel is for.
+func (t *tunnel) hostOf(r *http.Request) string {
+	if !t.isGuess || r.Host == "" {
+		return t.origin.Host
+	}
+	return net.JoinHostPort((&url.URL{Host: r.Host}).Hostname(), (&url.URL{Host: t.origin.Host}).Port())
+}
 
 // withConn adds a connection to its context, without the TLS that a tunnel may be in.
 func withConn(ctx context.Context, conn net.Conn) context.Context {
@@ -120,7 +144,7 @@ func (p *Proxy) open(t *tunnel) (net.Conn, error) {
 		NextProtos:             []string{"h2", "http/1.1"},
 		SessionTicketsDisabled: true,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return p.opts.Authority.certificate((&url.URL{Host: t.origin.Host}).Hostname())
+			return p.opts.Authority.certificate(t.names()...)
 		},
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

@@ -42,9 +42,9 @@ func (l *Launcher) Start(cmd *exec.Cmd) error {
 		},
 	})
 	switch err := l.guard.Start(cmd); {
-	case errors.Is(err, guard.ErrNested):
+	case errors.Is(err, guard.ErrNested) && s.opts.Env.Get("RETAKE_PROXY") != "":
 		s.opts.Log.Debug().Msg("connections that skip the proxy are left to the outer guard")
-	case errors.Is(err, guard.ErrUnsupported):
+	case errors.Is(err, guard.ErrUnsupported), errors.Is(err, guard.ErrNested):
 		s.unguarded.Do(func() {
 			s.Warn("%v, so a client that skips the proxy reaches the network; --no-guard hides this line", err)
 		})
@@ -137,7 +137,7 @@ func (s *Session) noteLocal(host string) {
 // serve hands a connection that was taken over to the proxy.
 func (l *Launcher) serve(conn *guard.Conn) {
 	t, s := l.transport, l.transport.session
-	d := proxy.Direct{Conn: conn.Conn, Route: l.routeTo(conn.Target)}
+	d := proxy.Direct{Conn: conn.Conn, Route: l.routeTo(conn.Target), IsShared: len(conn.Names) > 1}
 	d.Origin = proxy.Origin{Host: hostsOf(conn.Target)[0], Process: conn.Process, Routed: l.isAskedFor(conn.Target)}
 	if !conn.MadeUp {
 		d.Origin.Address = conn.Address

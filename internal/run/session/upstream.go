@@ -11,7 +11,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -107,13 +109,22 @@ func (n *network) proxy(ctx context.Context, u *url.URL) (*url.URL, error) {
 }
 
 // dial connects to an address or, if its client has chosen one for that host, to that.
-// An IPv6 or loopback address may be only the first of several that the client would try.
 func (n *network) dial(ctx context.Context, address string, o proxy.Origin) (net.Conn, error) {
-	target := n.target(address)
-	if ip := o.Address.Addr(); target == "" && ip.Is4() && !ip.IsLoopback() {
-		target = o.Address.String()
+	return (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", cmp.Or(n.target(address), chosen(o.Address, address), address))
+}
+
+// chosen returns where a client that connected to an address means to go, or "" if only the
+// host's name can say. An IPv6 address or localhost may be the first of several that it would try.
+func chosen(address netip.AddrPort, host string) string {
+	switch ip := address.Addr(); {
+	case ip.IsLoopback() && proxy.IsLoopback(host):
+		return ""
+	case ip == netip.IPv6Loopback() || ip == netip.AddrFrom4([4]byte{127, 0, 0, 1}):
+		return net.JoinHostPort("localhost", strconv.Itoa(int(address.Port())))
+	case ip.Is4():
+		return address.String()
 	}
-	return (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", cmp.Or(target, address))
+	return ""
 }
 
 // tunnel connects to an origin, through the user's own proxy if that applies.
