@@ -53,7 +53,7 @@ get(s, "api.shop.test")`),
 		"sets Host over TLS":           curl("-H", "Host: tenant", shop+"/a"),
 		"sets Host for a local server": append([]string{"--capture", "localhost:8000"}, curl("-H", "Host: tenant.invalid", "http://localhost:8000/a")...),
 	}
-	isolated(t, func(t *testing.T) {
+	isolated(t, func() {
 		n := newInternet(t, tickets())
 		n.listen(t, httptest.NewUnstartedServer(tickets()), "127.0.0.1:8000").Start()
 		for name, command := range clients {

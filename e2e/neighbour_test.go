@@ -64,6 +64,15 @@ func TestRetakeInsideRetake(t *testing.T) {
 			n.replay(p, 0, append([]string{"--allow-empty", p.binary, "replay"}, curl...)...).same(live)
 			n.replay(p, 5, p.binary, "replay", "--cassettes", "inner", directClient(t), shop+"/b").says(`GET ` + shop + `/b`)
 		})
+
+		p := newProject(t)
+		inner := func(mode string) []string {
+			return []string{p.binary, mode, "--cassettes", "inner", directClient(t), shop + "/a"}
+		}
+		live := n.record(p, 0, inner("record")...).says(`1 exchange in inner`)
+		if replayed := n.record(p, 0, inner("replay")...).says(`1 hit`); replayed.stdout != live.stdout {
+			t.Errorf("the inner replay printed %q, want %q", replayed.stdout, live.stdout)
+		}
 	})
 }
 

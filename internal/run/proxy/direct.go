@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type Direct struct {
 	IsShared bool
 	// Route is the one that stands for its address, or nil.
 	Route *Route
+	// Inner becomes that of its origin, unless it is passed or cannot be read.
+	Inner *url.URL
 	// Context holds the client's arguments and environment, which show whether it was told
 	// to trust the proxy's CA. If nil, it is taken to.
 	Context []byte
@@ -60,6 +63,9 @@ func (p *Proxy) Adopt(d Direct) {
 			return nil, p.relay(t, "", "")
 		case obstacle != "":
 			return nil, nil
+		case d.Inner != nil:
+			t.origin.Inner = d.Inner
+			return nil, p.relay(t, "", "")
 		}
 		conn, err := p.open(t)
 		if t.scheme == "https" && p.running.Err() == nil {

@@ -25,6 +25,8 @@ type Origin struct {
 	Address netip.AddrPort
 	// Routed says that the user asked for the origin to be recorded, as with a route.
 	Routed bool
+	// Inner is the proxy of a retake inside this one, if that is what the client has skipped.
+	Inner *url.URL
 }
 
 // OriginOf returns what the proxy knows about how a request came to it.

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"errors"
 	"net"
 	"net/url"
@@ -134,11 +135,28 @@ func (s *Session) noteLocal(host string) {
 	s.count(func(n *Tally) { n.Local = union(n.Local, host) })
 }
 
+// innerProxy returns the proxy of a retake inside this one, if a process's context names one.
+// The kernel allows one guard, so the outer retake catches connections on the inner one's behalf.
+func (l *Launcher) innerProxy(context []byte) *url.URL {
+	const entry = "\x00RETAKE_PROXY="
+	start := bytes.LastIndex(context, []byte(entry)) // the environment follows the arguments
+	if start < 0 {
+		return nil
+	}
+	value, _, _ := strings.Cut(string(context[start+len(entry):]), "\x00")
+	address, err := url.Parse(value)
+	if err != nil || value == l.Variables.Get("RETAKE_PROXY") || !proxy.IsLoopback(address.Host) {
+		return nil
+	}
+	return address
+}
+
 // serve hands a connection that was taken over to the proxy.
 func (l *Launcher) serve(conn *guard.Conn) {
 	t, s := l.transport, l.transport.session
 	d := proxy.Direct{Conn: conn.Conn, Route: l.routeTo(conn.Target), IsShared: len(conn.Names) > 1}
 	d.Origin = proxy.Origin{Host: hostsOf(conn.Target)[0], Process: conn.Process, Routed: l.isAskedFor(conn.Target)}
+	d.Inner = l.innerProxy(conn.Context)
 	if !conn.MadeUp {
 		d.Origin.Address = conn.Address
 	}

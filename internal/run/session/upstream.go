@@ -129,6 +129,9 @@ func chosen(address netip.AddrPort, host string) string {
 
 // tunnel connects to an origin, through the user's own proxy if that applies.
 func (n *network) tunnel(ctx context.Context, o proxy.Origin) (net.Conn, error) {
+	if o.Inner != nil {
+		return n.tunnelVia(ctx, o.Inner, o.Host)
+	}
 	via, err := n.proxy(ctx, &url.URL{Scheme: "https", Host: o.Host})
 	if err != nil {
 		return nil, err
@@ -136,6 +139,11 @@ func (n *network) tunnel(ctx context.Context, o proxy.Origin) (net.Conn, error) 
 	if via == nil || o.Address.IsValid() {
 		return n.dial(ctx, o.Host, o)
 	}
+	return n.tunnelVia(ctx, via, o.Host)
+}
+
+// tunnelVia connects to a host through a proxy.
+func (n *network) tunnelVia(ctx context.Context, via *url.URL, host string) (net.Conn, error) {
 	if via.Scheme != "http" {
 		return nil, fmt.Errorf("a tunnel cannot go through a %s proxy; add the host to NO_PROXY", via.Scheme)
 	}
@@ -143,7 +151,7 @@ func (n *network) tunnel(ctx context.Context, o proxy.Origin) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: o.Host}, Host: o.Host, Header: http.Header{}}
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: host}, Host: host, Header: http.Header{}}
 	if password, ok := via.User.Password(); ok {
 		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
 	}
