@@ -44,7 +44,7 @@ func (a *app) stepCommand() *cobra.Command {
 		Short: "Run a command unless this step already has, in any attempt or resumed run",
 		Long: `Run a command and keep what it prints. When the same step asks again with the same
 key, in a later attempt or under --from-run, print that instead. A command that
-fails is not kept.`,
+fails is not kept. --record saves the result, and --fixtures serves it.`,
 		Example: `  id=$(retake step once charge -- ./charge.sh "$AMOUNT")`,
 		Args:    cobra.MinimumNArgs(2), RunE: func(_ *cobra.Command, args []string) error { return a.once(args[0], args[1:]) },
 	}, &cobra.Command{
@@ -72,21 +72,27 @@ func (a *app) once(key string, command []string) error {
 	if err != nil {
 		return err
 	}
-	printed, err := dir.Once(key, func() (string, error) {
+	effect, err := dir.Once(key, func() (string, int, error) {
 		var out strings.Builder
-		effect := exec.Command(command[0], command[1:]...)
-		effect.Stdin, effect.Stdout, effect.Stderr = a.stdin, &out, a.err.Writer
-		err := effect.Run()
-		return out.String(), err
+		program := exec.Command(command[0], command[1:]...)
+		program.Stdin, program.Stdout, program.Stderr = a.stdin, &out, a.err.Writer
+		err := program.Run()
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+			return out.String(), max(exit.ExitCode(), exitFailed), nil
+		}
+		return out.String(), 0, err
 	})
-	if strings.Contains(printed, scrub.Marker) {
+	if err != nil {
+		return err
+	}
+	if strings.Contains(effect.Output, scrub.Marker) {
 		a.log.Warn().Msgf("once %s is not repeated, and a secret in what it printed was not kept", key)
 	}
-	a.write(a.out, printed) // it is the step's data, not a report
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return exitWith(max(exit.ExitCode(), exitFailed))
+	a.write(a.out, effect.Output) // it is the step's data, not a report
+	if effect.Exit != 0 {
+		return exitWith(effect.Exit)
 	}
-	return err
+	return nil
 }
 
 func (a *app) suspend(args []string) (err error) {

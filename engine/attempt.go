@@ -15,6 +15,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/run/stepdir"
 	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
@@ -37,16 +38,20 @@ type try struct {
 	*step
 	transport *session.Transport // for work that reaches out
 	live      bool               // it may reach the network
+	once      *stepdir.Once
 }
 
 // retry makes attempts until one succeeds or none is left.
 func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.Error) {
 	t, r := s.task, s.task.instance.run
-	w.Step, w.Attempts, w.Tolerates = s.id, t.Attempts(), isUnsetVariable
+	w.Step, w.Attempts, w.Tolerates = s.id, t.Attempts(), isTolerated
 	w.IsLast = t.IsLastAttempt
+	if s.owner != s.id {
+		w.Item = s.owner
+	}
 	how := r.attempts.Choose(&w.Work)
 	w.Do = func(ctx context.Context, transport *session.Transport) (any, *ledger.Error) {
-		return (&try{step: s, transport: transport, live: how.IsLive()}).perform(ctx, w)
+		return (&try{step: s, transport: transport, live: how.IsLive(), once: &w.Once}).perform(ctx, w)
 	}
 	s.Source, s.Input = how.Source(&w.Work), w.Input
 	for s.Attempt = 1; ; s.Attempt++ {
@@ -149,6 +154,14 @@ func (s *step) outputOf(replayed attempt.Result, w *work) (output any, _ *ledger
 		return output, nil
 	}
 	return output, s.checkSchema(output)
+}
+
+// isTolerated reports whether a difference from a fixture leaves it fresh. Besides an
+// unset variable, that is a part of the input that only one side knows.
+func isTolerated(c jsondiff.Change) bool {
+	isVariable := c.Path == "input.env" || strings.HasPrefix(c.Path, "input.env.")
+	isOfTool := strings.HasPrefix(c.Path, "input.tools[") && strings.Count(c.Path, ".") == 2 && (strings.HasSuffix(c.Path, ".command") || strings.HasSuffix(c.Path, ".result"))
+	return isVariable && c.Kind != jsondiff.Changed || isOfTool && c.Kind == jsondiff.Added || isUnsetVariable(c)
 }
 
 // isUnsetVariable reports whether a difference from a fixture is only that a variable

@@ -71,7 +71,7 @@ func (r *run) startAttempts(from *fixtures.Folder) error {
 	if err != nil {
 		return ledger.Errorf(ledger.NotSaved, "cannot record into %s: %v", r.Record, err)
 	}
-	return r.attempts.Record(into, fixtures.Run{Workflow: r.root.Name(), Start: r.start, Graph: r.root.Graph()})
+	return r.attempts.Record(into, fixtures.Run{Workflow: r.root.Name(), Start: r.start, Graph: r.root.Graph()}, r.id, r.earlierTakes())
 }
 
 // newStepDir returns the path for one program's folder, in a temporary one that is

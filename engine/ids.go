@@ -88,10 +88,13 @@ func (w *Workflow) resolve(step string) (*Workflow, *spec.Task, error) {
 	}
 	child, err := w.child(t)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, unloadedError{err}
 	}
 	return child.resolve(rest)
 }
+
+// An unloadedError says that a step may well exist, in a child that cannot be loaded.
+type unloadedError struct{ error }
 
 func (w *Workflow) schemaOf(t *spec.Task) *schema.Schema { return t.Schema(w.project.declared[Tool]) }
 

@@ -225,6 +225,7 @@ func (l *Loader) Check(path string) error {
 		d.Errorf(yamldoc.Pos{Line: f.Line, Column: f.Column}, "%s", f.Message)
 	}
 	for _, t := range w.spec.Tasks {
+		w.checkPrograms(d, t)
 		if t.Workflow == nil || t.Workflow.Name.Text == "" {
 			continue
 		}

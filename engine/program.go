@@ -77,8 +77,8 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 	r.mu.Lock()
 	effects := maps.Clone(r.effects[a.owner])
 	r.mu.Unlock()
-	if effects != nil || resume != nil {
-		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Resume = effects, resume }); err != nil {
+	if effects != nil || resume != nil || a.once.NoNew || len(a.once.Recorded)+len(a.once.Asked) > 0 {
+		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Once, s.Resume = effects, *a.once, resume }); err != nil {
 			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 		}
 	}
@@ -98,7 +98,10 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 	if stateErr != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "read what the step saved: %v", stateErr)
 	}
-	a.keepEffects(state.Effects)
+	*a.once = state.Once
+	if a.live || a.transport.Err() == nil { // a command whose requests were refused has not had its effect
+		a.keepEffects(state.Effects)
+	}
 	return output, state.Suspended, err
 }
 

@@ -163,6 +163,7 @@ func (s *step) seed() *ledger.Step {
 		old.Output, _ = r.redactor.original(old.Output) // if a later step needed a lost secret, this one would have run again
 		s.journal.steps = append(s.journal.steps, entry{id, &old})
 		r.report(id, old)
+		r.attempts.Inherit(id, &old)
 		if id == s.id {
 			result = &old
 		}

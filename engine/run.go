@@ -74,18 +74,18 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 	if err := os.RemoveAll(r.scratch); err != nil {
 		r.session.Warn("temporary files are left: %v", err)
 	}
-	summary, worse, err := r.attempts.Close(failure == nil)
+	l := r.newLedger()
+	for _, s := range j.steps {
+		l.Steps[s.id] = s.Step
+	}
+	summary, worse, err := r.attempts.Close(failure == nil, r.leftovers(l.Steps))
 	if err != nil {
 		failure = ledger.Errorf(ledger.NotSaved, "%v", err)
 	}
 
-	l := r.newLedger()
 	l.Status, l.Error, l.Output = statusOf(failure), failure, outputs
 	l.Effects, l.State.Now, l.State.Suspended = r.effects, top.end, r.suspended
 	r.note(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
-	for _, s := range j.steps {
-		l.Steps[s.id] = s.Step
-	}
 	l.Events, l.Ahead = j.events, r.splitDiscarded(l.Steps)
 	result := &Result{Ledger: l, Outputs: r.redactor.secrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
 	r.redactor.ledger(l)

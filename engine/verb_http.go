@@ -27,7 +27,7 @@ type request struct {
 }
 
 // httpWork is the work of http. Its fixtures name the variables in its URL and
-// headers rather than hold their values, so replay needs none of them.
+// headers, and hold some of their values apart, so replay needs none of them.
 func (s *step) httpWork(expr.Scope) (*work, error) {
 	r := s.task.instance.run
 	named, err := s.resolveRequest(expr.AllAsSymbols, expr.UnsetAsSymbols)
@@ -42,11 +42,15 @@ func (s *step) httpWork(expr.Scope) (*work, error) {
 			headers[name] = scrub.Marker
 		}
 	}
+	input := map[string]any{
+		"method": named.method, "url": r.session.Scrubber().URL(named.url), "headers": headers,
+		"body": scrubBody(r.session.Scrubber(), named), "schema": s.task.HTTP.Schema.Value(),
+	}
+	if values := s.addressVariables(named); len(values) > 0 {
+		input["env"] = values
+	}
 	return &work{
-		Work: attempt.Work{Reach: attempt.ToPlatform, Fake: s.fakeFromSchema, Input: map[string]any{
-			"method": named.method, "url": r.session.Scrubber().URL(named.url), "headers": headers,
-			"body": scrubBody(r.session.Scrubber(), named), "schema": s.task.HTTP.Schema.Value(),
-		}},
+		Work: attempt.Work{Reach: attempt.ToPlatform, Fake: s.fakeFromSchema, Input: input},
 		do: func(ctx context.Context, a *try) (any, error) {
 			resolved, err := s.resolveRequest(expr.NoSymbols, expr.NoSymbols)
 			if err != nil {

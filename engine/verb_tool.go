@@ -5,10 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/model"
+	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/yamldoc"
@@ -31,7 +36,7 @@ func (s *step) invokeWork(scope expr.Scope) (*work, error) {
 		return nil, err
 	}
 	return &work{
-		Work: attempt.Work{Reach: attempt.ToPlatform, Tool: name, Input: map[string]any{"tool": name, "args": args}, Fake: s.fakeFromSchema},
+		Work: attempt.Work{Reach: attempt.ToPlatform, Tool: name, Input: s.withDeclaration(name, map[string]any{"tool": name, "args": args}), Fake: s.fakeFromSchema},
 		do: func(ctx context.Context, a *try) (any, error) {
 			if err := a.checkSecrets(args); err != nil {
 				return nil, err
@@ -39,6 +44,65 @@ func (s *step) invokeWork(scope expr.Scope) (*work, error) {
 			return a.runTool(ctx, name, args)
 		},
 	}, nil
+}
+
+// withDeclaration adds to a fixture's input what else decides a tool's result.
+func (s *step) withDeclaration(tool string, input map[string]any) map[string]any {
+	declared := s.task.instance.workflow.project.declared[Tool][tool]
+	input["command"], input["result"] = declared.Command.Script, declared.Schema.Value()
+	if declared.Command.Words != nil {
+		var words []any
+		for _, word := range declared.Command.Words {
+			words = append(words, word.Source)
+		}
+		input["command"] = words
+	}
+	return input
+}
+
+// checkPrograms reports each tool of a task whose program is missing.
+func (w *Workflow) checkPrograms(d *yamldoc.Decoder, t *spec.Task) {
+	var tools []yamldoc.Name
+	if t.Invoke != nil {
+		tools = append(tools, t.Invoke.Tool)
+	} else if t.Agent != nil {
+		tools = t.Agent.Tools
+	}
+	for _, name := range tools {
+		if declared := w.project.declared[Tool][name.Text]; declared != nil {
+			if missing := missingProgram(declared.Command, w.project.settings.Dir); missing != "" {
+				d.Errorf(name.Pos, "the tool %q runs %s, which is missing; add it, or correct the command in retake.yaml", name.Text, missing)
+			}
+		}
+	}
+}
+
+// missingProgram returns the program that a command starts, or the script that it gives
+// that program, if there is no such file. It returns "" for what only a shell can tell.
+func missingProgram(c spec.Command, dir string) string {
+	words := strings.Fields(c.Script)
+	for _, word := range c.Words {
+		words = append(words, word.Source)
+	}
+	for i, word := range words[:min(2, len(words))] {
+		path := word
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, word)
+		}
+		var err error
+		switch {
+		case c.Words == nil && strings.ContainsAny(word, "$'\"`*?~=(){};|&<>"):
+			return ""
+		case i == 0 && filepath.Base(word) != word, i == 1 && hasScriptExtension(word) && !strings.ContainsAny(word, " :"):
+			_, err = os.Stat(path)
+		case i == 0 && c.Words != nil:
+			_, err = exec.LookPath(word)
+		}
+		if err != nil {
+			return word
+		}
+	}
+	return ""
 }
 
 // fakeFromSchema fakes a step that has nothing else to go by.
@@ -85,7 +149,7 @@ func (s *step) tools() (tools []model.Tool, recorded []any) {
 			tool.Input = declared.Input.Source
 		}
 		tools = append(tools, tool)
-		recorded = append(recorded, map[string]any{"name": tool.Name, "description": tool.Description, "input": declared.Input.Value()})
+		recorded = append(recorded, s.withDeclaration(name.Text, map[string]any{"name": tool.Name, "description": tool.Description, "input": declared.Input.Value()}))
 	}
 	return tools, recorded
 }

@@ -80,3 +80,13 @@ func Fits(text, symbolic string) bool {
 	fits, _ := regexp.MatchString("(?s)^"+strings.Join(pieces, ".*")+"$", text) // invalid UTF-8 fits nothing
 	return fits
 }
+
+// AfterHost returns the path and the query of a URL that may hold symbols.
+func AfterHost(address string) string {
+	blank := func(text string) string { return strings.Repeat(" ", len(text)) }
+	masked := strings.Replace(symbolPattern().ReplaceAllStringFunc(address, blank), "://", "   ", 1)
+	if at := strings.IndexAny(masked, "/?#"); at >= 0 {
+		return address[at:]
+	}
+	return ""
+}

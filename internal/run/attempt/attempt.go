@@ -16,7 +16,9 @@ import (
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/run/stepdir"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
@@ -59,6 +61,13 @@ type Work struct {
 	Fake func() (any, error)
 	// Tolerates reports whether a difference from a fixture's input does not count.
 	Tolerates func(jsondiff.Change) bool
+
+	// Item names the step by the value of its item, if it belongs to a for_each.
+	Item string
+	// Once is set before each call of Do, which passes it through the programs that it runs.
+	Once stepdir.Once
+
+	movedFrom string // the step under which the work was recorded, if that is another
 }
 
 // A Result is how an attempt ended.
@@ -88,6 +97,13 @@ type Runner struct {
 	bindings match.Bindings   // ids pass from step to step, so the whole run shares them
 	busy     chan struct{}
 
+	recordedRun fixtures.Run // what from remembers
+	items       func() map[string][]recordedItem
+	claimed     sync.Map // the step that each recorded step stands for
+	// resumed holds the ids of the runs whose take this one continues, and earlier what they left aside.
+	resumed []string
+	earlier []*fixtures.Folder
+
 	mu      sync.Mutex
 	numbers map[string]int // the last fixture number that each step has used
 	faulted map[string]bool
@@ -95,13 +111,26 @@ type Runner struct {
 
 // NewRunner returns a runner that replays the fixtures in from, which may be nil.
 func NewRunner(s *session.Session, mode Mode, from *fixtures.Folder) *Runner {
-	return &Runner{session: s, mode: mode, from: from, busy: make(chan struct{}, maxBusy), numbers: map[string]int{}, faulted: map[string]bool{}}
+	r := &Runner{session: s, mode: mode, from: from, busy: make(chan struct{}, maxBusy), numbers: map[string]int{}, faulted: map[string]bool{}}
+	if from != nil {
+		run, _ := from.Run() // a damaged one remembers nothing
+		r.recordedRun = run
+	}
+	return r
 }
 
-// Record has the runner save fixtures into the folder that its session records.
-func (r *Runner) Record(into *fixtures.Folder, run fixtures.Run) (err error) {
-	r.take, err = newTake(into, r.session.Take(), run)
-	return err
+// Record has the runner save fixtures into the folder that its session records. The
+// take is known by the run's id, and continues those of the runs that it resumes.
+func (r *Runner) Record(into *fixtures.Folder, run fixtures.Run, id string, resumed []string) (err error) {
+	r.session.Take().SetBatch(id)
+	if r.take, err = newTake(into, r.session.Take(), run); err != nil {
+		return err
+	}
+	if r.from != nil {
+		r.items = itemsIn(r.from)
+	}
+	r.resumed = resumed
+	return r.openEarlier(resumed)
 }
 
 // Run makes the attempt with that number, from 1, by the method that [Runner.Choose] gave.
@@ -131,13 +160,18 @@ func (r *Runner) End(step string, failure *ledger.Error) {
 }
 
 // Close closes the session. Its take is published if the run succeeded and no step is
-// worse: failed or faked where the folder holds a success.
-func (r *Runner) Close(succeeded bool) (summary store.Summary, worse []string, err error) {
+// worse: failed or faked where the folder holds a success. The recordings of the steps
+// that isLeftover names go with it.
+func (r *Runner) Close(succeeded bool, isLeftover func(step string) bool) (summary store.Summary, worse []string, err error) {
 	if r.take != nil {
-		worse, err = r.take.settle()
+		worse, err = r.take.settle(func(step string) bool { return succeeded && isLeftover(step) })
 	}
 	summary, closeErr := r.session.Close(succeeded && err == nil && worse == nil)
-	return summary, worse, errors.Join(err, closeErr)
+	err = errors.Join(err, closeErr)
+	if err == nil && succeeded && len(r.resumed) > 0 { // this take has all that is still wanted of theirs
+		err = staging.DiscardBatches(r.take.folder.Dir(), r.resumed)
+	}
+	return summary, worse, err
 }
 
 // Recordable reports whether an attempt ended in a way that a replay should repeat.
@@ -189,6 +223,12 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 	source := map[Method]session.Source{fromCassettes: session.Replay, toppedUp: session.ReplayOrLive, repeated: session.ReplayOrLive, live: session.Live}[how]
 	transport := r.session.Transport(source, id.Scope())
 	transport.Fixed = true
+	if w.movedFrom != "" {
+		transport.From = w.recorded(id).Scope()
+	}
+	if w.Once, result.Failure = r.recordedOnce(w, id, how); result.Failure != nil {
+		return result
+	}
 	if how == repeated {
 		transport.Repeat = r.mode.Repeat.forTransport(w)
 	}
@@ -206,7 +246,11 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 		}
 		return Result{Failure: refused(w.Step, err), Ms: result.Ms}
 	}
-	result.OnlyReplayed = w.Reach == ToCode && onlyReplayed(transport.Calls())
+	calls := transport.Calls()
+	if failure := r.endOnce(w, id, how, calls, result.Failure == nil); failure != nil {
+		return Result{Failure: failure, Ms: result.Ms}
+	}
+	result.OnlyReplayed = w.Reach == ToCode && how != live && how != offline && onlyReplayed(calls, w.Once.Asked)
 	if r.take != nil && w.Input != nil && Recordable(result.Failure) {
 		if err := r.take.save(id, r.newFixture(w, result)); err != nil {
 			return notSaved(id, err)
@@ -215,8 +259,10 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 	return result
 }
 
-func onlyReplayed(calls []session.Call) bool {
-	return len(calls) > 0 && !slices.ContainsFunc(calls, func(c session.Call) bool { return c.File == "" })
+func onlyReplayed(calls []session.Call, effects []stepdir.Effect) bool {
+	isSent := func(c session.Call) bool { return c.File == "" }
+	hasRun := func(e stepdir.Effect) bool { return !e.Began.IsZero() }
+	return len(calls)+len(effects) > 0 && !slices.ContainsFunc(calls, isSent) && !slices.ContainsFunc(effects, hasRun)
 }
 
 func notSaved(id fixtures.ID, err error) Result {

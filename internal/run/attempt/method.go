@@ -72,8 +72,9 @@ func (r *Runner) Choose(w *Work) Method {
 	case r.mode.Repeat != nil:
 		return r.chooseRepeat(w)
 	case w.Reach == ToCode:
+		r.findCassettes(w)
 		return toppedUp
-	case r.isRecorded(w):
+	case r.findFixtures(w):
 		return replayed
 	}
 	return live

@@ -16,7 +16,7 @@ import (
 // compared, so one that is misspelt would hide every change, and is an error. Fields
 // that resemble none of the work's are another tool's.
 func (r *Runner) read(id fixtures.ID, w *Work) (*fixtures.Fixture, error) {
-	f, err := r.from.Read(id)
+	f, err := r.from.Read(w.recorded(id))
 	if err != nil || f.IsNative() {
 		return f, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
@@ -22,7 +23,7 @@ func (r *Runner) replay(w *Work) Result {
 		return Result{Failure: ledger.Errorf(ledger.FixtureStale, "%s: step %q attempt %d was recorded with another input (%s)\n%s",
 			ledger.FixtureStale, w.Step, id.Attempt, r.from.Path(id), jsondiff.Report(stale))}
 	}
-	if r.take != nil && !r.session.InPlace() {
+	if r.take != nil && !r.staysInPlace(w) {
 		if err := r.copyToTake(id, *f, w, len(stale) == 0); err != nil {
 			return notSaved(id, err)
 		}
@@ -45,7 +46,13 @@ func (r *Runner) copyToTake(id fixtures.ID, f fixtures.Fixture, w *Work, fresh b
 	if err := cmp.Or(r.take.begin(id), r.take.save(id, f)); err != nil || !fresh {
 		return err
 	}
-	entries, err := r.session.From().Entries(id.Scope())
+	effects, effectsErr := r.from.Effects(w.recorded(id))
+	return errors.Join(effectsErr, r.take.saveEffects(id, effects), r.copyTraffic(r.session.From(), w.recorded(id), id))
+}
+
+// copyTraffic adds the cassettes that a folder has for one attempt to the take, as those of id.
+func (r *Runner) copyTraffic(folder *store.Folder, from, id fixtures.ID) error {
+	entries, err := folder.Entries(from.Scope())
 	for _, entry := range entries {
 		err = errors.Join(err, r.session.Take().Add(exchange.Scope{Name: id.Scope()}, entry.Exchange))
 	}

@@ -94,8 +94,7 @@ func (r *Runner) factsOf(f *fixtures.Fixture) match.Value {
 	if f.Facts != nil {
 		return match.Value{At: f.Facts.At, Run: exchange.Run{Started: f.Facts.Started, Folders: f.Facts.Folders}}
 	}
-	remembered, _ := r.from.Run() // a damaged one has no present
-	return match.Value{At: remembered.Start, IsZoneLost: true}
+	return match.Value{At: r.recordedRun.Start, IsZoneLost: true}
 }
 
 // newFixture returns the fixture for work that was done just now.

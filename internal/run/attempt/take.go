@@ -27,12 +27,15 @@ type take struct {
 	run, was  fixtures.Run
 
 	// old lists the attempts that the folder had, by the step's name on disk.
-	old, oldTraffic map[string][]int
+	old, oldTraffic, oldEffects map[string][]int
 
 	remember func() error // saves the run, if the folder has none
 
 	mu    sync.Mutex
 	steps map[string]*step
+	saved map[string]bool   // the documents, by name
+	items map[string]string // as in [fixtures.Run]
+	err   error
 }
 
 // A step is what a take holds for one step.
@@ -50,14 +53,16 @@ func newTake(folder *fixtures.Folder, cassettes *store.Take, run fixtures.Run) (
 	if was.Version > 0 && was.Workflow != run.Workflow {
 		return nil, ledger.Errorf(ledger.BadOption, "%s holds the fixtures of workflow %q; record %q into a folder of its own", folder.Dir(), was.Workflow, run.Workflow)
 	}
-	run.Version = 1
-	t := &take{folder: folder, cassettes: cassettes, run: run, was: was, steps: map[string]*step{}}
+	run.Version, run.Once = 1, true
+	t := &take{folder: folder, cassettes: cassettes, run: run, was: was, steps: map[string]*step{}, saved: map[string]bool{}, items: map[string]string{}}
+	maps.Copy(t.items, was.Items)
 	t.remember = sync.OnceValue(func() error { return t.putRun(run) })
 	ids, err := folder.List()
 	traffic, trafficErr := folder.ListTraffic()
-	t.old, t.oldTraffic = byStep(ids), byStep(traffic)
+	effects, effectsErr := folder.ListEffects()
+	t.old, t.oldTraffic, t.oldEffects = byStep(ids), byStep(traffic), byStep(effects)
 	// A folder that cannot be written is better found before any call is paid for.
-	if err := errors.Join(err, trafficErr, cassettes.Begin()); err != nil {
+	if err := errors.Join(err, trafficErr, effectsErr, cassettes.Begin()); err != nil {
 		return nil, ledger.Errorf(ledger.NotSaved, "cannot record into %s: %v", folder.Dir(), err)
 	}
 	return t, nil
@@ -73,7 +78,7 @@ func byStep(ids []fixtures.ID) map[string][]int {
 
 func (t *take) replaces(step string) bool {
 	name := store.PortableName(step)
-	return t.old[name] != nil || t.oldTraffic[name] != nil
+	return t.old[name] != nil || t.oldTraffic[name] != nil || t.oldEffects[name] != nil
 }
 
 // begin announces an attempt, before any of its traffic.
@@ -84,6 +89,7 @@ func (t *take) begin(id fixtures.ID) error {
 	t.mu.Lock()
 	if t.steps[id.Step] == nil {
 		t.steps[id.Step] = &step{}
+		delete(t.items, id.Step)
 	}
 	t.steps[id.Step].last, t.steps[id.Step].ended = id.Attempt, false
 	t.mu.Unlock()
@@ -103,7 +109,7 @@ func (t *take) end(step string, failed bool) {
 // save saves the fixture of an attempt that has begun.
 func (t *take) save(id fixtures.ID, fixture fixtures.Fixture) error {
 	t.mu.Lock()
-	t.steps[id.Step].fake = fixture.Fake
+	t.steps[id.Step].fake, t.saved[id.File()] = fixture.Fake, true
 	t.mu.Unlock()
 	same := func(content []byte) bool {
 		old, err := t.folder.Read(id)
@@ -116,32 +122,87 @@ func (t *take) save(id fixtures.ID, fixture fixtures.Fixture) error {
 	return t.cassettes.Put(store.Document{Name: id.File(), Content: jsonval.Indent(fixture), Replaces: t.replaces(id.Step), Same: same})
 }
 
+// saveEffects saves the effects of an attempt that has begun, if it had any.
+func (t *take) saveEffects(id fixtures.ID, effects []fixtures.Effect) error {
+	if len(effects) == 0 {
+		return nil
+	}
+	t.mu.Lock()
+	t.saved[id.EffectsFile()] = true
+	t.mu.Unlock()
+	return t.put(id.EffectsFile(), effects, t.replaces(id.Step))
+}
+
+// noteItem says which item a step is recorded for, if any.
+func (t *take) noteItem(step, item string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if item != "" {
+		t.items[step] = item
+	}
+}
+
+// fail notes an error, which may be nil, for settle to return.
+func (t *take) fail(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.err = errors.Join(t.err, err)
+}
+
 // settle completes the take, once every attempt is over. It returns the steps
 // whose take failed or was faked where the folder's had succeeded; a take with any must not be
 // published.
-func (t *take) settle() (worse []string, err error) {
+func (t *take) settle(isLeftover func(step string) bool) (worse []string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	err = t.err
 	for _, name := range slices.Sorted(maps.Keys(t.steps)) {
-		s, onDisk := t.steps[name], store.PortableName(name)
+		s := t.steps[name]
 		if (s.failed || s.fake) && t.succeeded(name) {
 			worse = append(worse, name)
 		}
-		for _, n := range t.old[onDisk] {
-			if s.ended && n > s.last {
-				err = errors.Join(err, t.cassettes.Remove(fixtures.ID{Step: name, Attempt: n}.File()))
-			}
+		if s.ended {
+			err = errors.Join(err, t.removeOld(name, s.last))
 		}
-		for _, n := range t.oldTraffic[onDisk] {
-			if s.ended && n > s.last {
-				t.cassettes.ReplaceScope(fixtures.ID{Step: name, Attempt: n}.Scope())
+	}
+	changed := len(t.steps) > 0
+	for _, old := range []map[string][]int{t.old, t.oldTraffic, t.oldEffects} {
+		for name := range old {
+			if isLeftover(name) {
+				changed = true
+				delete(t.items, name)
+				err = errors.Join(err, t.removeOld(name, 0))
 			}
 		}
 	}
-	if len(t.steps) == 0 {
+	if !changed {
 		return nil, err
 	}
 	return worse, errors.Join(err, t.updateRun())
+}
+
+// removeOld removes what the folder has of a step and the take does not, given the number
+// of the take's last attempt.
+func (t *take) removeOld(step string, last int) (err error) {
+	onDisk := store.PortableName(step)
+	var files []string
+	for _, n := range t.old[onDisk] {
+		files = append(files, fixtures.ID{Step: step, Attempt: n}.File())
+	}
+	for _, n := range t.oldEffects[onDisk] {
+		files = append(files, fixtures.ID{Step: step, Attempt: n}.EffectsFile())
+	}
+	for _, file := range files {
+		if !t.saved[file] {
+			err = errors.Join(err, t.cassettes.Remove(file))
+		}
+	}
+	for _, n := range t.oldTraffic[onDisk] {
+		if n > last {
+			t.cassettes.ReplaceScope(fixtures.ID{Step: step, Attempt: n}.Scope())
+		}
+	}
+	return err
 }
 
 // succeeded reports whether the folder's last attempt of a step is a real success.
@@ -163,16 +224,20 @@ func (t *take) succeeded(step string) bool {
 // else leaves the old start, so that recording again makes no noise.
 func (t *take) updateRun() error {
 	run := t.run
+	run.Items = t.items
 	if t.was.Version > 0 && !t.cassettes.Changes(fixtures.RunFile) {
 		run.Start = t.was.Start
 	}
 	return t.putRun(run)
 }
 
-func (t *take) putRun(run fixtures.Run) error {
+func (t *take) putRun(run fixtures.Run) error { return t.put(fixtures.RunFile, run, false) }
+
+// put saves a value as a document of the take.
+func (t *take) put(name string, v any, replaces bool) error {
 	same := func(content []byte) bool {
-		current, _ := os.ReadFile(filepath.Join(t.folder.Dir(), fixtures.RunFile)) // what cannot be read differs
+		current, _ := os.ReadFile(filepath.Join(t.folder.Dir(), name)) // what cannot be read differs
 		return bytes.Equal(bytes.ReplaceAll(current, []byte("\r"), nil), content)
 	}
-	return t.cassettes.Put(store.Document{Name: fixtures.RunFile, Content: jsonval.Indent(run), Same: same})
+	return t.cassettes.Put(store.Document{Name: name, Content: jsonval.Indent(v), Replaces: replaces, Same: same})
 }

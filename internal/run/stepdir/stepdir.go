@@ -4,15 +4,19 @@
 package stepdir
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
 )
@@ -30,10 +34,28 @@ type Dir string
 type State struct {
 	// Effects holds what each `once` command printed, by its key.
 	Effects map[string]string `json:"effects,omitempty"`
+	Once
 	// Resume is the data to resume with, if there is any.
 	Resume *Data `json:"resume,omitempty"`
 	// Suspended is what the step saved, if it has asked to be suspended.
 	Suspended *Data `json:"suspended,omitempty"`
+}
+
+// Once is what the `once` commands of one attempt have to do with its recording.
+type Once struct {
+	// Recorded holds the effects that are served. NoNew refuses any other.
+	Recorded []Effect `json:"recorded,omitempty"`
+	NoNew    bool     `json:"noNew,omitzero"`
+	// Asked lists the effects that were given, and Refused is the key of one that was not.
+	Asked   []Effect `json:"asked,omitempty"`
+	Refused string   `json:"refused,omitempty"`
+}
+
+// An Effect is the result of one command. It has times only if the command has just run.
+type Effect struct {
+	fixtures.Effect
+	Began time.Time `json:"began,omitzero"`
+	Ended time.Time `json:"ended,omitzero"`
 }
 
 // Data is a JSON value, which may be null.
@@ -67,31 +89,61 @@ func (d Dir) Update(change func(*State)) error {
 	})
 }
 
-// Once returns the result saved under key. With none it calls do, and saves what
-// that returns unless it fails.
-func (d Dir) Once(key string, do func() (string, error)) (result string, err error) {
+// ErrNotRecorded is the error of [Dir.Once] for a command that a replay may not run.
+var ErrNotRecorded = errors.New("it is not recorded, and a replay does not run it")
+
+// Once returns the effect that was done or recorded under key. With none it calls do, and
+// keeps the result for later calls if its exit code is 0.
+func (d Dir) Once(key string, do func() (output string, exit int, err error)) (e Effect, err error) {
 	err = d.locked(Digest(key), func() error {
-		state, err := d.Read()
-		if err != nil {
-			return err
-		}
-		for _, name := range []string{key, Digest(key)} {
-			if saved, done := state.Effects[name]; done {
-				result = saved
-				return nil
+		var found bool
+		var refusal error
+		err := d.Update(func(s *State) {
+			e, found = s.find(key)
+			if found {
+				s.Asked = append(s.Asked, e)
+			} else if s.NoNew {
+				s.Refused, refusal = key, fmt.Errorf("once %s: %w", key, ErrNotRecorded)
 			}
+		})
+		if err != nil || found || refusal != nil {
+			return cmp.Or(err, refusal)
 		}
-		if result, err = do(); err != nil {
+		e.Key, e.Began = key, time.Now()
+		if e.Output, e.Exit, err = do(); err != nil {
 			return err
 		}
+		e.Ended = time.Now()
 		return d.Update(func(s *State) {
+			s.Asked = append(s.Asked, e)
 			if s.Effects == nil {
 				s.Effects = map[string]string{}
 			}
-			s.Effects[key] = result
+			if e.Exit == 0 {
+				s.Effects[key] = e.Output
+			}
 		})
 	})
-	return result, err
+	return e, err
+}
+
+// find returns the effect of a key. A recorded failure is given only once.
+func (s *State) find(key string) (e Effect, found bool) {
+	for _, name := range []string{key, Digest(key)} {
+		if output, done := s.Effects[name]; done {
+			e.Key, e.Output = key, output
+			return e, true
+		}
+		if i := slices.IndexFunc(s.Recorded, func(e Effect) bool { return e.Key == name }); i >= 0 {
+			e = s.Recorded[i]
+			s.Recorded[i].Requests = nil // which were made once
+			if e.Exit != 0 {
+				s.Recorded = slices.Delete(s.Recorded, i, i+1)
+			}
+			return e, true
+		}
+	}
+	return e, false
 }
 
 // Digest returns the other name of an effect, for a key that must not be written down.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // The errors of [Accept].
@@ -106,4 +107,29 @@ func withKept(dir string, f func(root *os.Root, homes []string) error) error {
 func isSpent(root *os.Root, home string) bool {
 	changes, err := list(root, home)
 	return err == nil && !slices.ContainsFunc(changes, func(c Change) bool { return !isShared(c.Name) && c.alters(root, home) })
+}
+
+// KeptFiles returns the folders that hold the files of the takes of one batch that are
+// kept aside in dir.
+func KeptFiles(dir, batch string) []string {
+	return slices.DeleteFunc(Copies(dir), func(files string) bool {
+		home := filepath.Base(filepath.Dir(files))
+		return !strings.HasPrefix(home, takePrefix) || batchOf(home) != batch
+	})
+}
+
+// DiscardBatches deletes the takes of some batches that are kept aside in dir.
+func DiscardBatches(dir string, batches []string) error {
+	err := withKept(dir, func(root *os.Root, homes []string) (err error) {
+		for _, home := range homes {
+			if slices.Contains(batches, batchOf(home)) {
+				err = errors.Join(err, root.RemoveAll(home))
+			}
+		}
+		return err
+	})
+	if errors.Is(err, ErrNone) {
+		return nil
+	}
+	return err
 }
