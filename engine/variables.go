@@ -3,6 +3,7 @@ package engine
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/retake/retake/engine/internal/expr"
@@ -22,18 +23,33 @@ func (s *step) addressVariables(named request) map[string]any {
 		}
 	}
 	resolved, _ := s.resolveRequest(expr.UnsetAsSymbols, expr.UnsetAsSymbols) // a mistake fails the step when it is sent
-	clean := scrubber.URL(resolved.url)
+	secrets := secretParameters(scrubber, resolved.url)
 	values := map[string]any{}
 	for _, ref := range variableRefs(s.task.Task) {
 		name, _ := ref.Name(0)
 		value := r.env[name]
 		isNamed := regexp.MustCompile(`env\??(\.|\.?\[["'])` + regexp.QuoteMeta(name) + `\b`).MatchString(text)
-		isScrubbed := strings.Count(clean, url.QueryEscape(value)) < strings.Count(resolved.url, url.QueryEscape(value))
 		isBaseURL := strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://")
 		hasValue := value != "" || ref.Optional(0) || ref.Guarded
-		if isNamed && hasValue && !isBaseURL && !r.isSecret(name) && (value == "" || !isScrubbed) {
+		if isNamed && hasValue && !isBaseURL && !r.isSecret(name) && !slices.Contains(secrets, value) {
 			values[name] = value
 		}
 	}
 	return values
+}
+
+// secretParameters returns the values in a URL's query that no recording may hold.
+func secretParameters(scrubber *scrub.Scrubber, address string) (secrets []string) {
+	parameters := func(address string) url.Values {
+		_, query, _ := strings.Cut(address, "?")
+		values, _ := url.ParseQuery(query) // it skips what is malformed
+		return values
+	}
+	clean := parameters(scrubber.URL(address))
+	for name, values := range parameters(address) {
+		if !slices.Equal(values, clean[name]) {
+			secrets = append(secrets, values...)
+		}
+	}
+	return secrets
 }
