@@ -23,8 +23,8 @@ func (r *Runner) recordedOnce(w *Work, id fixtures.ID, how Method) (once stepdir
 	}
 	id = w.recorded(id)
 	run := r.recordedRun
-	// In a folder from before effects were recorded, a command's only trace is its HTTP.
-	isOlder := run.Version > 0 && !run.Once && !r.session.From().IsEmpty(id.Scope())
+	// A folder from before effects were recorded replays only if its commands run.
+	isOlder := run.Version > 0 && !run.Once
 	once.NoNew = how != toppedUp && !isOlder
 	if item := run.Items[id.Step]; item != "" && item != w.Item && !r.mode.AllowStale {
 		return once, nil // they are another item's
@@ -53,6 +53,9 @@ func (r *Runner) endOnce(w *Work, id fixtures.ID, how Method, calls []session.Ca
 		return ledger.Errorf(ledger.NotRepeated, "once %s was not run: no earlier take ran it, and it has an effect", key)
 	} else if key != "" {
 		return ledger.Errorf(ledger.FixtureMissing, "%s: step %q attempt %d has no recording of once %s (%s), so that was not run", ledger.FixtureMissing, w.Step, id.Attempt, key, id.EffectsFile())
+	}
+	if how == fromCassettes && !w.Once.NoNew && len(w.Once.Asked) > 0 {
+		r.session.Warn("step %q ran its once commands, since an older retake recorded %s; to have them served, add --agents live --record %[2]s", w.Step, r.from.Dir())
 	}
 	var effects []fixtures.Effect
 	skipped := map[string]int{} // the requests of the commands that did not run
