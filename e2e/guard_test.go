@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -170,7 +171,7 @@ func TestCodeStepsAreGuarded(t *testing.T) {
 		run := []string{"run", "flow.yaml"}
 		got := p.retake(0, n.env(), slices.Concat(run, []string{"--agents", "live", "--record", "fx"})...).prints(`"got": "\w{26}`).stdout
 		before := n.connections.Load()
-		p.retake(0, n.env(), slices.Concat(run, []string{"--fixtures", "fx"})...).prints(got[strings.Index(got, `"got"`):][:34])
+		p.retake(0, n.env(), slices.Concat(run, []string{"--fixtures", "fx"})...).prints(regexp.MustCompile(`"got": "\w+"`).FindString(got))
 		flow("/b")
 		p.retake(5, n.env(), slices.Concat(run, []string{"--fixtures", "fx"})...)
 		p.retake(5, n.env(), run...).says(`the run is offline`)
