@@ -60,7 +60,8 @@ func (r *run) setAside(journals []journal) {
 
 // splitDiscarded returns what discarded items finished, with what the run inherited and
 // did not reach, and moves the items' effects out of the run's. It is nil if there is nothing.
-func (r *run) splitDiscarded(reached map[string]*ledger.Step) *ledger.Ahead {
+func (r *run) splitDiscarded(l *ledger.Ledger) *ledger.Ahead {
+	reached := l.Steps
 	ahead := &ledger.Ahead{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}}
 	for id, old := range r.inherited {
 		if reached[id] == nil && (old.InDoubt || isUnfinished(reached[stepid.Root(id)])) {
@@ -69,7 +70,7 @@ func (r *run) splitDiscarded(reached map[string]*ledger.Step) *ledger.Ahead {
 		}
 	}
 	for _, s := range r.discarded.steps {
-		if !stopped(s.Step) {
+		if !stopped(s.Step) || s.InDoubt && l.Status == ledger.Cancelled {
 			ahead.Steps[s.id] = s.Step
 		}
 	}

@@ -97,6 +97,7 @@ func (a *try) reportInFlight(dir string) {
 	if !a.live {
 		return
 	}
+	a.begun = true
 	state := a.Step
 	state.Status, state.InDoubt, state.StepDir = ledger.Failed, true, dir
 	state.Error = ledger.Errorf(ledger.EffectInDoubt, "the step had begun and not ended")

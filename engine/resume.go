@@ -163,7 +163,7 @@ func (s *step) seed() *ledger.Step {
 		old.Output, _ = r.redactor.original(old.Output) // if a later step needed a lost secret, this one would have run again
 		s.journal.steps = append(s.journal.steps, entry{id, &old})
 		r.report(id, old)
-		r.attempts.Inherit(id, &old)
+		r.attempts.Inherit(id, r.asRecorded(old))
 		if id == s.id {
 			result = &old
 		}
@@ -172,6 +172,20 @@ func (s *step) seed() *ledger.Step {
 	result.Ended = s.clock
 	s.note("seeded", "")
 	return result
+}
+
+// asRecorded returns a reused step with its input as a fixture holds it, or with none if
+// the ledger lacks a part of its input or output.
+func (r *run) asRecorded(old ledger.Step) *ledger.Step {
+	if r.Record == "" || old.Input == nil {
+		return &old
+	}
+	both, whole := r.redactor.original([]any{old.Input, old.Output})
+	old.Input = nil
+	if whole {
+		old.Input, _ = both.([]any)[0].(map[string]any)
+	}
+	return &old
 }
 
 // resume inherits the earlier run's effects and what its suspended steps saved.

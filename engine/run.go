@@ -86,7 +86,7 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 	l.Status, l.Error, l.Output = statusOf(failure), failure, outputs
 	l.Effects, l.State.Now, l.State.Suspended = r.effects, top.end, r.suspended
 	r.note(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
-	l.Events, l.Ahead = j.events, r.splitDiscarded(l.Steps)
+	l.Events, l.Ahead = j.events, r.splitDiscarded(l)
 	result := &Result{Ledger: l, Outputs: r.redactor.secrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
 	r.redactor.ledger(l)
 	if l.Error != nil {

@@ -28,6 +28,8 @@ type step struct {
 	// resumable says that every step before this one reused its result from FromRun,
 	// and seeded that this one did too.
 	resumable, seeded bool
+	// begun says that it has started something live that may have an effect.
+	begun bool
 }
 
 // verbs holds how each verb resolves its fields into the work of a step. It is a
@@ -174,7 +176,7 @@ func (s *step) park(ctx context.Context) *ledger.Step {
 	answer, err := s.ask(ctx, s.question(ParkQuestion, string(ledger.EffectInDoubt)))
 	switch {
 	case s.isInDoubt() && (err != nil || answer.Choice == Fail):
-		return s.finish(nil, ledger.Errorf(ledger.EffectInDoubt, "a run was killed during step %q, which may have had its effect; find out, then resume with --step-output %s if it did, or --redo %s if not",
+		return s.finish(nil, ledger.Errorf(ledger.EffectInDoubt, "a run was stopped during step %q, which may have had its effect; find out, then resume with --step-output %s if it did, or --redo %s if not",
 			s.id, plain.Command(s.id+"=JSON"), plain.Command(s.id)))
 	case err != nil:
 		s.note("parked", string(ledger.EffectInDoubt)+" — the run would park here until someone retries, skips or completes the step; offline it fails")
@@ -248,6 +250,7 @@ func (s *step) end(message string) *ledger.Step {
 	result.Rehearsed = s.Rehearsed || !r.live() && isAnswer(s.task.Task, &result)
 	// Only an answer, or doing the step again, settles a doubt; a rehearsal does not.
 	result.InDoubt = s.isInDoubt() && (s.Source == "" && stopped(&result) || !r.live())
+	result.InDoubt = result.InDoubt || s.begun && s.Status == ledger.Cancelled
 	r.report(s.id, result)
 	s.journal.steps = append(s.journal.steps, entry{s.id, &result})
 	s.note(string(s.Status), message)

@@ -16,10 +16,10 @@ import (
 func (s *step) addressVariables(named request) map[string]any {
 	r := s.task.instance.run
 	scrubber := r.session.Scrubber()
-	text := expr.AfterHost(named.url)
+	texts := []string{expr.AfterHost(named.url)}
 	for name, value := range named.headers {
 		if !isCredentialHeader(scrubber, name, value) && !scrub.IsCredentialName(name) {
-			text += " " + value
+			texts = append(texts, value)
 		}
 	}
 	resolved, _ := s.resolveRequest(expr.UnsetAsSymbols, expr.UnsetAsSymbols) // a mistake fails the step when it is sent
@@ -28,7 +28,7 @@ func (s *step) addressVariables(named request) map[string]any {
 	for _, ref := range variableRefs(s.task.Task) {
 		name, _ := ref.Name(0)
 		value := r.env[name]
-		isNamed := regexp.MustCompile(`env\??(\.|\.?\[["'])` + regexp.QuoteMeta(name) + `\b`).MatchString(text)
+		isNamed := regexp.MustCompile(`env\??(\.|\.?\[["'])` + regexp.QuoteMeta(name) + `\b`).MatchString(strings.Join(texts, " "))
 		isBaseURL := strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://")
 		hasValue := value != "" || ref.Optional(0) || ref.Guarded
 		if isNamed && hasValue && !isBaseURL && !r.isSecret(name) && !slices.Contains(secrets, value) {

@@ -77,6 +77,9 @@ func (w *Workflow) checkPrograms(d *yamldoc.Decoder, t *spec.Task) {
 	}
 }
 
+// shellWords are those that a script may start with, and that need no program.
+const shellWords = "! # . : [ [[ alias case cd command echo eval exec exit export false for function if local printf pwd read readonly set shift source test time trap true type ulimit umask unset until wait while"
+
 // missingProgram returns the program that a command starts, or the script that it gives
 // that program, if there is no such file. It returns "" for what only a shell can tell.
 func missingProgram(c spec.Command, dir string) string {
@@ -95,7 +98,7 @@ func missingProgram(c spec.Command, dir string) string {
 			return ""
 		case i == 0 && filepath.Base(word) != word, i == 1 && hasScriptExtension(word) && !strings.ContainsAny(word, " :"):
 			_, err = os.Stat(path)
-		case i == 0 && c.Words != nil:
+		case i == 0 && (c.Words != nil || !slices.Contains(strings.Fields(shellWords), word)):
 			_, err = exec.LookPath(word)
 		}
 		if err != nil {

@@ -162,7 +162,7 @@ type Step struct {
 	// that recordings answered all that a code step asked. A live run reuses neither.
 	Rehearsed bool `json:"rehearsed,omitzero"`
 	Replayed  bool `json:"replayed,omitzero"`
-	// InDoubt says that a run was killed during the step, which may have had its effect.
+	// InDoubt says that a run was killed or interrupted during the step, which may have had its effect.
 	// StepDir is then the temporary folder in which its program kept its effects.
 	InDoubt bool   `json:"inDoubt,omitzero"`
 	StepDir string `json:"stepDir,omitempty"`

@@ -91,8 +91,11 @@ func (r *Runner) claim(w *Work, step string) bool {
 
 // findCassettes points code, which has no input to compare, to the recordings of its item.
 func (r *Runner) findCassettes(w *Work) {
+	if w.Item == "" || r.recordedRun.Items[w.Step] == w.Item {
+		return
+	}
 	for step, item := range r.recordedRun.Items {
-		if item == w.Item && step != w.Step && r.recordedRun.Items[w.Step] != w.Item {
+		if item == w.Item {
 			w.movedFrom = max(w.movedFrom, step)
 		}
 	}

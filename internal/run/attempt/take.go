@@ -168,7 +168,7 @@ func (t *take) settle(isLeftover func(step string) bool) (worse []string, err er
 	changed := len(t.steps) > 0
 	for _, old := range []map[string][]int{t.old, t.oldTraffic, t.oldEffects} {
 		for name := range old {
-			if isLeftover(name) {
+			if isLeftover(name) && t.isOwn(name) {
 				changed = true
 				delete(t.items, name)
 				err = errors.Join(err, t.removeOld(name, 0))
@@ -179,6 +179,15 @@ func (t *take) settle(isLeftover func(step string) bool) (worse []string, err er
 		return nil, err
 	}
 	return worse, errors.Join(err, t.updateRun())
+}
+
+// isOwn reports whether a step's files are known to be this workflow's recordings, and not
+// files of the user's that are named like them.
+func (t *take) isOwn(step string) bool {
+	return t.was.Version > 0 && !slices.ContainsFunc(t.old[step], func(n int) bool {
+		_, err := t.folder.Read(fixtures.ID{Step: step, Attempt: n})
+		return err != nil
+	})
 }
 
 // removeOld removes what the folder has of a step and the take does not, given the number
