@@ -54,8 +54,8 @@ func (in *instance) inherit() map[string]ledger.Step {
 	return steps
 }
 
-// report notes the state of a step. Unless the step really did something, or the run is
-// live, that can wait for the next report.
+// report notes the state of a step. One that is as easily had again, as from a recording
+// or an earlier ledger, waits for the next report.
 func (r *run) report(id string, state ledger.Step) {
 	if r.OnProgress == nil {
 		return
@@ -64,7 +64,7 @@ func (r *run) report(id string, state ledger.Step) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.steps[id], p.unsent = state, append(p.unsent, id)
-	if state.Seeded || !r.live() && (state.Source != ledger.Live || r.Fixtures != "") {
+	if state.Seeded || state.Source == ledger.Fixture || !r.live() && (state.Source != ledger.Live || r.Fixtures != "") {
 		return
 	}
 	update := r.newLedger()

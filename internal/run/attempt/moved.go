@@ -63,7 +63,7 @@ func (r *Runner) findFixtures(w *Work) bool {
 		}
 	}
 	// Comparing under the match rules is slow, so a long list is not searched to its end.
-	left := 100
+	left := 24
 	for _, item := range items {
 		if _, taken := r.claimed.Load(item.step); !taken && left > 0 {
 			left--
