@@ -49,7 +49,7 @@ func (f *Folder) Manifest() (manifest Manifest, err error) {
 		return manifest, nil
 	}
 	if err == nil {
-		err = jsonval.Decode(data, &manifest)
+		err = decodeManifest(data, &manifest)
 	}
 	if err != nil {
 		return Manifest{}, &DamagedError{f.Path(manifestFile), cmp.Or(conflictIn(data), err)}
@@ -138,7 +138,7 @@ func (t *Take) saveManifest(final bool) error {
 		stored, _ := t.folder.Manifest() // a damaged one is written afresh
 		merged := t.merge(stored, t.manifest)
 		if !bytes.Equal(jsonval.Compact(merged), jsonval.Compact(stored)) {
-			if swapped, err := t.files.Swap(name, old, jsonval.Indent(merged)); err != nil {
+			if swapped, err := t.files.Swap(name, old, merged.encode()); err != nil {
 				return err
 			} else if !swapped {
 				continue
@@ -146,7 +146,7 @@ func (t *Take) saveManifest(final bool) error {
 		}
 		t.manifestSaved = own
 		if newest := t.merge(t.manifest, stored); final && (!maps.Equal(newest.Routes, merged.Routes) || newest.Region != merged.Region) {
-			return t.files.Stage(name, jsonval.Indent(newest))
+			return t.files.Stage(name, newest.encode())
 		}
 		return nil
 	}
@@ -154,7 +154,6 @@ func (t *Take) saveManifest(final bool) error {
 
 // merge joins two manifests, without their secrets. Where they differ, the first stands.
 func (t *Take) merge(first, second Manifest) Manifest {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	merged := Manifest{Version: manifestVersion, Routes: map[string]string{}, Variables: union(first.Variables, second.Variables), Region: cmp.Or(first.Region, second.Region)}
 	merged.Direct = environ.Env(first.Direct).With(second.Direct) // a server that has moved is where it was last seen
 	merged.Quoted = slices.DeleteFunc(union(first.Quoted, second.Quoted), func(name string) bool { return slices.Contains(merged.Variables, name) })
@@ -194,8 +193,8 @@ func (f *Folder) isNew() bool {
 }
 
 // attributes keeps git from changing the line ends of recordings, and has pull requests
-// show them folded.
-const attributes = "*.yaml -text linguist-generated\n*.json -text linguist-generated\n"
+// show them folded. Where two branches changed the manifest, git keeps the lines of both.
+const attributes = "*.yaml -text linguist-generated\n*.json -text linguist-generated\n/retake.json merge=union\n"
 
 func (t *Take) addAttributes() error {
 	_, err := t.files.Swap(t.folder.name(".gitattributes"), nil, []byte(attributes))
