@@ -3,11 +3,15 @@ package scrub
 import (
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/retake/retake/internal/leaf/random"
 )
+
+var ticketNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z]{2,10}-\d{1,6}$`) })
 
 // LearnEnviron learns the credentials among NAME=value pairs: the values of
 // credential-named variables, and those inside URLs and connection strings.
@@ -18,6 +22,7 @@ func (s *Scrubber) LearnEnviron(environ []string) {
 		switch {
 		case strings.Contains(value, "://") && !strings.HasPrefix(value, "{"):
 			s.learnURL(name, value)
+		case levelOf([]byte(name)) == possible && ticketNumber().MatchString(value): // JIRA_KEY=SUPPORT-1234
 		case IsCredentialName(name) && !isPath(value), IsCredentialVariable(name) && !isPath(value) && random.Looks([]byte(value)) && MachineMade([]byte(value)):
 			s.LearnVariable(name, value)
 			s.learnParts(name, strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(",;: \n", c) })) // "KEY1,KEY2" or "Bearer KEY"
@@ -69,6 +74,8 @@ func isPath(value string) bool {
 	text := []byte(value)
 	switch {
 	case slices.Contains([]string{".json", ".pem", ".key", ".p12", ".pfx", ".crt", ".pub", ".txt", ".yaml", ".yml", ".sock"}, path.Ext(value)):
+		return true
+	case isFileName(text) && !random.Looks(text):
 		return true
 	case strings.HasPrefix(value, "./"), strings.HasPrefix(value, "../"), strings.HasPrefix(value, "~/"), strings.HasPrefix(value[min(1, len(value)):], `:\`):
 		return true

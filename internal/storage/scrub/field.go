@@ -35,6 +35,10 @@ func (r rules) Literal(l *rewrite.Literal) ([]byte, bool) {
 		if standIn, ok := r.field(parent, l.Text, inField); ok {
 			return standIn, true
 		}
+	case isAmong(name, "data", "plaintext", "raw") && levelOf(parent) >= credential: // {"secret": {"data": …}}
+		if standIn, ok := r.field(parent, l.Text, inField); ok {
+			return standIn, true
+		}
 	case isBareName(name) && !r.isListed(name) && ordinaryKinds.has(string(fold(nil, parent))): // {"next": {"token": …}}
 		return nil, false
 	}
@@ -79,10 +83,14 @@ func (s *Scrubber) isNamedSecret(name, value []byte, at place) bool {
 	switch {
 	case level < s.least && !listed, len(value) == 0, s.keep[string(value)], IsStandIn(string(value)), isTemplate(value):
 		return false
-	case at != inProse && (listed || signsURL(name) || s.service && level == password):
+	case at != inProse && (listed || signsURL(name) || s.service && level == password && !isSwitch(value)):
 		return true
 	case at != inProse && s.service && level == certain && consistsOf(value, unbroken) && !isPlainWord(string(value)):
 		return true // such as api_key=test-1, for which another run has another key
+	case (level == possible || string(name) == linkParameter) && !listed && isPublicName(value):
+		return false
+	case at != inProse && (level >= credential || at == inField && isAmong(name, "token")) && mayBeMachineMade(value):
+		return true
 	case !MachineMade(value):
 		return false
 	case level == possible && at != inQuery && !listed:
@@ -91,6 +99,9 @@ func (s *Scrubber) isNamedSecret(name, value []byte, at place) bool {
 	}
 	return true
 }
+
+// isSwitch reports whether value turns something on or off, as in require_password=true.
+func isSwitch(value []byte) bool { return isAmong(value, "true", "false", "yes", "no", "on", "off") }
 
 // isTemplate reports whether value only names its secret, as "${{ env.TOKEN }}" does.
 func isTemplate(value []byte) bool {

@@ -95,6 +95,9 @@ func (s *Scrubber) credential(name, value string, replace func(*secret) string) 
 	if _, rest, signed := strings.Cut(token, "Credential="); signed {
 		token, _, _ = strings.Cut(rest, "/") // of an AWS signature, only the key's id outlives the request
 	}
+	for _, seen := range s.findNamed(nil, []byte(token)) { // as in OAuth oauth_token="…"
+		hide(token[seen.start:seen.end])
+	}
 	if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
 		user, password, _ := strings.Cut(string(pair), ":")
 		s.learnUser(url.UserPassword(user, password))
@@ -111,9 +114,13 @@ func isSessionCookie(name string) bool {
 	return IsCredentialName(name) || strings.Contains(name, "sess") || strings.HasSuffix(name, "sid")
 }
 
-// isPreference reports whether a cookie's value is one such as dark, Europe/London or 20.
+// isPreference reports whether a cookie's value is one such as dark, Europe/London,
+// us-east-1 or 20.
 func isPreference(value string) bool {
 	text := []byte(value)
+	if last := strings.LastIndexByte(value, '-'); last > 1 && len(text)-last <= 3 && consistsOf(text[last+1:], digits) {
+		text = text[:last]
+	}
 	return len(text) <= 4 || len(text) < minKnown && consistsOf(text, digits) ||
 		(isLower(text[0]) || isLower(text[1])) && consistsOf(text, letters|dashes|slashes) && !random.Looks(text)
 }

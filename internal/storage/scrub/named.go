@@ -10,6 +10,9 @@ import (
 // decides. So a chain of assignments is not read to its end once for each link.
 const longestName, longestHead = 80, 256
 
+// linkParameter stands for the name of any credential in a link's query.
+const linkParameter = "credential"
+
 // announcers are the bits of text at which a named value shows, and how to find it there.
 var announcers = []struct {
 	text string
@@ -58,7 +61,7 @@ func (s *Scrubber) assigned(text []byte, at int) sighting {
 	label := name
 	switch isLink := len(before) > 0 && bytes.ContainsAny(lastBytes(before, 1), "?&;"); {
 	case isLink && IsCredentialParameter(string(name)) && s.least == possible:
-		name = []byte("credential") // in a link's query, "key" and "sig" are enough
+		name = []byte(linkParameter) // in a link's query, "key" and "sig" are enough
 	case isValueName(name), isTypeName(name): // name="api_key" value="…", or api_key: str = "…"
 		name, _ = nameBefore(bytes.TrimRight(before, ": \t\r\n"))
 		label = name
@@ -121,6 +124,10 @@ func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting 
 	start += schemeLength(text[start:])
 	head := firstBytes(text[start:], longestHead)
 
+	if n := bytes.IndexByte(head, '"'); quotes > 0 && n > 0 && s.service && level == password && isGraphQL(text) && s.isNamedSecret(name, head[:n], inField) {
+		return sighting{start, start + n, "the argument " + strconv.Quote(string(label))}
+	}
+
 	// A generated password may hold any punctuation, so the longest reading that can be
 	// told from the code around it is tried first.
 	var lengths []int
@@ -131,12 +138,14 @@ func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting 
 	if level == password {
 		short, long = long, short
 	}
+	// In a link, or after NAME= as a shell has it, a bare word is the value itself.
+	isLiteral := quotes > 0 || text[start-1] == '=' && (string(name) == linkParameter || !slices.ContainsFunc(name, isLower))
 	for _, n := range slices.Compact(append(lengths, short, long)) {
 		if !MachineMade(head[:n]) {
 			continue
 		}
 		isCall := quotes == 0 && n < len(head) && (head[n] == '(' || head[n] == '[')
-		isCode := isCall || (quotes == 0 || bytes.IndexByte(head[:n], '.') > 0) && isIdentifier(head[:n])
+		isCode := isCall || (!isLiteral || bytes.IndexByte(head[:n], '.') > 0) && isIdentifier(head[:n])
 		if isCode || !s.isNamedSecret(name, head[:n], inProse) {
 			continue
 		}
@@ -148,11 +157,18 @@ func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting 
 	return sighting{}
 }
 
+// isGraphQL reports whether text is an operation, whose arguments are a request's fields.
+func isGraphQL(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	keyword := string(text[:run(firstBytes(text, len("mutation")+1), alnum)])
+	return (keyword == "mutation" || keyword == "query") && bytes.HasSuffix(text, []byte("}"))
+}
+
 // enclosed looks at the content of the XML element whose end tag starts at text[at].
 func (s *Scrubber) enclosed(text []byte, at int) sighting {
 	tag, _, _ := bytes.Cut(firstBytes(text[at+len("</"):], longestName), []byte(">"))
 	name := tag[bytes.LastIndexByte(tag, ':')+1:]
-	if !consistsOf(name, word|dots) || !mayBeCredential(name) && !s.isListed(name) {
+	if !consistsOf(name, word|dots) || !mayBeCredential(name) && !s.isListed(name) && !isValueName(name) {
 		return sighting{}
 	}
 	before, isData := bytes.CutSuffix(text[:at], []byte("]]>"))
@@ -164,12 +180,34 @@ func (s *Scrubber) enclosed(text []byte, at int) sighting {
 	if !isData && bytes.HasPrefix(before[open+1:], tag) {
 		_, content, ok = bytes.Cut(before[open:], []byte(">"))
 	}
+	if isValueName(name) && !s.isListed(name) {
+		name = labelBefore(before[:open])
+	}
 	value := bytes.TrimSpace(content)
 	if !ok || !s.isNamedSecret(name, value, inField) {
 		return sighting{}
 	}
 	start := len(before) - len(content) + bytes.Index(content, value)
 	return sighting{start, start + len(value), "the element <" + string(name) + ">"}
+}
+
+// labelBefore returns what names the <Value> element that follows text: its parent, as in
+// <Secret><Value>, or the element before it, as in <Name>api_key</Name><Value>.
+func labelBefore(text []byte) []byte {
+	text = bytes.TrimSpace(lastBytes(text, longestHead))
+	open := bytes.LastIndexByte(text, '<')
+	if open < 0 {
+		return nil
+	}
+	tag, isEnd := bytes.CutPrefix(text[open+1:], []byte("/"))
+	tag = tag[:run(tag, word)]
+	switch {
+	case !isEnd:
+		return tag
+	case isAmong(tag, "name", "key"):
+		return text[bytes.LastIndexByte(text[:open], '>')+1 : open]
+	}
+	return nil
 }
 
 // inUserInfo looks at the password, or the lone user, of a URL whose host follows text[at].

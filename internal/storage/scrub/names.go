@@ -32,7 +32,7 @@ const (
 	// After a credential's name, these mean something about it: token_type, secret_arn.
 	attributes wordSet = " id ids url uri endpoint host domain name type path file dir arn count length limit usage size header prefix version region" +
 		" expiry expires expiration at in ttl method mode provider scheme sock hint policy format algorithm fingerprint thumbprint sha ref ms seconds time price cost rate index" +
-		" date timestamp created updated changed status enabled required scope scopes issuer audience user username email prompt description label md5 subject "
+		" date timestamp created updated changed status enabled required scope scopes issuer audience user username email prompt description label md5 subject role "
 )
 
 // levelOf is the one test of names, for variables, headers, queries, JSON and XML.
@@ -51,7 +51,7 @@ func levelOf(name []byte) level {
 		switch {
 		case word == "from" && i > 0 && attributes.has(before), word == "pub" && found == possible: // SubjectFromToken, KeyPubX
 			return ordinary
-		case ends("password") || ends("passwd") || word == "passphrase" || word == "pwd" && string(name) != "PWD":
+		case ends("password") || ends("passwd") || word == "passphrase" || word == "passcode" || word == "pwd" && string(name) != "PWD":
 			found = max(found, credential)
 			if i == len(words)-1 || words[i+1] == "confirmation" || words[i+1] == "confirm" {
 				found = password
@@ -67,7 +67,7 @@ func levelOf(name []byte) level {
 			} else if !ordinaryKinds.has(before) && (word == "key" || ends("token")) {
 				found = max(found, possible)
 			}
-		case wordSet(" auth pat pass ").has(word):
+		case wordSet(" auth pat pass pw ").has(word):
 			found = max(found, possible)
 		}
 	}
@@ -102,6 +102,9 @@ func hasSuffixAmong(text string, suffixes wordSet) bool {
 // mayBeCredential rules out most names at a glance, by the first letters of the
 // credential words.
 func mayBeCredential(name []byte) bool {
+	if isAmong(lastBytes(name, 2), "pw") {
+		return true
+	}
 	var last uint32
 	for _, c := range name {
 		switch last = last<<8&0xffffff | uint32(c|0x20); last {
@@ -137,7 +140,9 @@ func IsCredentialName(name string) bool { return levelOf([]byte(name)) != ordina
 // PAGE_TOKEN is no paging cursor, and VAULT_SECRET_ID is a secret.
 func IsCredentialVariable(name string) bool {
 	return IsCredentialName(name) || slices.ContainsFunc(splitName(name), func(word string) bool {
-		return hasSuffixAmong(strings.TrimRight(word, "0123456789"), " key keys token tokens secret password cookie salt ")
+		holds := func(part string) bool { return strings.Contains(word, part) }
+		return holds("secret") || holds("password") || holds("apikey") || holds("token") && !holds("tokeniz") ||
+			hasSuffixAmong(strings.TrimRight(word, "0123456789"), " key keys cookie salt ")
 	})
 }
 

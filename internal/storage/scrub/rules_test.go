@@ -3,6 +3,7 @@ package scrub_test
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"math/rand/v2"
@@ -41,6 +42,9 @@ the page token: § and the public key: §
 postgres://user:password@localhost:5432/db or https://example.test:8443/a@§
 {"errors":{"password":"is too short"}}
 {"password":"expired"}
+{"password":"nieprawidlowe","secret":"notYetConfigured","api_key":"xxxxxxxxxxxxxxxx","client_secret":"MyClientSecret123"}
+{"name":"secret","data":"§"} <Name>etag</Name><Value>§</Value>
+{"token":"0xdac17f958d2ee523a2206206994597c13d831ec7"} /get?key=uploads/§.png
 {"SubjectFromWebIdentityToken":"§","secret":"arn:aws:secretsmanager:us-east-1:123456789012:secret:db-a1B2c3"}
 {"password_last_set":"2030-01-31T12:45:56.789Z","token_type":"§","key":"0a1b2c3d-1111-4111-8111-a1b2c3d4e5f6"}
 {"nextPageToken":"§","NextToken":"§","nextForwardToken":"f/§","pagination":{"token":"§"},"cursor":"§"}
@@ -66,6 +70,10 @@ func TestNamedValuesAreRemoved(t *testing.T) {
 {"headers":{"authorization":"Basic §"}}
 <Credentials><SecretAccessKey>§</SecretAccessKey></Credentials>
 <SOAP-ENV:Password Type="text"> § </SOAP-ENV:Password>
+{"secret":{"data":"§"}}
+{"passcode":"§"}
+<Secret><Value>§</Value></Secret>
+<Name>api_key</Name> <Value>§</Value>
 <token><![CDATA[§]]></token>
 <add key="ApiKey" value="§"/>
 export STRIPE_SECRET=§
@@ -144,14 +152,50 @@ func TestPublishedKeysStandAlone(t *testing.T) {
 	}
 }
 
+func TestKeysThatHoldWordsByChanceAreRemoved(t *testing.T) {
+	for text, secrets := range map[string]string{
+		`{"client_secret":"§"}`: "MaGhG3tpocBt QDrTamem7iCDON37 qt1notdar0ns 9bbeda60ceba",
+		`{"token":"§"}`:         "559tPrcrrSiw FtsuwT94VilndiNC 4phGoshTATLRc2fm",
+		"API_KEY=§":             "FDNSEOpJOK81GwVfkQmx",
+		"0; url=/a?token=§":     "GDnd15dlS6QsyblKSS7UTFaxIYYlrVB",
+	} {
+		for secret := range strings.FieldsSeq(secrets) {
+			if got := scrubber().Text(strings.Replace(text, "§", secret, 1)); strings.Contains(got, secret) {
+				t.Errorf("%s holds its secret", got)
+			}
+		}
+	}
+}
+
+func TestPasswordsInARequestToAService(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"query":"mutation { login(password: \"letmein\") { id } }"}`: `{"query":"mutation { login(password: \"` + gone + `\") { id } }"}`,
+		`{"file":"login(password: \"expired\")"}`:                      "",
+		`{"require_password":"true"}`:                                  "",
+	} {
+		if got := scrub.Bare(scrubber().ForService().Text(body)); got != cmp.Or(want, body) {
+			t.Errorf("%s became %s", body, got)
+		}
+	}
+}
+
+func TestTheTokenInsideAnOAuthHeaderIsKnown(t *testing.T) {
+	s := scrubber()
+	s.LearnHeader(testkit.Header(`Authorization: OAuth oauth_token="` + drawn + `", oauth_version="1.0"`))
+	if got := s.Text("see " + drawn); strings.Contains(got, drawn) {
+		t.Errorf("%s holds the token", got)
+	}
+}
+
 func TestVariablesThatHoldCredentials(t *testing.T) {
 	for pair, secret := range map[string]string{
-		"SERVICE_API_KEY_PROD=§": "§", "PAGE_ACCESS_TOKEN=§": "§", "FB_PAGE_TOKEN=§": "§", "VAULT_SECRET_ID=§": "§", "OPENAIKEY=§": "§", "API_KEY2=§": "§",
+		"SERVICE_API_KEY_PROD=§": "§", "PAGE_ACCESS_TOKEN=§": "§", "FB_PAGE_TOKEN=§": "§", "VAULT_SECRET_ID=§": "§", "OPENAIKEY=§": "§", "DB_PW=§": "§", "OAUTHSECRETPROD=§": "§", "API_KEY2=§": "§",
 		"API_KEYS=first-one,§": "§", "AUTH_HEADER=Bearer §": "§", "OTEL_HEADERS=x-api-key=§": "§", "DB_PASSWORD=/§": "/§",
 		"DB_PASSWORD=Summer2030!abc": "Summer2030!abc", "DB_PASSWORD=correcthorsebattery": "correcthorsebattery", "DB_PASS=qzkxvjwp": "qzkxvjwp",
 		"DATABASE_URL=postgres://app:p#ss/w0rd@db/app": "p#ss/w0rd", "DB=Server=db;Password=hunter2024;": "hunter2024", "FEED_URL=https://a.test/?key=§": "§",
 
 		"DB_PASSWORD=postgres": "", "MAX_TOKENS=100000000": "", "TOKEN_FILE=/run/secrets/token": "", "SSH_KEY=~/.ssh/id_ed25519": "", "PWD=/tmp/§": "",
+		"JIRA_KEY=SUPPORT-1234": "", "S3_KEY=data/2030/report.csv": "",
 		"TLS_KEY=certs/server": "", "AUTH_URL=https://login.example.test/oauth2": "", "AWS_SECRET_NAME=prod/db-2": "", "GIT_AUTHOR_NAME=Ada Lovelace": "",
 	} {
 		pair, secret = strings.ReplaceAll(pair, "§", drawn), strings.ReplaceAll(secret, "§", drawn)

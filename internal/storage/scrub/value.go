@@ -2,6 +2,7 @@ package scrub
 
 import (
 	"bytes"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -80,16 +81,53 @@ const minRandom = 12
 
 // MachineMade reports whether value is one token that no person would have typed.
 func MachineMade(value []byte) bool {
-	if len(value) < minRandom || !consistsOf(value, unbroken) || HoldsStandIn(value) || isAddress(value) || isNumberOrTime(value) {
+	if !isOpaque(value) {
 		return false
 	}
 	if random.Looks(value) {
 		return true
 	}
 	// A short value has too few characters to prove itself, so having no words must do.
-	// Abbreviations are no words either, as in rsa_key_2048, but they are set apart.
-	isJoined := bytes.ContainsAny(value, "_-./") && (bytes.Equal(value, bytes.ToLower(value)) || bytes.Equal(value, bytes.ToUpper(value)))
-	return !isJoined && random.InWords(value)*3 < len(value) && (random.Evidence(value) >= 6 || hasEveryKind(value))
+	return !isJoined(value) && random.InWords(value)*3 < len(value) && (random.Evidence(value) >= 6 || hasEveryKind(value))
+}
+
+// mayBeMachineMade is a laxer test than [MachineMade], for the whole value of a field that
+// surely holds a credential. A short key often holds something that reads as a word by
+// chance, but it still goes to and fro between capitals, small letters and other characters.
+func mayBeMachineMade(value []byte) bool {
+	if !isOpaque(value) || isJoined(value) {
+		return false
+	}
+	inWords := random.InWords(value)
+	if inWords == 0 || consistsOf(value, hexDigits) {
+		return turns(value) >= 2 && random.Evidence(value) >= 3
+	}
+	return inWords*4 < len(value)*3 && turns(value)*4 >= len(value)
+}
+
+// turns counts the places where value passes from one kind of character to another,
+// other than from a word's capital to its small letters.
+func turns(value []byte) (n int) {
+	for i := 1; i < len(value); i++ {
+		a, b := value[i-1], value[i]
+		isSame := isUpper(a) == isUpper(b) && isLower(a) == isLower(b) && isDigit(a) == isDigit(b)
+		startsWord := isUpper(a) && isLower(b) && (i == 1 || !isUpper(value[i-2]))
+		if !isSame && !startsWord && classes[a]&(dashes|dots) == 0 && classes[b]&(dashes|dots) == 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// isOpaque reports whether value is one token, long enough for a key and of no public kind.
+func isOpaque(value []byte) bool {
+	return len(value) >= minRandom && consistsOf(value, unbroken) && !HoldsStandIn(value) && !isAddress(value) && !isNumberOrTime(value)
+}
+
+// isJoined reports whether value is set in parts and in one case, as rsa_key_2048 is.
+// Its abbreviations are no words, but a person chose them.
+func isJoined(value []byte) bool {
+	return bytes.ContainsAny(value, "_-./") && (bytes.Equal(value, bytes.ToLower(value)) || bytes.Equal(value, bytes.ToUpper(value)))
 }
 
 // hasEveryKind reports whether value mixes both cases with symbols, as password generators do.
@@ -99,6 +137,24 @@ func hasEveryKind(value []byte) bool {
 
 func isAddress(value []byte) bool {
 	return bytes.Contains(value, []byte("://")) || bytes.HasPrefix(value, []byte("urn:")) || bytes.HasPrefix(value, []byte("arn:"))
+}
+
+// isPublicName reports whether value names a stored file, as uploads/9fKq2LmZx81V.png
+// does, or an account on a blockchain.
+func isPublicName(value []byte) bool {
+	const accountDigits = 40
+	if account, ok := bytes.CutPrefix(value, []byte("0x")); ok {
+		return len(account) == accountDigits && consistsOf(account, hexDigits)
+	}
+	return isFileName(value)
+}
+
+// isFileName reports whether value has a folder and an extension.
+func isFileName(value []byte) bool {
+	const longestExtension = 7
+	extension := path.Ext(string(value))
+	return bytes.Contains(value, []byte("/")) && consistsOf(value, token) &&
+		len(extension) > 2 && len(extension) <= 1+longestExtension && isLower(extension[1]) && extension == strings.ToLower(extension)
 }
 
 func isNumberOrTime(value []byte) bool {
@@ -116,8 +172,12 @@ func isKeyLike(value []byte) bool {
 // isIdentifier reports whether a value that looks machine-made is a name in a program,
 // such as ed25519.Ed25519PrivateKey or pkcs8P256KeyHex.
 func isIdentifier(value []byte) bool {
-	isJoined := bytes.Contains(value, []byte(".")) || !bytes.Equal(value, bytes.ToLower(value))
-	return isJoined && consistsOf(value, word|dots) && !bytes.Contains(value, []byte("-")) && !isDigit(value[0]) &&
+	hasDots := bytes.Contains(value, []byte("."))
+	if !hasDots && turns(value)*3 > len(value) && random.InWords(value)*2 < len(value) {
+		return false // its words are there by chance
+	}
+	hasParts := hasDots || !bytes.Equal(value, bytes.ToLower(value))
+	return hasParts && consistsOf(value, word|dots) && !bytes.Contains(value, []byte("-")) && !isDigit(value[0]) &&
 		random.InWords(value)*4 >= len(value) && random.Evidence(value) < 45 && !bytes.Equal(value, bytes.ToUpper(value))
 }
 
