@@ -107,7 +107,7 @@ func areTempNames(a, b string) bool {
 	switch {
 	case differing(x, y) < 3 || strings.ContainsAny(x+y, ".-"):
 		return false
-	case isNumber(x) && isNumber(y): // Go and Java add a long random number
+	case anyNumber().ReplaceAllString(x, "0") == anyNumber().ReplaceAllString(y, "0"): // Go and Java add a long random number
 		return longNumber().MatchString(a) && longNumber().MatchString(b) && differing(x, y) >= 4 && (!holdsDate(a) || !holdsDate(b))
 	case len(x) != len(y) || len(x) < shortestRandomPart:
 		return false
@@ -141,7 +141,10 @@ func randomParts(a, b string) (prefix, x, y string) {
 // oddCase matches capitals where no word or camel case has them.
 var oddCase = pattern(`[a-z][A-Z](?:[^a-z]|$|[a-z][A-Z])|[A-Z]{2}[a-z]`)
 
-var longNumber = pattern(`\d{7}`)
+var (
+	anyNumber  = pattern(`\d+`)
+	longNumber = pattern(`\d{7}`)
+)
 
 var compactDate = pattern(`(?:^|\D)20\d\d[01]\d[0-3]\d(?:\D|$)`)
 

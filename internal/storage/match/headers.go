@@ -44,7 +44,8 @@ var (
 	// meaningful request headers count, although a pattern below may fit them. Their
 	// values are never secrets.
 	meaningful = headers(`accept content-type range if-* x-amz-target soapaction anthropic-version anthropic-beta openai-beta
-		x-amzn-bedrock-* x-amz-copy-source* *-until-date *-as-of* *-start-date *-end-date *-effective-date *-business-date`)
+		x-amzn-bedrock-* x-amz-copy-source* *-until-date *-as-of* *-start-date *-end-date *-effective-date *-business-date
+		*-pull-request-id *-merge-request-id *-change-request-id *-since-* *-before-* *-after-* *-required`)
 	// metadata is the user's own, whatever it is called.
 	metadata = headers(`x-amz-meta-* x-goog-meta-* x-ms-meta-*`)
 	// incidental request headers describe the client or the moment.
@@ -53,6 +54,7 @@ var (
 		*user-agent* *useragent* x-stainless-* x-fern-* x-speakeasy-* x-goog-api-client x-goog-user-project x-goog-gcs-idempotency-token
 		x-client-name x-client-info x-client-source *client-meta* *client-version *client-os *client-sku x-client-ver x-client-cpu *telemetry* *-user-client
 		*sdk* *runtime* *-lib-version *library-version *package-version *app-version *cli-version x-crewai-version x-langfuse-public-key
+		*node-version *python-version *-go-version *java-version *ruby-version *lang-version *-os-version x-os *client-platform *client-arch
 		x-title x-openrouter-title http-referer x-app originator anthropic-dangerous-direct-browser-access x-gemini-api-privileged-user-id
 		*session-id *session_id *sessionid thread-id *idempotency* *idempotence* *nonce* date *-date *timestamp* *request-start *request-time
 		*signature* *retry* *retries* *attempt* *timeout* *deadline*
@@ -70,6 +72,8 @@ var (
 	cdnCookies = headers(`__cf* _cfuvid cf_* awsalb* ak_bmsc bm_s* incap_ses* visid_incap* arraffinity*`)
 )
 
+var dayAlone = pattern(`^\d{4}-\d\d-\d\d$`)
+
 func canonicalNames(names []string) (canonical []string) {
 	for _, name := range names {
 		canonical = append(canonical, http.CanonicalHeaderKey(name))
@@ -85,7 +89,12 @@ func isDigest(value any) bool {
 	return strings.HasPrefix(text, digestPrefix)
 }
 
-func (p *Policy) isIncidental(name string) bool {
+// isIncidental reports whether a request's header describes the client or the moment.
+// A day with no time of day, as in X-Report-Date, is one that the program chose.
+func (p *Policy) isIncidental(name string, values []string) bool {
+	if strings.HasSuffix(name, "-Date") && len(values) == 1 && dayAlone().MatchString(values[0]) {
+		return false
+	}
 	return incidental.has(name) && !meaningful.has(name) && !metadata.has(name) && !slices.Contains(p.counted, name)
 }
 
@@ -98,7 +107,7 @@ func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
 	kept := make(http.Header, 4)
 	for name, values := range header {
 		name = http.CanonicalHeaderKey(name)
-		if p.isIncidental(name) && !slices.Contains(p.settings.KeepHeaders, name) {
+		if p.isIncidental(name, values) && !slices.Contains(p.settings.KeepHeaders, name) {
 			continue
 		}
 		for _, value := range values {
@@ -162,7 +171,7 @@ func (p *Policy) countedHeaders(r exchange.Request) (counted url.Values, credent
 	for name, values := range r.Header {
 		value := strings.Join(values, ", ")
 		switch {
-		case name == "Cookie" || name == "X-Amz-Security-Token" || p.isIncidental(name):
+		case name == "Cookie" || name == "X-Amz-Security-Token" || p.isIncidental(name, values):
 			// A cookie's presence depends on the order of tests, and the token's on the kind of key.
 		case p.isCredential(name, value):
 			credentials++

@@ -137,6 +137,7 @@ func TestWhatOnlyLooksLikeTheSameFact(t *testing.T) {
 		{"src/home/ann", "src/root"},
 		{"/home/anna", "/roota"},
 		{"/tmp/report.csv", "/tmp/output.csv"},
+		{"/tmp/invoice1041.pdf", "/tmp/invoice1177.pdf"},
 		{"/tmp/invoice-104123", "/tmp/invoice-298765"},
 		{"/tmp/data-2025-03-14", "/tmp/data-2026-11-28"},
 		{"/tmp/data-20250314", "/tmp/data-20261128"},
