@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
@@ -55,7 +56,7 @@ func (f *includedFile) load(dir string) error {
 	if !utf8.Valid(text) {
 		return errors.New("it is not UTF-8 text")
 	}
-	f.text, f.loaded = string(text), true
+	f.text, f.loaded = strings.ReplaceAll(string(text), "\r\n", "\n"), true // git may have changed its line ends
 	return nil
 }
 
