@@ -70,7 +70,7 @@ func (r *run) splitDiscarded(l *ledger.Ledger) *ledger.Ahead {
 		}
 	}
 	for _, s := range r.discarded.steps {
-		if !stopped(s.Step) || s.InDoubt && l.Status == ledger.Cancelled {
+		if !stopped(s.Step) || s.InDoubt {
 			ahead.Steps[s.id] = s.Step
 		}
 	}
