@@ -52,7 +52,7 @@ func (b *bench) proxyFeatures() []feature {
 	return []feature{
 		{"replay N through CONNECT", 1000, 0, func(dir string, n int) func() *exec.Cmd {
 			eachCassette(dir, n, func(file string) { // as if recorded over HTTPS
-				write("", file, strings.Replace(string(must(os.ReadFile(file))), b.upstream, "https://api.example.test", 1))
+				write("", file, strings.Replace(string(must(os.ReadFile(file))), "http://openai-base-url.route", "https://api.example.test", 1))
 			})
 			check(os.Rename(filepath.Join(dir, "cassettes"), filepath.Join(dir, "edited")))
 			run(command(dir, nil, b.retake, "import", "edited"), 0)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -43,6 +44,9 @@ type Config struct {
 	Jobs           *yamldoc.Node `yaml:"jobs"`
 	Preprocessors  *yamldoc.Node `yaml:"preprocessors"`
 	Postprocessors *yamldoc.Node `yaml:"postprocessors"`
+
+	readDotenv sync.Once
+	dotenv     []string
 }
 
 type rules match.Rules

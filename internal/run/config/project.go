@@ -32,8 +32,13 @@ func repositoryOf(dir string) string {
 }
 
 // Dotenv returns the NAME=value pairs in the project's .env* files, which programs load
-// for themselves. Later pairs are likelier to be the ones in use.
-func (c *Config) Dotenv() (pairs []string) {
+// for themselves. Later pairs are likelier to be the ones in use. They are read once.
+func (c *Config) Dotenv() []string {
+	c.readDotenv.Do(func() { c.dotenv = slices.Clip(c.findDotenv()) })
+	return c.dotenv
+}
+
+func (c *Config) findDotenv() (pairs []string) {
 	work, _ := os.Getwd() // with none, only the project's files count
 	root := c.Root()
 	dirs := []string{work}
