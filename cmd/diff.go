@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/explain/diff"
 	"github.com/retake/retake/internal/leaf/plain"
 )
 
@@ -50,7 +50,7 @@ func (a *app) diff(ctx context.Context, paths []string, o diffOptions) error {
 			return err
 		}
 	}
-	comparison, err := inspect.Compare(old, updated)
+	comparison, err := diff.Compare(old, updated)
 	if err != nil {
 		return err
 	}

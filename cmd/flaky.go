@@ -9,7 +9,6 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/explain/flaky"
-	"github.com/retake/retake/internal/explain/inspect"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
@@ -50,7 +49,7 @@ takes. There a new GET is sent, and a new write makes the take inconclusive, unl
 
 // A flakyReport is the --json document of the command.
 type flakyReport struct {
-	*inspect.Ranking
+	*flaky.Ranking
 	// Folders holds the finished takes, in order.
 	Folders []string `json:"folders"`
 	// Replay and Diff are command lines for a take that shows the trouble.
@@ -97,7 +96,7 @@ func (a *app) flaky(c *cobra.Command, workflow string, o *flakyOptions) error {
 		return stopped
 	}
 
-	report := flakyReport{Ranking: inspect.Rank(takes)}
+	report := flakyReport{Ranking: flaky.Rank(takes)}
 	for _, t := range takes {
 		report.Folders = append(report.Folders, t.Name)
 	}

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/sheet"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -59,22 +60,22 @@ func (a *app) show(path, step string) error {
 	return nil
 }
 
-func (a *app) openRecordings(paths ...string) ([]*inspect.Recording, error) {
+func (a *app) openRecordings(paths ...string) ([]*conversation.Recording, error) {
 	_, policy, err := a.settings()
 	if err != nil {
 		return nil, err
 	}
-	recordings := make([]*inspect.Recording, len(paths))
+	recordings := make([]*conversation.Recording, len(paths))
 	for i, path := range paths {
 		a.progress("reading %s", path)
-		if recordings[i], err = inspect.Open(path, policy); err != nil {
+		if recordings[i], err = conversation.Open(path, policy); err != nil {
 			return nil, err
 		}
 	}
 	return recordings, nil
 }
 
-func (a *app) printLines(lines []inspect.Line) {
+func (a *app) printLines(lines []sheet.Line) {
 	for _, line := range lines {
 		a.print(line.Tone, "%s", line.Text)
 	}

@@ -3,7 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/explain/page"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
 )
@@ -37,11 +37,11 @@ func (a *app) view(paths []string, out string) error {
 	if err != nil {
 		return err
 	}
-	page, err := inspect.Page(recordings[0], append(recordings, nil)[1])
+	html, err := page.HTML(recordings[0], append(recordings, nil)[1])
 	if err != nil {
 		return err
 	}
-	if err := files.Write(out, page); err != nil {
+	if err := files.Write(out, html); err != nil {
 		return failf(exitFailed, "write the page: %w; choose another place with --out", err)
 	}
 	a.print(plain.Normal, "wrote %s; open it in a browser", out)

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/stepid"
@@ -122,10 +122,10 @@ func (p *Plan) Cost() string {
 
 // Run runs the takes one after another. With an error, it still returns those
 // that finished.
-func (p *Plan) Run(ctx context.Context, policy *match.Policy, watch Watcher) (takes []*inspect.Recording, ledgers []*ledger.Ledger, err error) {
+func (p *Plan) Run(ctx context.Context, policy *match.Policy, watch Watcher) (takes []*conversation.Recording, ledgers []*ledger.Ledger, err error) {
 	w, opts := p.workflow, p.opts
 	if entries, _ := os.ReadDir(opts.Fixtures); len(entries) > 0 { // with none, no step has been tried
-		given, err := inspect.Open(opts.Fixtures, policy)
+		given, err := conversation.Open(opts.Fixtures, policy)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -144,7 +144,7 @@ func (p *Plan) Run(ctx context.Context, policy *match.Policy, watch Watcher) (ta
 		if err != nil && (result == nil || !endsOnlyItsTake(failure)) {
 			return takes, ledgers, fmt.Errorf("take %d of %d: %w; %s kept in %s", n, p.runs, err, plain.Count(len(takes), "finished take"), opts.Record)
 		}
-		recording, err := inspect.FromLedger(result.Ledger, this.Record, policy)
+		recording, err := conversation.FromLedger(result.Ledger, this.Record, policy)
 		if err != nil {
 			return takes, ledgers, err
 		}
@@ -164,7 +164,7 @@ func endsOnlyItsTake(failure *ledger.Error) bool {
 	return failure != nil && (failure.Code == ledger.NotRepeated || failure.Code.Class() == ledger.StepFailure && failure.Status != http.StatusUnauthorized)
 }
 
-func (p *Plan) noteTried(r *inspect.Recording) {
+func (p *Plan) noteTried(r *conversation.Recording) {
 	for _, s := range r.Steps {
 		if task := stepid.Task(s.ID); len(s.Attempts) > 0 && !slices.Contains(p.repeat.Tried, task) {
 			p.repeat.Tried = append(p.repeat.Tried, task)

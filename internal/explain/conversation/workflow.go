@@ -1,4 +1,4 @@
-package inspect
+package conversation
 
 import (
 	"cmp"
@@ -116,6 +116,6 @@ func (a *Attempt) endedAs(failure *ledger.Error, output any) bool {
 	return len(jsondiff.Compare("", a.Output, output)) == 0
 }
 
-// key returns the id by which two recordings know the same step. Fixtures have
+// Key returns the id by which two recordings know the same step. Fixtures have
 // only its file name.
-func (s *Step) key() string { return store.PortableName(s.ID) }
+func (s *Step) Key() string { return store.PortableName(s.ID) }

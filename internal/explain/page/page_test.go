@@ -1,4 +1,4 @@
-package inspect_test
+package page_test
 
 import (
 	"fmt"
@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/retake/retake/internal/explain/inspect"
+	"github.com/retake/retake/internal/explain/conversation"
+	"github.com/retake/retake/internal/explain/internal/sample"
+	"github.com/retake/retake/internal/explain/page"
 )
 
 func TestPage(t *testing.T) {
@@ -20,8 +22,8 @@ func TestPage(t *testing.T) {
 			t.Errorf("%s is %q, want %q in it", expression, got, text)
 		}
 	}
-	page := func(name string, r, other *inspect.Recording, check func(*testing.T)) {
-		b.open(must(inspect.Page(r, other)))
+	show := func(name string, r, other *conversation.Recording, check func(*testing.T)) {
+		b.open(sample.Must(page.HTML(r, other)))
 		t.Run(name, func(t *testing.T) {
 			check(t)
 			if errors := slices.Concat(b.events["Runtime.exceptionThrown"], b.events["Log.entryAdded"]); len(errors) > 0 {
@@ -36,7 +38,7 @@ func TestPage(t *testing.T) {
 	}
 
 	verbs := []string{"infer", "infer", "infer"}
-	page("two takes", run(verbs, "x", "y", "z"), run(verbs, "x", "!"), func(t *testing.T) {
+	show("two takes", sample.Chain(verbs, "x", "y", "z"), sample.Chain(verbs, "x", "!"), func(t *testing.T) {
 		t.Helper()
 		want(t, `[...document.querySelectorAll(".node")].map(node => node.className)`, "node completed,node failed,node skipped")
 		want(t, `getComputedStyle(q(".node.failed")).backgroundColor !== getComputedStyle(q(".node.completed")).backgroundColor`, "true")
@@ -50,11 +52,11 @@ func TestPage(t *testing.T) {
 		want(t, `q(".difference").innerText`, "Follows from b")
 	})
 
-	page("themes", run(verbs, "x"), nil, func(t *testing.T) {
+	show("themes", sample.Chain(verbs, "x"), nil, func(t *testing.T) {
 		t.Helper()
 		const isDark = `parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 128`
 		for _, scheme := range []string{"light", "dark"} {
-			b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}})
+			b.call("Emulation.setEmulatedMedia", sample.Object{"features": []sample.Object{{"name": "prefers-color-scheme", "value": scheme}}})
 			want(t, isDark, fmt.Sprint(scheme == "dark"))
 		}
 		b.press("t")
@@ -62,7 +64,7 @@ func TestPage(t *testing.T) {
 	})
 
 	const hostile = `</script><script>window.ran=1</script><img src=x onerror="window.ran=1"> **bold** {{data}}`
-	page("hostile text", record(t, 1, chat(hostile, hostile+"\x1b[2J\u202e", hostile), exchange{"https://x.test/" + hostile, hostile, hostile}), nil, func(t *testing.T) {
+	show("hostile text", sample.Record(t, 1, sample.Chat(hostile, hostile+"\x1b[2J\u202e", hostile), sample.Post("https://x.test/"+hostile, hostile, hostile)), nil, func(t *testing.T) {
 		t.Helper()
 		want(t, `q(".block.assistant .text").textContent`, hostile+`\u001b[2J\u202e`)
 		b.press("r", "ArrowDown")
@@ -71,12 +73,12 @@ func TestPage(t *testing.T) {
 		want(t, `typeof window.ran`, "undefined")
 	})
 
-	var many []exchange
+	var many []sample.Call
 	for i := range 500 {
 		question := fmt.Sprint("question ", i, ".")
-		many = append(many, chat("s", "", question).streamed("first"), chat("s", "second", question, "first", "go on"))
+		many = append(many, sample.Chat("s", "", question).Streamed("first"), sample.Chat("s", "second", question, "first", "go on"))
 	}
-	page("a thousand exchanges", record(t, 1, many...), nil, func(t *testing.T) {
+	show("a thousand exchanges", sample.Record(t, 1, many...), nil, func(t *testing.T) {
 		t.Helper()
 		// Only the chosen exchange is drawn, which is what keeps a long page quick.
 		want(t, `[n(".row"), n(".exchange"), n(".wait")].join()`, "1000,1,500")

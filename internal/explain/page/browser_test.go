@@ -1,4 +1,4 @@
-package inspect_test
+package page_test
 
 import (
 	"bufio"
@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/explain/internal/sample"
 )
 
 // A browser is a headless Chromium with one page open. It is driven through the
@@ -60,12 +62,12 @@ func startBrowser(t *testing.T) *browser {
 		_ = in.Close()
 	})
 	b := &browser{t: t, out: out, in: bufio.NewReader(in), events: map[string][]gjson.Result{}}
-	target := b.call("Target.createTarget", object{"url": "about:blank"}).Get("targetId").Str
-	b.session = b.call("Target.attachToTarget", object{"targetId": target, "flatten": true}).Get("sessionId").Str
+	target := b.call("Target.createTarget", sample.Object{"url": "about:blank"}).Get("targetId").Str
+	b.session = b.call("Target.attachToTarget", sample.Object{"targetId": target, "flatten": true}).Get("sessionId").Str
 	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
-		b.call(domain+".enable", object{})
+		b.call(domain+".enable", sample.Object{})
 	}
-	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true})
+	b.call("Emulation.setFocusEmulationEnabled", sample.Object{"enabled": true})
 	return b
 }
 
@@ -81,13 +83,13 @@ func (b *browser) receive() gjson.Result {
 	return message
 }
 
-func (b *browser) call(method string, params object) gjson.Result {
+func (b *browser) call(method string, params sample.Object) gjson.Result {
 	b.calls++
-	message := object{"id": b.calls, "method": method, "params": params}
+	message := sample.Object{"id": b.calls, "method": method, "params": params}
 	if b.session != "" {
 		message["sessionId"] = b.session
 	}
-	must(b.out.Write(append(must(json.Marshal(message)), 0)))
+	sample.Must(b.out.Write(append(sample.Must(json.Marshal(message)), 0)))
 	for {
 		if reply := b.receive(); reply.Get("error").Exists() {
 			b.t.Fatalf("%s: %s", method, reply.Get("error"))
@@ -103,19 +105,19 @@ func (b *browser) open(page []byte) {
 		b.t.Fatal(err)
 	}
 	clear(b.events)
-	b.call("Page.navigate", object{"url": "file://" + path})
+	b.call("Page.navigate", sample.Object{"url": "file://" + path})
 	for len(b.events["Page.loadEventFired"]) == 0 {
 		b.receive()
 	}
 }
 
 func (b *browser) eval(expression string) string {
-	return b.call("Runtime.evaluate", object{"expression": expression, "returnByValue": true}).Get("result.value").String()
+	return b.call("Runtime.evaluate", sample.Object{"expression": expression, "returnByValue": true}).Get("result.value").String()
 }
 
 func (b *browser) press(keys ...string) {
 	for _, key := range keys {
-		event := object{"type": "keyDown", "key": key}
+		event := sample.Object{"type": "keyDown", "key": key}
 		if len(key) == 1 {
 			event["text"] = key
 		}

@@ -1,11 +1,12 @@
-package inspect
+package flaky
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"slices"
 
-	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/internal/explain/conversation"
+	"github.com/retake/retake/internal/explain/diff"
 	"github.com/retake/retake/ledger"
 )
 
@@ -54,34 +55,34 @@ func (s *Suspect) Blamed() bool { return len(s.Failures)+len(s.Derailed) > 0 || 
 
 // A sample is what a step did in one take.
 type sample struct {
-	*Step
+	*conversation.Step
 	take          int
-	input, answer digest
-	attempts      []digest
+	input, answer diff.Digest
+	attempts      []diff.Digest
 }
 
 func (s sample) failed() bool {
-	return slices.ContainsFunc(s.Attempts, func(a *Attempt) bool { return a.Error != nil })
+	return slices.ContainsFunc(s.Attempts, func(a *conversation.Attempt) bool { return a.Error != nil })
 }
 
 // samplesOf returns the steps that ran in a take. One with no recorded input is
 // taken to have had all the answers before it.
-func samplesOf(take int, r *Recording) (samples []sample) {
-	noise, outer := newNoiseFilter(), r.gatherers()
-	answers := newTrail(r.Graph, func(a, b digest) digest { return sha256.Sum256(append(a[:], b[:]...)) })
+func samplesOf(take int, r *conversation.Recording) (samples []sample) {
+	noise, outer := diff.NewFilter(), r.Gatherers()
+	answers := conversation.NewTrail(r.Graph, func(a, b diff.Digest) diff.Digest { return sha256.Sum256(append(a[:], b[:]...)) })
 	for _, step := range r.Steps {
-		if outer[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled || isNotRepeated(step.last().Error) {
+		if outer[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled || isNotRepeated(step.Last().Error) {
 			continue
 		}
-		s := sample{Step: step, take: take, input: noise.input(step.last().Input).digest()}
-		if step.last().Input == nil {
-			s.input = answers.before(step.ID)
+		s := sample{Step: step, take: take, input: noise.Input(step)}
+		if step.Last().Input == nil {
+			s.input = answers.Before(step.ID)
 		}
 		for _, a := range step.Attempts {
-			s.attempts = append(s.attempts, noise.outcome(step, a).digest())
+			s.attempts = append(s.attempts, noise.Outcome(step, a))
 		}
 		s.answer = s.attempts[len(s.attempts)-1]
-		answers.mark(step.ID, s.answer)
+		answers.Mark(step.ID, s.answer)
 		samples = append(samples, s)
 	}
 	return samples
@@ -90,7 +91,7 @@ func samplesOf(take int, r *Recording) (samples []sample) {
 func isNotRepeated(e *ledger.Error) bool { return e != nil && e.Code == ledger.NotRepeated }
 
 type ranker struct {
-	takes    []*Recording
+	takes    []*conversation.Recording
 	byTake   [][]sample
 	byStep   map[string][]sample
 	suspects map[string]*Suspect
@@ -99,7 +100,7 @@ type ranker struct {
 // Rank orders the steps of several takes by failures, schema breaks, distinct
 // answers and latency. A step is judged only against takes that gave it the same
 // input, so it is not blamed for what an earlier step's answer did to it.
-func Rank(takes []*Recording) *Ranking {
+func Rank(takes []*conversation.Recording) *Ranking {
 	ranking := &Ranking{Takes: len(takes)}
 	r := &ranker{takes: takes, byStep: map[string][]sample{}, suspects: map[string]*Suspect{}}
 	for i, take := range takes {
@@ -137,22 +138,22 @@ func (r *ranker) judge(suspect *Suspect) {
 	if len(ran) == 0 {
 		return
 	}
-	inputs, usual := map[digest]int{}, ran[0].input
+	inputs, usual := map[diff.Digest]int{}, ran[0].input
 	var times []int64
 	for _, s := range ran {
 		if inputs[s.input]++; inputs[s.input] > inputs[usual] {
 			usual = s.input
 		}
-		times = append(times, s.ms())
+		times = append(times, s.Ms())
 	}
 	slices.Sort(times)
 	suspect.Inputs, suspect.MedianMs, suspect.SlowestMs = len(inputs), times[len(times)/2], times[len(times)-1]
 
-	answers, toUsual := map[digest]*Answer{}, map[digest]bool{}
+	answers, toUsual := map[diff.Digest]*Answer{}, map[diff.Digest]bool{}
 	for _, s := range ran {
 		if s.failed() {
 			// With no steady input to go by, a model's bad answer is its own.
-			if cause := r.cause(s, all); cause != nil && (inputs[usual] > 1 || !isModelStep(s.Step)) {
+			if cause := r.cause(s, all); cause != nil && (inputs[usual] > 1 || !s.Step.IsModel()) {
 				cause.Derailed = include(cause.Derailed, s.take)
 				continue
 			}
@@ -193,16 +194,16 @@ func include(set []int, n int) []int {
 func (r *ranker) cause(failure sample, all []sample) *Suspect {
 	succeeded := map[int]bool{}
 	for _, s := range all {
-		if s.last().Error == nil && s.input == failure.input {
+		if s.Last().Error == nil && s.input == failure.input {
 			return nil
 		}
-		succeeded[s.take] = s.last().Error == nil
+		succeeded[s.take] = s.Last().Error == nil
 	}
-	if failure.last().transient() {
+	if failure.Last().Transient() {
 		return nil
 	}
 	steps := r.byTake[failure.take-1]
-	odd := newTrail(r.takes[failure.take-1].Graph, func(a, b int) int { return max(a, b) })
+	odd := conversation.NewTrail(r.takes[failure.take-1].Graph, func(a, b int) int { return max(a, b) })
 	for i, s := range steps {
 		if s.ID == failure.ID {
 			break
@@ -213,19 +214,11 @@ func (r *ranker) cause(failure sample, all []sample) *Suspect {
 			usualAnswer = usualAnswer || succeeded[other.take] && other.answer == s.answer
 		}
 		if usualInput && !usualAnswer {
-			odd.mark(s.ID, i+1)
+			odd.Mark(s.ID, i+1)
 		}
 	}
-	if nearest := odd.before(failure.ID); nearest > 0 {
+	if nearest := odd.Before(failure.ID); nearest > 0 {
 		return r.suspects[steps[nearest-1].ID]
 	}
 	return nil
-}
-
-// transient reports whether an attempt failed in a way that says nothing of its input.
-func (a *Attempt) transient() bool {
-	if n := len(a.Exchanges); n > 0 && a.Exchanges[n-1].raw.Response.Transient() {
-		return true
-	}
-	return a.Error != nil && fixtures.Transient(a.Error)
 }

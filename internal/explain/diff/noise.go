@@ -1,4 +1,4 @@
-package inspect
+package diff
 
 import (
 	"regexp"
@@ -9,14 +9,14 @@ import (
 	"github.com/retake/retake/internal/storage/match"
 )
 
-// A noiseFilter takes the ids and timestamps out of one recording, which it must be
+// A Filter takes the ids and timestamps out of one recording, which it must be
 // shown in order: each question, then its answer.
 //
 // It errs towards keeping a value, since a hidden difference misleads more than a
 // shown one. In a question it hides only what looks generated or what a service
 // issued earlier. In a model's answer it keeps which of the question's values was
 // chosen, and any time that the model came up with itself.
-type noiseFilter struct {
+type Filter struct {
 	uuid, dateTime, unixTime, prefixedID, idName, timeName *regexp.Regexp
 
 	issued map[string]bool
@@ -32,8 +32,9 @@ const (
 	service
 )
 
-func newNoiseFilter() *noiseFilter {
-	return &noiseFilter{
+// NewFilter returns a filter for one recording.
+func NewFilter() *Filter {
+	return &Filter{
 		uuid: regexp.MustCompile(match.UUID), dateTime: regexp.MustCompile(match.DateTime),
 		unixTime:   regexp.MustCompile("^" + match.UnixTime + "$"),
 		prefixedID: regexp.MustCompile(`^(?:[a-z]+[_-]){1,2}[A-Za-z0-9]{16,}$`),
@@ -44,11 +45,11 @@ func newNoiseFilter() *noiseFilter {
 }
 
 // value returns a copy of v without its noise. Name is the member that holds it, if any.
-func (nf *noiseFilter) value(by voice, name string, v any) any {
+func (nf *Filter) value(by voice, name string, v any) any {
 	return jsonval.MapMembers(name, v, nil, func(name string, v any) any { return nf.scalar(by, name, v) })
 }
 
-func (nf *noiseFilter) scalar(by voice, name string, v any) any {
+func (nf *Filter) scalar(by voice, name string, v any) any {
 	if v == nil || v == true || v == false {
 		return v
 	}
@@ -70,7 +71,7 @@ func (nf *noiseFilter) scalar(by voice, name string, v any) any {
 }
 
 // text runs a regular expression only where one could match, since they are slow.
-func (nf *noiseFilter) text(by voice, text string) string {
+func (nf *Filter) text(by voice, text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		if hasClock(line) {
@@ -89,7 +90,7 @@ func (nf *noiseFilter) text(by voice, text string) string {
 	return out.String()
 }
 
-func (nf *noiseFilter) word(by voice, word string) string {
+func (nf *Filter) word(by voice, word string) string {
 	const shortestGenerated = 18
 	switch {
 	case len(word) > 1 && nf.issued[word]:
@@ -102,7 +103,7 @@ func (nf *noiseFilter) word(by voice, word string) string {
 	return nf.uuid.ReplaceAllStringFunc(word, func(found string) string { return nf.hide(by, "id", found) })
 }
 
-func (nf *noiseFilter) hide(by voice, kind, found string) string {
+func (nf *Filter) hide(by voice, kind, found string) string {
 	switch n := nf.asked[found]; {
 	case by == asker && n == 0:
 		nf.asked[found] = len(nf.asked) + 1

@@ -1,4 +1,4 @@
-package inspect
+package diff
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/similar"
@@ -53,10 +54,10 @@ func diffLines(c jsondiff.Change) (lines []string) {
 		switch {
 		case absent:
 			return nil
-		case c.OnlyLineEndings() || c.Kind == jsondiff.Changed && spell(c.Old) == spell(c.New):
+		case c.OnlyLineEndings() || c.Kind == jsondiff.Changed && conversation.Spell(c.Old) == conversation.Spell(c.New):
 			return append(jsonval.Compact(v), '\n') // as plain text, the two would look alike
 		}
-		return []byte(spell(v) + "\n")
+		return []byte(conversation.Spell(v) + "\n")
 	}
 	const header = 4 // lines, up to that of the first hunk
 	unified := diff.Diff("", side(c.Old, c.Kind == jsondiff.Added), "", side(c.New, c.Kind == jsondiff.Removed))

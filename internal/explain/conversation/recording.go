@@ -1,16 +1,13 @@
-// Package inspect explains recordings.
-//
-// [Open] reads cassettes, fixtures or a ledger into one model: steps, their
-// attempts, and each attempt's exchanges, with the calls to models read as a
-// conversation. [Recording.Lines] prints it, [Compare] sets two side by side,
-// [Rank] finds the unsteady step among many, and [Page] draws one or two.
+// Package conversation reads cassettes, fixtures or a ledger into one model: steps, their
+// attempts, and each attempt's exchanges, with the calls to models read as conversations.
 //
 // A recording is scrubbed as it is read, and nothing here writes to one.
-package inspect
+package conversation
 
 import (
 	"slices"
 
+	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
@@ -74,31 +71,31 @@ type Attempt struct {
 	settled bool
 }
 
-// last returns the attempt that decided the step. A step that never ran has an empty one.
-func (s *Step) last() *Attempt {
+// Last returns the attempt that decided the step. A step that never ran has an empty one.
+func (s *Step) Last() *Attempt {
 	if len(s.Attempts) == 0 {
 		return &Attempt{}
 	}
 	return s.Attempts[len(s.Attempts)-1]
 }
 
-func (s *Step) exchanges() (all []*Exchange) {
+func (s *Step) Exchanges() (all []*Exchange) {
 	for _, a := range s.Attempts {
 		all = append(all, a.Exchanges...)
 	}
 	return all
 }
 
-func (s *Step) ms() (total int64) {
+func (s *Step) Ms() (total int64) {
 	for _, a := range s.Attempts {
 		total += a.Ms
 	}
 	return total
 }
 
-func (r *Recording) exchanges() (all []*Exchange) {
+func (r *Recording) Exchanges() (all []*Exchange) {
 	for _, s := range r.Steps {
-		all = append(all, s.exchanges()...)
+		all = append(all, s.Exchanges()...)
 	}
 	return all
 }
@@ -119,7 +116,7 @@ func (r *Recording) Only(id string) (*Recording, bool) {
 
 func (r *Recording) count() {
 	r.Usage = provider.Usage{}
-	for _, e := range r.exchanges() {
+	for _, e := range r.Exchanges() {
 		if e.Turn != nil {
 			r.Usage.Add(e.Turn.Reply.Usage)
 		}
@@ -143,3 +140,19 @@ func (r *Recording) Reached() (n int) {
 	}
 	return n
 }
+
+// IsModel reports whether the step asks a model.
+func (s *Step) IsModel() bool {
+	return s.Verb == "infer" || s.Verb == "agent" || s.Last().Input["prompt"] != nil
+}
+
+// Transient reports whether an attempt failed in a way that says nothing of its input.
+func (a *Attempt) Transient() bool {
+	if n := len(a.Exchanges); n > 0 && a.Exchanges[n-1].raw.Response.Transient() {
+		return true
+	}
+	return a.Error != nil && fixtures.Transient(a.Error)
+}
+
+// Policy returns the policy that the recording was read under.
+func (r *Recording) Policy() *match.Policy { return r.policy }

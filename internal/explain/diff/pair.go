@@ -1,4 +1,4 @@
-package inspect
+package diff
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
@@ -13,20 +14,20 @@ import (
 
 // A call is an exchange with what it means, and its counterpart in the other recording.
 type call struct {
-	*Exchange
+	*conversation.Exchange
 	meaning
 	key   match.Key
-	asked digest
+	asked Digest
 	other *call
 }
 
-func (nf *noiseFilter) calls(step *Step, policy *match.Policy) (calls []*call) {
+func (nf *Filter) calls(step *conversation.Step, policy *match.Policy) (calls []*call) {
 	if step == nil {
 		return nil
 	}
-	for _, e := range step.exchanges() {
+	for _, e := range step.Exchanges() {
 		m := nf.exchange(e, policy)
-		calls = append(calls, &call{Exchange: e, meaning: m, key: policy.Prepare(e.raw).Key(), asked: m.question.digest()})
+		calls = append(calls, &call{Exchange: e, meaning: m, key: policy.Prepare(e.Raw()).Key(), asked: m.question.digest()})
 	}
 	return calls
 }
@@ -42,7 +43,7 @@ func (c *call) shape() shape {
 		return shape{endpoint: jsonval.Text(c.question[0].value)}
 	}
 	var s shape
-	for _, m := range c.Turn.request.Messages {
+	for _, m := range c.Turn.Request.Messages {
 		if m.Role == provider.Assistant {
 			s.turns++
 		}
@@ -53,7 +54,7 @@ func (c *call) shape() shape {
 // pair gives each call its counterpart, if it has one, in time linear in their size.
 func pair(old, updated []*call) {
 	pairBy(old, updated, func(c *call) match.Key { return c.key })
-	pairBy(old, updated, func(c *call) digest { return c.asked })
+	pairBy(old, updated, func(c *call) Digest { return c.asked })
 	for _, m := range likeliest(unpaired(old), unpaired(updated)) {
 		m.old.other, m.updated.other = m.updated, m.old
 	}
@@ -62,7 +63,7 @@ func pair(old, updated []*call) {
 	// Recording deletes nothing, so after an edit to a prompt the old exchange may
 	// be on both sides. It is still what a reader wants the new one compared with.
 	kept := slices.DeleteFunc(slices.Clone(old), func(c *call) bool {
-		return c.other == nil || c.other.File != c.File || !c.other.raw.At.Equal(c.raw.At)
+		return c.other == nil || c.other.File != c.File || !c.other.Raw().At.Equal(c.Raw().At)
 	})
 	for _, m := range likeliest(kept, unpaired(updated)) {
 		m.updated.other = m.old

@@ -1,4 +1,4 @@
-package inspect
+package diff
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/sheet"
 )
 
 // loneLines is how much is shown of each part of a step that only one side has.
@@ -25,12 +26,12 @@ func (d *Difference) explanation(quote func(string) string) string {
 	case d.After != "":
 		text += ", after " + quote(d.After) + " differed"
 	}
-	return text + when(len(d.Output) == 0 && (d.Verdict == Edited || d.Verdict == Followed), "; the output is the same")
+	return text + sheet.When(len(d.Output) == 0 && (d.Verdict == Edited || d.Verdict == Followed), "; the output is the same")
 }
 
-// changes returns what is worth reading. A step that ran or did not because of an
+// Changes returns what is worth reading. A step that ran or did not because of an
 // earlier difference needs no more than its name.
-func (d *Difference) changes() []Change {
+func (d *Difference) Changes() []Change {
 	lone := d.Verdict == Added || d.Verdict == Removed
 	if lone && d.After != "" {
 		return nil
@@ -44,7 +45,7 @@ func (d *Difference) changes() []Change {
 	return list
 }
 
-func (c *Comparison) summary() string {
+func (c *Comparison) Summary() string {
 	counts := map[Verdict]int{}
 	for _, d := range c.Differences {
 		counts[d.Verdict]++
@@ -61,32 +62,32 @@ func (c *Comparison) summary() string {
 const keptNote = "compared with the nearest old request, which is still recorded in "
 
 // Lines returns the differences for a terminal, and nothing if there are none.
-func (c *Comparison) Lines() []Line {
+func (c *Comparison) Lines() []sheet.Line {
 	if len(c.Differences) == 0 {
 		return nil
 	}
-	var s sheet
-	s.add(plain.Bad, 0, "--- "+c.Old)
-	s.add(plain.Good, 0, "+++ "+c.New)
+	var s sheet.Sheet
+	s.Add(plain.Bad, 0, "--- "+c.Old)
+	s.Add(plain.Good, 0, "+++ "+c.New)
 	for _, d := range c.Differences {
-		s.gap()
-		s.add(plain.Strong, 0, d.Name, d.explanation(unquoted))
+		s.Gap()
+		s.Add(plain.Strong, 0, d.Name, d.explanation(unquoted))
 		if d.Kept != "" {
-			s.add(plain.Faint, 2, keptNote+d.Kept)
+			s.Add(plain.Faint, 2, keptNote+d.Kept)
 		}
-		for _, change := range d.changes() {
-			s.add(plain.Faint, 2, change.Path)
+		for _, change := range d.Changes() {
+			s.Add(plain.Faint, 2, change.Path)
 			for _, line := range change.Lines {
-				s.add(map[byte]plain.Tone{'-': plain.Bad, '+': plain.Good, '@': plain.Faint}[line[0]], 2, spaced(line))
+				s.Add(map[byte]plain.Tone{'-': plain.Bad, '+': plain.Good, '@': plain.Faint}[line[0]], 2, spaced(line))
 			}
 		}
 	}
-	s.gap()
-	s.add(plain.Normal, 0, c.summary())
+	s.Gap()
+	s.Add(plain.Normal, 0, c.Summary())
 	if c.First != "" {
-		s.add(plain.Warning, 0, "first divergence: "+c.First)
+		s.Add(plain.Warning, 0, "first divergence: "+c.First)
 	}
-	return s.lines
+	return s.Lines
 }
 
 // spaced sets the mark of a diff's line apart from its text.
@@ -94,7 +95,7 @@ func spaced(line string) string {
 	if line[0] == '@' {
 		return line
 	}
-	return line[:1] + when(len(line) > 1, " ") + line[1:]
+	return line[:1] + sheet.When(len(line) > 1, " ") + line[1:]
 }
 
 // Markdown returns the differences for a pull request, and "" if there are none.
@@ -104,7 +105,7 @@ func (c *Comparison) Markdown() string {
 		return ""
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "## %s → %s\n\n%s.", codeSpan(c.Old), codeSpan(c.New), c.summary())
+	fmt.Fprintf(&b, "## %s → %s\n\n%s.", codeSpan(c.Old), codeSpan(c.New), c.Summary())
 	if c.First != "" {
 		fmt.Fprintf(&b, " The first divergence is at %s.", codeSpan(c.First))
 	}
@@ -114,8 +115,8 @@ func (c *Comparison) Markdown() string {
 			fmt.Fprintf(&b, "\n\nIt is %s%s.", keptNote, codeSpan(d.Kept))
 		}
 		var lines []string
-		for _, change := range d.changes() {
-			lines = append(lines, "@@ "+dotted(change.Path)+" @@")
+		for _, change := range d.Changes() {
+			lines = append(lines, "@@ "+sheet.Dotted(change.Path)+" @@")
 			for _, line := range change.Lines {
 				lines = append(lines, spaced(line))
 			}
@@ -131,8 +132,8 @@ func (c *Comparison) Markdown() string {
 func unquoted(name string) string { return name }
 
 func codeSpan(text string) string {
-	text = plain.Text(dotted(text))
-	ticks, pad := backticks(text, 1), when(strings.Contains(text, "`"), " ")
+	text = plain.Text(sheet.Dotted(text))
+	ticks, pad := backticks(text, 1), sheet.When(strings.Contains(text, "`"), " ")
 	return ticks + pad + text + pad + ticks
 }
 
@@ -143,3 +144,6 @@ func backticks(text string, n int) string {
 	}
 	return strings.Repeat("`", n)
 }
+
+// Explanation words the verdict.
+func (d *Difference) Explanation() string { return d.explanation(unquoted) }

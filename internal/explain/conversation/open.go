@@ -1,4 +1,4 @@
-package inspect
+package conversation
 
 import (
 	"cmp"
@@ -163,7 +163,7 @@ func (r *Recording) readCassette(path string) error {
 func (r *Recording) finish() error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, e := range r.exchanges() {
+	for _, e := range r.Exchanges() {
 		group.Go(func() error { return e.read(r.policy) })
 	}
 	if err := group.Wait(); err != nil {

@@ -1,4 +1,4 @@
-package inspect
+package conversation
 
 import (
 	"cmp"
@@ -9,8 +9,8 @@ import (
 	"github.com/retake/retake/ledger"
 )
 
-// gatherers returns the steps that only gather their items, turns or children.
-func (r *Recording) gatherers() map[string]bool {
+// Gatherers returns the steps that only gather their items, turns or children.
+func (r *Recording) Gatherers() map[string]bool {
 	outer := map[string]bool{}
 	for _, s := range r.Steps {
 		for _, id := range stepid.Outer(s.ID) {
@@ -30,14 +30,14 @@ func (r *Recording) arrange() {
 		task, number int
 		began        time.Time
 	}
-	outer, places := r.gatherers(), map[*Step]place{}
+	outer, places := r.Gatherers(), map[*Step]place{}
 	for _, s := range r.Steps {
 		task := stepid.Root(s.ID)
 		p := place{task: position[task], number: stepid.Number(s.ID)}
 		if p.task > 0 {
 			s.Verb = r.Graph[p.task-1].Verb
 		}
-		if exchanges := s.exchanges(); len(exchanges) > 0 {
+		if exchanges := s.Exchanges(); len(exchanges) > 0 {
 			p.began = exchanges[0].raw.At
 		}
 		if outer[s.ID] {
@@ -63,20 +63,20 @@ func (r *Recording) arrange() {
 // schedule starts each attempt as early as the graph allows. The clock in a
 // recording will not do, since its steps may have been recorded on different days.
 func (r *Recording) schedule() {
-	ends := newTrail(r.Graph, func(a, b int64) int64 { return max(a, b) })
+	ends := NewTrail(r.Graph, func(a, b int64) int64 { return max(a, b) })
 	for _, s := range r.Steps {
-		clock := ends.before(s.ID)
+		clock := ends.Before(s.ID)
 		for _, a := range s.Attempts {
 			a.StartMs = clock
 			clock += a.Ms
 		}
-		ends.mark(s.ID, clock)
+		ends.Mark(s.ID, clock)
 	}
 }
 
-// A trail carries a value down the graph. Steps are visited in order: each may be
+// A Trail carries a value down the graph. Steps are visited in order: each may be
 // marked, and may ask for the marks of the steps that could have fed it.
-type trail[T any] struct {
+type Trail[T any] struct {
 	needs  map[string][]string
 	merge  func(earlier, later T) T
 	marks  map[string]T // by lane
@@ -84,20 +84,20 @@ type trail[T any] struct {
 	above  map[string]T // what reaches each task from those that it needs
 }
 
-func newTrail[T any](graph []ledger.Task, merge func(earlier, later T) T) *trail[T] {
-	t := &trail[T]{map[string][]string{}, merge, map[string]T{}, map[string]T{}, map[string]T{}}
+func NewTrail[T any](graph []ledger.Task, merge func(earlier, later T) T) *Trail[T] {
+	t := &Trail[T]{map[string][]string{}, merge, map[string]T{}, map[string]T{}, map[string]T{}}
 	for _, task := range graph {
 		t.needs[task.ID] = task.Needs
 	}
 	return t
 }
 
-func (t *trail[T]) mark(id string, value T) {
+func (t *Trail[T]) Mark(id string, value T) {
 	lane, task := stepid.Lane(id), stepid.Root(id)
 	t.marks[lane], t.byTask[task] = t.merge(t.marks[lane], value), t.merge(t.byTask[task], value)
 }
 
-func (t *trail[T]) before(id string) T {
+func (t *Trail[T]) Before(id string) T {
 	task := stepid.Root(id)
 	if id == task {
 		return t.merge(t.reaching(task), t.byTask[task])
@@ -105,7 +105,7 @@ func (t *trail[T]) before(id string) T {
 	return t.merge(t.reaching(task), t.marks[stepid.Lane(id)])
 }
 
-func (t *trail[T]) reaching(task string) T {
+func (t *Trail[T]) reaching(task string) T {
 	value, known := t.above[task]
 	if !known {
 		t.above[task] = value // ends the walk, should an edited graph hold a cycle

@@ -1,4 +1,6 @@
-package inspect
+// Package diff compares two recordings by meaning, and words the differences for a
+// terminal or a pull request.
+package diff
 
 import (
 	"cmp"
@@ -6,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retake/retake/internal/explain/conversation"
+	"github.com/retake/retake/internal/leaf/sheet"
 	"github.com/retake/retake/internal/storage/match"
 )
 
@@ -17,8 +21,8 @@ type Comparison struct {
 	First       string        `json:"first,omitempty"`
 	Differences []*Difference `json:"differences"`
 
-	// rows pairs every step or, in cassettes, every exchange, whether it differs or not.
-	rows []row
+	// Rows pairs every step or, in cassettes, every exchange, whether it differs or not.
+	Rows []Row `json:"-"`
 }
 
 // A Difference is a step or an exchange that is not the same on both sides.
@@ -45,24 +49,26 @@ const (
 	Removed  Verdict = "removed"
 )
 
-type row struct {
-	name         string
-	old, updated *Step // either may be nil
-	differences  []*Difference
+// A Row is a step or an exchange, with its counterpart.
+type Row struct {
+	Name string
+	// Either of Old and New may be nil.
+	Old, New    *conversation.Step
+	Differences []*Difference
 }
 
 type comparer struct {
 	Comparison
-	old, updated       *Recording
-	oldNoise, newNoise *noiseFilter
+	old, updated       *conversation.Recording
+	oldNoise, newNoise *Filter
 	// causes carries the name of the first difference above each step.
-	causes *trail[string]
+	causes *conversation.Trail[string]
 	quotes quoteIndex
 }
 
 // Compare sets two recordings side by side, hiding ids, timestamps and chunking.
-func Compare(old, updated *Recording) (*Comparison, error) {
-	if (old.Kind == Cassettes) != (updated.Kind == Cassettes) {
+func Compare(old, updated *conversation.Recording) (*Comparison, error) {
+	if (old.Kind == conversation.Cassettes) != (updated.Kind == conversation.Cassettes) {
 		return nil, fmt.Errorf("%s holds %s and %s holds %s; compare like with like, such as two cassette folders", old.Name, old.Kind, updated.Name, updated.Kind)
 	}
 	graph := updated.Graph
@@ -71,18 +77,18 @@ func Compare(old, updated *Recording) (*Comparison, error) {
 	}
 	c := &comparer{
 		Comparison: Comparison{Old: old.Name, New: updated.Name},
-		old:        old, updated: updated, oldNoise: newNoiseFilter(), newNoise: newNoiseFilter(),
-		causes: newTrail(graph, func(earlier, later string) string { return cmp.Or(earlier, later) }), quotes: quoteIndex{},
+		old:        old, updated: updated, oldNoise: NewFilter(), newNoise: NewFilter(),
+		causes: conversation.NewTrail(graph, func(earlier, later string) string { return cmp.Or(earlier, later) }), quotes: quoteIndex{},
 	}
 	for _, steps := range align(old.Steps, updated.Steps) {
-		if old.Kind == Cassettes {
-			c.rows = append(c.rows, c.traffic(steps, "")...)
+		if old.Kind == conversation.Cassettes {
+			c.Rows = append(c.Rows, c.traffic(steps, "")...)
 		} else {
-			c.rows = append(c.rows, c.step(steps))
+			c.Rows = append(c.Rows, c.step(steps))
 		}
 	}
-	for _, r := range c.rows {
-		c.Differences = append(c.Differences, r.differences...)
+	for _, r := range c.Rows {
+		c.Differences = append(c.Differences, r.Differences...)
 	}
 	if i := slices.IndexFunc(c.Differences, func(d *Difference) bool { return d.Verdict == Diverged }); i >= 0 {
 		c.First = c.Differences[i].Name
@@ -91,27 +97,27 @@ func Compare(old, updated *Recording) (*Comparison, error) {
 }
 
 // align pairs steps by id. One that only the old side has keeps its place.
-func align(old, updated []*Step) (rows []row) {
+func align(old, updated []*conversation.Step) (rows []Row) {
 	position, stays := map[string]int{}, map[string]bool{}
 	for i, s := range old {
-		position[s.key()] = i
+		position[s.Key()] = i
 	}
 	for _, s := range updated {
-		stays[s.key()] = true
+		stays[s.Key()] = true
 	}
 	next := 0
 	removedBefore := func(end int) {
 		for ; next < end; next++ {
-			if s := old[next]; !stays[s.key()] {
-				rows = append(rows, row{name: s.ID, old: s})
+			if s := old[next]; !stays[s.Key()] {
+				rows = append(rows, Row{Name: s.ID, Old: s})
 			}
 		}
 	}
 	for _, s := range updated {
-		r := row{name: s.ID, updated: s}
-		if i, ok := position[s.key()]; ok {
+		r := Row{Name: s.ID, New: s}
+		if i, ok := position[s.Key()]; ok {
 			removedBefore(i)
-			r.old = old[i]
+			r.Old = old[i]
 		}
 		rows = append(rows, r)
 	}
@@ -121,46 +127,46 @@ func align(old, updated []*Step) (rows []row) {
 
 // step compares a step by its input and output. One that has no recorded input, as
 // a code step does not, is compared by its traffic too.
-func (c *comparer) step(r row) row {
+func (c *comparer) step(r Row) Row {
 	var was, now meaning
-	if r.old != nil {
-		was = c.oldNoise.step(r.old)
+	if r.Old != nil {
+		was = c.oldNoise.step(r.Old)
 	}
-	if r.updated != nil {
-		now = c.newNoise.step(r.updated)
+	if r.New != nil {
+		now = c.newNoise.step(r.New)
 	}
-	cause := c.causes.before(r.name)
-	both := r.old != nil && r.updated != nil
+	cause := c.causes.Before(r.Name)
+	both := r.Old != nil && r.New != nil
 	if len(was.question)+len(now.question) == 0 {
 		for _, exchange := range c.traffic(r, cause) {
-			r.differences = append(r.differences, exchange.differences...)
+			r.Differences = append(r.Differences, exchange.Differences...)
 		}
 	}
-	if len(r.differences) > 0 {
-		cause = cmp.Or(cause, r.differences[0].Name)
+	if len(r.Differences) > 0 {
+		cause = cmp.Or(cause, r.Differences[0].Name)
 	}
-	d := &Difference{Name: r.name, Output: changes(was.answer, now.answer)}
+	d := &Difference{Name: r.Name, Output: changes(was.answer, now.answer)}
 	inputKnown := both && len(was.question) > 0 && len(now.question) > 0
-	if !both || inputKnown && !c.updated.policy.CompareValues(match.Value{Value: r.old.last().Input}, match.Value{Value: r.updated.last().Input}, nil).Matches() {
+	if !both || inputKnown && !c.updated.Policy().CompareValues(match.Value{Value: r.Old.Last().Input}, match.Value{Value: r.New.Last().Input}, nil).Matches() {
 		d.Input = changes(was.question, now.question)
 	}
 	switch {
-	case both && len(d.Input)+len(d.Output) == 0, !both && len(r.differences) > 0:
+	case both && len(d.Input)+len(d.Output) == 0, !both && len(r.Differences) > 0:
 		d = nil
 	case !both:
-		d.Verdict, d.After = map[bool]Verdict{true: Added, false: Removed}[r.old == nil], cause
+		d.Verdict, d.After = map[bool]Verdict{true: Added, false: Removed}[r.Old == nil], cause
 	case len(d.Input) == 0 && (inputKnown || cause == ""):
 		d.Verdict = Diverged
 	default:
 		c.explain(d, cause)
 	}
 	if d != nil {
-		r.differences = append(r.differences, d)
+		r.Differences = append(r.Differences, d)
 		c.quotes.add(d.Name, d.Output)
 	}
 	// A step that was asked something else, but answered the same, explains nothing after it.
-	if i := slices.IndexFunc(r.differences, func(d *Difference) bool { return len(d.Output) > 0 }); i >= 0 {
-		c.causes.mark(r.name, r.differences[i].Name)
+	if i := slices.IndexFunc(r.Differences, func(d *Difference) bool { return len(d.Output) > 0 }); i >= 0 {
+		c.causes.Mark(r.Name, r.Differences[i].Name)
 	}
 	return r
 }
@@ -177,29 +183,29 @@ func (c *comparer) explain(d *Difference, cause string) {
 }
 
 // traffic compares the exchanges of a step or scope, and returns a row for each.
-func (c *comparer) traffic(steps row, cause string) (rows []row) {
-	old, updated := c.oldNoise.calls(steps.old, c.old.policy), c.newNoise.calls(steps.updated, c.updated.policy)
+func (c *comparer) traffic(steps Row, cause string) (rows []Row) {
+	old, updated := c.oldNoise.calls(steps.Old, c.old.Policy()), c.newNoise.calls(steps.New, c.updated.Policy())
 	pair(old, updated)
-	name := func(e *call) string { return strings.TrimSpace(steps.name + " " + e.title()) }
-	turns := map[*Exchange]comparedTurn{}
+	name := func(e *call) string { return strings.TrimSpace(steps.Name + " " + e.Title()) }
+	turns := map[*conversation.Exchange]comparedTurn{}
 	for _, now := range updated {
-		r, d := row{name: name(now), updated: now.step(steps.name)}, &Difference{Name: name(now)}
+		r, d := Row{Name: name(now), New: now.AsStep(steps.Name)}, &Difference{Name: name(now)}
 		if was := now.other; was == nil {
 			d.Verdict, d.After, d.Input, d.Output = Added, cause, news(changes(nil, now.question), now, turns), changes(nil, now.answer)
 		} else {
-			r.old = was.step(steps.name)
-			d.Kept = when(was.other != now, "%s", was.File)
+			r.Old = was.AsStep(steps.Name)
+			d.Kept = sheet.When(was.other != now, "%s", was.File)
 			c.exchange(d, was, now, turns, cause)
 		}
 		if d.Verdict != "" {
-			r.differences = []*Difference{d}
+			r.Differences = []*Difference{d}
 			c.quotes.add(d.Name, d.Output)
 		}
 		rows = append(rows, r)
 	}
 	for _, was := range unpaired(old) {
 		d := &Difference{Name: name(was), Verdict: Removed, After: cause, Input: news(changes(was.question, nil), was, turns), Output: changes(was.answer, nil)}
-		rows = append(rows, row{name: d.Name, old: was.step(steps.name), differences: []*Difference{d}})
+		rows = append(rows, Row{Name: d.Name, Old: was.AsStep(steps.Name), Differences: []*Difference{d}})
 	}
 	return rows
 }
@@ -212,12 +218,12 @@ type comparedTurn struct {
 	cause string
 }
 
-func (c *comparer) exchange(d *Difference, was, now *call, turns map[*Exchange]comparedTurn, cause string) {
+func (c *comparer) exchange(d *Difference, was, now *call, turns map[*conversation.Exchange]comparedTurn, cause string) {
 	var asked []Change
 	if was.key != now.key && was.asked != now.asked {
 		asked = changes(was.question, now.question)
 	}
-	before := turns[now.previous()].cause
+	before := turns[now.Previous()].cause
 	d.Input, d.Output = news(asked, now, turns), changes(was.answer, now.answer)
 	switch {
 	case len(asked) == 0 && len(d.Output) > 0:
@@ -228,13 +234,13 @@ func (c *comparer) exchange(d *Difference, was, now *call, turns map[*Exchange]c
 			d.Input = asked
 		}
 	}
-	turns[now.Exchange] = comparedTurn{turns[now.Exchange].reported, cmp.Or(before, when(d.Verdict != "", "%s", d.Name))}
+	turns[now.Exchange] = comparedTurn{turns[now.Exchange].reported, cmp.Or(before, sheet.When(d.Verdict != "", "%s", d.Name))}
 }
 
 // news returns the changes to a question that its previous turn has not shown, and
 // notes them all for its next.
-func news(asked []Change, c *call, turns map[*Exchange]comparedTurn) (fresh []Change) {
-	before, reported := turns[c.previous()].reported, make(map[string]bool, len(asked))
+func news(asked []Change, c *call, turns map[*conversation.Exchange]comparedTurn) (fresh []Change) {
+	before, reported := turns[c.Previous()].reported, make(map[string]bool, len(asked))
 	for _, change := range asked {
 		text := change.Path + "\n" + strings.Join(change.Lines, "\n")
 		reported[text] = true
@@ -244,16 +250,4 @@ func news(asked []Change, c *call, turns map[*Exchange]comparedTurn) (fresh []Ch
 	}
 	turns[c.Exchange] = comparedTurn{reported: reported}
 	return fresh
-}
-
-func (e *Exchange) previous() *Exchange {
-	if e.Turn == nil {
-		return nil
-	}
-	return e.Turn.previous
-}
-
-// step returns the exchange as a step of its own, in a scope.
-func (e *Exchange) step(scope string) *Step {
-	return &Step{ID: scope, Attempts: []*Attempt{{Number: 1, Ms: e.Ms, Exchanges: []*Exchange{e}}}}
 }

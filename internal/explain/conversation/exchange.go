@@ -1,4 +1,4 @@
-package inspect
+package conversation
 
 import (
 	"bytes"
@@ -58,9 +58,11 @@ type Turn struct {
 	Messages []provider.Message `json:"messages"`
 	Reply    provider.Reply     `json:"reply"`
 
-	request  provider.Request
+	// Request is all that was asked, and Shown how many of its messages the previous turn accounts for.
+	Request provider.Request `json:"-"`
+	Shown   int              `json:"-"`
+
 	previous *Exchange // the one that it continues
-	shown    int       // how many messages of the request that one accounts for
 }
 
 func (e *Exchange) read(policy *match.Policy) (err error) {
@@ -71,7 +73,7 @@ func (e *Exchange) read(policy *match.Policy) (err error) {
 	e.Method, e.URL, e.Status, e.Ms = strings.ToUpper(req.Method), req.URL, res.Status, res.Duration.Milliseconds()
 	request, isModel := provider.ReadRequest(req.URL, req.Body)
 	if !isModel || e.Method != http.MethodPost {
-		e.Request, e.Response, e.Error = bodyText(req.ContentType(), req.Body), bodyText(res.ContentType(), res.Body), failure(res, "")
+		e.Request, e.Response, e.Error = BodyText(req.ContentType(), req.Body), BodyText(res.ContentType(), res.Body), failure(res, "")
 		return nil
 	}
 	reply := provider.ReadReply(res.ContentType(), res.Body)
@@ -79,9 +81,9 @@ func (e *Exchange) read(policy *match.Policy) (err error) {
 		reply.Error = cmp.Or(provider.ErrorIn(res.Body), reply.Error)
 	}
 	if reply.API == "" && reply.Error == "" {
-		e.Response = bodyText(res.ContentType(), res.Body)
+		e.Response = BodyText(res.ContentType(), res.Body)
 	}
-	e.Turn = &Turn{API: request.API, Model: request.Model, Tools: request.Tools, Messages: request.Messages, Reply: reply, request: request}
+	e.Turn = &Turn{API: request.API, Model: request.Model, Tools: request.Tools, Messages: request.Messages, Reply: reply, Request: request}
 	e.Error = failure(res, reply.Error)
 	if i := slices.IndexFunc(res.Chunks, func(c exchange.Chunk) bool { return c.End >= reply.FirstToken }); i >= 0 && reply.FirstToken > 0 {
 		e.FirstTokenMs = max(1, res.Chunks[i].After.Milliseconds())
@@ -107,15 +109,15 @@ func failure(res exchange.Response, message string) string {
 
 func isText(body []byte) bool { return utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 }
 
-// bodyText returns a body for people to read, with binary content named and not shown.
-func bodyText(contentType string, body []byte) string {
+// BodyText returns a body for people to read, with binary content named and not shown.
+func BodyText(contentType string, body []byte) string {
 	if isText(body) {
 		return string(body)
 	}
 	var lines []string
 	if form, ok := httpbody.Split(contentType, body); ok {
 		for _, part := range form.Parts {
-			lines = append(lines, strings.TrimSpace(part.Name+" "+part.FileName)+": "+bodyText(part.Header.Get("Content-Type"), part.Body))
+			lines = append(lines, strings.TrimSpace(part.Name+" "+part.FileName)+": "+BodyText(part.Header.Get("Content-Type"), part.Body))
 		}
 		return strings.Join(lines, "\n")
 	}
@@ -152,7 +154,7 @@ func (h history) then(m provider.Message) history {
 	}
 	text := fmt.Appendf(h[:], "%s %q", m.Role, strings.TrimSpace(m.Text))
 	for _, c := range m.Calls {
-		text = append(append(text, c.Name...), jsonval.Compact(valueOf(c.Arguments))...)
+		text = append(append(text, c.Name...), jsonval.Compact(ValueOf(c.Arguments))...)
 	}
 	if m.Role != provider.Assistant {
 		text = fmt.Append(text, m.Results, m.Attachments)
@@ -171,13 +173,13 @@ func link(exchanges []*Exchange) {
 			continue
 		}
 		var h history
-		for j, m := range t.request.Messages {
+		for j, m := range t.Request.Messages {
 			if earlier := byHistory[h]; earlier != nil && m.Role == provider.Assistant {
-				t.previous, t.shown = earlier, j
+				t.previous, t.Shown = earlier, j
 			}
 			h = h.then(m)
 			if byHistory[h] != nil && m.Role == provider.Assistant {
-				t.previous, t.shown = byHistory[h], j+1
+				t.previous, t.Shown = byHistory[h], j+1
 			}
 		}
 		if t.previous != nil {
@@ -196,17 +198,17 @@ func link(exchanges []*Exchange) {
 // unseen returns the messages that follow the previous turn's, after any system
 // prompt that has changed since.
 func (t *Turn) unseen() (messages []provider.Message) {
-	before := t.previous.Turn.request.Messages
-	for i, m := range t.request.Messages {
-		if i >= t.shown || m.Role == provider.System && (i >= len(before) || before[i].Text != m.Text) {
+	before := t.previous.Turn.Request.Messages
+	for i, m := range t.Request.Messages {
+		if i >= t.Shown || m.Role == provider.System && (i >= len(before) || before[i].Text != m.Text) {
 			messages = append(messages, m)
 		}
 	}
 	return messages
 }
 
-// valueOf returns the object or array that text spells, or else the text.
-func valueOf(text string) any {
+// ValueOf returns the object or array that text spells, or else the text.
+func ValueOf(text string) any {
 	if jsonval.IsDocument([]byte(text[:min(len(text), 64)])) {
 		if v, err := jsonval.Parse([]byte(text)); err == nil {
 			return v
@@ -214,3 +216,19 @@ func valueOf(text string) any {
 	}
 	return text
 }
+
+// Previous returns the exchange whose conversation this one carries on, or nil.
+func (e *Exchange) Previous() *Exchange {
+	if e.Turn == nil {
+		return nil
+	}
+	return e.Turn.previous
+}
+
+// AsStep returns the exchange as a step of its own, in a scope.
+func (e *Exchange) AsStep(scope string) *Step {
+	return &Step{ID: scope, Attempts: []*Attempt{{Number: 1, Ms: e.Ms, Exchanges: []*Exchange{e}}}}
+}
+
+// Raw returns the exchange as it was sent and received, without its secrets.
+func (e *Exchange) Raw() exchange.Exchange { return e.raw }

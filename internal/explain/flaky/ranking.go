@@ -1,4 +1,4 @@
-package inspect
+package flaky
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/sheet"
 )
 
 // Samples returns a take that shows the trouble, and one to compare it with. The
@@ -37,47 +38,47 @@ func (r *Ranking) Samples() (bad, good int) {
 }
 
 // Lines returns the ranking for a terminal.
-func (r *Ranking) Lines() []Line {
-	var s sheet
-	s.add(plain.Strong, 0, plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed)-len(r.Inconclusive), " completed"),
-		when(r.Failed != nil, "%d failed (%s)", len(r.Failed), takeList(r.Failed)),
-		when(r.Inconclusive != nil, "%d inconclusive (%s)", len(r.Inconclusive), takeList(r.Inconclusive)))
+func (r *Ranking) Lines() []sheet.Line {
+	var s sheet.Sheet
+	s.Add(plain.Strong, 0, plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed)-len(r.Inconclusive), " completed"),
+		sheet.When(r.Failed != nil, "%d failed (%s)", len(r.Failed), takeList(r.Failed)),
+		sheet.When(r.Inconclusive != nil, "%d inconclusive (%s)", len(r.Inconclusive), takeList(r.Inconclusive)))
 	var steady, following []string
 	for i, step := range r.Steps {
 		switch {
 		case step.Blamed():
-			s.gap()
-			s.suspect(i+1, step)
+			s.Gap()
+			printSuspect(&s, i+1, step)
 		case step.Inputs > 1:
 			following = append(following, step.ID)
 		case step.Runs > 1:
-			steady = append(steady, step.ID+when(step.SlowestMs >= 1000, " (up to %s)", duration(step.SlowestMs)))
+			steady = append(steady, step.ID+sheet.When(step.SlowestMs >= 1000, " (up to %s)", sheet.Duration(step.SlowestMs)))
 		}
 	}
 	if len(steady)+len(following) > 0 {
-		s.gap()
+		s.Gap()
 	}
 	for _, group := range []struct {
 		label string
 		ids   []string
 	}{{"steady: ", steady}, {"not blamed, since their input varied with an earlier answer: ", following}} {
 		if group.ids != nil {
-			s.add(plain.Faint, 0, group.label+plain.Cut(strings.Join(group.ids, ", "), 400))
+			s.Add(plain.Faint, 0, group.label+plain.Cut(strings.Join(group.ids, ", "), 400))
 		}
 	}
-	return s.lines
+	return s.Lines
 }
 
-func (s *sheet) suspect(place int, step *Suspect) {
+func printSuspect(s *sheet.Sheet, place int, step *Suspect) {
 	const mostAnswers, answerWidth = 6, 160
-	s.add(plain.Strong, 0, fmt.Sprint(place, ". ", step.ID), step.Verb,
-		when(step.Failures != nil, "failed in %d of %d", len(step.Failures), step.Runs),
-		when(step.Derailed != nil, "made a later step fail in %d of %d", len(step.Derailed), step.Runs),
-		when(step.SchemaBreaks > 0, "%s", plain.Count(step.SchemaBreaks, "schema break")),
-		when(step.Distinct > 1, "%d distinct answers", step.Distinct),
-		when(step.SlowestMs > 0, "median %s, slowest %s", duration(max(step.MedianMs, 1)), duration(step.SlowestMs)))
+	s.Add(plain.Strong, 0, fmt.Sprint(place, ". ", step.ID), step.Verb,
+		sheet.When(step.Failures != nil, "failed in %d of %d", len(step.Failures), step.Runs),
+		sheet.When(step.Derailed != nil, "made a later step fail in %d of %d", len(step.Derailed), step.Runs),
+		sheet.When(step.SchemaBreaks > 0, "%s", plain.Count(step.SchemaBreaks, "schema break")),
+		sheet.When(step.Distinct > 1, "%d distinct answers", step.Distinct),
+		sheet.When(step.SlowestMs > 0, "median %s, slowest %s", sheet.Duration(max(step.MedianMs, 1)), sheet.Duration(step.SlowestMs)))
 	if step.Inputs > 1 {
-		s.add(plain.Faint, 3, fmt.Sprintf("it had %d different inputs; to hold its input still, pass --step %s", step.Inputs, plain.Command(step.ID)))
+		s.Add(plain.Faint, 3, fmt.Sprintf("it had %d different inputs; to hold its input still, pass --step %s", step.Inputs, plain.Command(step.ID)))
 	}
 	hidden := 0
 	for i, a := range step.Answers {
@@ -88,20 +89,20 @@ func (s *sheet) suspect(place int, step *Suspect) {
 			hidden++
 			continue
 		}
-		s.add(tone, 3, fmt.Sprintf("%d× in %s", len(a.Takes), takeList(a.Takes)))
+		s.Add(tone, 3, fmt.Sprintf("%d× in %s", len(a.Takes), takeList(a.Takes)))
 		if a.Output != nil {
-			s.quote(plain.Normal, 3, "", plain.Line(jsonval.Text(a.Output), answerWidth))
+			s.Quote(plain.Normal, 3, "", plain.Line(jsonval.Text(a.Output), answerWidth))
 		}
 		if a.Error != nil {
-			s.quote(plain.Bad, 3, "", plain.Line(a.Error.Error(), answerWidth))
+			s.Quote(plain.Bad, 3, "", plain.Line(a.Error.Error(), answerWidth))
 		}
 	}
 	if hidden > 0 {
-		s.add(plain.Faint, 3, "and "+plain.Count(hidden, "more answer")+"; --json has them all")
+		s.Add(plain.Faint, 3, "and "+plain.Count(hidden, "more answer")+"; --json has them all")
 	}
 }
 
 func takeList(takes []int) string {
 	numbers := strings.ReplaceAll(strings.Trim(fmt.Sprint(takes), "[]"), " ", ", ")
-	return "take" + when(len(takes) > 1, "s") + " " + plain.Cut(numbers, 80)
+	return "take" + sheet.When(len(takes) > 1, "s") + " " + plain.Cut(numbers, 80)
 }
