@@ -18,12 +18,8 @@ import (
 //go:embed starters/*.*
 var starterFiles embed.FS
 
-// A starter is what one form of `retake init` sets up.
-type starter struct {
-	files []starterFile
-	// try is the command to run first.
-	try string
-}
+// A starter is one form of `retake init`. It sets up the working folder, and returns what to do next.
+type starter func() (next string, err error)
 
 // A starterFile is written only if the project has nothing in its place.
 type starterFile struct {
@@ -34,41 +30,26 @@ type starterFile struct {
 	hook, edit string
 }
 
-func starters() map[string]starter {
+func (a *app) starters() map[string]starter {
 	return map[string]starter{
-		"workflow": {try: "retake run triage.retake.yaml", files: []starterFile{
-			{name: "triage.retake.yaml", template: "workflow.yaml"},
-			{name: config.FileName, template: "settings.yaml"},
-		}},
-		"pytest": {try: "retake record -- pytest", files: []starterFile{
-			{name: "retake_scope.py", template: "retake_scope.py"},
-			{
-				name: "conftest.py", template: "conftest.py",
-				hook: "retake_scope", edit: `pytest_plugins = ["retake_scope"]`,
-			},
-		}},
-		"vitest": {try: "retake record -- npx vitest run", files: []starterFile{
-			{name: "retake.setup.mjs", template: "retake.setup.mjs"},
-			{
-				name: "vitest.config.mjs", template: "vitest.config.mjs", rivals: []string{"vitest.config.*", "vitest.workspace.*", "vite.config.*"},
-				hook: "retake.setup", edit: `test: { setupFiles: ["./retake.setup.mjs"] }`,
-			},
-		}},
+		"workflow": a.startWorkflow,
+		"pytest":   a.startPytest,
+		"vitest":   a.startVitest,
 	}
 }
 
 func (a *app) initCommand() *cobra.Command {
-	kinds := slices.Sorted(maps.Keys(starters()))
+	kinds := slices.Sorted(maps.Keys(a.starters()))
 	return &cobra.Command{
 		Use:   "init [" + strings.Join(kinds, "|") + "]",
-		Short: "Start a workflow, or give each pytest or vitest test its own recordings",
-		Long: `Write starter files into the working folder. No file is ever overwritten.
+		Short: "Set up a test runner, or start a workflow",
+		Long: `Set up the working folder. Nothing that it already holds is lost.
 
-By default they are a small workflow and retake.yaml. For pytest or vitest they
-are a set-up file that gives each test its own scope, so that tests can run in
-parallel, in any order, or alone.`,
-		Example: `  retake init
-  retake init pytest`,
+For a test runner, init names the cassette folder in retake.yaml. From then on
+the plain runner replays, and each test has its own recordings. With no
+argument, init writes a small workflow and retake.yaml.`,
+		Example: `  retake init pytest
+  retake init`,
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: kinds,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -76,22 +57,80 @@ parallel, in any order, or alone.`,
 			if len(args) > 0 {
 				kind = args[0]
 			}
-			s, ok := starters()[kind]
+			start, ok := a.starters()[kind]
 			if !ok {
 				return usagef("cannot set up %q; %s", kind, plain.Suggest(kind, kinds))
 			}
-			return a.setUp(s)
+			next, err := start()
+			if err != nil {
+				return err
+			}
+			a.print(plain.Strong, "%s", next)
+			return nil
 		},
 	}
 }
 
-func (a *app) setUp(s starter) error {
-	next := "next, run: " + s.try
-	for _, file := range s.files {
+func (a *app) startWorkflow() (string, error) {
+	return a.writeStarters("next, run: retake run triage.retake.yaml",
+		starterFile{name: "triage.retake.yaml", template: "workflow.yaml"},
+		starterFile{name: config.FileName, template: "settings.yaml"})
+}
+
+// startPytest writes no Python, since pytest finds an installed plugin by itself.
+func (a *app) startPytest() (string, error) {
+	return "next, with pytest-retake installed, run: pytest --retake=record", a.nameCassettes()
+}
+
+func (a *app) startVitest() (string, error) {
+	return a.writeStarters("next, run: retake record -- npx vitest run",
+		starterFile{name: "retake.setup.mjs", template: "retake.setup.mjs"},
+		starterFile{
+			name: "vitest.config.mjs", template: "vitest.config.mjs", rivals: []string{"vitest.config.*", "vitest.workspace.*", "vite.config.*"},
+			hook: "retake.setup", edit: `test: { setupFiles: ["./retake.setup.mjs"] }`,
+		})
+}
+
+// nameCassettes sets `cassettes:`, which is what makes a test runner start retake. It
+// edits the settings file that is in force, since a new one would hide one further up.
+func (a *app) nameCassettes() error {
+	settings, err := config.Find(".")
+	if err != nil {
+		return err
+	}
+	if settings.Cassettes != "" {
+		a.print(plain.Faint, "kept %s", settings.Path())
+		return nil
+	}
+	// The folder stays the one that `retake record` has used from here.
+	folder, err := relativeTo(settings.Dir, settings.CassettesDir())
+	if err != nil {
+		return err
+	}
+	if err := settings.SetCassettes(filepath.ToSlash(folder)); err != nil {
+		return cannotSetUp(err)
+	}
+	a.print(plain.Normal, "wrote %s, with cassettes: %s", settings.Path(), settings.Cassettes)
+	return nil
+}
+
+// relativeTo is [filepath.Rel] for a base that may lie above the working folder.
+func relativeTo(base, path string) (string, error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Rel(filepath.Join(here, base), filepath.Join(here, path))
+}
+
+// writeStarters writes the files that the project lacks. It returns next, or else the
+// edit that one of the project's own files needs first.
+func (a *app) writeStarters(next string, starters ...starterFile) (string, error) {
+	for _, file := range starters {
 		own := file.existing()
 		if own == "" {
 			if err := file.write(); err != nil {
-				return failf(exitFailed, "%w; run init in a folder that can be written", err)
+				return "", cannotSetUp(err)
 			}
 			a.print(plain.Normal, "wrote %s", file.name)
 			continue
@@ -102,8 +141,11 @@ func (a *app) setUp(s starter) error {
 			next = "one thing is left; add this to " + own + ":\n  " + file.edit
 		}
 	}
-	a.print(plain.Strong, "%s", next)
-	return nil
+	return next, nil
+}
+
+func cannotSetUp(err error) error {
+	return failf(exitFailed, "%w; run init in a folder that can be written", err)
 }
 
 // existing returns the project's file that stands in f's place, or "".

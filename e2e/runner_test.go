@@ -54,7 +54,7 @@ func TestPytestWithXdist(t *testing.T) {
 	python := python(t, "xdist", "pytest_randomly", "httpx", "httpx2", "requests", "aiohttp")
 	p := newProject(t)
 	p.add("pytest")
-	p.retake(0, nil, "init", "pytest")
+	p.add("pytest-released")
 	suite{
 		run: func(seed int) []string {
 			return []string{python, "-m", "pytest", "--import-mode=importlib", "-n2", "-p", "no:cacheprovider", fmt.Sprint("--randomly-seed=", seed)}
