@@ -105,6 +105,8 @@ func WithScope(ctx context.Context, scope Scope) context.Context {
 type Summary struct {
 	// Exchanges counts what was added to the take.
 	Exchanges int
+	// Fixtures counts the calls of a program's steps and tools that were saved.
+	Fixtures int
 	// InputTokens and OutputTokens add up what the replies say they used.
 	InputTokens, OutputTokens int
 	// New, Replaced and Unchanged count distinct requests.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 )
 
 // A request chooses its [Scope] with these headers, which are never forwarded.
@@ -21,6 +22,42 @@ type Scope struct {
 	// Round tells one run of a test from the next. Each round is served the
 	// scope's replies from the first, and replaces what an earlier round recorded.
 	Round string
+}
+
+// stepMark stands between a scope's name and that of a call inside it.
+const stepMark = "» "
+
+// Step returns the scope for the traffic of one call of a step, such as "draft.1". Its folder
+// lies inside that of s, and the two are published together.
+func (s Scope) Step(call string) Scope {
+	if s.Name != "" {
+		s.Name += " "
+	}
+	s.Name += stepMark + call
+	return s
+}
+
+// CutStep undoes [Scope.Step]: it splits "test_a » draft.1" into "test_a" and "draft.1".
+func CutStep(name string) (outer, call string, isStep bool) {
+	i := strings.LastIndex(name, stepMark)
+	if i < 0 || !IsCall(name[i+len(stepMark):]) {
+		return name, "", false
+	}
+	return strings.TrimSuffix(name[:i], " "), name[i+len(stepMark):], true
+}
+
+// IsCall reports whether a name is one word that ends in a dot and a number, as "draft.1" does.
+func IsCall(name string) bool {
+	stem := strings.TrimRight(name, "0123456789")
+	return stem != name && len(stem) > 1 && strings.HasSuffix(stem, ".") && !strings.ContainsAny(stem, " /")
+}
+
+// TopScope returns the name of the scope that a step's scope is inside, or else name itself.
+func TopScope(name string) string {
+	for isStep := true; isStep; {
+		name, _, isStep = CutStep(name)
+	}
+	return name
 }
 
 // routing is what a request's context says about where it is filed.

@@ -61,8 +61,7 @@ func (t *Take) Changes(except string) bool {
 }
 
 func (t *Take) saveDocument(d *document) error {
-	scrubber := t.folder.policy.Scrubber()
-	content := scrubber.Bytes(d.Content)
+	content := t.folder.policy.Scrubber().Bytes(d.Content)
 	if d.saved && bytes.Equal(content, d.Content) {
 		return nil
 	}
@@ -70,14 +69,20 @@ func (t *Take) saveDocument(d *document) error {
 	if err := t.files.Stage(d.Name, content); err != nil || !d.Replaces && t.files.Place(d.Name) {
 		return err
 	}
-	// The old file may be kept for undo, so it must lose its secrets too.
-	if old, err := os.ReadFile(filepath.Join(t.folder.root, d.Name)); err == nil && !bytes.Equal(scrubber.Bytes(old), old) {
-		if _, err := t.files.Swap(d.Name, old, scrubber.Bytes(old)); err != nil {
-			return err
-		}
+	if err := t.scrubInFolder(d.Name); err != nil {
+		return err
 	}
 	if d.Same(content) {
 		return t.files.Unstage(d.Name)
 	}
 	return nil
+}
+
+// scrubInFolder removes the secrets from a document that the folder has, since it may be kept for undo.
+func (t *Take) scrubInFolder(name string) (err error) {
+	old, _ := os.ReadFile(filepath.Join(t.folder.root, name)) // one that is absent has none
+	if clean := t.folder.policy.Scrubber().Bytes(old); !bytes.Equal(clean, old) {
+		_, err = t.files.Swap(name, old, clean)
+	}
+	return err
 }

@@ -41,6 +41,7 @@ func (t *Take) end(succeeded bool) (Summary, error) {
 			t.summary.countReplayed(s, nil)
 		}
 	}
+	t.countFixtures()
 	t.folder.forgetAll()
 	return t.summary, t.err()
 }
@@ -56,7 +57,7 @@ func (t *Take) saveRest(scopes []*scopeTake) {
 		// What could not be saved even once has no file.
 		maps.DeleteFunc(s.drafts, func(_ match.Address, d *draft) bool { return !t.files.Has(t.folder.name(d.file)) })
 	}
-	if slices.ContainsFunc(scopes, func(s *scopeTake) bool { return len(s.drafts) > 0 }) {
+	if slices.ContainsFunc(scopes, func(s *scopeTake) bool { return len(s.drafts)+len(s.fixtures) > 0 }) {
 		t.fail(t.saveManifest(true))
 	}
 }
@@ -65,20 +66,26 @@ func (t *Take) saveRest(scopes []*scopeTake) {
 // caller holds the folder's lock.
 func (t *Take) decide(scopes []*scopeTake, succeeded bool) (isAside func(name string) bool) {
 	succeeded = succeeded && t.err() == nil
-	asideDirs := map[string]bool{}
+	asideDirs, fixtures := map[string]bool{}, map[string]bool{}
 	for _, s := range scopes {
-		keepAside, err := t.judge(s, succeeded)
+		if s != s.members[0] {
+			continue
+		}
+		keepAside, err := t.judge(s.bundle, succeeded)
 		t.fail(err)
-		asideDirs[path.Clean(t.folder.name(s.dir))] = keepAside || err != nil
+		for _, member := range s.members {
+			asideDirs[path.Clean(t.folder.name(member.dir))] = keepAside || err != nil
+		}
+		maps.Copy(fixtures, s.fixtures)
 	}
 	succeeded = succeeded && t.err() == nil
 	return func(name string) bool {
 		if dir, isPiece := staging.SharedBy(name); isPiece {
 			return asideDirs[dir]
 		}
-		if isCassette(path.Base(name)) {
+		if isCassette(path.Base(name)) || fixtures[name] {
 			return asideDirs[path.Dir(name)]
 		}
-		return !succeeded || asideDirs[path.Clean(t.folder.base)] // a fixture, or the routes
+		return !succeeded || asideDirs[path.Clean(t.folder.base)] // a workflow's fixture, or the routes
 	}
 }

@@ -87,6 +87,9 @@ func withoutHeaders(e exchange.Exchange) exchange.Exchange {
 // fixedDir returns the name that a scope's folder should have. scope is its true name, if
 // that is another.
 func (f *Folder) fixedDir(dir, scope string) string {
+	if top, steps, isStep := strings.Cut(dir, "/"); isStep {
+		return path.Join(f.fixedDir(top, exchange.TopScope(scope)), steps)
+	}
 	clean := f.policy.Scrubber().FileName(dir)
 	if clean == dir {
 		return dir

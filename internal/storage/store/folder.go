@@ -161,11 +161,28 @@ func (f *Folder) Entries(scope string) ([]Entry, error) {
 	return all, errors.Join(err, errors.Join(errs...))
 }
 
-// Scopes returns the folders of the folder's scopes, starting with "". Each can be used
-// as its scope's name.
+// Scopes returns the folder's scopes, starting with "", by names that are made of their
+// folders' names. A scope's steps follow it.
 func (f *Folder) Scopes() ([]string, error) {
-	l := f.list("")
-	return append([]string{""}, slices.Sorted(maps.Keys(l.dirs))...), l.err
+	scopes, top := []string{""}, f.list("")
+	for _, dir := range slices.Sorted(maps.Keys(top.dirs)) {
+		scopes = append(append(scopes, dir), f.stepsIn(dir, dir)...)
+	}
+	return scopes, top.err
+}
+
+// Steps returns the scopes of the steps inside a scope, at any depth.
+func (f *Folder) Steps(scope string) []string { return f.stepsIn(scope, f.ScopeDir(scope)) }
+
+func (f *Folder) stepsIn(scope, dir string) (steps []string) {
+	_, dirs, _ := f.names(dir) // the error is met again when the scope is read
+	for _, call := range dirs {
+		if exchange.IsCall(call) {
+			step := exchange.Scope{Name: scope}.Step(call).Name
+			steps = append(append(steps, step), f.stepsIn(step, path.Join(dir, call))...)
+		}
+	}
+	return steps
 }
 
 // Files returns the cassettes of a scope.

@@ -115,14 +115,36 @@ type plan struct {
 	keepAside bool
 }
 
-// judge stages all that a scope changes, and reports whether it is kept aside. The caller
+// judge stages all that a bundle changes, and reports whether it is kept aside. The caller
 // holds the folder's lock.
-func (t *Take) judge(s *scopeTake, succeeded bool) (keepAside bool, err error) {
-	if err := t.lookAgain(s); err != nil {
-		return true, err
+func (t *Take) judge(b *bundle, succeeded bool) (keepAside bool, err error) {
+	passed := b.verdict == testPassed || succeeded && b.verdict != testFailed
+	keepAside = b.worsensFixture || !passed && (b.verdict == followsTake || b.replacesFixture)
+	removes := b.replacesFixture
+	plans := make([]*plan, len(b.members))
+	for i, s := range b.members {
+		if err := t.lookAgain(s); err != nil {
+			return true, err
+		}
+		plans[i] = t.plan(s, passed)
+		keepAside = keepAside || plans[i].keepAside || s.isWhole && !passed
+		removes = removes || len(plans[i].gone) > 0
 	}
-	passed := s.verdict == testPassed || succeeded && s.verdict != testFailed
-	p := &plan{kept: maps.Clone(s.replayed), gone: Places{}, keepAside: s.verdict == followsTake && !passed}
+	// What it has placed must come with the rest, so that undo takes that back too.
+	if keepAside || removes {
+		err = t.hold(b.members[0])
+	}
+	for i, s := range b.members {
+		plans[i].keepAside = keepAside
+		err = errors.Join(err, t.stagePlan(s, plans[i]))
+	}
+	return keepAside, err
+}
+
+// plan works out what publishing a scope would do. passed says that the scope's test, or else
+// the whole run, went well.
+func (t *Take) plan(s *scopeTake, passed bool) *plan {
+	p := &plan{kept: maps.Clone(s.replayed), gone: Places{}}
 	for _, g := range s.groups() {
 		t.judgeGroup(s, g, passed, p)
 	}
@@ -130,15 +152,10 @@ func (t *Take) judge(s *scopeTake, succeeded bool) (keepAside bool, err error) {
 	if s.replacesAll() {
 		t.findUnasked(s, p)
 	}
-	// What it has placed must come with the rest, so that undo takes that back too.
-	if p.keepAside || len(p.gone) > 0 {
-		err = t.hold(s)
-	}
-	return p.keepAside, errors.Join(err, t.stagePlan(s, p))
+	return p
 }
 
-// judgeGroup adds a group to its scope's plan. passed says that the scope's test, or else
-// the whole run, went well.
+// judgeGroup adds a group to its scope's plan.
 func (t *Take) judgeGroup(s *scopeTake, g *group, passed bool, p *plan) {
 	what, file := g.change(), g.drafts[0].file
 	// Another command's replies may belong to a test that this one did not run.

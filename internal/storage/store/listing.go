@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"maps"
 	"net/url"
 	"os"
 	"path"
@@ -130,7 +129,13 @@ func (f *Folder) HasHost(host string) bool {
 	// A file's name starts with its host, so one file is read for each such start.
 	const kept = 16 // bytes of a long name's start
 	start, tried := endpointSlug("://"+want.Hostname()), map[string]bool{}
-	for _, dir := range append(slices.Collect(maps.Keys(f.listing("").dirs)), "") {
+	for dirs := []string{""}; len(dirs) > 0; dirs = dirs[1:] {
+		dir := dirs[0]
+		for sub := range f.listing(dir).dirs {
+			if dir == "" || exchange.IsCall(sub) {
+				dirs = append(dirs, path.Join(dir, sub))
+			}
+		}
 		for _, file := range f.listing(dir).files {
 			if name := path.Base(file); len(name) > contentDigits {
 				family, content := parseName(file)

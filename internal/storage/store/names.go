@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/scrub"
 )
@@ -120,6 +121,9 @@ var oldKey = regexp.MustCompile(`\bsk-[\w-]{16,}`)
 func (f *Folder) ScopeDir(scope string) string {
 	if scope == "" {
 		return ""
+	}
+	if outer, call, isStep := exchange.CutStep(scope); isStep {
+		return path.Join(f.ScopeDir(outer), PortableName(call))
 	}
 	dir, top := f.newScopeDir(scope), f.listing("")
 	if top.dirs[dir] {

@@ -3,18 +3,21 @@ package store
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 )
 
 // A scopeTake is the part of a take that belongs to one scope.
 type scopeTake struct {
 	name, dir string
+	*bundle
 
-	mu         sync.Mutex
 	drafts     map[match.Address]*draft
 	names      map[string]bool // of the drafts' files
 	shown      map[string]bool // the pieces that have been placed
@@ -22,9 +25,20 @@ type scopeTake struct {
 	replayed   map[place]bool  // what the run was served from this very scope
 	copied     map[place]bool  // those of them that a draft holds
 	superseded map[string]bool // the old files whose removal is staged in case of a kill
-	verdict    verdict
-	held       bool // its files are kept out of the folder
-	untidy     bool // it may have staged pieces that nothing names
+	isWhole    bool            // it stands for all that its folder had
+	untidy     bool            // it may have staged pieces that nothing names
+}
+
+// A bundle is a scope with the scopes of its steps. They are published together.
+type bundle struct {
+	mu      sync.Mutex // guards its members too
+	members []*scopeTake
+	verdict verdict
+	held    bool // its files are kept out of the folder
+
+	fixtures        map[string]bool // the names of those that are staged
+	replacesFixture bool
+	worsensFixture  bool // a tool failed, where the folder has its result
 }
 
 // A verdict is what is known of a scope, apart from how the whole run went.
@@ -38,22 +52,42 @@ const (
 	incomplete          // some of it could not be saved
 )
 
-func (s *scopeTake) replacesAll() bool { return s.verdict == testPassed || s.verdict == followsTake }
+func (s *scopeTake) replacesAll() bool {
+	return s.verdict == testPassed || s.verdict == followsTake || s.isWhole
+}
 
 // lockScope returns the part of the take for a scope, locked. The caller holds the gate.
 func (t *Take) lockScope(name string) *scopeTake {
 	dir := t.view.ScopeDir(name)
 	t.mu.Lock()
 	s := t.scopes[dir]
+	t.mu.Unlock()
+	if s != nil {
+		s.mu.Lock()
+		return s
+	}
+
+	var own *bundle
+	if outer, _, isStep := exchange.CutStep(name); isStep {
+		own = t.lockScope(outer).bundle
+	} else {
+		own = &bundle{fixtures: map[string]bool{}}
+		own.mu.Lock()
+	}
+	t.mu.Lock()
+	s = t.scopes[dir]
 	if s == nil {
 		s = &scopeTake{
-			name: name, dir: dir, drafts: map[match.Address]*draft{},
+			name: name, dir: dir, bundle: own, drafts: map[match.Address]*draft{},
 			names: map[string]bool{}, shown: map[string]bool{}, replayed: map[place]bool{}, copied: map[place]bool{}, superseded: map[string]bool{},
 		}
-		t.scopes[dir] = s
+		t.scopes[dir], own.members = s, append(own.members, s)
 	}
 	t.mu.Unlock()
-	s.mu.Lock()
+	if s.bundle != own { // another request has added the scope meanwhile
+		own.mu.Unlock()
+		s.mu.Lock()
+	}
 	return s
 }
 
@@ -166,15 +200,21 @@ func (t *Take) isOvertaken(s *scopeTake) bool {
 	return !s.held && s.first != "" && !t.files.IsPlaced(s.first)
 }
 
-// hold takes a scope's files out of the folder again, now that it replaces something.
+// hold takes the files of a scope's bundle out of the folder again, now that it replaces something.
 func (t *Take) hold(s *scopeTake) error {
 	if s.held {
 		return nil
 	}
 	s.held = true
-	var names []string
-	for _, d := range s.drafts {
-		names = append(names, t.folder.name(d.file))
+	names := slices.Collect(maps.Keys(s.fixtures))
+	for _, member := range s.members {
+		for _, d := range member.drafts {
+			names = append(names, t.folder.name(d.file))
+		}
 	}
-	return errors.Join(t.files.Withdraw(names...), t.tidy(s))
+	err := t.files.Withdraw(names...)
+	for _, member := range s.members {
+		err = errors.Join(err, t.tidy(member))
+	}
+	return err
 }

@@ -6,6 +6,8 @@ import "slices"
 type Summary struct {
 	// Exchanges counts what was added to the take.
 	Exchanges int
+	// Fixtures counts the calls of a program's steps and tools that were saved.
+	Fixtures int
 	// InputTokens and OutputTokens add up what the replies say they used.
 	InputTokens, OutputTokens int
 	// New, Replaced and Unchanged count distinct requests.
@@ -43,14 +45,18 @@ func (s *Summary) count(scope *scopeTake, g *group, what change) {
 			if !it.copied {
 				s.Exchanges, s.InputTokens, s.OutputTokens = s.Exchanges+1, s.InputTokens+it.usage.Input, s.OutputTokens+it.usage.Output
 			}
-			for _, reason := range it.altered {
-				if s.Altered == nil {
-					s.Altered = map[string][]string{}
-				}
-				if !slices.Contains(s.Altered[d.file], reason) {
-					s.Altered[d.file] = append(s.Altered[d.file], reason)
-				}
-			}
+			s.noteAltered(d.file, it.altered)
+		}
+	}
+}
+
+func (s *Summary) noteAltered(file string, reasons []string) {
+	for _, reason := range reasons {
+		if s.Altered == nil {
+			s.Altered = map[string][]string{}
+		}
+		if !slices.Contains(s.Altered[file], reason) {
+			s.Altered[file] = append(s.Altered[file], reason)
 		}
 	}
 }

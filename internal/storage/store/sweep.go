@@ -50,6 +50,11 @@ func (t *Take) sweep() {
 	for _, d := range t.documents {
 		t.fail(t.saveDocument(d))
 	}
+	for _, f := range t.fixtures {
+		if f.generation != generation {
+			t.saveFixture(f)
+		}
+	}
 	if t.swept != generation {
 		t.fail(t.rescrubManifest())
 	}

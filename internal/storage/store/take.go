@@ -39,6 +39,7 @@ type Take struct {
 	mu        sync.Mutex
 	scopes    map[string]*scopeTake // by folder
 	documents map[string]*document
+	fixtures  map[fixturePlace]*fixture
 	importing bool
 	sweeps    pacer
 	swept     int64 // the scrubber's generation at the last sweep
@@ -59,8 +60,9 @@ const mostWorking = 2500 << 10
 func (f *Folder) NewTake() *Take {
 	return &Take{
 		folder: f, view: f.Sub(""), files: staging.New(f.root), scopes: map[string]*scopeTake{}, documents: map[string]*document{},
-		working: semaphore.NewWeighted(mostWorking),
-		swept:   f.policy.Scrubber().Generation(), manifest: Manifest{Routes: map[string]string{}},
+		fixtures: map[fixturePlace]*fixture{},
+		working:  semaphore.NewWeighted(mostWorking),
+		swept:    f.policy.Scrubber().Generation(), manifest: Manifest{Routes: map[string]string{}},
 	}
 }
 
