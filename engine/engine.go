@@ -49,6 +49,8 @@ type Options struct {
 	Redo []string
 	// Repeat has such a run call its models again, and repeat no other effect.
 	Repeat *Repeat
+	// Fork has a run that repeats keep the first of its models' replies.
+	Fork *Fork
 	// Rerun names steps that replay their cassettes instead of their fixtures, so
 	// that parsing and tools run for real.
 	Rerun []string
@@ -198,15 +200,3 @@ type Recorded struct {
 // ParseTime reads a time as workflows and scenarios write one, for [Options.Now]:
 // in the ways of ISO 8601, and in UTC if it has no zone.
 func ParseTime(text string) (time.Time, error) { return spec.ParseTime(text) }
-
-// A Repeat says that a run does again what the take in its fixtures has done, for new
-// replies from its models. Any other request is replayed if that take made it. A new one is
-// sent if it is a GET or a HEAD, and else ends the run with [ledger.NotRepeated].
-type Repeat struct {
-	// Step names the only step whose model calls are repeated. If empty, all are.
-	Step string
-	// Tried holds the tasks that an earlier take has run. Any other runs live.
-	Tried []string
-	// Live holds the tools and the URL patterns that may be given new input.
-	Live []string
-}

@@ -25,7 +25,7 @@ func (r *run) openSession() (err error) {
 	r.redactor = newRedactor(policy.Scrubber(), r.Options)
 	r.session, err = session.Open(session.Options{
 		Settings: project.settings, Env: r.env, Policy: policy, Replay: r.Fixtures, Record: r.Record, Subfolder: fixtures.CassettesDir,
-		Upstream: r.Transport, Routes: r.Routes, Capture: r.Capture, NoGuard: r.NoGuard, Log: r.Log,
+		Upstream: r.Transport, Routes: r.Routes, Capture: r.Capture, NoGuard: r.NoGuard, Fork: (*session.Fork)(r.Fork), Log: r.Log,
 	})
 	return err
 }

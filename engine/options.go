@@ -85,6 +85,7 @@ func (r *run) checkModes(c *complaint) {
 		{r.Record != "" && !r.live(), "--record has nothing live to record; add --agents live"},
 		{r.LiveAgents && r.Fixtures != "" && r.Record == "", "--agents live and --fixtures contradict each other; drop one, or add --record to record only what is missing or stale"},
 		{(len(r.Redo) > 0 && r.FromRun == nil || r.Repeat != nil) && !refreshing, "--redo needs --agents live with both --record and --fixtures, or --from-run"},
+		{r.Fork != nil && (r.Repeat == nil || r.Fork.At < 1), "a Fork needs a Repeat, and a call's number from 1"},
 		{len(r.Rerun) > 0 && (r.Fixtures == "" || r.live()), "--rerun replays cassettes; it needs --fixtures, and nothing live"},
 		{r.AllowStale && r.Fixtures == "", "--allow-stale needs --fixtures"},
 		{r.Workspace != "" && (err != nil || !workspace.IsDir()), "--workspace " + r.Workspace + " is no folder"},

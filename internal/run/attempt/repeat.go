@@ -5,7 +5,6 @@ import (
 
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/stepid"
-	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/ledger"
 )
@@ -29,10 +28,12 @@ func (p *Repeat) wantsModels(step string) bool {
 func (r *Runner) chooseRepeat(w *Work) Method {
 	repeat := r.mode.Repeat
 	isWanted := w.Reach == ToModel && repeat.wantsModels(w.Step)
+	// A fork is one of many, so nothing in it is done for the first time.
+	isFirst := !slices.Contains(repeat.Tried, stepid.Task(w.Step)) && !r.session.Forks()
 	switch {
 	case !isWanted && w.Reach != ToCode && r.isRecorded(w):
 		return replayed
-	case !slices.Contains(repeat.Tried, stepid.Task(w.Step)), w.Tool != "" && slices.Contains(repeat.Live, w.Tool):
+	case isFirst, w.Tool != "" && slices.Contains(repeat.Live, w.Tool):
 		return live
 	case w.Tool != "":
 		return withheld
@@ -42,14 +43,9 @@ func (r *Runner) chooseRepeat(w *Work) Method {
 
 // forTransport returns the rule for the requests of a step.
 func (p *Repeat) forTransport(w *Work) *session.Repeat {
-	rule := &session.Repeat{Models: p.wantsModels(w.Step)}
+	rule := session.NewRepeat(p.wantsModels(w.Step), p.Live)
 	for n := range w.Attempts {
 		rule.Scopes = append(rule.Scopes, fixtures.ID{Step: w.Step, Attempt: n + 1}.Scope())
-	}
-	for _, text := range p.Live {
-		if pattern, err := urlpattern.Parse(text); err == nil { // else it names a tool
-			rule.Live = append(rule.Live, pattern)
-		}
 	}
 	return rule
 }

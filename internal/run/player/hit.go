@@ -30,11 +30,17 @@ type Hit struct {
 	bindings *match.Bindings
 }
 
+// Reply returns the recorded reply, with the live run's ids and paths in it.
+func (h *Hit) Reply() exchange.Response {
+	reply := h.policy.Follow(h.Response, h.bindings)
+	reply.SetBody(match.Readdress(h.Request.Body, h.live.Body, reply.ContentType(), reply.Body))
+	return reply
+}
+
 // Play returns the reply for req. It ends as the recorded one did: a broken
 // reply with an error, and an open one only when its client leaves.
 func (h *Hit) Play(req *http.Request) (*http.Response, error) {
-	recorded := h.policy.Follow(h.Response, h.bindings)
-	recorded.SetBody(match.Readdress(h.Request.Body, h.live.Body, recorded.ContentType(), recorded.Body))
+	recorded := h.Reply()
 	body := recorded.Body
 	res := exchange.Reply(req, recorded.Status, h.header(recorded, req), body)
 	if req.Method == http.MethodHead {

@@ -135,6 +135,11 @@ func (g gate) Unreadable(o proxy.Origin, why string) (passes bool) {
 	if strings.Contains(why, "trust") {
 		mend = "give it SSL_CERT_FILE and NODE_EXTRA_CA_CERTS from retake's environment, or " + mend
 	}
+	if g.Repeat != nil { // what it sends cannot be judged, so it may be an effect
+		err := s.refuse("a connection to "+o.Host, problem+"; "+mend)
+		g.err.CompareAndSwap(nil, &err)
+		return false
+	}
 	if isLive {
 		err := fmt.Errorf("the connection to %s %w: %s; %s", o.Host, ErrUnrecorded, problem, mend)
 		g.err.CompareAndSwap(nil, &err)

@@ -42,7 +42,7 @@ type liveCall struct {
 // the take gets the exchange when it ends.
 func (t *Transport) record(c *call) (*http.Response, error) {
 	s := t.session
-	req, body, err := t.withRealTokens(c.req, c.request.Sent.Body)
+	req, body, err := t.withRealTokens(c.req, c.body())
 	if err == nil {
 		err = t.allowLive(req)
 	}

@@ -29,6 +29,11 @@ func (t *Transport) placeholders(env environ.Env) environ.Env {
 	if t.Source != Replay && t.Source != ReplayOrLive {
 		return variables
 	}
+	// A repeated run calls its models, so it starts with the keys that its first take had. With
+	// a supplied reply it may need none.
+	if t.Repeat != nil && (s.fork == nil || s.fork.Reply == nil) {
+		return variables
+	}
 	known := environ.From(s.opts.Settings.Dotenv()).With(env)
 	_, noAWSFiles := os.Stat(filepath.Join(s.run.Folders["home"], ".aws"))
 	hasAWS := noAWSFiles == nil || env.Get("AWS_PROFILE") != "" || env.Get("AWS_CONFIG_FILE") != "" || env.Get("AWS_SHARED_CREDENTIALS_FILE") != ""

@@ -29,6 +29,8 @@ type Program struct {
 	Listen, Token string
 	// AllowEmpty accepts a replayed program that makes no request.
 	AllowEmpty bool
+	// Repeat is nil unless an earlier take has done the same work.
+	Repeat *Repeat
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -48,7 +50,9 @@ func (s *Session) Run(p Program, source Source) (Outcome, error) {
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	launcher, err := s.Transport(source, p.Scope).Serve(s.opts.Env, p.Listen, p.Token)
+	transport := s.Transport(source, p.Scope)
+	transport.Repeat = p.Repeat
+	launcher, err := transport.Serve(s.opts.Env, p.Listen, p.Token)
 	if err != nil {
 		return Outcome{Verdict: Failed}, err
 	}

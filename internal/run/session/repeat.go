@@ -1,11 +1,11 @@
 package session
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
+	"regexp"
 
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/player"
@@ -13,61 +13,104 @@ import (
 	"github.com/retake/retake/internal/storage/provider"
 )
 
-// ErrNotRepeated marks the error for a new request that may have an effect, in a run that
-// repeats an earlier one.
-var ErrNotRepeated = errors.New("an earlier take made no such request, and it may have an effect")
+// ErrNotRepeated marks the error for a request that a repeated run must not send.
+var ErrNotRepeated = errors.New("not sent")
 
 // A Repeat holds a [ReplayOrLive] transport to what is safe when an earlier take has done
 // the same work. A request that the earlier take made is replayed, a new read or model call
 // is sent, and any other new request is refused.
 type Repeat struct {
-	// Models sends every call for a model's reply, even one that is recorded.
+	// Models sends every call for a model's reply, even one that is recorded. In a run with
+	// a [Fork], that decides instead.
 	Models bool
 	// Scopes holds others than the transport's own in which the earlier take's request may be.
 	Scopes []string
 	// Live holds the URLs that any new request may be sent to.
 	Live []urlpattern.Pattern
+	// LiveTools names the tools that may be run with a new input.
+	LiveTools []string
 }
 
-// repeat answers a call from its hit, which may be nil, or else as [Repeat] says.
-func (t *Transport) repeat(c *call, hit *player.Hit) (*http.Response, error) {
-	s := t.session
-	isModel := s.asksAModel(c)
-	if isModel && t.Repeat.Models && provider.Generates(c.req.URL.Path) {
-		return t.record(c)
-	}
-	for _, scope := range t.Repeat.Scopes {
-		if hit == nil && c.prepared != nil && scope != c.scope.Name {
-			hit, _ = s.player.Next(exchange.Scope{Name: scope, Round: c.scope.Name + c.scope.Round}, c.prepared) // a miss leaves it nil
+// NewRepeat returns a Repeat that allows what the values of --live name: tools, hosts and
+// URL patterns.
+func NewRepeat(models bool, live []string) *Repeat {
+	repeat := &Repeat{Models: models, LiveTools: live}
+	for _, text := range live {
+		if pattern, err := urlpattern.Parse(text); err == nil { // else it can only name a tool
+			repeat.Live = append(repeat.Live, pattern)
 		}
 	}
-	switch {
-	case hit != nil && !isModel:
-		s.noteIssuer(c, hit.Response)
-		return t.serve(c, hit)
-	case hit != nil:
-		return t.serve(c, hit)
-	case isModel || IsRead(c.req.Method) || urlpattern.Any(t.Repeat.Live, c.req.URL):
-		return t.record(c)
-	}
-	t.log(c.req, "not repeated")
-	return nil, fmt.Errorf("%s was not sent: %w; to send it, pass --live %s", s.describe(c.req), ErrNotRepeated, c.req.URL.Host)
+	return repeat
 }
 
-// asksAModel reports whether a call is to a known provider's model, or has both the path and
-// the body of a model call, as one to a company's gateway has.
-func (s *Session) asksAModel(c *call) bool {
-	u := c.req.URL
-	if !provider.Serves(u.Path) {
-		return false
+// repeat answers a call as [Repeat] says. The call has a hit or else a miss.
+func (t *Transport) repeat(c *call, hit *player.Hit, miss error) (*http.Response, error) {
+	s := t.session
+	isModel := s.asksAModel(c)
+	switch generates := isModel && provider.Generates(c.req.URL.Path); {
+	case s.fork != nil && (generates || s.fork.numberOf(hit) > 0):
+		return t.forkCall(c, hit, miss)
+	case generates && t.Repeat.Models:
+		return t.record(c)
 	}
-	if s.isModelCall(u) || strings.HasPrefix(u.Host, "bedrock-runtime.") || strings.Contains(u.Path, "/openai/deployments/") {
-		return true
+	if hit == nil && c.prepared != nil {
+		hit = t.lookElsewhere(c)
 	}
-	var body struct {
-		Model                             string
-		Messages, Input, Prompt, Contents json.RawMessage
+	mayBeSent := isModel || IsRead(c.req.Method) || urlpattern.Any(t.Repeat.Live, c.req.URL)
+	switch {
+	case hit != nil:
+		// An issuer is sent again if a live request needs a token from its reply.
+		if !isModel && (mayBeSent || isTokenExchange(c)) {
+			s.noteIssuer(c, hit.Response)
+		}
+		return t.serve(c, hit)
+	case mayBeSent:
+		return t.record(c)
 	}
-	return json.Unmarshal(c.request.Sent.Body, &body) == nil &&
-		(body.Contents != nil || body.Model != "" && len(body.Messages)+len(body.Input)+len(body.Prompt) > 0)
+	return nil, t.withhold(c, "an earlier take made no such request, and it may have an effect; to send it, pass --live "+c.req.URL.Host)
+}
+
+// lookElsewhere looks for a call's recording in the step's other attempts, and then in the
+// first take. It returns nil if there is none.
+func (t *Transport) lookElsewhere(c *call) *player.Hit {
+	s := t.session
+	for _, scope := range t.Repeat.Scopes {
+		if scope == c.scope.Name {
+			continue
+		}
+		if hit, err := s.player.Next(exchange.Scope{Name: scope, Round: c.scope.Name + c.scope.Round}, c.prepared); err == nil {
+			return hit
+		}
+	}
+	if s.fork == nil || s.fork.first == nil {
+		return nil
+	}
+	hit, _ := s.fork.first.Next(c.scope, c.prepared) // a miss leaves it nil
+	return hit
+}
+
+var loginPath = regexp.MustCompile(`(?i)[/_](access_?)?(tokens?|log_?in|sign_?in|auth|authenticate)/?$`)
+
+// isTokenExchange reports whether a call only trades one credential for another.
+func isTokenExchange(c *call) bool {
+	return bytes.Contains(c.request.Sent.Body, []byte("grant_type")) || loginPath.MatchString(c.req.URL.Path)
+}
+
+// withhold returns the error for a call that is not sent.
+func (t *Transport) withhold(c *call, why string) error {
+	t.log(c.req, "not repeated")
+	return t.session.refuse(t.session.describe(c.req), why)
+}
+
+// refuse returns the error for something that is not sent, which makes the take inconclusive.
+func (s *Session) refuse(what, why string) error {
+	err := fmt.Errorf("%s was %w: %s", what, ErrNotRepeated, why)
+	s.count(func(n *Tally) { n.Refused = append(n.Refused, s.Scrubber().Text(err.Error())) })
+	return err
+}
+
+// saveAsNew has the take hold a reply that did not come from the network, as if it had just
+// come. That keeps a repeated take in the order of its own run, with that run's ids.
+func (s *Session) saveAsNew(c *call, reply exchange.Response) {
+	_ = s.take.AddCaptured(c.scope, c.request, exchange.Exchange{Response: reply, At: s.arrival(), Run: s.run}) // the take reports its errors when it ends
 }

@@ -19,7 +19,7 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 	hit, err := t.lookUp(c)
 	switch fault, faulted := s.opts.Faults[c.number]; {
 	case t.Repeat != nil:
-		return t.repeat(c, hit)
+		return t.repeat(c, hit, err)
 	case t.Source == ReplayOrLive:
 		return t.topUp(c, hit)
 	case err != nil:
@@ -75,6 +75,8 @@ func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 	}
 	if s.inPlace && !c.borrowed {
 		s.take.Keep(c.scope.Name, hit.Entry)
+	} else if t.Repeat != nil {
+		s.saveAsNew(c, hit.Reply())
 	} else if s.take != nil {
 		_ = s.take.Add(c.scope, hit.Exchange) // the take reports its errors when it ends
 	}

@@ -59,6 +59,9 @@ type Options struct {
 	// Command is the command line that is being recorded, if there is one.
 	Command []string
 
+	// Fork is nil unless the run forks the take in Replay. Its transports need a [Repeat].
+	Fork *Fork
+
 	Player player.Options
 	// Faults replace the replies to requests, by their number from 1.
 	Faults map[int]Fault
@@ -79,6 +82,7 @@ type Session struct {
 
 	from    *store.Folder  // nil unless the run replays
 	player  *player.Player // likewise
+	fork    *fork          // nil unless it forks what it replays
 	take    *store.Take    // nil unless the run records
 	inPlace bool           // it records into the folder that it replays
 
@@ -153,7 +157,7 @@ func (s *Session) openReplay() (err error) {
 		}
 	}
 	s.player = player.New(s.from, s.opts.Player)
-	return nil
+	return s.openFork()
 }
 
 func (s *Session) openRecord() error {

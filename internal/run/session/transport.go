@@ -103,6 +103,15 @@ type call struct {
 	prepared *match.Request // once it has been looked up
 	borrowed bool           // its recording is from another scope
 	number   int            // among the run's requests, from 1
+	diverted []byte         // the body that a fork sends in place of the client's, or nil
+}
+
+// body returns what to send to the network.
+func (c *call) body() []byte {
+	if c.diverted != nil {
+		return c.diverted
+	}
+	return c.request.Sent.Body
 }
 
 // Send answers a request. It captures the request, chooses its source, gets the reply

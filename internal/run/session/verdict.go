@@ -16,6 +16,8 @@ type Tally struct {
 	Hits, Misses, Passed, Blocked, Stubbed, Telemetry int
 	// Withheld counts requests that were not sent, for want of a real credential.
 	Withheld int
+	// Refused describes each request or tool call that a repeated run did not make.
+	Refused []string
 	// Tokens adds up the usage in the replayed replies.
 	Tokens provider.Usage
 	// Learnt holds the rules that would mend some of the misses, if the player learns.

@@ -1,0 +1,196 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/provider/compose"
+)
+
+// A Fork has a repeated run keep the first replies of the take that it replays, and get new
+// ones from there on. A call is known by its request and not by when it comes, so parallel
+// calls may come in any order.
+type Fork struct {
+	// At is the number of the first call that is not replayed; see [ModelCalls].
+	At int
+	// Reply, if set, gives that call's answer, in place of a model.
+	Reply func() string
+	// Model, if set, is asked in place of each live call's own.
+	Model string
+	// Admit, if set, is asked before each live model call, which is refused if it says no.
+	// It may be called concurrently.
+	Admit func() bool
+	// First names another take. Its services' replies answer the requests that the forked
+	// take never got as far as making.
+	First string
+}
+
+// A recordingID says where an exchange is stored.
+type recordingID struct {
+	file  string
+	index int
+}
+
+// A fork is a [Fork] under way.
+type fork struct {
+	Fork
+	numbers map[recordingID]int
+	atDir   string // the folder of the call numbered At
+	first   *player.Player
+
+	mu       sync.Mutex
+	waiting  map[string]int // how many calls before At each folder has yet to be asked for
+	departed bool           // a model call has had a new reply
+	supplied *exchange.Exchange
+}
+
+func (s *Session) openFork() error {
+	if s.opts.Fork == nil {
+		return nil
+	}
+	calls, err := ModelCalls(s.from)
+	if err != nil {
+		return err
+	}
+	f := &fork{Fork: *s.opts.Fork, numbers: map[recordingID]int{}, waiting: map[string]int{}}
+	for i, c := range calls {
+		f.numbers[recordingID{c.File, c.Index}] = i + 1
+		if i+1 < f.At {
+			f.waiting[path.Dir(c.File)]++
+		} else if i+1 == f.At {
+			f.atDir = path.Dir(c.File)
+		}
+	}
+	if f.First != "" {
+		folder, err := s.openFolder(f.First)
+		if err != nil {
+			return err
+		}
+		f.first = player.New(folder, s.opts.Player)
+	}
+	s.fork = f
+	return nil
+}
+
+// Forks reports whether the run has a [Fork].
+func (s *Session) Forks() bool { return s.fork != nil }
+
+// numberOf returns the number of the model call that a hit is, or 0.
+func (f *fork) numberOf(hit *player.Hit) int {
+	if hit == nil {
+		return 0
+	}
+	return f.numbers[recordingID{hit.File, hit.Index}]
+}
+
+// A forkSource is where a fork gets a model's reply.
+type forkSource int
+
+const (
+	fromTake forkSource = iota
+	fromUser
+	fromModel
+	fromNowhere // the program has left the take before the fork
+)
+
+// choose picks the source for a model call in the folder dir. Its number is 0 if the take
+// has no such request.
+func (f *fork) choose(number int, dir string) forkSource {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// Until a reply is new, only a change in the program can explain a new request.
+	isEdited := number == 0 && !f.departed
+	switch {
+	case number > 0 && number < f.At:
+		f.waiting[dir]--
+		return fromTake
+	case isEdited && f.waiting[dir] > 0:
+		return fromNowhere
+	}
+	f.departed = true
+	if f.Reply != nil && (number == f.At || isEdited && dir == f.atDir) {
+		return fromUser
+	}
+	return fromModel
+}
+
+// forkCall answers a model call of a fork.
+func (t *Transport) forkCall(c *call, hit *player.Hit, miss error) (*http.Response, error) {
+	s, f := t.session, t.session.fork
+	switch source := f.choose(f.numberOf(hit), path.Clean(s.from.ScopeDir(c.scope.Name))); {
+	case source == fromTake, source == fromNowhere && hit != nil:
+		return t.serve(c, hit)
+	case source == fromNowhere:
+		return nil, miss
+	case source == fromUser:
+		return t.supply(c)
+	}
+	if f.Admit != nil && !f.Admit() {
+		return nil, t.withhold(c, "the budget of live calls is spent")
+	}
+	if err := s.divert(c); err != nil {
+		return nil, t.withhold(c, err.Error())
+	}
+	return t.record(c)
+}
+
+// supply answers a call with the user's reply.
+func (t *Transport) supply(c *call) (*http.Response, error) {
+	s, f := t.session, t.session.fork
+	request := c.request.Sent
+	_, body, err := httpbody.Decode(request.Header, request.Body, s.policy.MaxBody())
+	if err != nil {
+		return nil, err
+	}
+	request.Body = body
+	reply, err := compose.Reply(request, f.Reply())
+	if err != nil {
+		return nil, t.withhold(c, "--reply: "+err.Error())
+	}
+	f.mu.Lock()
+	f.supplied = &exchange.Exchange{Request: request, Response: reply}
+	f.mu.Unlock()
+	t.log(c.req, "supplied")
+	t.noteCall(c, nil)
+	s.saveAsNew(c, reply)
+	return exchange.Reply(c.req, reply.Status, reply.Header.Clone(), reply.Body), nil
+}
+
+// divert changes what a fork's live call sends. The take still holds the program's own
+// request, so that the same command replays it.
+func (s *Session) divert(c *call) error {
+	f := s.fork
+	f.mu.Lock()
+	supplied := f.supplied
+	f.mu.Unlock()
+	isSigned := strings.HasPrefix(c.req.Header.Get("Authorization"), "AWS4-")
+	switch {
+	case isSigned && f.Model != "":
+		return errors.New("--model cannot change a signed request; change the model in the program")
+	case isSigned, f.Model == "" && supplied == nil:
+		return nil
+	}
+	req := c.req.Clone(c.req.Context())
+	header, body, err := httpbody.Decode(req.Header, c.request.Sent.Body, s.policy.MaxBody())
+	if err != nil {
+		return err
+	}
+	req.Header = header
+	if supplied != nil {
+		body = compose.WithHistory(body, *supplied)
+	}
+	if f.Model != "" {
+		if req.URL, body, err = compose.WithModel(*req.URL, body, f.Model); err != nil {
+			return fmt.Errorf("--model: %w", err)
+		}
+	}
+	c.req, c.diverted = req, body
+	return nil
+}

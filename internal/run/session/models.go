@@ -1,0 +1,68 @@
+package session
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/store"
+)
+
+// asksAModel reports whether a call is to a model, for a reply or for embeddings.
+func (s *Session) asksAModel(c *call) bool {
+	if !provider.Serves(c.req.URL.Path) {
+		return false
+	}
+	clean, _ := c.request.Clean(s.policy) // if it cannot be decoded, its URL decides
+	return s.isModelCall(c.req.URL) || looksLikeModelCall(c.req.URL, clean.Body)
+}
+
+// looksLikeModelCall reports whether a request with a model API's path is to a cloud's models,
+// or has the body of a model call, as one to a company's gateway has.
+func looksLikeModelCall(u *url.URL, body []byte) bool {
+	has := func(name string) bool { return gjson.GetBytes(body, name).Exists() }
+	_, isKnown := provider.AtHost(u.Hostname())
+	switch {
+	case strings.HasPrefix(u.Host, "bedrock-runtime."), strings.Contains(u.Path, "/openai/deployments/"):
+		return true
+	case isKnown && !strings.HasSuffix(u.Path, "/invoke"): // Bedrock's other services run tools there
+		return true
+	case has("model"):
+		return has("messages") || has("input") || has("prompt")
+	}
+	return has("contents") || has("messages") && strings.HasSuffix(u.Path, "/chat/completions")
+}
+
+// A ModelCall is a recorded request for a model's reply.
+type ModelCall struct {
+	store.Entry
+	// Folder is the name by which [store.Folder.Scopes] knows its scope.
+	Folder string
+}
+
+// ModelCalls returns a take's model calls, of every scope, in the order they were made. A
+// call's number is its place in that list, from 1.
+func ModelCalls(take *store.Folder) (calls []ModelCall, _ error) {
+	scopes, err := take.Scopes()
+	if err != nil {
+		return nil, err
+	}
+	for _, scope := range scopes {
+		entries, err := take.Entries(scope)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			u, err := url.Parse(e.Request.URL)
+			if err == nil && strings.EqualFold(e.Request.Method, http.MethodPost) && provider.Generates(u.Path) && looksLikeModelCall(u, e.Request.Body) {
+				calls = append(calls, ModelCall{e, scope})
+			}
+		}
+	}
+	slices.SortStableFunc(calls, func(a, b ModelCall) int { return a.At.Compare(b.At) })
+	return calls, nil
+}
