@@ -37,7 +37,7 @@ func explain(o *testOptions, t *suite.Test) string {
 		return fmt.Sprintf("✖ outputs drifted from the golden · %s\n  %s\n  intended? re-pin with: %s", t.Golden, strings.Join(driftLines(t.Drift), "\n  "), update)
 	case t.Err == nil:
 		return ""
-	case t.Verdict == suite.NotRecorded && t.Fixtures != "":
+	case t.Verdict == suite.NotRecorded && t.Fixtures != "" && !errors.Is(t.Err, suite.ErrSharedFixtures):
 		return fmt.Sprintf("%v\n  record it: %s", t.Err,
 			plain.Command("retake", "run", t.Path, "--scenario", t.Scenario, "--agents", "live", "--record", t.Fixtures, "--fixtures", t.Fixtures))
 	case failure != nil && failure.StepID != "":

@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/retake/retake/cmd"
+	"github.com/retake/retake/internal/run/confine"
 	"github.com/retake/retake/internal/testkit/testserver"
 )
 
@@ -41,7 +42,8 @@ func TestMain(m *testing.M) {
 //	nowhere TEXT                demand that no file holds TEXT, other than the script's own
 //	files PATTERN [N]           demand that N files match, or at least one; print them, and set $FILE to the first
 //
-// The program fetch is a client to put behind the proxy.
+// The program fetch is a client to put behind the proxy. The condition [confine] holds where
+// a command can be confined.
 func TestScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "testdata/script")) }
 
 func scriptParams(t *testing.T, dir string) testscript.Params {
@@ -57,6 +59,12 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[scriptKey{}] = &script{given: filesUnder(env.WorkDir)}
 			return nil
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "confine" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return confine.Available(), nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "serve": serve, "unserve": unserve, "reply": reply, "calls": calls, "nowhere": nowhere, "files": files,

@@ -72,16 +72,9 @@ func (a *app) once(key string, command []string) error {
 	if err != nil {
 		return err
 	}
-	effect, err := dir.Once(key, func() (string, int, error) {
-		var out strings.Builder
-		program := exec.Command(command[0], command[1:]...)
-		program.Stdin, program.Stdout, program.Stderr = a.stdin, &out, a.err.Writer
-		err := program.Run()
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-			return out.String(), max(exit.ExitCode(), exitFailed), nil
-		}
-		return out.String(), 0, err
-	})
+	program := exec.Command(command[0], command[1:]...)
+	program.Stdin, program.Stderr = a.stdin, a.err.Writer
+	effect, err := dir.Once(key, program)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -127,6 +128,9 @@ func (s *step) attempt(ctx context.Context, w *work, how attempt.Method) attempt
 	if result.Fixture == nil {
 		return result
 	}
+	if failure := s.checkReplayedTools(); failure != nil {
+		return attempt.Result{Failure: failure}
+	}
 	if len(result.Stale) > 0 {
 		s.note("stale", "replayed although "+result.Stale[0].Path+" differs")
 	}
@@ -156,12 +160,15 @@ func (s *step) outputOf(replayed attempt.Result, w *work) (output any, _ *ledger
 	return output, s.checkSchema(output)
 }
 
+var toolPrefix = regexp.MustCompile(`^input\.tools\[\d+]`)
+
 // isTolerated reports whether a difference from a fixture leaves it fresh. Besides an
 // unset variable, that is a part of the input that only one side knows.
 func isTolerated(c jsondiff.Change) bool {
 	isVariable := c.Path == "input.env" || strings.HasPrefix(c.Path, "input.env.")
 	isOfTool := strings.HasPrefix(c.Path, "input.tools[") && strings.Count(c.Path, ".") == 2 && (strings.HasSuffix(c.Path, ".command") || strings.HasSuffix(c.Path, ".result"))
-	return isVariable && c.Kind != jsondiff.Changed || isOfTool && c.Kind == jsondiff.Added || isUnsetVariable(c)
+	isFile := strings.HasPrefix(toolPrefix.ReplaceAllString(c.Path, "input"), "input.files")
+	return (isVariable || isFile) && c.Kind != jsondiff.Changed || isOfTool && c.Kind == jsondiff.Added || isUnsetVariable(c)
 }
 
 // isUnsetVariable reports whether a difference from a fixture is only that a variable

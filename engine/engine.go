@@ -59,6 +59,9 @@ type Options struct {
 	// Faults makes attempts fail. A key is "step.attempt", and a value one of 429,
 	// 500, timeout, reset, cut and malformed.
 	Faults map[string]string
+	// Expects reports whether the run is meant to end in a failure. Its recording is then
+	// published like that of a run that completes. Nil expects none.
+	Expects func(*ledger.Error) bool
 	// Until names a task. Only it and what it needs are run, and there are no outputs.
 	Until string
 

@@ -62,7 +62,7 @@ func (r *run) openFixtures() (from *fixtures.Folder, start time.Time, err error)
 func (r *run) startAttempts(from *fixtures.Folder) error {
 	r.attempts = attempt.NewRunner(r.session, attempt.Mode{
 		LiveAgents: r.LiveAgents, LivePlatform: r.LivePlatform, Redo: r.Redo, Repeat: (*attempt.Repeat)(r.Repeat),
-		Rerun: r.Rerun, AllowStale: r.AllowStale, Faults: r.Faults,
+		Rerun: r.Rerun, AllowStale: r.AllowStale, Faults: r.Faults, Expects: r.Expects,
 	}, from)
 	if r.Record == "" {
 		return nil

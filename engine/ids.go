@@ -28,7 +28,8 @@ type StepInfo struct {
 	// Path is the file that has the task, and Task its id there.
 	Path, Task string
 
-	task *spec.Task
+	task     *spec.Task
+	workflow *Workflow
 }
 
 // CallsOut reports whether the task reaches a model, a platform or a program.
@@ -41,7 +42,7 @@ func (w *Workflow) Steps() []StepInfo { return w.steps("", nil) }
 func (w *Workflow) steps(prefix string, callers []*Workflow) (steps []StepInfo) {
 	callers = append(slices.Clip(callers), w)
 	for _, t := range w.spec.Tasks {
-		step := StepInfo{ID: prefix + t.ID.Text, Verb: t.Verb, Conditional: t.When != nil, Path: w.path, Task: t.ID.Text, task: t}
+		step := StepInfo{ID: prefix + t.ID.Text, Verb: t.Verb, Conditional: t.When != nil, Path: w.path, Task: t.ID.Text, task: t, workflow: w}
 		if t.Signal != nil {
 			step.Signal = t.Signal.Name.Text
 		}

@@ -74,14 +74,6 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}
 	dir := stepdir.Dir(path)
-	r.mu.Lock()
-	effects := maps.Clone(r.effects[a.owner])
-	r.mu.Unlock()
-	if effects != nil || resume != nil || a.once.NoNew || len(a.once.Recorded)+len(a.once.Asked) > 0 {
-		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Once, s.Resume = effects, *a.once, resume }); err != nil {
-			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
-		}
-	}
 	env := r.env.With(p.env, a.variables(path))
 	start := (*exec.Cmd).Start
 	if a.transport.NeedsProxy() {
@@ -91,6 +83,17 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 		}
 		defer launcher.Close()
 		env, start = env.With(launcher.Variables), launcher.Start
+		if a.once.Confined && !r.session.MayLetThrough() {
+			a.once.Ports = launcher.Ports()
+		}
+	}
+	r.mu.Lock()
+	effects := maps.Clone(r.effects[a.owner])
+	r.mu.Unlock()
+	if effects != nil || resume != nil || a.once.NoNew || len(a.once.Recorded)+len(a.once.Asked) > 0 {
+		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Once, s.Resume = effects, *a.once, resume }); err != nil {
+			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
+		}
 	}
 	a.reportInFlight(path)
 	output, err = a.execute(ctx, p, env, start)

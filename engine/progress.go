@@ -25,12 +25,16 @@ func (r *run) newLedger() *ledger.Ledger {
 	l := &ledger.Ledger{
 		Version: ledger.Version, RunID: r.id, WorkflowID: r.root.Name(), GraphHash: r.root.hash(), Input: r.Input, Graph: r.root.Graph(),
 		Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}, Recording: r.Fixtures,
-		State: ledger.State{Start: r.start, Now: r.start, Env: r.redactor.digests(r.id), Offline: new(!r.live())},
+		State: r.newState(),
 	}
 	if r.Record != "" {
 		l.Recording, l.Takes = r.Record, append(r.earlierTakes(), r.id)
 	}
 	return l
+}
+
+func (r *run) newState() ledger.State {
+	return ledger.State{Start: r.start, Now: r.start, Env: r.redactor.digests(r.id), Offline: new(!r.live())}
 }
 
 // earlierTakes returns the ids of the runs whose recording this one continues.
@@ -67,10 +71,13 @@ func (r *run) report(id string, state ledger.Step) {
 	if state.Seeded || state.Source == ledger.Fixture || !r.live() && (state.Source != ledger.Live || r.Fixtures != "") {
 		return
 	}
-	update := r.newLedger()
-	update.Status, update.Error = ledger.Cancelled, ledger.Errorf(ledger.Interrupted, "the run has not ended, or was killed")
-	if generation := r.session.Scrubber().Generation(); !p.started || generation != p.generation {
+	update := &ledger.Ledger{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}, State: r.newState()}
+	generation := r.session.Scrubber().Generation()
+	isWhole := !p.started || generation != p.generation
+	if isWhole {
 		p.started, p.generation, p.unsent = true, generation, names(p.steps)
+		update = r.newLedger()
+		update.Status, update.Error = ledger.Cancelled, ledger.Errorf(ledger.Interrupted, "the run has not ended, or was killed")
 	}
 	for _, id := range p.unsent {
 		step := p.steps[id]
@@ -79,7 +86,7 @@ func (r *run) report(id string, state ledger.Step) {
 	}
 	r.mu.Lock()
 	update.State.Suspended = maps.Clone(r.suspended)
-	if len(update.Steps) == len(p.steps) {
+	if isWhole {
 		maps.Copy(update.Effects, r.effects)
 	}
 	for _, owner := range r.unsentEffects {

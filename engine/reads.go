@@ -68,13 +68,29 @@ func scriptDigest(path string) string {
 	if err != nil {
 		return ""
 	}
-	return spec.Hash(string(bytes.ReplaceAll(content, []byte("\r"), nil)))
+	return spec.Hash(string(withoutReturns(content)))
 }
+
+// withoutReturns makes a text the same for either kind of line end.
+func withoutReturns(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r"), nil) }
 
 // scriptsOf returns the paths of the scripts that a command names. Other files are left
 // out, since steps write those.
 func scriptsOf(words []string, dir string) (paths []string) {
-	isBreak := func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'`;|&()", c) }
+	for _, path := range namesIn(words) {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if !slices.Contains(paths, path) && isScript(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// namesIn returns the parts of a command that may name a file that it reads.
+func namesIn(words []string) []string {
+	isBreak := func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'`;|&()<=", c) }
 	tokens := strings.FieldsFunc(strings.Join(words, " "), isBreak)
 	var written []string
 	for i, token := range tokens {
@@ -85,16 +101,9 @@ func scriptsOf(words []string, dir string) (paths []string) {
 			tokens[i] = strings.ReplaceAll(token, ".", "/") + ".py"
 		}
 	}
-	for _, token := range append(tokens, words...) { // a whole word may hold a space
-		path := token
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if !slices.Contains(written, token) && !slices.Contains(paths, path) && isScript(path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	names := slices.Concat(tokens, words) // a whole word may hold a space
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Contains(written, name) })
 }
 
 func hasScriptExtension(path string) bool {

@@ -29,13 +29,14 @@ func Epoch() time.Time { return time.Date(2025, time.January, 1, 0, 0, 0, 0, tim
 // A run is one execution of a workflow.
 type run struct {
 	Options
-	root     *Workflow
-	id       string
-	start    time.Time
-	env      environ.Env
-	redactor redactor
-	session  *session.Session
-	attempts *attempt.Runner
+	root      *Workflow
+	id        string
+	start     time.Time
+	env       environ.Env
+	redactor  redactor
+	session   *session.Session
+	attempts  *attempt.Runner
+	toolFiles *toolFiles
 	// old holds the steps of FromRun, and oldParts the sorted ids of each one's items,
 	// turns and children.
 	old      map[string]*ledger.Step
@@ -78,7 +79,8 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 	for _, s := range j.steps {
 		l.Steps[s.id] = s.Step
 	}
-	summary, worse, err := r.attempts.Close(failure == nil, r.leftovers(l.Steps))
+	r.attempts.NoteWritten(r.toolFiles.allWritten())
+	summary, worse, err := r.attempts.Close(failure == nil || r.expects(failure), r.leftovers(l.Steps))
 	if err != nil {
 		failure = ledger.Errorf(ledger.NotSaved, "%v", err)
 	}
@@ -123,8 +125,14 @@ func (r *run) prepare() (*instance, error) {
 	}
 	r.inherited = top.inherit()
 	r.progress.steps = maps.Clone(r.inherited)
-	return top, r.startAttempts(from)
+	if err := r.startAttempts(from); err != nil {
+		return nil, err
+	}
+	r.toolFiles = r.root.findToolFiles(r.attempts.Written())
+	return top, nil
 }
+
+func (r *run) expects(failure *ledger.Error) bool { return r.Expects != nil && r.Expects(failure) }
 
 func (r *run) live() bool { return r.LiveAgents || r.LivePlatform }
 

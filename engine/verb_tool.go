@@ -57,18 +57,47 @@ func (s *step) withDeclaration(tool string, input map[string]any) map[string]any
 		}
 		input["command"] = words
 	}
+	if checksums := s.task.instance.toolFiles.checksums(declared); len(checksums) > 0 {
+		input["files"] = checksums
+	}
 	return input
+}
+
+// toolsOf returns the tools that a task may run.
+func toolsOf(t *spec.Task) []yamldoc.Name {
+	switch {
+	case t.Invoke != nil:
+		return []yamldoc.Name{t.Invoke.Tool}
+	case t.Agent != nil:
+		return t.Agent.Tools
+	}
+	return nil
+}
+
+// CheckTools returns a finding for each tool of the workflow whose program is missing.
+func (w *Workflow) CheckTools() error {
+	d := yamldoc.NewDecoder(w.path)
+	for _, t := range w.spec.Tasks {
+		w.checkPrograms(d, t)
+	}
+	return d.Err()
+}
+
+// checkReplayedTools makes a fixture stale if a tool that it stands for has no program any more.
+func (s *step) checkReplayedTools() *ledger.Error {
+	in := s.task.instance
+	for _, name := range toolsOf(s.task.Task) {
+		if missing := in.toolFiles.missing[in.workflow.project.declared[Tool][name.Text]]; missing != nil && missing() != "" && !in.AllowStale {
+			return ledger.Errorf(ledger.FixtureStale, "%s: step %q was recorded with the tool %q, which runs %s, and that is missing; add it, or pass --allow-stale",
+				ledger.FixtureStale, s.id, name.Text, missing())
+		}
+	}
+	return nil
 }
 
 // checkPrograms reports each tool of a task whose program is missing.
 func (w *Workflow) checkPrograms(d *yamldoc.Decoder, t *spec.Task) {
-	var tools []yamldoc.Name
-	if t.Invoke != nil {
-		tools = append(tools, t.Invoke.Tool)
-	} else if t.Agent != nil {
-		tools = t.Agent.Tools
-	}
-	for _, name := range tools {
+	for _, name := range toolsOf(t) {
 		if declared := w.project.declared[Tool][name.Text]; declared != nil {
 			if missing := missingProgram(declared.Command, w.project.settings.Dir); missing != "" {
 				d.Errorf(name.Pos, "the tool %q runs %s, which is missing; add it, or correct the command in retake.yaml", name.Text, missing)

@@ -87,14 +87,17 @@ func (s *step) signalWork(expr.Scope) (*work, error) {
 			s.expire()
 			return nil, ledger.Errorf(ledger.SignalTimeout, "signal %q did not come within %v", name, s.task.Deadline())
 		}
-		if payload, given := r.Signals[name]; given {
-			return payload, nil
+		payload, given := r.Signals[name]
+		if !given {
+			answer, err := s.ask(ctx, s.question(SignalQuestion, name))
+			if err != nil {
+				return nil, ledger.Errorf(ledger.SignalUnanswered, "signal %q needs --signal %s (%v)", name, plain.Command(name+"=JSON"), err)
+			}
+			payload = answer.Value
 		}
-		answer, err := s.ask(ctx, s.question(SignalQuestion, name))
-		if err != nil {
-			return nil, ledger.Errorf(ledger.SignalUnanswered, "signal %q needs --signal %s (%v)", name, plain.Command(name+"=JSON"), err)
-		}
-		return answer.Value, nil
+		// Redacting comes before cutting, which could leave half of a key.
+		s.note("signal", name+" "+plain.Line(string(jsonval.Compact(r.redactor.value(payload))), 200))
+		return payload, nil
 	}}, nil
 }
 

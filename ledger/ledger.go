@@ -3,14 +3,9 @@
 package ledger
 
 import (
-	"bytes"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/retake/retake/internal/leaf/files"
-	"github.com/retake/retake/internal/leaf/jsonval"
 )
 
 // Version is the version of the ledger format.
@@ -206,46 +201,4 @@ type Event struct {
 	// Type is a [Status], or a word such as "started", "log" or "retry".
 	Type    string `json:"type"`
 	Message string `json:"message,omitempty"`
-}
-
-// Read reads a ledger file. That of a large run which was killed ends in updates, one
-// to a line, which are merged.
-func Read(path string) (*Ledger, error) {
-	data, err := files.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	var l Ledger
-	data, updates := cutUpdates(data)
-	switch err := jsonval.Decode(data, &l); {
-	case err != nil:
-		return nil, fmt.Errorf("%s is no ledger: %w", path, err)
-	case l.Version > Version:
-		return nil, fmt.Errorf("%s has ledger version %d; upgrade retake to read it", path, l.Version)
-	case l.RunID == "" || l.Steps == nil:
-		return nil, fmt.Errorf("%s is no ledger: it has no runId or no steps; write one with --ledger-out", path)
-	}
-	for line := range bytes.Lines(updates) {
-		var update Ledger
-		if err := jsonval.Decode(line, &update); err == nil {
-			l.Merge(&update)
-		} else if bytes.HasSuffix(line, []byte("\n")) { // the kill may have cut the last one short
-			return nil, fmt.Errorf("%s is no ledger: %w", path, err)
-		}
-	}
-	for id, step := range l.AllSteps() {
-		if step == nil {
-			return nil, fmt.Errorf("%s is no ledger: step %q is null", path, id)
-		}
-	}
-	return &l, nil
-}
-
-// cutUpdates splits a file after its indented ledger.
-func cutUpdates(data []byte) (whole, updates []byte) {
-	const end = "\n}\n"
-	if at := bytes.Index(data, []byte(end+"{")); at >= 0 {
-		return data[:at+len(end)], data[at+len(end):]
-	}
-	return data, nil
 }

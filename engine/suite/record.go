@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,13 +21,19 @@ import (
 var ErrNothingToRecord = errors.New("no scenario has fixtures to record; give one a folder with its fixtures key, or name a folder for all with --fixtures")
 
 // record tops up the fixtures of each test that has any. It takes one test at a time,
-// since tests may share a folder, and their live calls a service.
-func (o Options) record(ctx context.Context, tests []*Test) error {
+// since tests may share a folder, and their live calls a service. all also holds the tests
+// that were not chosen, whose recordings must survive too.
+func (o Options) record(ctx context.Context, tests, all []*Test) error {
 	if !slices.ContainsFunc(tests, func(t *Test) bool { return t.Fixtures != "" || t.Verdict == Invalid }) {
 		return ErrNothingToRecord
 	}
 	for _, t := range tests {
-		if t.Fixtures != "" && ctx.Err() == nil {
+		if err := t.checkSharing(all); err != nil {
+			return fmt.Errorf("nothing was called: %w", err)
+		}
+	}
+	for _, t := range tests {
+		if t.Fixtures != "" && !t.borrows(all) && ctx.Err() == nil {
 			t.record(ctx, o)
 		}
 	}

@@ -236,6 +236,7 @@ func (s *Scenario) Options() (engine.Options, error) {
 		Deny: map[string]string{}, Expire: w.Expire, Park: w.Park, Faults: w.Fault, Now: w.now, Env: w.Env,
 		Fixtures: s.beside(w.Fixtures), Rerun: w.Rerun, AllowStale: w.AllowStale, FastRetries: w.FastRetries,
 		Workspace: s.beside(w.Workspace), JobWall: time.Duration(w.JobWall) * time.Second, Artefacts: s.beside(w.Artefacts),
+		Expects: s.expects,
 	}
 	for step, reason := range w.Deny {
 		opts.Deny[step] = ""
@@ -255,6 +256,17 @@ func (s *Scenario) Options() (engine.Options, error) {
 		err = fmt.Errorf("%w; give it under %s in a scenarios file", err, s.Name)
 	}
 	return opts, err
+}
+
+// expects reports whether the scenario is meant to end in a failure.
+func (s *Scenario) expects(failure *ledger.Error) bool {
+	switch e := s.written.Expect; {
+	case e != nil && e.Error != nil:
+		return e.Error.Text == string(failure.Code)
+	case e != nil && e.Status != nil:
+		return e.Status.Text == string(ledger.Failed) && failure.Code.Class() <= ledger.Stopped
+	}
+	return isClean(failure, s.Name)
 }
 
 // answer answers for a built-in scenario.

@@ -85,6 +85,7 @@ type Test struct {
 	Pinned bool
 
 	scenario *Scenario
+	folder   string // the real path of Fixtures
 }
 
 // A Report holds a suite's tests, in the order of their files and scenarios.
@@ -102,8 +103,8 @@ func (r *Report) Verdict() (worst Verdict) {
 	return worst
 }
 
-// Run runs the tests in parallel. Its error is for options that select none, or
-// leftovers that cannot be removed.
+// Run runs the tests in parallel. Its error is for options that select none, scenarios
+// that cannot be recorded together, or leftovers that cannot be removed.
 func Run(ctx context.Context, opts Options) (*Report, error) {
 	files, loader, err := find(opts.Paths, opts.Children)
 	if err != nil {
@@ -111,14 +112,15 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	}
 	perFile := make([][]*Test, len(files))
 	each(len(files), func(i int) { perFile[i] = opts.testsOf(loader, files[i]) })
-	tests, err := opts.choose(slices.Concat(perFile...))
+	all := slices.Concat(perFile...)
+	tests, err := opts.choose(all)
 	if err != nil {
 		return nil, err
 	}
 	report := &Report{Tests: tests}
 	recording := opts.LiveAgents || opts.LivePlatform
 	if recording {
-		if err := opts.record(ctx, tests); err != nil {
+		if err := opts.record(ctx, tests, all); err != nil {
 			return nil, err
 		}
 	}
@@ -132,6 +134,9 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 			start := time.Now()
 			t.run(ctx, opts)
 			t.Duration = time.Since(start)
+			if t.Verdict == NotRecorded {
+				t.Err = errors.Join(t.Err, t.checkSharing(all))
+			}
 		}
 	})
 	return report, ctx.Err()
@@ -184,6 +189,9 @@ func (o Options) testsOf(loader *engine.Loader, file string) (tests []*Test) {
 	w, err := loader.Load(file)
 	var scenarios []*Scenario
 	if err == nil {
+		err = w.CheckTools()
+	}
+	if err == nil {
 		scenarios, err = Scenarios(w)
 	}
 	if err != nil {
@@ -194,6 +202,7 @@ func (o Options) testsOf(loader *engine.Loader, file string) (tests []*Test) {
 		if o.Fixtures != "" {
 			t.Fixtures = filepath.Join(o.Fixtures, store.PortableName(t.Workflow), t.Scenario)
 		}
+		t.folder = realPath(t.Fixtures)
 		tests = append(tests, t)
 	}
 	return tests

@@ -38,6 +38,8 @@ type Mode struct {
 	AllowStale bool
 	// Faults holds the kind of fault for each "step.attempt" that is to fail.
 	Faults map[string]string
+	// Expects, if set, reports whether the run is meant to meet a failure.
+	Expects func(*ledger.Error) bool
 }
 
 // Work is what a step does, with its fields resolved.
@@ -155,7 +157,7 @@ func (r *Runner) Run(ctx context.Context, w *Work, how Method, number int) Resul
 // End says that a step has made all its attempts, and how the last one ended.
 func (r *Runner) End(step string, failure *ledger.Error) {
 	if r.take != nil && Recordable(failure) {
-		r.take.end(step, failure != nil)
+		r.take.end(step, failure)
 	}
 }
 

@@ -1,7 +1,6 @@
 package attempt
 
 import (
-	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
@@ -92,7 +91,7 @@ func (r *Runner) isRecorded(w *Work) bool {
 		case f.Error == nil:
 			return true
 		case w.IsLast(n, f.Error):
-			return r.mode.Repeat != nil || !fixtures.Transient(f.Error)
+			return r.mode.Repeat != nil || !r.isWorthAskingAgain(w, f.Error)
 		}
 	}
 }

@@ -23,9 +23,11 @@ func (r *Runner) recordedOnce(w *Work, id fixtures.ID, how Method) (once stepdir
 	}
 	id = w.recorded(id)
 	run := r.recordedRun
-	// A folder from before effects were recorded replays only if its commands run.
-	isOlder := run.Version > 0 && !run.Once
-	once.NoNew = how != toppedUp && !isOlder
+	once.NoNew = how != toppedUp
+	if how == fromCassettes && r.lacksEffects() {
+		once.Confined, once.Recorded = true, w.Once.Recorded // what the attempts before this one printed
+		return once, nil
+	}
 	if item := run.Items[id.Step]; item != "" && item != w.Item && !r.mode.AllowStale {
 		return once, nil // they are another item's
 	}
@@ -46,16 +48,28 @@ func (r *Runner) recordedOnce(w *Work, id fixtures.ID, how Method) (once stepdir
 	return once, nil
 }
 
+// lacksEffects reports whether the replayed folder is from before effects were recorded. Of a
+// command it has only the HTTP, among that of its step.
+func (r *Runner) lacksEffects() bool { return r.recordedRun.Version > 0 && !r.recordedRun.Once }
+
+// refusedOnce returns the failure of an attempt whose once command was refused.
+func (r *Runner) refusedOnce(w *Work, id fixtures.ID, how Method) *ledger.Error {
+	key := w.Once.Refused
+	switch {
+	case how == repeated:
+		return ledger.Errorf(ledger.NotRepeated, "once %s was not run: no earlier take ran it, and it has an effect", key)
+	case r.lacksEffects():
+		return ledger.Errorf(ledger.FixtureMissing, "%s: step %q has no recording of once %s, as the first version of retake kept none; recording it runs the command one last time",
+			ledger.FixtureMissing, w.Step, key)
+	}
+	return ledger.Errorf(ledger.FixtureMissing, "%s: step %q attempt %d has no recording of once %s (%s), so that was not run", ledger.FixtureMissing, w.Step, id.Attempt, key, id.EffectsFile())
+}
+
 // endOnce follows a program's run. It saves the program's effects, and checks that a
 // replay has done what was recorded.
 func (r *Runner) endOnce(w *Work, id fixtures.ID, how Method, calls []session.Call, succeeded bool) *ledger.Error {
-	if key := w.Once.Refused; key != "" && how == repeated {
-		return ledger.Errorf(ledger.NotRepeated, "once %s was not run: no earlier take ran it, and it has an effect", key)
-	} else if key != "" {
-		return ledger.Errorf(ledger.FixtureMissing, "%s: step %q attempt %d has no recording of once %s (%s), so that was not run", ledger.FixtureMissing, w.Step, id.Attempt, key, id.EffectsFile())
-	}
-	if how == fromCassettes && !w.Once.NoNew && len(w.Once.Asked) > 0 {
-		r.session.Warn("step %q ran its once commands, since an older retake recorded %s; to have them served, add --agents live --record %[2]s", w.Step, r.from.Dir())
+	if w.Once.Refused != "" {
+		return r.refusedOnce(w, id, how)
 	}
 	var effects []fixtures.Effect
 	skipped := map[string]int{} // the requests of the commands that did not run

@@ -3,6 +3,7 @@ package attempt
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/jsondiff"
@@ -57,6 +58,15 @@ func (r *Runner) copyTraffic(folder *store.Folder, from, id fixtures.ID) error {
 		err = errors.Join(err, r.session.Take().Add(exchange.Scope{Name: id.Scope()}, entry.Exchange))
 	}
 	return err
+}
+
+// isWorthAskingAgain reports whether a top-up calls a step whose recording ends in a failure.
+// It does if another call might well succeed: the failure was a passing one, or a model's reply
+// was no answer, and the run is not meant to meet that.
+func (r *Runner) isWorthAskingAgain(w *Work, failure *ledger.Error) bool {
+	noAnswer := []ledger.Code{ledger.ModelRefused, ledger.ModelFiltered, ledger.ModelTruncated, ledger.ModelError, ledger.SchemaMismatch}
+	isExpected := r.mode.Expects != nil && r.mode.Expects(failure)
+	return fixtures.Transient(failure) || w.Reach == ToModel && slices.Contains(noAnswer, failure.Code) && !isExpected
 }
 
 func (r *Runner) isStale(f *fixtures.Fixture, w *Work) bool {

@@ -50,7 +50,7 @@ func (r *Runner) Inherit(step string, result *ledger.Step) {
 	} else {
 		return
 	}
-	r.take.end(step, result.Error != nil)
+	r.take.end(step, result.Error)
 	r.take.fail(err)
 }
 

@@ -40,10 +40,10 @@ type take struct {
 
 // A step is what a take holds for one step.
 type step struct {
-	last   int  // the highest attempt begun
-	ended  bool // no more attempts will follow
-	failed bool // the last of them did
-	fake   bool // the last fixture is made up
+	last    int           // the highest attempt begun
+	ended   bool          // no more attempts will follow
+	failure *ledger.Error // of the last of them
+	fake    bool          // the last fixture is made up
 }
 
 // newTake starts the fixtures' side of a session's take. It refuses a folder that
@@ -98,11 +98,11 @@ func (t *take) begin(id fixtures.ID) error {
 
 // end says that a step has made all its attempts, so that any more in the folder
 // are left over from an older take.
-func (t *take) end(step string, failed bool) {
+func (t *take) end(step string, failure *ledger.Error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if s := t.steps[step]; s != nil {
-		s.ended, s.failed = true, failed
+		s.ended, s.failure = true, failure
 	}
 }
 
@@ -150,15 +150,14 @@ func (t *take) fail(err error) {
 }
 
 // settle completes the take, once every attempt is over. It returns the steps
-// whose take failed or was faked where the folder's had succeeded; a take with any must not be
-// published.
+// whose take is worse than the folder's; a take with any must not be published.
 func (t *take) settle(isLeftover func(step string) bool) (worse []string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err = t.err
 	for _, name := range slices.Sorted(maps.Keys(t.steps)) {
 		s := t.steps[name]
-		if (s.failed || s.fake) && t.succeeded(name) {
+		if t.isWorse(name, s) {
 			worse = append(worse, name)
 		}
 		if s.ended {
@@ -214,19 +213,41 @@ func (t *take) removeOld(step string, last int) (err error) {
 	return err
 }
 
-// succeeded reports whether the folder's last attempt of a step is a real success.
-// A code step has only its traffic to go by.
-func (t *take) succeeded(step string) bool {
+// isWorse reports whether a step failed or was faked where the folder has a real success, or
+// met a passing failure where the folder has a lasting one. A code step has only its traffic
+// to go by.
+func (t *take) isWorse(step string, s *step) bool {
+	if s.failure == nil && !s.fake {
+		return false
+	}
 	name := store.PortableName(step)
 	if attempts := t.old[name]; attempts != nil {
-		last, err := t.folder.Read(fixtures.ID{Step: step, Attempt: slices.Max(attempts)})
-		return err == nil && last.Error == nil && !last.Fake
+		old, err := t.folder.Read(fixtures.ID{Step: step, Attempt: slices.Max(attempts)})
+		if err != nil || old.Fake {
+			return false
+		}
+		return old.Error == nil || s.failure != nil && fixtures.Transient(s.failure) && !fixtures.Transient(old.Error)
 	}
 	if attempts := t.oldTraffic[name]; attempts != nil {
 		entries, _ := t.folder.Cassettes().Entries(fixtures.ID{Step: step, Attempt: slices.Max(attempts)}.Scope()) // what is damaged is no success
 		return len(entries) > 0 && entries[len(entries)-1].Response.Succeeded()
 	}
 	return false
+}
+
+// Written returns the files that the run's folders say its tools write.
+func (r *Runner) Written() []string {
+	if r.take == nil {
+		return r.recordedRun.Written
+	}
+	return slices.Concat(r.recordedRun.Written, r.take.was.Written)
+}
+
+// NoteWritten has a run that records remember those files.
+func (r *Runner) NoteWritten(files []string) {
+	if r.take != nil {
+		r.take.run.Written = files
+	}
 }
 
 // updateRun replaces what the folder remembers of its run. A take that changed nothing

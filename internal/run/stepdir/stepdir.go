@@ -4,7 +4,6 @@
 package stepdir
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -46,6 +45,10 @@ type Once struct {
 	// Recorded holds the effects that are served. NoNew refuses any other.
 	Recorded []Effect `json:"recorded,omitempty"`
 	NoNew    bool     `json:"noNew,omitzero"`
+	// Confined makes an exception, for a recording that has a command's HTTP and not its
+	// output. The command runs where it can reach nothing but Ports, which replay that HTTP.
+	Confined bool     `json:"confined,omitzero"`
+	Ports    []uint16 `json:"ports,omitempty"`
 	// Asked lists the effects that were given, and Refused is the key of one that was not.
 	Asked   []Effect `json:"asked,omitempty"`
 	Refused string   `json:"refused,omitempty"`
@@ -87,44 +90,6 @@ func (d Dir) Update(change func(*State)) error {
 		change(&state)
 		return files.Write(d.path("state.json"), jsonval.Compact(state))
 	})
-}
-
-// ErrNotRecorded is the error of [Dir.Once] for a command that a replay may not run.
-var ErrNotRecorded = errors.New("it is not recorded, and a replay does not run it")
-
-// Once returns the effect that was done or recorded under key. With none it calls do, and
-// keeps the result for later calls if its exit code is 0.
-func (d Dir) Once(key string, do func() (output string, exit int, err error)) (e Effect, err error) {
-	err = d.locked(Digest(key), func() error {
-		var found bool
-		var refusal error
-		err := d.Update(func(s *State) {
-			e, found = s.find(key)
-			if found {
-				s.Asked = append(s.Asked, e)
-			} else if s.NoNew {
-				s.Refused, refusal = key, fmt.Errorf("once %s: %w", key, ErrNotRecorded)
-			}
-		})
-		if err != nil || found || refusal != nil {
-			return cmp.Or(err, refusal)
-		}
-		e.Key, e.Began = key, time.Now()
-		if e.Output, e.Exit, err = do(); err != nil {
-			return err
-		}
-		e.Ended = time.Now()
-		return d.Update(func(s *State) {
-			s.Asked = append(s.Asked, e)
-			if s.Effects == nil {
-				s.Effects = map[string]string{}
-			}
-			if e.Exit == 0 {
-				s.Effects[key] = e.Output
-			}
-		})
-	})
-	return e, err
 }
 
 // find returns the effect of a key. A recorded failure is given only once.

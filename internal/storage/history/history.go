@@ -21,13 +21,15 @@ const Dir = staging.WorkDir + "/runs"
 const size = 20
 
 // Save keeps a ledger, and forgets the oldest if there are too many.
-func Save(l *ledger.Ledger) error {
+func Save(l *ledger.Ledger) error { return save(l.RunID, jsonval.Compact(l)) }
+
+func save(runID string, content []byte) error {
 	root, err := staging.OpenWorkDir(".")
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if err := files.Write(pathOf(l.RunID), jsonval.Compact(l)); err != nil {
+	if err := files.Write(pathOf(runID), content); err != nil {
 		return err
 	}
 	kept := keptIDs()

@@ -1,0 +1,27 @@
+package session
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MayLetThrough reports whether a request that reaches the proxy in a replay could go live,
+// because its host is passed or listed in NO_PROXY.
+func (s *Session) MayLetThrough() bool {
+	listed := strings.FieldsFunc(s.opts.Env.Get("no_proxy")+","+s.opts.Env.Get("NO_PROXY"), func(c rune) bool { return c == ',' || c == ' ' })
+	isRemote := func(host string) bool { return !slices.Contains([]string{"localhost", "127.0.0.1", "::1", "*"}, host) }
+	return len(s.hosts.pass) > 0 || slices.ContainsFunc(listed, isRemote)
+}
+
+// Ports returns those on which the proxy and its routes listen.
+func (l *Launcher) Ports() (ports []uint16) {
+	for _, value := range l.Variables {
+		if address, err := url.Parse(value); err == nil && address.Scheme == "http" {
+			port, _ := strconv.ParseUint(address.Port(), 10, 16) // the proxy wrote it
+			ports = append(ports, uint16(port))
+		}
+	}
+	return ports
+}
