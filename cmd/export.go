@@ -57,10 +57,10 @@ func (a *app) export(dir, file string, render func(*store.Folder) ([]byte, int, 
 	if err != nil {
 		return failf(exitFailed, "%w", err)
 	}
-	archive, n, err := render(folder)
-	if err == nil && n == 0 { // a fixtures folder keeps its traffic one level down
-		archive, n, err = render(folder.Sub(fixtures.CassettesDir))
+	if keepsTrafficBelow(dir) {
+		folder = folder.Sub(fixtures.CassettesDir)
 	}
+	archive, n, err := render(folder)
 	switch {
 	case err != nil:
 		return err
@@ -75,4 +75,14 @@ func (a *app) export(dir, file string, render func(*store.Folder) ([]byte, int, 
 	}
 	a.print(plain.Normal, "exported %s to %s", plain.Count(n, "exchange"), file)
 	return nil
+}
+
+// keepsTrafficBelow reports whether dir is a fixtures folder, as opposed to one of cassettes.
+func keepsTrafficBelow(dir string) bool {
+	folder, err := fixtures.Open(dir, nil)
+	if err != nil {
+		return false
+	}
+	traffic, _ := folder.ListTraffic() // what cannot be read is reported when it is exported
+	return len(traffic) > 0
 }

@@ -1,16 +1,15 @@
 package engine
 
 import (
-	"crypto/rand"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/run/stepdir"
 	"github.com/retake/retake/ledger"
 )
 
@@ -76,7 +75,7 @@ func (r *run) startAttempts(from *fixtures.Folder) error {
 
 // newStepDir returns the path for one program's folder, in a temporary one that is
 // made when first needed.
-func (r *run) newStepDir() (_ string, err error) {
+func (r *run) newStepDir(noNew bool) (_ stepdir.Dir, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.scratch == "" {
@@ -84,5 +83,5 @@ func (r *run) newStepDir() (_ string, err error) {
 			return "", fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 		}
 	}
-	return filepath.Join(r.scratch, rand.Text()), nil
+	return stepdir.New(r.scratch, noNew), nil
 }

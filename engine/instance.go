@@ -40,6 +40,8 @@ type task struct {
 	// refreshed says that a seeded task runs anyway, because its output held a secret
 	// that a later step needs and the ledger did not keep.
 	refreshed bool
+	// variables holds the places where the task reads a variable.
+	variables []*expr.Ref
 
 	// mayAsk is closed once the events of all earlier tasks have been reported, so
 	// that a question appears at its place in the timeline.
@@ -64,7 +66,7 @@ func (r *run) newInstance(w *Workflow, caller *step, vars map[string]any, start 
 			t.id, t.owner = caller.id+"."+t.id, caller.owner+"."+t.owner
 			t.mayAsk = caller.task.mayAsk
 		}
-		t.hash = t.fingerprint()
+		t.hash, t.variables = t.fingerprint(), variableRefs(s)
 		t.seeded = t.afterSeeds() && t.canSeed(t.id, t.hash)
 		in.byID[s.ID.Text] = t
 		// What an earlier run finished stays in the ledger, also past Until.

@@ -69,12 +69,11 @@ func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 // runOnce starts the program behind the attempt's proxy, and keeps its effects.
 func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
 	r := a.task.instance.run
-	path, err := r.newStepDir()
+	dir, err := r.newStepDir(a.once.NoNew)
 	if err != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}
-	dir := stepdir.Dir(path)
-	env := r.env.With(p.env, a.variables(path))
+	env := r.env.With(p.env, a.variables(string(dir)))
 	start := (*exec.Cmd).Start
 	if a.transport.NeedsProxy() {
 		launcher, err := a.transport.Serve(env, "", "")
@@ -90,12 +89,12 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 	r.mu.Lock()
 	effects := maps.Clone(r.effects[a.owner])
 	r.mu.Unlock()
-	if effects != nil || resume != nil || a.once.NoNew || len(a.once.Recorded)+len(a.once.Asked) > 0 {
+	if effects != nil || resume != nil || a.once.Confined || len(a.once.Recorded)+len(a.once.Asked) > 0 {
 		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Once, s.Resume = effects, *a.once, resume }); err != nil {
 			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 		}
 	}
-	a.reportInFlight(path)
+	a.reportInFlight(string(dir))
 	output, err = a.execute(ctx, p, env, start)
 	state, stateErr := dir.Read()
 	if stateErr != nil {

@@ -39,7 +39,7 @@ func (r *run) isSecret(name string) bool {
 // none: a new key is no reason to do a step again.
 func (t *task) variablesRead() map[string]string {
 	reads := map[string]string{}
-	for _, ref := range variableRefs(t.Task) {
+	for _, ref := range t.variables {
 		if name, _ := ref.Name(0); !t.instance.isSecret(name) {
 			reads[variablePrefix+name] = spec.Hash(t.instance.env[name])
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -22,20 +23,29 @@ func (s *step) addressVariables(named request) map[string]any {
 			texts = append(texts, value)
 		}
 	}
-	resolved, _ := s.resolveRequest(expr.UnsetAsSymbols, expr.UnsetAsSymbols) // a mistake fails the step when it is sent
-	secrets := secretParameters(scrubber, resolved.url)
 	values := map[string]any{}
-	for _, ref := range variableRefs(s.task.Task) {
+	for _, ref := range s.task.variables {
 		name, _ := ref.Name(0)
 		value := r.env[name]
-		isNamed := regexp.MustCompile(`env\??(\.|\.?\[["'])` + regexp.QuoteMeta(name) + `\b`).MatchString(strings.Join(texts, " "))
 		isBaseURL := strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://")
 		hasValue := value != "" || ref.Optional(0) || ref.Guarded
-		if isNamed && hasValue && !isBaseURL && !r.isSecret(name) && !slices.Contains(secrets, value) {
+		if hasValue && !isBaseURL && namesVariable(strings.Join(texts, " "), name) && !r.isSecret(name) {
 			values[name] = value
 		}
 	}
+	if len(values) > 0 {
+		resolved, _ := s.resolveRequest(expr.UnsetAsSymbols, expr.UnsetAsSymbols) // a mistake fails the step when it is sent
+		secrets := secretParameters(scrubber, resolved.url)
+		maps.DeleteFunc(values, func(name string, _ any) bool { return slices.Contains(secrets, r.env[name]) })
+	}
 	return values
+}
+
+// variableAccess matches env.NAME and env["NAME"], with or without a "?".
+var variableAccess = regexp.MustCompile(`env\??(?:\.(\w+)|\.?\[["']([^"']*))`)
+
+func namesVariable(text, name string) bool {
+	return slices.ContainsFunc(variableAccess.FindAllStringSubmatch(text, -1), func(match []string) bool { return match[1]+match[2] == name })
 }
 
 // secretParameters returns the values in a URL's query that no recording may hold.

@@ -15,27 +15,29 @@ type toolNames map[string]string
 
 var (
 	notInToolName  = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
-	geminiToolName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_.:-]{0,63}$`)
-	plainToolName  = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+	geminiToolName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_.:-]*$`)
+	plainToolName  = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 )
 
 func nameTools(tools []Tool, api provider.API) toolNames {
-	valid := plainToolName
+	const longest = 64
+	pattern := plainToolName
 	if api == provider.Gemini {
-		valid = geminiToolName
+		pattern = geminiToolName
 	}
+	isValid := func(name string) bool { return len(name) <= longest && pattern.MatchString(name) }
 	names, taken := toolNames{}, []string{}
 	for _, tool := range tools {
 		taken = append(taken, tool.Name)
 	}
 	for _, tool := range tools {
-		if valid.MatchString(tool.Name) {
+		if isValid(tool.Name) {
 			continue
 		}
 		stem := notInToolName.ReplaceAllString(tool.Name, "_")
 		stem = stem[:min(len(stem), 56)] // which leaves room for a prefix
 		name := stem
-		for n := 2; slices.Contains(taken, name) || !valid.MatchString(name); n++ {
+		for n := 2; slices.Contains(taken, name) || !isValid(name); n++ {
 			name = fmt.Sprintf("t%d_%s", n, stem)
 		}
 		names[tool.Name] = name

@@ -20,9 +20,12 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxText+1))
+	text, err := io.ReadAll(io.LimitReader(f, MaxText+1))
 	if len(text) > MaxText {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxText>>20)
+	}
+	if err == nil && len(text) > 0 && text[0] >= 0xef { // as every mark does
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
 	return text, err
 }

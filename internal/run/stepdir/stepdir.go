@@ -4,6 +4,7 @@
 package stepdir
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -28,6 +30,18 @@ const (
 
 // A Dir is the path of a step's folder.
 type Dir string
+
+const replayPrefix = "replay-"
+
+// New returns the path of a new folder under parent. Its name says whether new effects are
+// refused, so that most steps of a replay need nothing written.
+func New(parent string, noNew bool) Dir {
+	name := rand.Text()
+	if noNew {
+		name = replayPrefix + name
+	}
+	return Dir(filepath.Join(parent, name))
+}
 
 // State is all that a step's folder holds.
 type State struct {
@@ -72,6 +86,7 @@ func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 func (d Dir) Read() (state State, err error) {
 	data, err := os.ReadFile(d.path("state.json"))
 	if errors.Is(err, fs.ErrNotExist) {
+		state.NoNew = strings.HasPrefix(filepath.Base(string(d)), replayPrefix)
 		return state, nil
 	}
 	if err == nil {

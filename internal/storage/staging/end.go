@@ -55,7 +55,7 @@ func (a *Area) end(decide Decision, backupPrefix string) (keptAside int, err err
 		keptAside, err = a.divide(isAside, backupPrefix)
 		return err
 	})
-	err = errors.Join(err, a.alive.Close(), a.root.Close())
+	err = errors.Join(err, a.alive.Close(), a.own.Close(), a.root.Close())
 	a.root, a.ending = nil, false
 	return keptAside, err
 }

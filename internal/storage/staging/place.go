@@ -22,7 +22,7 @@ func (a *Area) Place(name string) bool {
 		err = a.locked(func() error { return a.placeAgain(name) })
 	}
 	if err == nil {
-		a.placed[name], err = a.root.Stat(a.path(name))
+		a.placed[name], err = a.own.Stat(path.Join(stagedDir, name))
 	}
 	return err == nil
 }

@@ -54,6 +54,7 @@ type Area struct {
 	mu         sync.Mutex // also orders this take's use of the folder lock
 	root       *os.Root
 	home       string
+	own        *os.Root // of home, which spares each write the walk there
 	alive      *flock.Flock
 	incomplete bool
 	ending     bool                   // End holds the folder lock
@@ -87,7 +88,11 @@ func (a *Area) Begin() error {
 	if err := cmp.Or(root.Mkdir(home, 0o777), alive.Lock(), root.WriteFile(path.Join(home, marker), nil, 0o666)); err != nil {
 		return errors.Join(err, alive.Close(), root.Close())
 	}
-	a.root, a.home, a.alive = root, home, alive
+	own, err := root.OpenRoot(home)
+	if err != nil {
+		return errors.Join(err, alive.Close(), root.Close())
+	}
+	a.root, a.home, a.own, a.alive = root, home, own, alive
 	return nil
 }
 
@@ -114,9 +119,9 @@ func (a *Area) Swap(name string, old, content []byte) (swapped bool, err error) 
 		}
 		swapped = (err != nil) == (old == nil) && bytes.Equal(current, old)
 		if swapped {
-			return move(a.root, temp, name)
+			return move(a.root, path.Join(a.home, temp), name)
 		}
-		return a.root.Remove(temp) // left there, it would escape a later scrub
+		return a.own.Remove(temp) // left there, it would escape a later scrub
 	})
 	return swapped && err == nil, err
 }
@@ -141,27 +146,27 @@ func (a *Area) stage(target, opposite string, content io.Reader) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := move(a.root, temp, a.path(target)); err != nil {
+	if err := move(a.own, temp, path.Join(stagedDir, target)); err != nil {
 		return err
 	}
 	a.staged[target] = true
 	return a.drop(opposite)
 }
 
-// write puts content in a new temporary file of the take.
+// write puts content in a new temporary file, and returns its name in the take's folder.
 func (a *Area) write(content io.Reader) (string, error) {
 	if err := a.Begin(); err != nil {
 		return "", err
 	}
-	temp := a.home + "/" + strconv.FormatInt(a.temps.Add(1), 10) + ".tmp"
-	f, err := a.root.Create(temp)
+	temp := strconv.FormatInt(a.temps.Add(1), 10) + ".tmp"
+	f, err := a.own.Create(temp)
 	if err != nil {
 		return "", err
 	}
 	_, err = io.Copy(f, content)
 	err = errors.Join(err, f.Close())
 	if err != nil {
-		_ = a.root.Remove(temp) // it only takes up room
+		_ = a.own.Remove(temp) // it only takes up room
 	}
 	return temp, err
 }
