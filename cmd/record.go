@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/control"
 	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/store"
@@ -18,7 +19,8 @@ import (
 
 type recordOptions struct {
 	wrapOptions
-	missing bool
+	overrides overrideOptions
+	missing   bool
 }
 
 func (a *app) recordCommand() *cobra.Command {
@@ -40,6 +42,8 @@ if the program succeeds; otherwise it waits for "retake accept".`,
 	}
 	o.register(c)
 	c.Flags().BoolVar(&o.missing, "missing", false, "replay what is recorded, and record only the rest")
+	o.overrides.register(c.Flags(), "fail a call of a step or a tool, as `NAME.N=KIND`")
+	c.Flags().StringArrayVar(&o.overrides.redo, "redo", nil, "with --missing, run this step or tool live although it is recorded, by its `name`")
 	return c
 }
 
@@ -47,6 +51,15 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 	source, opts := session.Live, session.Options{Record: o.dir}
 	if o.missing {
 		source, opts.Replay = session.ReplayOrLive, o.dir
+	}
+	overrides, requestFaults, err := o.overrides.parse()
+	switch {
+	case err != nil:
+		return err
+	case len(requestFaults) > 0:
+		return usagef("while recording, --fault takes a call of a step or a tool, such as draft.1=500; to fail a request by its number, replay")
+	case len(overrides.Redo) > 0 && !o.missing:
+		return usagef("--redo needs --missing; without that, every step and tool runs live")
 	}
 	s, err := a.open(c, &o.wrapOptions, opts)
 	if err != nil {
@@ -57,14 +70,35 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 			s.Warn("replay will need --route %s again; a folder sets only variables named like *_URL, *_ENDPOINT or *_HOST", name)
 		}
 	}
-	ended, err := s.Run(a.program(&o.wrapOptions), source)
-	summary, saveErr := s.Close(ended.Verdict == session.Passed)
-	tally := s.Tally()
+	server := control.New(s, control.Options{Overrides: overrides})
+	ended, err := server.Run(a.program(&o.wrapOptions), source)
+	unreached := server.Unreached()
+	summary, saveErr := s.Close(ended.Verdict == session.Passed && unreached == nil)
 	if err != nil {
 		return errors.Join(err, saveErr)
 	}
+	tally := s.Tally()
+	if saveErr != nil {
+		summary.KeptAside = 0 // it cannot be accepted
+	}
+	a.reportRecorded(o, s, ended, summary)
+	switch {
+	case saveErr != nil:
+		return failf(exitFailed, "%w", saveErr)
+	case len(tally.Unrecorded) > 0 && ended.Verdict != session.Interrupted:
+		return exitWith(exitFailed)
+	case ended.Verdict == session.Withheld:
+		return failf(exitFailed, "%s not sent, so not recorded; run again with real credentials", plain.Count(tally.Withheld, "request"))
+	case unreached != nil && ended.Code == exitDone:
+		return usagef("%w", unreached)
+	}
+	return exitWith(ended.Code)
+}
 
-	if tally.Requests == 0 {
+// reportRecorded says what a run has recorded.
+func (a *app) reportRecorded(o *recordOptions, s *session.Session, ended session.Outcome, summary store.Summary) {
+	tally := s.Tally()
+	if tally.Requests+tally.Calls == 0 {
 		hint := ""
 		if ended.Code == exitDone && !tally.SawTraffic() {
 			hint = whereElse(tally)
@@ -78,23 +112,11 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 		a.say(plain.Normal, "retake: %s in %s: %d new, %d %s, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
 			summary.New, summary.Replaced, fate, summary.Unchanged, incidentals(tally, summary.InputTokens, summary.OutputTokens))
 	}
-	if saveErr != nil {
-		summary.KeptAside = 0 // it cannot be accepted
-	}
 	a.warnOfTake(s.Take().Folder(), summary)
 	a.sayLocal(tally)
 	for _, problem := range tally.Unrecorded {
 		a.say(plain.Bad, "retake: %s", problem)
 	}
-	switch {
-	case saveErr != nil:
-		return failf(exitFailed, "%w", saveErr)
-	case len(tally.Unrecorded) > 0 && ended.Verdict != session.Interrupted:
-		return exitWith(exitFailed)
-	case ended.Verdict == session.Withheld:
-		return failf(exitFailed, "%s not sent, so not recorded; run again with real credentials", plain.Count(tally.Withheld, "request"))
-	}
-	return exitWith(ended.Code)
 }
 
 // warnOfTake says what a user should know about a take that has ended.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/control"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/match"
@@ -20,7 +21,7 @@ import (
 type replayOptions struct {
 	wrapOptions
 	timing                                                   string
-	faults                                                   []string
+	overrides                                                overrideOptions
 	repeat, failUnused, prune, all, learn, allowEmpty, force bool
 }
 
@@ -52,7 +53,7 @@ program hides it. Otherwise the exit code is the program's.`,
 	f.BoolVar(&o.all, "all", false, "look for unused recordings in every scope, not only those of this run")
 	f.BoolVar(&o.learn, "learn", false, "save the rules for misses that differ only in machine-made values")
 	f.BoolVar(&o.allowEmpty, "allow-empty", false, "accept a program that makes no request")
-	f.StringArrayVar(&o.faults, "fault", nil, "fail a request, as `NUMBER=KIND`: 429, 500, timeout, reset, cut or malformed")
+	o.overrides.register(f, "fail a request or a call of a step, as `N=KIND` or NAME.N=KIND")
 	return c
 }
 
@@ -62,9 +63,11 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
 	if opts.Player.Speed, err = parseTiming(o.timing); err != nil {
 		return err
 	}
-	if opts.Faults, err = parseRequestFaults(o.faults); err != nil {
+	overrides, faults, err := o.overrides.parse()
+	if err != nil {
 		return err
 	}
+	opts.Faults = faults
 	s, err := a.open(c, &o.wrapOptions, opts)
 	if err != nil {
 		return err
@@ -73,28 +76,35 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
 	if o.prune && o.listen != "" {
 		return usagef("under --listen, retake cannot know that every test has run; drop --prune, or give it the command to run instead")
 	}
-	if o.prune && len(o.faults) > 0 {
+	if o.prune && len(o.overrides.faults) > 0 {
 		return usagef("a fault may keep the program from recordings that it needs; drop --prune or --fault")
 	}
-	if info, err := os.Stat(o.dir); err != nil || !info.IsDir() {
+	if o.prune && overrides.Force() {
+		return usagef("a forced output may keep the program from recordings that it needs; drop --prune or --step-output")
+	}
+	if info, err := os.Stat(o.dir); (err != nil || !info.IsDir()) && o.runner == nil {
 		return failf(exitRecording, "the cassette folder %s does not exist; to record it, run: %s", o.dir, a.recordLine(&o.wrapOptions))
 	}
 	program := a.program(&o.wrapOptions)
 	program.AllowEmpty = o.allowEmpty
-	ended, err := s.Run(program, session.Replay)
+	server := control.New(s, control.Options{Overrides: overrides, Advice: a.recordLine(&o.wrapOptions, "--missing")})
+	ended, err := server.Run(program, session.Replay)
 	if err != nil {
 		return err
 	}
-	return a.reportReplay(o, s, ended)
+	if o.runner != nil {
+		return a.reportToRunner(s, server, ended)
+	}
+	return a.reportReplay(o, s, server, ended)
 }
 
 // reportReplay words a replay's verdict, and returns the error that gives its exit code.
-func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.Outcome) error {
+func (a *app) reportReplay(o *replayOptions, s *session.Session, server *control.Server, ended session.Outcome) error {
 	tally := s.Tally()
 	if tally.FirstMiss != nil && ended.Code != exitDone { // a failing test runner has buried it
 		a.say(plain.Bad, "retake: the first miss was: %v", tally.FirstMiss)
 	}
-	unused, err := s.Player().Unused(o.all)
+	unused, err := server.Unused(o.all)
 	if err != nil {
 		return failf(exitFailed, "look for unused recordings: %w", err)
 	}
@@ -121,9 +131,11 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.O
 		return failf(exitRecording, "%s exited with %d and made no request.%s If it makes none, pass --allow-empty.", o.command[0], ended.Code, whereElse(tally))
 	case verdict == session.FaultNotReached:
 		return usagef("--fault %d was never reached: the program made %s", s.UnreachedFault(), plain.Count(tally.Requests, "request"))
+	case server.Unreached() != nil:
+		return usagef("%w", server.Unreached())
 	case verdict == session.Failed && o.prune:
 		a.say(plain.Warning, "retake: nothing was pruned, because the run failed")
-	case tally.Hits == 0 && o.prune:
+	case tally.Hits+tally.Calls == 0 && o.prune:
 		a.say(plain.Warning, "retake: nothing was pruned, because no recording was used")
 	case verdict == session.Passed || verdict == session.Served:
 		return a.settleUnused(o, s, unused)
@@ -132,7 +144,7 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, ended session.O
 }
 
 func (a *app) reportMiss(o *replayOptions, miss *player.Miss) {
-	if miss.Repeats {
+	if miss.Repeats || o.runner != nil { // a runner shows it as its test's failure
 		return
 	}
 	mend := a.recordLine(&o.wrapOptions, "--missing")
@@ -214,23 +226,4 @@ func parseTiming(flag string) (speed float64, err error) {
 		return 0, usagef("--timing %s: write instant, real, or a factor like 10x", flag)
 	}
 	return speed, nil
-}
-
-func parseRequestFaults(flags []string) (map[int]session.Fault, error) {
-	faults := map[int]session.Fault{}
-	for _, flag := range flags {
-		target, fault, err := session.ParseFault(flag)
-		if err != nil {
-			return nil, err
-		}
-		n, err := strconv.Atoi(target)
-		if err != nil || n < 1 {
-			return nil, usagef("--fault %s: the target is a request's number, counted from 1", flag)
-		}
-		if _, taken := faults[n]; taken {
-			return nil, usagef("--fault %s: request %d has a fault already; a retry is the next number", flag, n)
-		}
-		faults[n] = fault
-	}
-	return faults, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/provider"
 )
@@ -25,6 +26,8 @@ type wrapOptions struct {
 	capture                            []string
 	noGuard                            bool
 	command                            []string
+	// runner is set if a test runner has started retake, and not the user.
+	runner *runner
 }
 
 func (o *wrapOptions) register(c *cobra.Command) {
@@ -45,6 +48,9 @@ func (o *wrapOptions) register(c *cobra.Command) {
 
 // recordLine returns the command line that records what a replay with o lacks.
 func (a *app) recordLine(o *wrapOptions, flags ...string) string {
+	if o.runner != nil {
+		return "the same tests with " + modeVariable + "=" + string(protocol.Missing)
+	}
 	words := append([]string{"retake", "record"}, flags...)
 	add := func(flag string, values ...string) {
 		for _, value := range values {
@@ -75,7 +81,7 @@ func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 
 // open adds the shared flags and the settings to opts, and opens the session.
 func (a *app) open(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *session.Session, err error) {
-	if len(o.command) == 0 && o.listen == "" {
+	if len(o.command) == 0 && o.listen == "" && o.runner == nil {
 		return nil, usagef("give the command to run, as in `%s -- npm test`, or --listen ADDRESS", c.CommandPath())
 	}
 	if opts.Settings, opts.Policy, err = a.settings(); err != nil {
@@ -88,14 +94,18 @@ func (a *app) open(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *s
 }
 
 func (a *app) program(o *wrapOptions) session.Program {
+	serve := a.serve
+	if o.runner != nil {
+		serve = o.runner.serve
+	}
 	return session.Program{
-		Command: o.command, Serve: a.serve, Scope: o.scope, Listen: o.listen, Token: o.token,
+		Command: o.command, Serve: serve, Scope: o.scope, Listen: o.listen, Token: o.token,
 		Stdin: a.stdin, Stdout: a.out.Writer, Stderr: a.err.Writer,
 	}
 }
 
 // serve prints the variables for a shell, and waits for an interrupt.
-func (a *app) serve(vars environ.Env) {
+func (a *app) serve(vars environ.Env) (code int, isKnown bool) {
 	ctx, stop := interruptible(context.Background())
 	defer stop()
 	var exports strings.Builder
@@ -106,6 +116,7 @@ func (a *app) serve(vars environ.Env) {
 	a.write(a.out, exports.String()) // unscrubbed, since the placeholders and the token are the point
 	a.say(plain.Normal, "retake: serving until interrupted; set the variables above in the program's shell. A client that ignores them cannot be guarded, and reaches the network.")
 	<-ctx.Done()
+	return 0, false
 }
 
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -114,6 +125,9 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // incidentals words the parts of a closing summary that are often absent.
 func incidentals(tally session.Tally, input, output int) (text string) {
+	if tally.Calls > 0 {
+		text += ", " + plain.Count(tally.Calls, "call") + " of steps and tools"
+	}
 	if tally.Passed > 0 {
 		text += fmt.Sprintf(", %d passed through", tally.Passed)
 	}

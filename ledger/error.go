@@ -34,6 +34,7 @@ const (
 	NetworkError    Code = "NETWORK_ERROR"
 	Timeout         Code = "TIMEOUT"
 	CommandFailed   Code = "COMMAND_FAILED"
+	Raised          Code = "RAISED" // a program's step or tool raised an error
 	ExpressionError Code = "EXPRESSION_ERROR"
 	InputInvalid    Code = "INPUT_SCHEMA_INVALID"
 	LimitExceeded   Code = "LIMIT_EXCEEDED"

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 // match rules. Only the fields that the fixture has count. The result is nil if there was
 // nothing to compare.
 func (r *Runner) compare(fixture *fixtures.Fixture, w *Work) ([]jsondiff.Change, *match.Result) {
+	bindings := cmp.Or(w.bindings, &r.bindings)
 	input := w.Input
 	was, now := fixture.Input, map[string]any{}
 	for name := range was {
@@ -47,7 +49,7 @@ func (r *Runner) compare(fixture *fixtures.Fixture, w *Work) ([]jsondiff.Change,
 	recorded, live := r.factsOf(fixture), match.Value{At: r.session.Now(), Run: r.session.Facts()}
 	compare := func(a, b any) *match.Result {
 		recorded.Value, live.Value = a, b
-		return policy.CompareValues(recorded, live, &r.bindings)
+		return policy.CompareValues(recorded, live, bindings)
 	}
 	// A rule may also be written as for the HTTP request that the step makes.
 	equal := func(name string) bool {
@@ -57,7 +59,7 @@ func (r *Runner) compare(fixture *fixtures.Fixture, w *Work) ([]jsondiff.Change,
 		request := func(side match.Value, address any) *match.Request {
 			return policy.Prepare(exchange.Exchange{Request: exchange.Request{URL: jsonval.Text(address)}, At: side.At, Run: side.Run})
 		}
-		return policy.Compare(request(recorded, was[name]), request(live, now[name]), &r.bindings).Matches()
+		return policy.Compare(request(recorded, was[name]), request(live, now[name]), bindings).Matches()
 	}
 	result := compare(was, now)
 	changes := slices.Clone(result.Changes)

@@ -101,3 +101,23 @@ func exitCode(state *os.ProcessState) int {
 	}
 	return state.ExitCode()
 }
+
+// EndWithParent asks this process to stop, as SIGTERM does, once the one that started it has
+// ended. It watches until stop is called.
+func EndWithParent() (stop func()) {
+	parent, ticker, done := os.Getppid(), time.NewTicker(50*time.Millisecond), make(chan struct{})
+	go func() {
+		defer ticker.Stop()
+		for os.Getppid() == parent {
+			select {
+			case <-ticker.C:
+			case <-done:
+				return
+			}
+		}
+		if self, err := os.FindProcess(os.Getpid()); err == nil {
+			_ = self.Signal(syscall.SIGTERM) // a system without signals never changes a process's parent
+		}
+	}()
+	return func() { close(done) }
+}

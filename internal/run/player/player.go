@@ -33,7 +33,8 @@ type Player struct {
 	opts   Options
 
 	mu     sync.Mutex
-	rounds map[string][]*round // the latest few of each scope that was asked for
+	rounds map[string][]*round // the latest few of each scope, which its steps share
+	asked  map[string]bool     // the scopes
 	used   served              // in any round
 }
 
@@ -62,22 +63,27 @@ type round struct {
 
 // New returns a player for an open folder, under that folder's policy.
 func New(folder *store.Folder, opts Options) *Player {
-	return &Player{folder: folder, opts: opts, rounds: map[string][]*round{}, used: served{}}
+	return &Player{folder: folder, opts: opts, rounds: map[string][]*round{}, asked: map[string]bool{}, used: served{}}
 }
 
 func (p *Player) round(scope exchange.Scope) *round {
 	const kept = 32 // a test that is run again and again must not fill the memory
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	rounds := p.rounds[scope.Name]
+	p.asked[scope.Name] = true
+	top := exchange.TopScope(scope.Name)
+	rounds := p.rounds[top]
 	if i := slices.IndexFunc(rounds, func(r *round) bool { return r.name == scope.Round }); i >= 0 {
 		return rounds[i]
 	}
 	r := &round{name: scope.Round, served: served{}, overrun: map[match.Address]int{}}
 	r.bindings.Learning = p.opts.Learn
-	p.rounds[scope.Name] = append(slices.Clone(rounds[max(0, len(rounds)-kept):]), r)
+	p.rounds[top] = append(slices.Clone(rounds[max(0, len(rounds)-kept):]), r)
 	return r
 }
+
+// Bindings returns the ids that have changed so far in a scope's round. The scope counts as asked for.
+func (p *Player) Bindings(scope exchange.Scope) *match.Bindings { return &p.round(scope).bindings }
 
 // Next uses up the next recorded reply to a request. With none, the error is a [*Miss].
 func (p *Player) Next(scope exchange.Scope, live *match.Request) (*Hit, error) {
@@ -128,21 +134,13 @@ func (p *Player) find(scope exchange.Scope, live *match.Request, advance bool) (
 func (p *Player) Scopes() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Collect(maps.Keys(p.rounds))
+	return slices.Collect(maps.Keys(p.asked))
 }
 
-// Unused returns the recordings that have not been served: of the scopes that
-// were asked for, or of the whole folder if all is set.
-func (p *Player) Unused(all bool) (store.Places, error) {
+// Unused returns the recordings of some scopes that have not been served.
+func (p *Player) Unused(scopes []string) (store.Places, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	scopes := slices.Collect(maps.Keys(p.rounds))
-	if all {
-		var err error
-		if scopes, err = p.folder.Scopes(); err != nil {
-			return nil, err
-		}
-	}
 	unused := store.Places{}
 	for _, scope := range scopes {
 		files, err := p.folder.Files(scope)

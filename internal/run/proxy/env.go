@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/run/protocol"
 )
 
 const tokenUser = "retake"
@@ -39,6 +40,11 @@ func (p *Proxy) Variables(env environ.Env) environ.Env {
 	// The user's own NO_PROXY is replaced, so that the session can decide about its hosts.
 	for name, value := range map[string]string{"HTTPS_PROXY": address.String(), "HTTP_PROXY": address.String(), "NO_PROXY": "127.0.0.1,localhost,::1"} {
 		vars[name], vars[strings.ToLower(name)] = value, value
+	}
+	if p.opts.Control != nil {
+		vars[protocol.Variable] = "http://" + address.Host + p.controlPath
+	} else if env.Get(protocol.Variable) != "" { // that of an outer retake
+		vars[protocol.Variable] = ""
 	}
 	for _, name := range bundleVariables {
 		vars[name] = ca.bundleFile

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/storage/exchange"
 )
 
@@ -42,6 +43,8 @@ func (p *Proxy) handler() http.Handler {
 		switch {
 		case tunnelled && r.Method == http.MethodConnect:
 			http.Error(w, "retake: cannot open a tunnel inside a tunnel", http.StatusNotImplemented)
+		case !tunnelled && p.opts.Control != nil && strings.HasPrefix(r.URL.Path, controlPrefix):
+			p.control(w, r)
 		case !tunnelled && proxied && !p.authorised(r):
 			w.Header().Set("Proxy-Authenticate", `Basic realm="retake"`)
 			http.Error(w, "retake: this proxy needs its token; use the HTTPS_PROXY value that it printed", http.StatusProxyAuthRequired)
@@ -60,6 +63,16 @@ func (p *Proxy) handler() http.Handler {
 			forward.ServeHTTP(speller{w}, r)
 		}
 	})
+}
+
+// control passes on a call of the protocol, if its path has the run's token.
+func (p *Proxy) control(w http.ResponseWriter, r *http.Request) {
+	start := r.URL.Path[:min(len(r.URL.Path), len(p.controlPath))]
+	if subtle.ConstantTimeCompare([]byte(start), []byte(p.controlPath)) != 1 {
+		http.Error(w, `{"error": "that is not this run's `+protocol.Variable+`"}`, http.StatusForbidden)
+		return
+	}
+	http.StripPrefix(p.controlPath, p.opts.Control).ServeHTTP(w, r)
 }
 
 func (p *Proxy) authorised(r *http.Request) bool {

@@ -23,12 +23,17 @@ import (
 // MaxConnections is how many connections the proxy serves at once.
 const MaxConnections = 4096
 
-const anyLocalPort = "127.0.0.1:0"
+const (
+	anyLocalPort  = "127.0.0.1:0"
+	controlPrefix = "/.retake/"
+)
 
 // Options configure a [Proxy].
 type Options struct {
 	// Transport answers every request.
 	Transport http.RoundTripper
+	// Control, if set, answers the calls of package protocol.
+	Control   http.Handler
 	Gate      Gate
 	Authority *Authority
 	// Listen is the proxy's address. Empty means a free port on 127.0.0.1.
@@ -43,9 +48,10 @@ type Options struct {
 
 // A Proxy is a running set of listeners.
 type Proxy struct {
-	opts    Options
-	address string   // of the proxy itself
-	routes  []string // the local address of each route
+	opts        Options
+	address     string   // of the proxy itself
+	routes      []string // the local address of each route
+	controlPath string   // of the protocol's calls; only the program is told it
 
 	server    *http.Server
 	tunnels   *tunnelListener
@@ -72,6 +78,7 @@ func Start(opts Options) (*Proxy, error) {
 		opts.Token = rand.Text()
 	}
 	p := &Proxy{opts: opts, address: main.Addr().String(), tunnels: newTunnelListener(main.Addr())}
+	p.controlPath = controlPrefix + rand.Text()
 	listeners := []net.Listener{&routeListener{Listener: main}, p.tunnels}
 	for i := range opts.Routes {
 		// The first route shares the proxy's port, so that --listen gives it a fixed one.

@@ -12,6 +12,7 @@ import (
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider/compose"
+	"github.com/retake/retake/internal/storage/store"
 )
 
 // A Fork has a repeated run keep the first replies of the take that it replays, and get new
@@ -41,9 +42,10 @@ type recordingID struct {
 // A fork is a [Fork] under way.
 type fork struct {
 	Fork
-	numbers map[recordingID]int
-	atDir   string // the folder of the call numbered At
-	first   *player.Player
+	numbers   map[recordingID]int
+	atDir     string // the folder of the call numbered At
+	first     *player.Player
+	firstTake *store.Folder // that first plays
 
 	mu       sync.Mutex
 	waiting  map[string]int // how many calls before At each folder has yet to be asked for
@@ -73,7 +75,7 @@ func (s *Session) openFork() error {
 		if err != nil {
 			return err
 		}
-		f.first = player.New(folder, s.opts.Player)
+		f.first, f.firstTake = player.New(folder, s.opts.Player), folder
 	}
 	s.fork = f
 	return nil
@@ -81,6 +83,14 @@ func (s *Session) openFork() error {
 
 // Forks reports whether the run has a [Fork].
 func (s *Session) Forks() bool { return s.fork != nil }
+
+// FirstTake returns the take that [Fork.First] names, or nil.
+func (s *Session) FirstTake() *store.Folder {
+	if s.fork == nil {
+		return nil
+	}
+	return s.fork.firstTake
+}
 
 // numberOf returns the number of the model call that a hit is, or 0.
 func (f *fork) numberOf(hit *player.Hit) int {

@@ -137,24 +137,22 @@ func (g gate) Unreadable(o proxy.Origin, why string) (passes bool) {
 	}
 	if g.Repeat != nil { // what it sends cannot be judged, so it may be an effect
 		err := s.refuse("a connection to "+o.Host, problem+"; "+mend)
-		g.err.CompareAndSwap(nil, &err)
+		g.fail(err)
 		return false
 	}
 	if isLive {
-		err := fmt.Errorf("the connection to %s %w: %s; %s", o.Host, ErrUnrecorded, problem, mend)
-		g.err.CompareAndSwap(nil, &err)
-		s.count(func(n *Tally) { n.Unrecorded = union(n.Unrecorded, s.Scrubber().Text(err.Error())) })
+		_ = g.Unrecordable("the connection to "+o.Host, problem+"; "+mend) // the run reports it
 		return true
 	}
 	s.count(func(n *Tally) { n.Requests++ })
 	if g.Source == Offline {
 		err := fmt.Errorf("the connection of %s to %s was refused: %w", o.Process, o.Host, ErrOffline)
-		g.err.CompareAndSwap(nil, &err)
+		g.fail(err)
 		return false
 	}
 	miss := s.player.Refuse(g.Scope, exchange.Request{Method: "a connection to", URL: o.Host}, errors.New(problem+"; "+mend))
 	g.reportMiss(miss)
-	g.err.CompareAndSwap(nil, new(error(miss)))
+	g.fail(miss)
 	return false
 }
 

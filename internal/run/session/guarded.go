@@ -42,10 +42,12 @@ func (l *Launcher) Start(cmd *exec.Cmd) error {
 			s.Warn("the system does not show retake the connections of %s, so those that skip the proxy are not guarded", process)
 		},
 	})
+	s.watched.Store(true) // before the program can ask
 	switch err := l.guard.Start(cmd); {
 	case errors.Is(err, guard.ErrNested) && s.opts.Env.Get("RETAKE_PROXY") != "":
 		s.opts.Log.Debug().Msg("connections that skip the proxy are left to the outer guard")
 	case errors.Is(err, guard.ErrUnsupported), errors.Is(err, guard.ErrNested):
+		s.watched.Store(false)
 		s.unguarded.Do(func() {
 			s.Warn("%v, so a client that skips the proxy reaches the network; --no-guard hides this line", err)
 		})

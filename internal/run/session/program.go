@@ -22,7 +22,8 @@ var ErrSetup = errors.New("cannot set up the proxy")
 type Program struct {
 	// Command may be empty. Then the proxy serves until Serve returns.
 	Command []string
-	Serve   func(variables environ.Env)
+	// It returns the exit code of what it served, if it is told that.
+	Serve func(variables environ.Env) (code int, isKnown bool)
 	// Scope is the scope of requests that name none.
 	Scope string
 	// Listen and Token are those of [proxy.Options].
@@ -31,9 +32,18 @@ type Program struct {
 	AllowEmpty bool
 	// Repeat is nil unless an earlier take has done the same work.
 	Repeat *Repeat
+	// Control, if set, returns what stands before the program's transport.
+	Control func(*Transport) Control
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+}
+
+// A Control answers the calls by which a program marks its tests and steps, and sends each of
+// its requests through the transport of the part that made it.
+type Control interface {
+	http.Handler
+	http.RoundTripper
 }
 
 // An Outcome is how a program ended.
@@ -51,39 +61,50 @@ func (s *Session) Run(p Program, source Source) (Outcome, error) {
 	defer signal.Stop(brokenPipe)
 
 	transport := s.Transport(source, p.Scope)
-	transport.Repeat = p.Repeat
-	launcher, err := transport.Serve(s.opts.Env, p.Listen, p.Token)
+	transport.Repeat, transport.proxied = p.Repeat, true
+	opts := proxy.Options{Transport: transport, Listen: p.Listen, Token: p.Token}
+	if p.Control != nil {
+		control := p.Control(transport)
+		opts.Transport, opts.Control = control, control
+	}
+	launcher, err := transport.launch(s.opts.Env, opts)
 	if err != nil {
 		return Outcome{Verdict: Failed}, err
 	}
-	code, interrupted, err := p.run(s.opts.Env, launcher)
+	code, judged, interrupted, err := p.run(s.opts.Env, launcher)
 	launcher.Close()
 	if err != nil {
 		return Outcome{Verdict: Failed}, fmt.Errorf("cannot start %s: %w; check its name and that it can be run", p.Command[0], errors.Unwrap(err))
 	}
-	return Outcome{code, s.verdict(p, code, interrupted)}, nil
+	return Outcome{code, s.verdict(p, code, judged, interrupted)}, nil
 }
 
-func (p Program) run(env environ.Env, launcher *Launcher) (code int, interrupted bool, err error) {
+func (p Program) run(env environ.Env, launcher *Launcher) (code int, judged, interrupted bool, err error) {
 	if len(p.Command) == 0 {
-		p.Serve(launcher.Variables)
-		return 0, false, nil
+		code, judged = p.Serve(launcher.Variables)
+		return code, judged, false, nil
 	}
 	cmd := exec.Command(p.Command[0], p.Command[1:]...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env.With(launcher.Variables).List(), p.Stdin, p.Stdout, p.Stderr
-	return child.Wrap(cmd, launcher.Start)
+	code, interrupted, err = child.Wrap(cmd, launcher.Start)
+	return code, true, interrupted, err
 }
 
 // Serve starts a proxy for the transport, for a program whose environment is env.
 func (t *Transport) Serve(env environ.Env, listen, token string) (*Launcher, error) {
+	t.proxied = true
+	return t.launch(env, proxy.Options{Transport: t, Listen: listen, Token: token})
+}
+
+func (t *Transport) launch(env environ.Env, opts proxy.Options) (*Launcher, error) {
 	s := t.session
 	authority, err := s.certificateAuthority()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSetup, err)
 	}
-	t.proxied = true
 	routes := t.Routes(env)
-	p, err := proxy.Start(proxy.Options{Transport: t, Gate: gate{t}, Authority: authority, Listen: listen, Token: token, Routes: routes, Warn: s.Warn})
+	opts.Gate, opts.Authority, opts.Routes, opts.Warn = gate{t}, authority, routes, s.Warn
+	p, err := proxy.Start(opts)
 	if err != nil {
 		return nil, err
 	}

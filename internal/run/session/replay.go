@@ -9,7 +9,6 @@ import (
 
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
-	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
 )
 
@@ -27,10 +26,7 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 		return nil, err
 	case hit.Learnt != nil:
 		t.log(c.req, "miss, with a rule that mends it")
-		s.count(func(n *Tally) {
-			n.Misses++
-			n.Learnt = match.Merge(n.Learnt, hit.Learnt...)
-		})
+		s.CountLearnt(hit.Learnt)
 		return hit.Play(c.req)
 	case faulted:
 		t.log(c.req, "fault "+string(fault))
@@ -52,9 +48,9 @@ func (t *Transport) lookUp(c *call) (*player.Hit, error) {
 	}
 	c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: s.Now(), Run: s.run})
 	if _, faulted := s.opts.Faults[c.number]; faulted {
-		return s.player.Peek(scope, c.prepared)
+		return t.search(c, scope, s.player.Peek)
 	}
-	return s.player.Next(scope, c.prepared)
+	return t.search(c, scope, s.player.Next)
 }
 
 // serve plays a hit and, if the run records, has the take hold it too.
@@ -92,7 +88,7 @@ func (t *Transport) reportMiss(miss *player.Miss) {
 	const mostCompared = 2000
 	s := t.session
 	s.mu.Lock()
-	explain := len(s.causes) < player.Explained && s.tally.Misses < mostCompared || t.Fixed && t.Err() == nil
+	explain := len(s.causes) < player.Explained && s.tally.Misses < mostCompared || t.Err() == nil
 	s.mu.Unlock()
 	var cause string
 	if explain {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -93,6 +94,8 @@ type Session struct {
 	// These hold a func() bool for each host that has been asked about.
 	recordedHosts, localHosts sync.Map
 	unguarded                 sync.Once // says that the system has no guard
+
+	watched atomic.Bool // a guard sees the program's connections
 
 	mu        sync.Mutex
 	tally     Tally

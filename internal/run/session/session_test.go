@@ -148,12 +148,12 @@ func TestUnused(t *testing.T) {
 	for range 2 {
 		testkit.Send(t, r.transport, testkit.Post(testkit.Chat, "q"))
 	}
-	for all, want := range map[bool]store.Places{
-		false: {filepath.Base(path): {2}},
-		true:  {filepath.Base(path): {2}, "deleted_test/x.yaml": nil},
+	for other, want := range map[string]store.Places{
+		"":             {filepath.Base(path): {2}},
+		"deleted_test": {filepath.Base(path): {2}, "deleted_test/x.yaml": nil},
 	} {
-		if got, err := r.Player().Unused(all); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("Unused(%v) gives %v and %v", all, got, err)
+		if got, err := r.Player().Unused(append(r.Player().Scopes(), other)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("with %q, Unused gives %v and %v", other, got, err)
 		}
 	}
 }

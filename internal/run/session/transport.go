@@ -53,8 +53,16 @@ type Transport struct {
 	// Repeat is nil unless an earlier take has done the same work.
 	Repeat *Repeat
 
+	// Fallbacks returns the scopes that answer, in turn, what the transport's own cannot.
+	Fallbacks func() []string
+	// Running holds the tests that a request may belong to, if it does not say.
+	Running []exchange.Scope
+	// Refused is told of each error that [Transport.Err] could return.
+	Refused func(error)
+
 	session *Session
-	proxied bool // its replies go to the proxy, and not straight to a Go client
+	whole   *Transport // of the program, if this one carries a part of its traffic
+	proxied bool       // its replies go to the proxy, and not straight to a Go client
 	err     atomic.Pointer[error]
 	calls   callLog
 }
@@ -91,7 +99,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	default:
 		return res, err
 	}
-	t.err.CompareAndSwap(nil, &err)
+	t.fail(err)
 	return refusal(req, http.StatusBadRequest, "retake: "+err.Error()), nil
 }
 
@@ -157,7 +165,7 @@ func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 }
 
 func (t *Transport) scopeOf(req *http.Request) exchange.Scope {
-	if t.Fixed {
+	if t.Fixed || t.whole != nil {
 		return t.Scope
 	}
 	return exchange.ScopeOf(req, t.Scope.Name)

@@ -14,6 +14,8 @@ type Tally struct {
 	// Requests counts all but those that stay out of the recordings.
 	Requests                                          int
 	Hits, Misses, Passed, Blocked, Stubbed, Telemetry int
+	// Calls counts those of a program's steps and tools.
+	Calls int
 	// Withheld counts requests that were not sent, for want of a real credential.
 	Withheld int
 	// Refused describes each request or tool call that a repeated run did not make.
@@ -61,8 +63,8 @@ const (
 	Passed
 )
 
-// verdict judges a program that has ended.
-func (s *Session) verdict(p Program, code int, interrupted bool) Verdict {
+// verdict judges a program that has ended. judged says that its exit code is known.
+func (s *Session) verdict(p Program, code int, judged, interrupted bool) Verdict {
 	switch tally := s.Tally(); {
 	case len(tally.Learnt) > 0:
 		return Learnt
@@ -80,7 +82,7 @@ func (s *Session) verdict(p Program, code int, interrupted bool) Verdict {
 		return Unrecorded
 	case tally.Withheld > 0:
 		return Withheld
-	case len(p.Command) == 0:
+	case !judged:
 		return Served
 	}
 	return Passed
@@ -97,4 +99,4 @@ func (s *Session) UnreachedFault() int {
 }
 
 // SawTraffic reports whether any request reached retake, other than telemetry.
-func (t Tally) SawTraffic() bool { return t.Requests+t.Passed+t.Blocked+t.Stubbed > 0 }
+func (t Tally) SawTraffic() bool { return t.Requests+t.Calls+t.Passed+t.Blocked+t.Stubbed > 0 }

@@ -38,12 +38,25 @@ func (p *Policy) Follow(r exchange.Response, b *Bindings) exchange.Response {
 	return r
 }
 
-// FollowValue is like [Policy.Follow] for a JSON value, such as a step's output.
+// FollowJSON is like [Policy.Follow] for the text of a JSON value, such as a tool's result.
+func (p *Policy) FollowJSON(text []byte, b *Bindings) []byte {
+	f := p.follower(b)
+	if !f.bound && !f.notesIDs && !scrub.HoldsStandIn(text) {
+		return text
+	}
+	list := rewrite.Text(f, slices.Concat([]byte("["), text, []byte("]"))) // so that any value is a document
+	if !jsonval.Valid(list) {
+		return text
+	}
+	return list[1 : len(list)-1]
+}
+
+// FollowValue is like [Policy.FollowJSON] for a parsed value.
 func (p *Policy) FollowValue(v any, b *Bindings) any {
-	text := jsonval.Compact([]any{v})
-	if f := p.follower(b); f.bound || f.notesIDs || scrub.HoldsStandIn(text) {
-		if list, err := jsonval.Parse(rewrite.Text(f, text)); err == nil {
-			return list.([]any)[0]
+	text := jsonval.Compact(v)
+	if followed := p.FollowJSON(text, b); !bytes.Equal(followed, text) {
+		if changed, err := jsonval.Parse(followed); err == nil {
+			return changed
 		}
 	}
 	return v

@@ -104,3 +104,14 @@ func (t *Take) countFixtures() {
 		}
 	}
 }
+
+// Documents returns the names of the JSON files in a scope's folder.
+func (f *Folder) Documents(scope string) (names []string) {
+	entries, _ := os.ReadDir(f.Path(f.ScopeDir(scope))) // a folder that cannot be read has none
+	for _, entry := range entries {
+		if !entry.IsDir() && path.Ext(entry.Name()) == ".json" {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}

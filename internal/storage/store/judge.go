@@ -118,7 +118,7 @@ type plan struct {
 // judge stages all that a bundle changes, and reports whether it is kept aside. The caller
 // holds the folder's lock.
 func (t *Take) judge(b *bundle, succeeded bool) (keepAside bool, err error) {
-	passed := b.verdict == testPassed || succeeded && b.verdict != testFailed
+	passed := b.verdict == testPassed || b.verdict == partPassed || succeeded && b.verdict != testFailed
 	keepAside = b.worsensFixture || !passed && (b.verdict == followsTake || b.replacesFixture)
 	removes := b.replacesFixture
 	plans := make([]*plan, len(b.members))

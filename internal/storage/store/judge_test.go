@@ -285,7 +285,7 @@ func TestAFolderSeesItsOwnTake(t *testing.T) {
 	if hit, err := p.Peek(exchange.Scope{}, request); err != nil || string(hit.Response.Body) != "new" {
 		t.Fatalf("Peek gives %v and %v", hit, err)
 	}
-	if unused, err := p.Unused(false); len(unused) != 2 || err != nil {
+	if unused, err := p.Unused(p.Scopes()); len(unused) != 2 || err != nil {
 		t.Errorf("after Peek, %v are unused, with error %v", unused, err)
 	}
 }

@@ -47,6 +47,7 @@ type verdict int
 const (
 	unknown     verdict = iota
 	testPassed          // it is published, and replaces all that the scope had
+	partPassed          // it is published, and what it did not ask for stays
 	testFailed          // it replaces nothing
 	followsTake         // it replaces all that the scope had if the take is published, and is else kept aside
 	incomplete          // some of it could not be saved
@@ -114,6 +115,9 @@ func (t *Take) SetVerdict(scope string, passed bool) {
 		t.setVerdict(scope, testFailed)
 	}
 }
+
+// SetPartPassed is like [Take.SetVerdict] for a scope that passed, but of which only a part may have run.
+func (t *Take) SetPartPassed(scope string) { t.setVerdict(scope, partPassed) }
 
 func (t *Take) setVerdict(scope string, v verdict) {
 	t.withScope(scope, func(s *scopeTake) {

@@ -1,0 +1,120 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/retake/retake/internal/run/attempt"
+	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/protocol"
+	"github.com/retake/retake/internal/storage/exchange"
+)
+
+// mostProblems is how many reports a test is given. The first one usually causes the rest.
+const mostProblems = 3
+
+// A test is one round of a scope that a runner has started. The server's lock guards it.
+type test struct {
+	*part
+	scope     exchange.Scope
+	pid       int
+	outer     *test // waits for this one, and may be nil
+	isPartial bool
+	outcome   protocol.Outcome // empty while it runs
+
+	problems []string
+	told     int // how many of them the runner has been given
+}
+
+func (t *test) passed() bool { return t.outcome == protocol.Passed && len(t.problems) == 0 }
+
+// StartScope starts a round of a test, or of set-up that several tests share.
+func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
+	if start.Name == "" {
+		return protocol.Scope{}, errors.New(`a scope needs a "name"`)
+	}
+	t := &test{pid: start.PID, isPartial: start.Partial}
+	if start.Within != "" {
+		outer, err := c.part(start.Within)
+		if err != nil {
+			return protocol.Scope{}, err
+		}
+		t.outer = outer.test
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t.scope = exchange.Scope{Name: start.Name, Round: "test " + strconv.Itoa(len(c.parts))}
+	transport := c.whole.For(t.scope)
+	transport.Refused = func(err error) { c.blame([]*test{t}, err) }
+	calls := c.steps.Begin(transport, !t.isPartial)
+	t.part = &part{test: t, transport: transport, calls: func() *attempt.Calls { return calls }}
+	c.tests[start.Name], c.running = t, append(c.running, t)
+	return protocol.Scope{ID: c.add(t.part)}, nil
+}
+
+// CheckScope returns the problems of a scope that its runner has not been given yet.
+func (c *Server) CheckScope(scope protocol.Scope) (protocol.Report, error) {
+	p, err := c.part(scope.ID)
+	if err != nil {
+		return protocol.Report{}, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	news := slices.Clone(p.test.problems[p.test.told:])
+	p.test.told = len(p.test.problems)
+	return protocol.Report{Problems: news}, nil
+}
+
+// EndScope notes how a scope has ended, and is otherwise like [Server.CheckScope].
+func (c *Server) EndScope(end protocol.ScopeEnd) (protocol.Report, error) {
+	p, err := c.part(end.ID)
+	if err != nil {
+		return protocol.Report{}, err
+	}
+	if !slices.Contains([]protocol.Outcome{protocol.Passed, protocol.Failed, protocol.Skipped}, end.Outcome) {
+		return protocol.Report{}, fmt.Errorf("the outcome %q is not passed, failed or skipped", end.Outcome)
+	}
+	c.mu.Lock()
+	p.test.outcome = end.Outcome
+	c.running = slices.DeleteFunc(c.running, func(t *test) bool { return t == p.test })
+	c.mu.Unlock()
+	return c.CheckScope(end.Scope)
+}
+
+// blame makes an error a problem of some tests or, with none, of the program as a whole.
+func (c *Server) blame(tests []*test, err error) {
+	report := c.session.Scrubber().Text("retake: " + err.Error())
+	if _, isMiss := errors.AsType[*player.Miss](err); isMiss {
+		report += c.advice()
+	}
+	if len(tests) == 0 {
+		tests = []*test{c.outside.test}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range tests {
+		if len(t.problems)-t.told < mostProblems && !slices.Contains(t.problems[t.told:], report) {
+			t.problems = append(t.problems, report)
+		}
+	}
+}
+
+func (c *Server) advice() string {
+	if c.opts.Advice == "" {
+		return ""
+	}
+	return "\n  record:  " + c.opts.Advice
+}
+
+// Untold returns the problems that no test was failed with. Call it once the program has ended.
+func (c *Server) Untold() []string {
+	untold := slices.Clone(c.outside.test.problems)
+	for _, name := range slices.Sorted(maps.Keys(c.tests)) {
+		untold = append(untold, c.tests[name].problems[c.tests[name].told:]...)
+	}
+	return untold
+}
