@@ -36,7 +36,7 @@ type program struct {
 // again when the data to resume it with is there.
 func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 	r := a.task.instance.run
-	a.noteScripts(p)
+	a.noteReads(p)
 	var resume *stepdir.Data
 	if data, given := stepid.Lookup(r.Resume, a.id); given {
 		resume = &stepdir.Data{Value: data}

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +17,9 @@ import (
 // This file finds what a step reads from outside its workflow: variables and scripts.
 // The ledger has a digest of each, so that a resumed run knows when one has changed.
 
-const variablePrefix = "env."
+// The ledger names a variable "env.NAME" if an expression read it, and "$NAME" if a program's
+// text only mentions it.
+const variablePrefix, mentionPrefix = "env.", "$"
 
 // variableRefs returns the places where the task reads a variable.
 func variableRefs(t *spec.Task) (refs []*expr.Ref) {
@@ -47,16 +48,24 @@ func (t *task) variablesRead() map[string]string {
 	return reads
 }
 
-// noteScripts adds the program's scripts to what the step has read.
-func (a *try) noteScripts(p program) {
+// noteReads adds the program's scripts to what the step has read, and the variables that
+// those and its command name. The address of a server is not among them.
+func (a *try) noteReads(p program) {
+	r := a.task.instance.run
 	reads := map[string]string{}
 	maps.Copy(reads, a.Reads)
-	base, _ := filepath.Abs(a.task.instance.root.dir()) // which fails only with no working folder
-	for _, path := range scriptsOf(p.words, p.dir) {
+	base, _ := filepath.Abs(r.root.dir()) // which fails only with no working folder
+	variables := variablesIn(strings.Join(p.words, " "))
+	for path, text := range scriptsOf(p.words, p.dir) {
 		path, _ = filepath.Abs(path)
-		name, err := filepath.Rel(base, path)
-		if digest := scriptDigest(path); err == nil && digest != "" {
-			reads["./"+filepath.ToSlash(name)] = digest
+		if name, err := filepath.Rel(base, path); err == nil {
+			reads["./"+filepath.ToSlash(name)] = textDigest(text)
+		}
+		variables = append(variables, variablesIn(string(text))...)
+	}
+	for _, name := range variables {
+		if _, isOwn := p.env[name]; !isOwn && !r.isSecret(name) && !isURL(r.env[name]) {
+			reads[mentionPrefix+name] = spec.Hash(r.env[name])
 		}
 	}
 	a.Reads = reads
@@ -68,76 +77,38 @@ func scriptDigest(path string) string {
 	if err != nil {
 		return ""
 	}
-	return spec.Hash(string(withoutReturns(content)))
+	return textDigest(content)
 }
+
+func textDigest(text []byte) string { return spec.Hash(string(withoutReturns(text))) }
 
 // withoutReturns makes a text the same for either kind of line end.
 func withoutReturns(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r"), nil) }
 
-// scriptsOf returns the paths of the scripts that a command names. Other files are left
-// out, since steps write those.
-func scriptsOf(words []string, dir string) (paths []string) {
-	for _, path := range namesIn(words) {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if !slices.Contains(paths, path) && isScript(path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
-}
-
-// namesIn returns the parts of a command that may name a file that it reads.
-func namesIn(words []string) []string {
-	isBreak := func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'`;|&()<=", c) }
-	tokens := strings.FieldsFunc(strings.Join(words, " "), isBreak)
-	var written []string
-	for i, token := range tokens {
-		switch {
-		case i > 0 && (strings.HasSuffix(tokens[i-1], ">") || tokens[i-1] == "-o"):
-			written = append(written, token)
-		case i > 0 && tokens[i-1] == "-m": // a Python module
-			tokens[i] = strings.ReplaceAll(token, ".", "/") + ".py"
-		}
-	}
-	names := slices.Concat(tokens, words) // a whole word may hold a space
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Contains(written, name) })
-}
-
-func hasScriptExtension(path string) bool {
-	return slices.Contains(strings.Fields(".sh .bash .py .js .mjs .cjs .ts .mts .rb .pl .php .go .ps1 .jq .awk"), filepath.Ext(path))
-}
-
-// isScript reports whether a file is source code, by its name or its first line.
-func isScript(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	var start [2]byte
-	_, _ = f.Read(start[:]) // a shorter file has no such line
-	return hasScriptExtension(path) || string(start[:]) == "#!"
-}
-
 // changedRead returns the name of something that a step of the earlier run read and that
-// is different now, or "". What this run lacks altogether counts as unchanged.
+// is different now, or "". What this run lacks altogether counts as unchanged, and so does a
+// mentioned variable in a run that is offline, where nothing real follows from it.
 func (r *run) changedRead(old *ledger.Step) string {
 	for _, name := range names(old.Reads) {
 		var now string
-		if variable, ok := strings.CutPrefix(name, variablePrefix); !ok {
+		if variable, ok := strings.CutPrefix(name, variablePrefix); ok {
+			now = r.variableDigest(variable)
+		} else if variable, ok := strings.CutPrefix(name, mentionPrefix); !ok {
 			now = scriptDigest(filepath.Join(r.root.dir(), name))
-		} else if value, set := r.env[variable]; set {
-			now = spec.Hash(value)
+		} else if r.live() {
+			now = r.variableDigest(variable)
 		}
 		if now != "" && now != old.Reads[name] {
 			return name
 		}
+	}
+	return ""
+}
+
+// variableDigest returns "" for a variable that is not set.
+func (r *run) variableDigest(name string) string {
+	if value, set := r.env[name]; set {
+		return spec.Hash(value)
 	}
 	return ""
 }

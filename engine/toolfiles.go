@@ -51,7 +51,13 @@ func (w *Workflow) findToolFiles(written []string) *toolFiles {
 func readToolFiles(command spec.Command, dir string) map[string]toolFile {
 	found := map[string]toolFile{}
 	words, _ := wordsOf(command, nil) // a declared command has no expressions
-	for _, name := range namesIn(words) {
+	candidates := namesIn(words)
+	for path := range scriptsOf(words, dir) {
+		if name, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(name) {
+			candidates = append(candidates, name)
+		}
+	}
+	for _, name := range candidates {
 		path := filepath.Join(dir, name)
 		info, err := os.Stat(path)
 		if name = filepath.ToSlash(filepath.Clean(name)); err != nil || !info.Mode().IsRegular() || info.Size() > MaxOutput || isOfMachine(name) {

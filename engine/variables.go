@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"maps"
 	"net/url"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/engine/internal/expr"
+	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
@@ -17,7 +19,8 @@ import (
 func (s *step) addressVariables(named request) map[string]any {
 	r := s.task.instance.run
 	scrubber := r.session.Scrubber()
-	texts := []string{expr.AfterHost(named.url)}
+	rest := expr.AfterHost(named.url)
+	base, texts := strings.TrimSuffix(named.url, rest), []string{rest}
 	for name, value := range named.headers {
 		if !isCredentialHeader(scrubber, name, value) && !scrub.IsCredentialName(name) {
 			texts = append(texts, value)
@@ -27,10 +30,17 @@ func (s *step) addressVariables(named request) map[string]any {
 	for _, ref := range s.task.variables {
 		name, _ := ref.Name(0)
 		value := r.env[name]
-		isBaseURL := strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://")
 		hasValue := value != "" || ref.Optional(0) || ref.Guarded
-		if hasValue && !isBaseURL && namesVariable(strings.Join(texts, " "), name) && !r.isSecret(name) {
-			values[name] = value
+		switch isBase := namesVariable(base, name); {
+		case !hasValue || r.isSecret(name):
+		case isBase && rest == "": // it is the whole URL
+			if path := expr.AfterHost(value); path != "" && !mayHoldKey(path) {
+				values[name] = path
+			}
+		case !isURL(value) || !isBase && !isLoopbackURL(value):
+			if namesVariable(strings.Join(texts, " "), name) {
+				values[name] = value
+			}
 		}
 	}
 	if len(values) > 0 {
@@ -39,6 +49,21 @@ func (s *step) addressVariables(named request) map[string]any {
 		maps.DeleteFunc(values, func(name string, _ any) bool { return slices.Contains(secrets, r.env[name]) })
 	}
 	return values
+}
+
+func isURL(text string) bool {
+	return strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://")
+}
+
+func isLoopbackURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && proxy.IsLoopback(u.Host)
+}
+
+// mayHoldKey reports whether a part of a URL's path and query looks random, as in a webhook's.
+func mayHoldKey(path string) bool {
+	parts := bytes.FieldsFunc([]byte(path), func(c rune) bool { return strings.ContainsRune("/?&=", c) })
+	return slices.ContainsFunc(parts, scrub.MachineMade)
 }
 
 // variableAccess matches env.NAME and env["NAME"], with or without a "?".

@@ -47,8 +47,25 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 	if verb.Stdin != nil {
 		p.stdin = []byte(jsonval.Text(input))
 	}
+	code.Given = s.given()
 	r.session.Scrubber().LearnEnviron(environ.Env(env).List())
 	return &work{Work: code, do: func(ctx context.Context, a *try) (any, error) { return a.runProgram(ctx, p) }}, nil
+}
+
+// given returns the value of each expression in an exec step, by its text. Variables stay
+// names, since a replay may have other addresses and keys.
+func (s *step) given() map[string]any {
+	values := map[string]any{}
+	scope, err := s.scope(expr.AllAsSymbols)
+	if err != nil {
+		return nil
+	}
+	for _, template := range expr.Templates(s.task.Exec) {
+		if text, err := template.Text(scope); err == nil && !template.IsLiteral() {
+			values[template.Source] = text
+		}
+	}
+	return values
 }
 
 // wordsOf returns a command's words. Each value is one word, whatever it holds.

@@ -150,8 +150,8 @@ type Step struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// Hash changes with the step's definition and the vars that it reads.
 	Hash string `json:"hash,omitempty"`
-	// Reads holds a digest of each variable that the step read, as "env.NAME", and of
-	// each script that it ran, by its path from the workflow.
+	// Reads holds a digest of each variable that the step read, as "env.NAME" or
+	// "$NAME", and of each script that it ran, by its path from the workflow.
 	Reads map[string]string `json:"reads,omitempty"`
 	// Rehearsed says that the result rests on an answer given offline, and Replayed
 	// that recordings answered all that a code step asked. A live run reuses neither.

@@ -66,6 +66,8 @@ type Work struct {
 
 	// Item names the step by the value of its item, if it belongs to a for_each.
 	Item string
+	// Given holds what the expressions of a code step gave. Its effects are recorded with it.
+	Given map[string]any
 	// Once is set before each call of Do, which passes it through the programs that it runs.
 	Once stepdir.Once
 

@@ -37,6 +37,9 @@ func (r *Runner) recordedOnce(w *Work, id fixtures.ID, how Method) (once stepdir
 			return once, failure
 		}
 		for _, e := range effects {
+			if !r.mode.AllowStale && r.isStale(&fixtures.Fixture{Input: e.Input, Facts: e.Facts}, givenOf(w)) {
+				continue
+			}
 			if n < id.Attempt {
 				e.Requests = nil // they are in that attempt's cassettes
 			}
@@ -47,6 +50,9 @@ func (r *Runner) recordedOnce(w *Work, id fixtures.ID, how Method) (once stepdir
 	}
 	return once, nil
 }
+
+// givenOf returns work whose input is what the effects of w are compared by.
+func givenOf(w *Work) *Work { return &Work{Reach: ToPlatform, Input: map[string]any{"given": w.Given}} }
 
 // lacksEffects reports whether the replayed folder is from before effects were recorded. Of a
 // command it has only the HTTP, among that of its step.
@@ -62,7 +68,7 @@ func (r *Runner) refusedOnce(w *Work, id fixtures.ID, how Method) *ledger.Error 
 		return ledger.Errorf(ledger.FixtureMissing, "%s: step %q has no recording of once %s, as the first version of retake kept none; recording it runs the command one last time",
 			ledger.FixtureMissing, w.Step, key)
 	}
-	return ledger.Errorf(ledger.FixtureMissing, "%s: step %q attempt %d has no recording of once %s (%s), so that was not run", ledger.FixtureMissing, w.Step, id.Attempt, key, id.EffectsFile())
+	return ledger.Errorf(ledger.FixtureMissing, "%s: step %q attempt %d has no recording of once %s with this input (%s), so that was not run", ledger.FixtureMissing, w.Step, id.Attempt, key, id.EffectsFile())
 }
 
 // endOnce follows a program's run. It saves the program's effects, and checks that a
@@ -84,6 +90,10 @@ func (r *Runner) endOnce(w *Work, id fixtures.ID, how Method, calls []session.Ca
 		}
 		if r.session.Scrubber().Text(e.Key) != e.Key {
 			e.Key = stepdir.Digest(e.Key)
+		}
+		if r.take != nil && e.Input == nil && len(w.Given) > 0 {
+			given := r.newFixture(givenOf(w), Result{})
+			e.Input, e.Facts = given.Input, given.Facts
 		}
 		effects = append(effects, e.Effect)
 	}
