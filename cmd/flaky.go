@@ -3,46 +3,51 @@ package cmd
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/explain/flaky"
-	"github.com/retake/retake/internal/leaf/files"
-	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/explain/hunt"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/sheet"
 	"github.com/retake/retake/ledger"
 )
 
 type flakyOptions struct {
-	runOptions
+	subjectOptions
 	runs int
 	step string
-	live []string
 }
 
 func (a *app) flakyCommand() *cobra.Command {
 	var o flakyOptions
 	c := &cobra.Command{
-		Use:   "flaky FILE|NAME --agents live --record DIR [flags]",
-		Short: "Run a workflow many times, and rank its unsteady steps",
-		Long: `Run a workflow live many times, and rank its steps by failures, schema breaks,
-distinct answers and latency. Each take is kept in DIR/1, DIR/2 and so on, and
-replays alone.
+		Use:   "flaky --record DIR [flags] {FILE --agents live | -- COMMAND [ARG...]}",
+		Short: "Run a command or a workflow many times, and rank its unsteady steps",
+		Long: `Run a command or a workflow live many times, and rank its steps, or its model calls
+where it has no steps. Each take is kept in DIR/1, DIR/2 and so on, and replays alone.
+A command's take fails if the command does.
 
 Only model calls repeat. Any other request is sent once, and replayed in the later
 takes. There a new GET is sent, and a new write makes the take inconclusive, unless
---live allows it. It takes the flags of ` + "`retake run`" + `, and exits 0 whatever it finds.`,
-		Example: `  retake flaky lead.retake.yaml --input @lead.json --runs 10 --agents live --record takes
+--live allows it. It takes the flags of ` + "`retake record` or `retake run`" + `, and exits 0
+whatever it finds.`,
+		Example: `  retake flaky --runs 20 --record takes -- pytest -k refund
+  retake flaky lead.retake.yaml --input @lead.json --runs 10 --agents live --record takes
   retake flaky lead.retake.yaml --input @lead.json --step draft --fixtures fixtures --agents live --record takes`,
-		Args: oneWorkflow,
-		RunE: func(c *cobra.Command, args []string) error { return a.flaky(c, args[0], &o) },
+		RunE: func(c *cobra.Command, args []string) error {
+			if _, err := o.parse(c, args, false); err != nil {
+				return err
+			}
+			return a.flaky(c, &o)
+		},
 	}
 	c.Flags().IntVar(&o.runs, "runs", 10, "the `number` of takes")
-	c.Flags().StringVar(&o.step, "step", "", "repeat only the step with this `id`, replay what it needs, and stop after it")
-	c.Flags().StringArrayVar(&o.live, "live", nil, "let later takes send new requests to this `host`, or new input to this tool")
-	o.register(c, &a.json)
+	c.Flags().StringVar(&o.step, "step", "", "repeat only the workflow's step with this `id`, replay what it needs, and stop after it")
+	o.register(c, &a.json, "keep the takes in this `folder`")
+	o.workflowFlags = append(o.workflowFlags, "step")
 	c.MarkFlagsMutuallyExclusive("step", "until")
 	return c
 }
@@ -52,92 +57,113 @@ type flakyReport struct {
 	*flaky.Ranking
 	// Folders holds the finished takes, in order.
 	Folders []string `json:"folders"`
-	// Replay and Diff are command lines for a take that shows the trouble.
+	// Replay, Diff and Bisect are command lines for a take that shows the trouble.
 	Replay string `json:"replay,omitempty"`
 	Diff   string `json:"diff,omitempty"`
+	Bisect string `json:"bisect,omitempty"`
 	// Stopped says why there are fewer takes than were asked for.
 	Stopped string `json:"stopped,omitempty"`
 }
 
-func (a *app) flaky(c *cobra.Command, workflow string, o *flakyOptions) error {
-	w, err := findWorkflow(&engine.Loader{Children: o.children}, workflow)
-	if err != nil {
-		return err
-	}
-	opts, err := a.engineOptions(&o.runOptions, w)
-	if err != nil {
-		return err
-	}
-	plan, err := flaky.NewPlan(w, opts, o.runs, o.step, o.live)
-	if err != nil {
-		return err
-	}
+func (a *app) flaky(c *cobra.Command, o *flakyOptions) error {
 	_, policy, err := a.settings()
 	if err != nil {
 		return err
 	}
-	a.say(plain.Normal, "retake: %s", plan.Cost())
+	current, until := 0, ""
+	plan := hunt.Flaky{Policy: policy, Dir: o.record, Runs: o.runs}
+	cost := plain.Count(o.runs, "take") + " will each make all of the command's model calls live"
+	switch {
+	case o.workflow == "" && o.record == "":
+		return usagef("flaky calls real models and keeps each take; add --record DIR")
+	case o.workflow == "":
+		plan.Subject = a.hiddenCommand(c, &o.subjectOptions)
+	case o.agents != "live" || o.record == "":
+		return usagef("flaky calls real models and keeps each take; add --agents live --record DIR")
+	default:
+		w, err := a.workflowSubject(&o.subjectOptions, o.step, policy, func(opts *engine.Options) {
+			opts.OnEvent = func(e ledger.Event) { a.progress("take %d of %d: %s %s", current, o.runs, e.Step, e.Type) }
+		})
+		if err != nil {
+			return err
+		}
+		plan.Subject, cost, until = w, w.Cost(o.runs), w.Until()
+	}
+	if err := plan.Check(); err != nil {
+		return err
+	}
+	plan.OnStart = func(n int) {
+		current = n
+		a.progress("take %d of %d: running", n, o.runs)
+	}
+	plan.OnEnd = a.takeReporter(o)
+
+	a.say(plain.Normal, "retake: %s", cost)
 	ctx, stop := interruptible(c.Context())
 	defer stop()
-	takes, ledgers, stopped := plan.Run(ctx, policy, flaky.Watcher{
-		Event: func(take int, e ledger.Event) { a.progress("take %d of %d: %s %s", take, o.runs, e.Step, e.Type) },
-		Done: func(take int, failure *ledger.Error) {
-			switch {
-			case failure == nil:
-				a.say(plain.Faint, "take %d of %d: completed", take, o.runs)
-			case failure.Code == ledger.NotRepeated:
-				a.say(plain.Warning, "take %d of %d: inconclusive at %s: %s", take, o.runs, failure.StepID, failure.Message)
-			default:
-				a.say(plain.Bad, "take %d of %d: failed at %s", take, o.runs, cmp.Or(failure.StepID, "its outputs"))
-			}
-		},
-	})
-	if len(takes) == 0 {
+	log, stopped := plan.Run(ctx)
+	if log == nil {
 		return stopped
 	}
-
-	report := flakyReport{Ranking: flaky.Rank(takes)}
-	for _, t := range takes {
-		report.Folders = append(report.Folders, t.Name)
-	}
-	bad, good := report.Samples()
-	if bad > 0 {
-		report.Replay = replayLine(c.Flags(), workflow, plan.Folder(bad), plan.Until())
-	}
-	if good > 0 {
-		report.Diff = plain.Command("retake", "diff", plan.Folder(good), plan.Folder(bad))
-	}
+	report, sample := newFlakyReport(c, o, log, until)
 	if stopped != nil {
 		report.Stopped = stopped.Error()
 	}
-	a.printFlakyReport(report, bad)
-	if o.ledgerOut != "" {
-		if err := files.Write(o.ledgerOut, jsonval.Indent(ledgers[cmp.Or(bad, len(takes))-1])); err != nil {
-			return failf(exitFailed, "--ledger-out: %w", err)
-		}
-	}
-	return stopped
+	a.printFlakyReport(report, sample)
+	return cmp.Or(o.saveLedger(log.Takes[cmp.Or(sample, len(log.Takes))-1]), stopped)
 }
 
-// replayLine returns the command that replays a take with the same input and answers.
-func replayLine(flags *pflag.FlagSet, workflow, folder, until string) string {
-	recording := []string{"runs", "step", "live", "until", "agents", "platform", "record", "fixtures", "redo", "allow-stale", "fast-retries", "ledger-out", "json"}
-	words := []string{"retake", "run", workflow}
-	flags.Visit(func(f *pflag.Flag) {
-		switch list, repeats := f.Value.(pflag.SliceValue); {
-		case slices.Contains(recording, f.Name), f.NoOptDefVal != "":
-		case repeats:
-			for _, value := range list.GetSlice() {
-				words = append(words, "--"+f.Name, value)
-			}
-		default:
-			words = append(words, "--"+f.Name, f.Value.String())
+// takeReporter returns what says how each take ended. Of a command's output, it shows the
+// end of the first that fails.
+func (a *app) takeReporter(o *flakyOptions) func(int, hunt.Take) {
+	hasShownOutput := false
+	return func(n int, take hunt.Take) {
+		a.say(outcomeTone(take.Outcome), "take %d of %d: %v", n, o.runs, take)
+		if take.Outcome == hunt.Failed && !hasShownOutput {
+			hasShownOutput = true
+			a.sayOutput(take.Output)
 		}
-	})
-	if until != "" {
-		words = append(words, "--until", until)
+		switch {
+		case n > 1 || o.workflow != "":
+		case take.ModelCalls == 0:
+			a.log.Warn().Msg("take 1 made no model call that retake saw; if its model is on localhost, pass --capture HOST:PORT or --route VAR=URL")
+		default:
+			a.say(plain.Normal, "retake: that was %s, so expect about %d in all", plain.Count(take.ModelCalls, "live call"), o.runs*take.ModelCalls)
+		}
 	}
-	return plain.Command(append(words, "--fixtures", folder)...)
+}
+
+func outcomeTone(outcome hunt.Outcome) plain.Tone {
+	return map[hunt.Outcome]plain.Tone{hunt.Passed: plain.Faint, hunt.Failed: plain.Bad, hunt.Inconclusive: plain.Warning}[outcome]
+}
+
+// sayOutput quotes the last lines of what a command printed.
+func (a *app) sayOutput(output string) {
+	const most = 12
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	s := sheet.Sheet{Print: func(line sheet.Line) { a.say(line.Tone, "%s", line.Text) }}
+	s.Quote(plain.Faint, 2, "", plain.Cut(strings.Join(lines[max(0, len(lines)-most):], "\n"), 4000))
+}
+
+// newFlakyReport also returns the number of the take that shows the trouble, or 0.
+func newFlakyReport(c *cobra.Command, o *flakyOptions, log *hunt.Log, until string) (report flakyReport, sample int) {
+	report.Ranking = log.Ranking
+	for _, take := range log.Takes {
+		report.Folders = append(report.Folders, take.Folder)
+	}
+	bad, good := report.Samples()
+	if bad == 0 {
+		return report, 0
+	}
+	folder := report.Folders[bad-1]
+	report.Replay = plain.Command(o.replayWords(c.Flags(), folder, until)...)
+	if good > 0 {
+		report.Diff = plain.Command("retake", "diff", report.Folders[good-1], folder)
+	}
+	if slices.Contains(report.Failed, bad) && o.step == "" {
+		report.Bisect = plain.Command(o.forkWords(c.Flags(), "bisect", folder)...)
+	}
+	return report, bad
 }
 
 func (a *app) printFlakyReport(report flakyReport, sample int) {
@@ -146,15 +172,20 @@ func (a *app) printFlakyReport(report flakyReport, sample int) {
 		return
 	}
 	a.printLines(report.Lines())
-	if report.Replay == "" && len(report.Inconclusive) > 0 {
+	switch {
+	case report.Replay != "":
+		a.print(plain.Normal, "\nTo replay take %d offline:\n  %s", sample, report.Replay)
+	case len(report.Inconclusive) > 0:
 		a.print(plain.Warning, "\nNo step failed as far as the takes went. To let them finish, pass --live as shown above.")
-		return
-	} else if report.Replay == "" {
+	case report.OfProgram:
+		a.print(plain.Good, "\nNo take failed. A rarer flake needs more --runs.")
+	default:
 		a.print(plain.Good, "\nNo step failed, or gave two answers to one input. A rarer flake needs more --runs.")
-		return
 	}
-	a.print(plain.Normal, "\nTo replay take %d offline:\n  %s", sample, report.Replay)
 	if report.Diff != "" {
 		a.print(plain.Normal, "To see where it went its own way:\n  %s", report.Diff)
+	}
+	if report.Bisect != "" {
+		a.print(plain.Normal, "To find the reply at fault, with more live calls:\n  %s", report.Bisect)
 	}
 }

@@ -59,7 +59,7 @@ func (a *app) root(args []string) *cobra.Command {
 	}{
 		{"Any program:", builders{"record": a.recordCommand, "replay": a.replayCommand, "init": a.initCommand, "serve": a.serveCommand}},
 		{"Workflows:", builders{"run": a.runCommand, "test": a.testCommand, "check": a.checkCommand, "step": a.stepCommand, "workflows": a.workflowsCommand}},
-		{"Finding out why:", builders{"flaky": a.flakyCommand, "show": a.showCommand, "diff": a.diffCommand, "view": a.viewCommand}},
+		{"Finding out why:", builders{"flaky": a.flakyCommand, "fork": a.forkCommand, "bisect": a.bisectCommand, "show": a.showCommand, "diff": a.diffCommand, "view": a.viewCommand}},
 		{"Recordings:", builders{"accept": a.acceptCommand, "undo": a.undoCommand, "import": a.importCommand, "export": a.exportCommand, "scan": a.scanCommand}},
 	}
 	for _, group := range groups {

@@ -1,3 +1,4 @@
+// Package flaky ranks the steps of a workflow or a program by how they behaved over many takes.
 package flaky
 
 import (
@@ -10,7 +11,7 @@ import (
 	"github.com/retake/retake/ledger"
 )
 
-// A Ranking says which steps of a workflow are unsteady, over many takes.
+// A Ranking says which steps are unsteady, over many takes.
 type Ranking struct {
 	Takes int `json:"takes"`
 	// Failed lists the takes that did not complete. Takes count from 1.
@@ -19,12 +20,20 @@ type Ranking struct {
 	Inconclusive []int `json:"inconclusive,omitempty"`
 	// Steps holds the most suspect first, and the blameless last.
 	Steps []*Suspect `json:"steps"`
+	// OfProgram says that the takes are a command's, and not a workflow's.
+	OfProgram bool `json:"ofProgram,omitzero"`
 }
 
 // A Suspect is how one step behaved.
 type Suspect struct {
 	ID   string `json:"id"`
 	Verb string `json:"verb,omitempty"`
+	// Scope is the test that it belongs to, and Call the number of its first model call in
+	// the first take that failed. Only a program's have them.
+	Scope string `json:"scope,omitempty"`
+	Call  int    `json:"call,omitzero"`
+	// Sign says what sets its answers in the failing takes apart, if anything does.
+	Sign string `json:"sign,omitempty"`
 	// Runs counts the takes in which it ran and was not replayed.
 	Runs int `json:"runs"`
 	// Failures lists the takes in which an attempt failed of its own accord.
@@ -122,13 +131,24 @@ func Rank(takes []*conversation.Recording) *Ranking {
 	for _, suspect := range slices.Backward(ranking.Steps) {
 		r.judge(suspect)
 	}
-	slices.SortStableFunc(ranking.Steps, func(a, b *Suspect) int {
-		return cmp.Or(
-			cmp.Compare(len(b.Failures)+len(b.Derailed), len(a.Failures)+len(a.Derailed)), cmp.Compare(b.SchemaBreaks, a.SchemaBreaks),
-			cmp.Compare(max(b.Distinct, 1), max(a.Distinct, 1)), cmp.Compare(b.SlowestMs, a.SlowestMs),
-		)
-	})
+	slices.SortStableFunc(ranking.Steps, bySeverity)
 	return ranking
+}
+
+func bySeverity(a, b *Suspect) int {
+	return cmp.Or(
+		cmp.Compare(len(b.Failures)+len(b.Derailed), len(a.Failures)+len(a.Derailed)), cmp.Compare(b.SchemaBreaks, a.SchemaBreaks),
+		cmp.Compare(max(b.Distinct, 1), max(a.Distinct, 1)), cmp.Compare(b.SlowestMs, a.SlowestMs),
+	)
+}
+
+func (s *Suspect) setTimes(ms []int64) {
+	slices.Sort(ms)
+	s.MedianMs, s.SlowestMs = ms[len(ms)/2], ms[len(ms)-1]
+}
+
+func (s *Suspect) sortAnswers() {
+	slices.SortStableFunc(s.Answers, func(a, b *Answer) int { return cmp.Compare(len(b.Takes), len(a.Takes)) })
 }
 
 func (r *ranker) judge(suspect *Suspect) {
@@ -146,14 +166,14 @@ func (r *ranker) judge(suspect *Suspect) {
 		}
 		times = append(times, s.Ms())
 	}
-	slices.Sort(times)
-	suspect.Inputs, suspect.MedianMs, suspect.SlowestMs = len(inputs), times[len(times)/2], times[len(times)-1]
+	suspect.Inputs = len(inputs)
+	suspect.setTimes(times)
 
 	answers, toUsual := map[diff.Digest]*Answer{}, map[diff.Digest]bool{}
 	for _, s := range ran {
 		if s.failed() {
 			// With no steady input to go by, a model's bad answer is its own.
-			if cause := r.cause(s, all); cause != nil && (inputs[usual] > 1 || !s.Step.IsModel()) {
+			if cause := r.cause(s, all); cause != nil && (inputs[usual] > 1 || !s.IsModel()) {
 				cause.Derailed = include(cause.Derailed, s.take)
 				continue
 			}
@@ -177,7 +197,7 @@ func (r *ranker) judge(suspect *Suspect) {
 		}
 	}
 	suspect.Distinct = len(toUsual)
-	slices.SortStableFunc(suspect.Answers, func(a, b *Answer) int { return cmp.Compare(len(b.Takes), len(a.Takes)) })
+	suspect.sortAnswers()
 }
 
 // include adds a number to a sorted set.

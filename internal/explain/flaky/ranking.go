@@ -13,6 +13,9 @@ import (
 // Samples returns a take that shows the trouble, and one to compare it with. The
 // first is a failing take of the top step if there is one. Either may be 0, for none.
 func (r *Ranking) Samples() (bad, good int) {
+	if r.OfProgram && r.Failed == nil { // its replies always differ, and that alone is no trouble
+		return 0, 0
+	}
 	var faulty, usual []int
 	if len(r.Steps) > 0 && r.Steps[0].Blamed() && len(r.Steps[0].Answers) > 0 {
 		top := r.Steps[0]
@@ -37,31 +40,39 @@ func (r *Ranking) Samples() (bad, good int) {
 	return bad, 0
 }
 
-// Lines returns the ranking for a terminal.
-func (r *Ranking) Lines() []sheet.Line {
-	var s sheet.Sheet
-	s.Add(plain.Strong, 0, plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed)-len(r.Inconclusive), " completed"),
+// Summary counts the takes by how they ended.
+func (r *Ranking) Summary() string {
+	return sheet.Dotted(plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed)-len(r.Inconclusive), " completed"),
 		sheet.When(r.Failed != nil, "%d failed (%s)", len(r.Failed), takeList(r.Failed)),
 		sheet.When(r.Inconclusive != nil, "%d inconclusive (%s)", len(r.Inconclusive), takeList(r.Inconclusive)))
-	var steady, following []string
+}
+
+// Lines returns the ranking for a terminal.
+func (r *Ranking) Lines() []sheet.Line {
+	const mostCalls = 3 // nearly every call of a program varies
+	var s sheet.Sheet
+	s.Add(plain.Strong, 0, r.Summary())
+	var varied, steady, following []string
 	for i, step := range r.Steps {
 		switch {
+		case step.Blamed() && r.OfProgram && i >= mostCalls:
+			varied = append(varied, step.ID)
 		case step.Blamed():
 			s.Gap()
-			printSuspect(&s, i+1, step)
+			r.printSuspect(&s, i+1, step)
 		case step.Inputs > 1:
 			following = append(following, step.ID)
 		case step.Runs > 1:
 			steady = append(steady, step.ID+sheet.When(step.SlowestMs >= 1000, " (up to %s)", sheet.Duration(step.SlowestMs)))
 		}
 	}
-	if len(steady)+len(following) > 0 {
+	if len(varied)+len(steady)+len(following) > 0 {
 		s.Gap()
 	}
 	for _, group := range []struct {
 		label string
 		ids   []string
-	}{{"steady: ", steady}, {"not blamed, since their input varied with an earlier answer: ", following}} {
+	}{{"also unsteady: ", varied}, {"steady: ", steady}, {"not blamed, since their input varied with an earlier answer: ", following}} {
 		if group.ids != nil {
 			s.Add(plain.Faint, 0, group.label+plain.Cut(strings.Join(group.ids, ", "), 400))
 		}
@@ -69,27 +80,45 @@ func (r *Ranking) Lines() []sheet.Line {
 	return s.Lines
 }
 
-func printSuspect(s *sheet.Sheet, place int, step *Suspect) {
-	const mostAnswers, answerWidth = 6, 160
-	s.Add(plain.Strong, 0, fmt.Sprint(place, ". ", step.ID), step.Verb,
-		sheet.When(step.Failures != nil, "failed in %d of %d", len(step.Failures), step.Runs),
-		sheet.When(step.Derailed != nil, "made a later step fail in %d of %d", len(step.Derailed), step.Runs),
-		sheet.When(step.SchemaBreaks > 0, "%s", plain.Count(step.SchemaBreaks, "schema break")),
-		sheet.When(step.Distinct > 1, "%d distinct answers", step.Distinct),
-		sheet.When(step.SlowestMs > 0, "median %s, slowest %s", sheet.Duration(max(step.MedianMs, 1)), sheet.Duration(step.SlowestMs)))
-	if step.Inputs > 1 {
+// Facts words how the step behaved.
+func (s *Suspect) Facts() string {
+	return sheet.Dotted(s.Scope, s.Verb, s.Sign,
+		sheet.When(s.Failures != nil, "failed in %d of %d", len(s.Failures), s.Runs),
+		sheet.When(s.Derailed != nil && s.Sign == "", "made a later step fail in %d of %d", len(s.Derailed), s.Runs),
+		sheet.When(s.SchemaBreaks > 0, "%s", plain.Count(s.SchemaBreaks, "schema break")),
+		sheet.When(s.Distinct > 1, "%d distinct answers", s.Distinct),
+		sheet.When(s.SlowestMs > 0, "median %s, slowest %s", sheet.Duration(max(s.MedianMs, 1)), sheet.Duration(s.SlowestMs)))
+}
+
+// IsAtFault reports whether one of the step's answers is an error, or led to one.
+func (s *Suspect) IsAtFault(a *Answer) bool {
+	return a.Error != nil || slices.Contains(s.Derailed, a.Takes[0])
+}
+
+// Tally says in which takes the answer came.
+func (a *Answer) Tally() string { return fmt.Sprintf("%d× in %s", len(a.Takes), takeList(a.Takes)) }
+
+func (r *Ranking) printSuspect(s *sheet.Sheet, place int, step *Suspect) {
+	const answerWidth = 160
+	mostAnswers := 6
+	s.Add(plain.Strong, 0, fmt.Sprint(place, ". ", step.ID), step.Facts())
+	if r.OfProgram {
+		mostAnswers = 3
+	} else if step.Inputs > 1 {
 		s.Add(plain.Faint, 3, fmt.Sprintf("it had %d different inputs; to hold its input still, pass --step %s", step.Inputs, plain.Command(step.ID)))
 	}
-	hidden := 0
-	for i, a := range step.Answers {
+	hidden, shown := 0, map[plain.Tone]int{}
+	for _, a := range step.Answers {
 		tone := plain.Normal
-		if a.Error != nil || slices.Contains(step.Derailed, a.Takes[0]) {
+		if step.IsAtFault(a) {
 			tone = plain.Bad
-		} else if i >= mostAnswers {
+		}
+		if shown[tone] == mostAnswers {
 			hidden++
 			continue
 		}
-		s.Add(tone, 3, fmt.Sprintf("%d× in %s", len(a.Takes), takeList(a.Takes)))
+		shown[tone]++
+		s.Add(tone, 3, a.Tally())
 		if a.Output != nil {
 			s.Quote(plain.Normal, 3, "", plain.Line(jsonval.Text(a.Output), answerWidth))
 		}

@@ -69,11 +69,12 @@ func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 		})
 		context.AfterFunc(c.req.Context(), func() { notice.Stop() })
 	}
-	if s.inPlace && !c.borrowed {
+	switch {
+	case s.inPlace && !c.borrowed:
 		s.take.Keep(c.scope.Name, hit.Entry)
-	} else if t.Repeat != nil {
+	case t.Repeat != nil:
 		s.saveAsNew(c, hit.Reply())
-	} else if s.take != nil {
+	case s.take != nil:
 		_ = s.take.Add(c.scope, hit.Exchange) // the take reports its errors when it ends
 	}
 	res, err := hit.Play(c.req)

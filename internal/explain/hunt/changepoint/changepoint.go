@@ -149,6 +149,12 @@ func (s *Search) IsBlocked() bool {
 	return allowance <= 0
 }
 
+// IsSkewed reports whether enough forks were inconclusive to hide a culprit. The ones that
+// would have passed may be just those that were stopped.
+func (s *Search) IsSkewed() bool {
+	return slices.ContainsFunc(s.counts, func(c Count) bool { return 3*c.Inconclusive > c.Judged() })
+}
+
 // Cost returns how many live calls a fork makes, if it is as long as the run.
 func (s *Search) Cost(at int) int { return len(s.counts) - at }
 

@@ -58,7 +58,7 @@ func jumps(chance float64, hasLater bool) (models []model) {
 			if after-before < leastJump {
 				continue
 			}
-			r, weight := rates{before / 100, after / 100, after / 100}, math.Pow(after-before, 2)
+			r, weight := rates{before / 100, after / 100, after / 100}, (after-before)*(after-before)
 			models = append(models, model{r, weight})
 			if hasLater {
 				models = append(models, model{rates{r.before, r.after, always}, weight})
