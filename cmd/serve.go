@@ -33,6 +33,7 @@ type serveStatus struct {
 
 func (a *app) serveCommand() *cobra.Command {
 	var onlyStatus bool
+	var commandDir string
 	c := &cobra.Command{
 		Use:   "serve [--status] [-- COMMAND [ARG...]]",
 		Short: "Replay or record for a test runner, which runs this by itself",
@@ -53,11 +54,12 @@ the process that started it does.`,
 			case status.Mode == protocol.Off:
 				return usagef("there is nothing to serve: %s is off, or %s names no cassettes folder", modeVariable, config.FileName)
 			}
-			return a.serveRunner(c, status.Mode, args)
+			return a.serveRunner(c, status.Mode, args, commandDir)
 		},
 	}
 	c.Flags().SetInterspersed(false)
 	c.Flags().BoolVar(&onlyStatus, "status", false, "only print the mode and the project's folder, as JSON")
+	c.Flags().StringVar(&commandDir, "in", "", "run the command in this `folder`, and not in the working one")
 	return c
 }
 
@@ -85,9 +87,9 @@ func (a *app) serveStatus() (serveStatus, error) {
 	return status, nil
 }
 
-func (a *app) serveRunner(c *cobra.Command, mode protocol.Mode, command []string) error {
+func (a *app) serveRunner(c *cobra.Command, mode protocol.Mode, command []string, commandDir string) error {
 	defer child.EndWithParent()()
-	wrap := wrapOptions{dir: a.cassettesDir(), command: command, runner: &runner{a}}
+	wrap := wrapOptions{dir: a.cassettesDir(), command: command, commandDir: commandDir, runner: &runner{a}}
 	if mode == protocol.Replay {
 		return a.replay(c, &replayOptions{wrapOptions: wrap, timing: "instant", allowEmpty: true})
 	}

@@ -26,6 +26,7 @@ type wrapOptions struct {
 	capture                            []string
 	noGuard                            bool
 	command                            []string
+	commandDir                         string
 	// runner is set if a test runner has started retake, and not the user.
 	runner *runner
 }
@@ -99,7 +100,7 @@ func (a *app) program(o *wrapOptions) session.Program {
 		serve = o.runner.serve
 	}
 	return session.Program{
-		Command: o.command, Serve: serve, Scope: o.scope, Listen: o.listen, Token: o.token,
+		Command: o.command, Dir: o.commandDir, Serve: serve, Scope: o.scope, Listen: o.listen, Token: o.token,
 		Stdin: a.stdin, Stdout: a.out.Writer, Stderr: a.err.Writer,
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/run/protocol"
@@ -15,11 +16,15 @@ import (
 func (c *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	answer, err := c.answer(w, r)
+	status := http.StatusOK
 	if err != nil {
-		w.WriteHeader(http.StatusBadRequest)
+		status = http.StatusBadRequest
 		answer = jsonval.Compact(protocol.Failure{Error: c.session.Scrubber().Text("retake: " + err.Error())})
 	}
-	_, _ = w.Write(append(answer, '\n')) // a program that has gone needs no answer
+	answer = append(answer, '\n')
+	w.Header().Set("Content-Length", strconv.Itoa(len(answer))) // so that a client need not read chunks
+	w.WriteHeader(status)
+	_, _ = w.Write(answer) // a program that has gone needs no answer
 }
 
 func (c *Server) answer(w http.ResponseWriter, r *http.Request) ([]byte, error) {

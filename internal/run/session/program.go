@@ -22,6 +22,8 @@ var ErrSetup = errors.New("cannot set up the proxy")
 type Program struct {
 	// Command may be empty. Then the proxy serves until Serve returns.
 	Command []string
+	// Dir is the folder in which Command runs, if not the working one.
+	Dir string
 	// It returns the exit code of what it served, if it is told that.
 	Serve func(variables environ.Env) (code int, isKnown bool)
 	// Scope is the scope of requests that name none.
@@ -85,6 +87,7 @@ func (p Program) run(env environ.Env, launcher *Launcher) (code int, judged, int
 		return code, judged, false, nil
 	}
 	cmd := exec.Command(p.Command[0], p.Command[1:]...)
+	cmd.Dir = p.Dir
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env.With(launcher.Variables).List(), p.Stdin, p.Stdout, p.Stderr
 	code, interrupted, err = child.Wrap(cmd, launcher.Start)
 	return code, true, interrupted, err
