@@ -7,14 +7,17 @@ import (
 	"testing"
 )
 
-const module = "github.com/retake/retake/"
+const (
+	root   = "github.com/retake/retake"
+	module = root + "/"
+)
 
 // layers lists the packages from the top down. Each stands for its sub-packages
 // too, and any that is not listed is a leaf.
 var layers = [][]string{
 	{"cmd", "bench"},
 	{"internal/explain", "internal/testkit"},
-	{"engine", "record", "replay"},
+	{"engine", "record", "replay", root},
 	{"internal/run"},
 	{"fixtures"},
 	{"cassettes"},
@@ -44,7 +47,7 @@ func goList(t *testing.T, args ...string) string {
 
 func TestImportsRunDownwards(t *testing.T) {
 	imports := 0
-	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")) {
+	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, root+"/...")) {
 		paths := strings.Fields(line)
 		pkg := strings.TrimPrefix(paths[0], module)
 		layer, family := placeOf(pkg)

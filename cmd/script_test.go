@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 		"retake": func() { os.Exit(cmd.Main(os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr)) },
 		"fetch":  fetch,
 		"chat":   chat,
+		"agent":  agent,
 	})
 }
 
@@ -43,7 +44,7 @@ func TestMain(m *testing.M) {
 //	nowhere TEXT                demand that no file holds TEXT, other than the script's own
 //	files PATTERN [N]           demand that N files match, or at least one; print them, and set $FILE to the first
 //
-// The program fetch is a client to put behind the proxy. The condition [confine] holds where
+// The programs [fetch] and [agent] are clients to put behind the proxy. The condition [confine] holds where
 // a command can be confined.
 func TestScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "testdata/script")) }
 

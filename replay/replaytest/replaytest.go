@@ -6,7 +6,9 @@
 package replaytest
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,7 +21,9 @@ import (
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/config"
+	"github.com/retake/retake/internal/run/control"
 	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/session"
 )
 
@@ -48,27 +52,58 @@ func Client(tb testing.TB) *http.Client {
 	return Options{}.Client(tb)
 }
 
+// Context returns the test's context, under which the steps and tools of package
+// [github.com/retake/retake] are replayed or recorded along with [Client]'s requests.
+func Context(tb testing.TB) context.Context {
+	tb.Helper()
+	return Options{}.Context(tb)
+}
+
 // Client is like the function [Client], with options. The first call for a test
 // and folder decides the upstream.
 func (o Options) Client(tb testing.TB) *http.Client {
 	tb.Helper()
+	return &http.Client{Transport: o.scopeOf(tb)}
+}
+
+// Context is like the function [Context], with options.
+func (o Options) Context(tb testing.TB) context.Context {
+	tb.Helper()
+	s := o.scopeOf(tb)
+	return protocol.With(tb.Context(), s.server, s.id)
+}
+
+// A scope is one test's part in a session of its own.
+type scope struct {
+	server *control.Server
+	id     string
+}
+
+func (s *scope) RoundTrip(req *http.Request) (*http.Response, error) {
+	if server, _ := protocol.From(req.Context()); server != s.server {
+		req = req.WithContext(protocol.With(req.Context(), s.server, s.id))
+	}
+	return s.server.RoundTrip(protocol.Tag(req))
+}
+
+func (o Options) scopeOf(tb testing.TB) *scope {
+	tb.Helper()
 	if o.Dir == "" {
 		o.Dir = filepath.Join("testdata", "cassettes")
 	}
-	id := transportID{tb, filepath.Clean(o.Dir)}
-	transport, _ := transports.LoadOrStore(id, sync.OnceValue(func() http.RoundTripper {
-		tb.Cleanup(func() { transports.Delete(id) })
+	id := scopeID{tb, filepath.Clean(o.Dir)}
+	open, _ := scopes.LoadOrStore(id, sync.OnceValue(func() *scope {
+		tb.Cleanup(func() { scopes.Delete(id) })
 		return o.open(tb)
 	}))
-	return &http.Client{Transport: transport.(func() http.RoundTripper)()}
+	return open.(func() *scope)()
 }
 
-// transports holds a function that returns the transport of each running test.
-// With a transport each, two clients of a test would both get a request's first
-// reply.
-var transports sync.Map
+// scopes holds a function that returns the scope of each running test. With a scope
+// each, two clients of a test would both get a request's first reply.
+var scopes sync.Map
 
-type transportID struct {
+type scopeID struct {
 	test testing.TB
 	dir  string
 }
@@ -78,7 +113,7 @@ type transportID struct {
 var batch = sync.OnceValue(rand.Text)
 
 // open starts the test's session, which ends with the test.
-func (o Options) open(tb testing.TB) http.RoundTripper {
+func (o Options) open(tb testing.TB) *scope {
 	tb.Helper()
 	settings, err := config.Find(".")
 	if err != nil {
@@ -107,18 +142,33 @@ func (o Options) open(tb testing.TB) http.RoundTripper {
 	if take := s.Take(); take != nil {
 		take.SetBatch(batch())
 	}
-	tb.Cleanup(func() {
-		passed := !tb.Failed() && !tb.Skipped()
-		if take := s.Take(); take != nil {
-			take.SetVerdict(tb.Name(), passed)
-		}
-		summary, err := s.Close(passed)
-		if err != nil {
-			tb.Errorf("retake: %v", err)
-		}
-		if summary.KeptAside > 0 {
-			tb.Logf("retake: the old recordings stand; to use the new ones, run: %s", plain.Command("retake", "accept", o.Dir))
-		}
-	})
-	return s.Transport(source, tb.Name())
+	server := control.New(s, control.Options{})
+	server.Attach(s.Transport(source, tb.Name()))
+	started, err := server.StartScope(protocol.ScopeStart{Name: tb.Name()})
+	if err != nil {
+		tb.Fatalf("retake: %v", err)
+	}
+	tb.Cleanup(func() { o.close(tb, s, server, started) })
+	return &scope{server, started.ID}
+}
+
+// close ends the test's session, and publishes what it has recorded if the test passed.
+func (o Options) close(tb testing.TB, s *session.Session, server *control.Server, started protocol.Scope) {
+	tb.Helper()
+	for _, problem := range s.Tally().Unrecorded {
+		tb.Errorf("retake: %s", problem)
+	}
+	passed, outcome := !tb.Failed() && !tb.Skipped(), protocol.Failed
+	if passed {
+		outcome = protocol.Passed
+	}
+	_, endErr := server.EndScope(protocol.ScopeEnd{Scope: started, Outcome: outcome})
+	server.Settle(passed)
+	summary, err := s.Close(passed)
+	if err := errors.Join(endErr, err); err != nil {
+		tb.Errorf("retake: %v", err)
+	}
+	if summary.KeptAside > 0 {
+		tb.Logf("retake: the old recordings stand; to use the new ones, run: %s", plain.Command("retake", "accept", o.Dir))
+	}
 }

@@ -138,15 +138,14 @@ func failed(message string) protocol.Result {
 // decide chooses where the result of a call comes from.
 func (c *Calls) decide(call *Call) protocol.Decision {
 	source, name := c.transport.Source, call.work.Step
-	if slices.Contains(c.program.overrides.Redo, name) {
-		c.program.note(c.program.reached, name)
-		source = session.Live
-	}
 	if source == session.Live {
 		return c.run(call, nil, source)
 	}
 	found := c.find(call)
 	switch repeat := c.transport.Repeat; {
+	case slices.Contains(c.program.overrides.Redo, name):
+		c.program.note(c.program.reached, name)
+		return c.run(call, found, session.Live)
 	case call.kind == protocol.Tool && found != nil:
 		return c.replay(call, found)
 	case found == nil && source == session.Replay:
@@ -163,7 +162,7 @@ func (c *Calls) refuse(err error) protocol.Decision {
 	return protocol.Decision{Action: protocol.Miss, Result: failed("retake: " + err.Error())}
 }
 
-// run has the program make a call. found is a step's fixture, or nil.
+// run has the program make a call. found is its recording, or nil.
 func (c *Calls) run(call *Call, found *recordedCall, source session.Source) protocol.Decision {
 	call.id, call.ended = c.number(call, found), false
 	call.Transport = c.transport.For(c.transport.Scope.Step(call.id.Scope()))

@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -17,7 +18,8 @@ import (
 func (c *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	id := req.Header.Get(protocol.Header)
 	if id != "" {
-		req = req.Clone(req.Context())
+		req = req.WithContext(req.Context()) // a copy, since the caller's must not change
+		req.Header = maps.Clone(req.Header)
 		req.Header.Del(protocol.Header)
 	}
 	return c.transportFor(req, id).RoundTrip(req)
