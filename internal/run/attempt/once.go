@@ -37,7 +37,8 @@ func (r *Runner) recordedOnce(w *Work, id fixtures.ID, how Method) (once stepdir
 			return once, failure
 		}
 		for _, e := range effects {
-			if !r.mode.AllowStale && r.isStale(&fixtures.Fixture{Input: e.Input, Facts: e.Facts}, givenOf(w)) {
+			// In a repeated run the input is meant to vary, and the key says that the effect is the same.
+			if how != repeated && !r.mode.AllowStale && r.isStale(&fixtures.Fixture{Input: e.Input, Facts: e.Facts}, givenOf(w)) {
 				continue
 			}
 			if n < id.Attempt {
@@ -91,7 +92,7 @@ func (r *Runner) endOnce(w *Work, id fixtures.ID, how Method, calls []session.Ca
 		if r.session.Scrubber().Text(e.Key) != e.Key {
 			e.Key = stepdir.Digest(e.Key)
 		}
-		if r.take != nil && e.Input == nil && len(w.Given) > 0 {
+		if r.take != nil && (e.Input == nil || how == repeated) && len(w.Given) > 0 {
 			given := r.newFixture(givenOf(w), Result{})
 			e.Input, e.Facts = given.Input, given.Facts
 		}
