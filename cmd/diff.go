@@ -2,16 +2,19 @@ package cmd
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/explain/diff"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/sheet"
 )
 
 type diffOptions struct {
 	ref      string
 	markdown bool
+	diff.Options
 }
 
 func (a *app) diffCommand() *cobra.Command {
@@ -22,8 +25,8 @@ func (a *app) diffCommand() *cobra.Command {
 		Long: `Compare two recordings by meaning, hiding ids, timestamps and chunk boundaries.
 
 It names the first step or exchange where the same input gave a different output,
-apart from what only followed from it. It prints nothing and exits 0 if there is
-no difference, and otherwise exits 1.`,
+apart from what only followed from it. It exits 0 if there is no difference, and
+otherwise 1. It says what it has hidden, and --all shows that too.`,
 		Example: `  retake diff takes/1 takes/4
   retake diff --git HEAD cassettes
   retake diff --git origin/main fixtures --markdown`,
@@ -31,6 +34,7 @@ no difference, and otherwise exits 1.`,
 	}
 	c.Flags().StringVar(&o.ref, "git", "", "compare the recording with what it was in this `commit`")
 	c.Flags().BoolVar(&o.markdown, "markdown", false, "print Markdown for a pull request")
+	c.Flags().BoolVar(&o.All, "all", false, "also compare ids, times, reasoning and the values that replay accepts")
 	c.Flags().BoolVar(&a.json, "json", false, "print one JSON document")
 	c.MarkFlagsMutuallyExclusive("markdown", "json")
 	return c
@@ -46,27 +50,38 @@ func (a *app) diff(ctx context.Context, paths []string, o diffOptions) error {
 	}
 	old, updated := recordings[0], recordings[len(recordings)-1]
 	if o.ref != "" {
-		if old, err = updated.OpenAt(ctx, paths[0], o.ref, a.env.List()); err != nil {
+		scratch, err := os.MkdirTemp("", "retake-git-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch) //nolint:errcheck // the system clears what is left
+		if old, err = updated.OpenAt(ctx, paths[0], o.ref, scratch, a.env.List()); err != nil {
 			return err
 		}
 	}
-	comparison, err := diff.Compare(old, updated)
+	comparison, err := diff.Compare(old, updated, o.Options)
 	if err != nil {
 		return err
 	}
-	differs := len(comparison.Differences) > 0
-	switch {
-	case a.json:
-		a.printJSON(comparison)
-	case !differs:
-		a.write(a.err, "") // clears the progress line
-	case o.markdown:
-		a.print(plain.Normal, "%s", comparison.Markdown())
-	default:
-		a.printLines(comparison.Lines())
+	if err := a.printComparison(comparison, o.markdown); err != nil || len(comparison.Differences) == 0 {
+		return err
 	}
-	if differs {
-		return exitWith(exitFailed)
+	return exitWith(exitFailed)
+}
+
+func (a *app) printComparison(c *diff.Comparison, markdown bool) error {
+	switch hidden := c.Hidden.Note(); {
+	case a.json:
+		return a.printRecordedJSON(c)
+	case len(c.Differences) == 0 && hidden != "":
+		a.say(plain.Faint, "retake: no differences but these, which are hidden: %s", hidden)
+		a.say(plain.Faint, "retake: --all compares ids, times, reasoning and traffic too")
+	case len(c.Differences) == 0:
+		a.write(a.err, "") // clears the progress line
+	case markdown:
+		a.print(plain.Normal, "%s", c.Markdown())
+	default:
+		c.Print(&sheet.Sheet{Print: a.printLine})
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -31,9 +32,9 @@ cassette, whose requests are whole where retake's own files share their long par
 				dir = args[0]
 			}
 			if goVCR != "" {
-				return a.export(dir, goVCR, convert.GoVCR)
+				return a.export(dir, goVCR, (*convert.Archive).WriteGoVCR)
 			}
-			return a.export(dir, har, func(folder *store.Folder) ([]byte, int, error) { return convert.HAR(folder, version()) })
+			return a.export(dir, har, func(archive *convert.Archive, w io.Writer) error { return archive.WriteHAR(w, version()) })
 		},
 	}
 	c.Flags().StringVar(&har, "har", "", "the HTTP Archive `file` to write, or - for stdout")
@@ -42,7 +43,7 @@ cassette, whose requests are whole where retake's own files share their long par
 	return c
 }
 
-func (a *app) export(dir, file string, render func(*store.Folder) ([]byte, int, error)) error {
+func (a *app) export(dir, file string, write func(*convert.Archive, io.Writer) error) error {
 	if file == "" {
 		return usagef("name the archive to write, as in `%s`", plain.Command("retake", "export", dir, "--har", "traffic.har"))
 	}
@@ -60,20 +61,20 @@ func (a *app) export(dir, file string, render func(*store.Folder) ([]byte, int, 
 	if keepsTrafficBelow(dir) {
 		folder = folder.Sub(fixtures.CassettesDir)
 	}
-	archive, n, err := render(folder)
+	spareMemory()
+	archive, err := convert.NewArchive(folder)
 	switch {
 	case err != nil:
 		return err
-	case n == 0:
+	case archive.Len() == 0:
 		return failf(exitNotFound, "%s holds no cassettes; name a folder that was recorded into", dir)
 	case file == "-":
-		a.write(a.out, string(archive))
-		return nil
+		return write(archive, a.out)
 	}
-	if err := files.Write(file, archive); err != nil {
+	if err := files.WriteFrom(file, func(w io.Writer) error { return write(archive, w) }); err != nil {
 		return failf(exitFailed, "%w; choose another file", err)
 	}
-	a.print(plain.Normal, "exported %s to %s", plain.Count(n, "exchange"), file)
+	a.print(plain.Normal, "exported %s to %s", plain.Count(archive.Len(), "exchange"), file)
 	return nil
 }
 

@@ -1,11 +1,12 @@
 package cmd
 
 import (
-	"slices"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/explain/conversation"
+	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/sheet"
 )
@@ -30,7 +31,7 @@ Traffic that goes to no model is shown as plain HTTP.`,
 			return a.show(paths[0], step)
 		},
 	}
-	c.Flags().StringVar(&step, "step", "", "show only the step or scope with this `id`")
+	c.Flags().StringVar(&step, "step", "", "show only the step, tool or test with this `name`")
 	c.Flags().BoolVar(&a.json, "json", false, "print one JSON document")
 	return c
 }
@@ -44,39 +45,61 @@ func (a *app) show(path, step string) error {
 	if step != "" {
 		only, ok := r.Only(step)
 		if !ok {
-			var ids []string
-			for _, s := range r.Steps {
-				ids = append(ids, s.ID)
-			}
-			return usagef("%s has no step or scope %q; %s", path, step, plain.Suggest(step, slices.DeleteFunc(ids, func(id string) bool { return id == "" })))
+			return usagef("%s has no step or scope %q; %s", path, step, plain.Suggest(step, r.Names()))
 		}
 		r = only
 	}
 	if a.json {
-		a.printJSON(r)
-	} else {
-		a.printLines(r.Lines())
+		return a.printRecordedJSON(r)
 	}
+	r.Print(&sheet.Sheet{Print: a.printLine})
 	return nil
 }
 
+// openRecordings opens one recording, or two that are to be compared.
 func (a *app) openRecordings(paths ...string) ([]*conversation.Recording, error) {
 	_, policy, err := a.settings()
 	if err != nil {
 		return nil, err
 	}
-	recordings := make([]*conversation.Recording, len(paths))
-	for i, path := range paths {
+	spareMemory()
+	var recordings []*conversation.Recording
+	open := func(path string) (*conversation.Recording, error) { return conversation.Open(path, policy) }
+	for _, path := range paths {
 		a.progress("reading %s", path)
-		if recordings[i], err = conversation.Open(path, policy); err != nil {
+		r, err := open(path)
+		if err != nil {
 			return nil, err
 		}
+		recordings, open = append(recordings, r), r.OpenOther
 	}
 	return recordings, nil
 }
 
+// spareMemory keeps the heap near the size of what is in use, for a command that reads a
+// whole folder. By default it grows to twice that.
+func spareMemory() { debug.SetGCPercent(40) }
+
+// printRecordedJSON is like printJSON for a document about recordings, which may be very long.
+// Each string is scrubbed alone, since the names around it are retake's own, and must not be
+// taken for fields that hold secrets.
+func (c *console) printRecordedJSON(document any) error {
+	c.printedJSON = true
+	return jsonval.Writer{Indent: true, Text: c.scrubber.Load().Text}.Write(inertOutput{c}, document)
+}
+
+// inertOutput writes whole characters to stdout, with those spelt out that a terminal would obey.
+type inertOutput struct{ *console }
+
+func (o inertOutput) Write(text []byte) (int, error) {
+	o.write(o.out, plain.Text(string(text)))
+	return len(text), nil
+}
+
+func (a *app) printLine(line sheet.Line) { a.print(line.Tone, "%s", line.Text) }
+
 func (a *app) printLines(lines []sheet.Line) {
 	for _, line := range lines {
-		a.print(line.Tone, "%s", line.Text)
+		a.printLine(line)
 	}
 }

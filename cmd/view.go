@@ -1,8 +1,12 @@
 package cmd
 
 import (
+	"cmp"
+	"io"
+
 	"github.com/spf13/cobra"
 
+	"github.com/retake/retake/internal/explain/diff"
 	"github.com/retake/retake/internal/explain/page"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
@@ -37,11 +41,11 @@ func (a *app) view(paths []string, out string) error {
 	if err != nil {
 		return err
 	}
-	html, err := page.HTML(recordings[0], append(recordings, nil)[1])
-	if err != nil {
+	r, other := recordings[0], append(recordings, nil)[1]
+	if err := diff.Comparable(r, cmp.Or(other, r)); err != nil {
 		return err
 	}
-	if err := files.Write(out, html); err != nil {
+	if err := files.WriteFrom(out, func(w io.Writer) error { return page.Write(w, r, other) }); err != nil {
 		return failf(exitFailed, "write the page: %w; choose another place with --out", err)
 	}
 	a.print(plain.Normal, "wrote %s; open it in a browser", out)

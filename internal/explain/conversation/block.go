@@ -23,6 +23,7 @@ type Block struct {
 	Text  string `json:"text"`
 }
 
+// The kinds of block that are no role.
 const (
 	ThoughtBlock = "thought"
 	CallBlock    = "call"
@@ -31,6 +32,7 @@ const (
 	ErrorBlock   = "error"
 )
 
+// Blocks are in the order that they are read.
 type Blocks []Block
 
 // With adds a block, unless it has no text.
@@ -43,6 +45,9 @@ func (b Blocks) With(kind, label, text string) Blocks {
 
 // Opening returns the attempt's input, unless its traffic shows that already.
 func (a *Attempt) Opening() (b Blocks) {
+	if args, isCall := a.Arguments(); isCall {
+		return b.With(CallBlock, "input", Spell(args))
+	}
 	if len(a.Exchanges) > 0 && (a.Input["prompt"] != nil || a.Input["messages"] != nil || a.Input["url"] != nil) {
 		return nil
 	}
@@ -57,6 +62,13 @@ func (a *Attempt) Opening() (b Blocks) {
 		}
 	}
 	return b
+}
+
+// Arguments returns what a program's step or tool was called with. It reports false for an
+// attempt of anything else.
+func (a *Attempt) Arguments() (any, bool) {
+	args, has := a.Input["args"]
+	return args, has && a.isCall
 }
 
 // Closing returns how the attempt ended, as far as its traffic does not show that.
@@ -84,12 +96,15 @@ func (a *Attempt) echoesReply() bool {
 	return slices.Contains(spellings, jsonval.Text(a.Output))
 }
 
-// Title names an exchange by its model, or else by its request.
-func (e *Exchange) Title() string {
+// Title is the exchange's number and subject.
+func (e *Exchange) Title() string { return fmt.Sprintf("#%d %s", e.Number, e.Subject()) }
+
+// Subject names an exchange by its model, or else by its request.
+func (e *Exchange) Subject() string {
 	if e.Turn != nil && e.Turn.Model != "" {
-		return fmt.Sprintf("#%d %s", e.Number, e.Turn.Model)
+		return e.Turn.Model
 	}
-	return fmt.Sprintf("#%d %s %s", e.Number, e.Method, plain.Cut(e.URL, 200))
+	return e.Method + " " + plain.Cut(e.URL, 200)
 }
 
 // Facts returns the status, timing and cost of an exchange.
@@ -108,9 +123,14 @@ func (e *Exchange) Context() string {
 		return fmt.Sprintf("asks the same as #%d", t.Repeats)
 	}
 	newTools := len(t.Tools) > 0 && (t.previous == nil || !slices.Equal(t.Tools, t.previous.Turn.Tools))
-	return sheet.Dotted(sheet.When(t.Continues > 0, "continues #%d", t.Continues), sheet.When(newTools, "tools: %s", strings.Join(t.Tools, ", ")))
+	elsewhere := t.Continues == 0 && t.Request.Follows != ""
+	return sheet.Dotted(
+		sheet.When(t.Continues > 0, "continues #%d", t.Continues), sheet.When(elsewhere, "continues %s, which is not recorded here", t.Request.Follows),
+		sheet.When(newTools, "tools: %s", strings.Join(t.Tools, ", ")),
+	)
 }
 
+// Blocks returns what the exchange adds to its conversation, or else its bodies.
 func (e *Exchange) Blocks() (b Blocks) {
 	if e.Turn != nil {
 		for _, m := range e.Turn.Messages {
@@ -118,32 +138,46 @@ func (e *Exchange) Blocks() (b Blocks) {
 		}
 		b = b.message(e.Turn.Reply.Message())
 	}
-	b = b.With(BodyBlock, "request", Spell(ValueOf(e.Request))).With(BodyBlock, "response", Spell(ValueOf(e.Response)))
+	b = b.With(BodyBlock, "request", layOut(e.Request)).With(BodyBlock, "response", layOut(e.Response))
 	return b.With(ErrorBlock, "error", e.Error)
 }
 
 func (b Blocks) message(m provider.Message) Blocks {
-	b = b.With(ThoughtBlock, m.Role+" thinks", m.Reasoning).With(m.Role, m.Role, m.Text)
-	for _, c := range m.Calls {
-		b = b.With(CallBlock, m.Role+" calls "+c.Name, Spell(ValueOf(c.Arguments)))
-	}
-	for _, r := range m.Results {
-		name, text := cmp.Or(r.Name, "a tool"), cmp.Or(Spell(ValueOf(r.Text)), "(no text)")
-		if r.Failed {
-			b = b.With(ErrorBlock, name+" fails", text)
-		} else {
-			b = b.With(provider.Tool, name+" returns", text)
+	for _, p := range m.Parts {
+		switch p.Kind {
+		case provider.TextPart:
+			b = b.With(m.Role, m.Role, p.Text)
+		case provider.ReasoningPart:
+			b = b.With(ThoughtBlock, m.Role+" thinks", p.Text)
+		case provider.CallPart:
+			b = b.With(CallBlock, m.Role+" calls "+p.Name, layOut(p.Arguments))
+		case provider.ResultPart:
+			b = b.result(p)
+		case provider.AttachmentPart:
+			b = b.With(DataBlock, m.Role+" attaches", p.Text)
 		}
 	}
-	return b.With(DataBlock, m.Role+" attaches", strings.Join(m.Attachments, "\n"))
+	return b
+}
+
+// result also says which call it answers, where the tool's name would not tell.
+func (b Blocks) result(p provider.Part) Blocks {
+	kind, label := provider.Tool, cmp.Or(p.Name, "a tool")+" returns"
+	if p.Failed {
+		kind, label = ErrorBlock, cmp.Or(p.Name, "a tool")+" fails"
+	}
+	if p.Parallel {
+		label += fmt.Sprintf(", for call %d: %s", p.Call, plain.Line(OneLine(p.Arguments), 80))
+	}
+	return b.With(kind, label, cmp.Or(layOut(p.Text), "(no text)"))
 }
 
 // Hint returns the start of the last thing that a model was told.
 func (e *Exchange) Hint() string {
-	if e.Turn == nil || len(e.Turn.Request.Messages) == 0 {
+	if e.Turn == nil || e.Turn.Request.Turns == nil {
 		return ""
 	}
-	said := Blocks{}.message(e.Turn.Request.Messages[len(e.Turn.Request.Messages)-1])
+	said := Blocks{}.message(e.Turn.Request.Turns.Message)
 	if len(said) == 0 {
 		return ""
 	}

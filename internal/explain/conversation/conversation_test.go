@@ -12,13 +12,14 @@ import (
 	"github.com/retake/retake/internal/storage/convert"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/internal/testkit"
 )
 
 func TestInterleavedConversationsShowEachMessageOnce(t *testing.T) {
-	got := sample.Text(sample.Record(t, 1,
+	got := sample.Show(sample.Record(t, 1,
 		sample.Chat("It is noon.", "A1", "QA"), sample.Chat("It is noon.", "B1", "QB").Streamed("B", "1"),
 		sample.Chat("It is one.", "A2", "QA", "A1", "more"), sample.Chat("It is noon.", "B2", "QB", "B1, shortened", "more"),
-	).Lines())
+	))
 	for _, want := range []string{
 		"#2 m · 200 · 900 ms · first token at 300 ms · stop\n",
 		"  continues #1\n  system\n  │ It is one.\n  user\n  │ more\n  assistant\n  │ A2\n",
@@ -52,7 +53,7 @@ func TestCorpus(t *testing.T) {
 	r := sample.Must(conversation.Open(dir, sample.Policy()))
 	for _, scope := range r.Steps {
 		only, _ := r.Only(scope.ID)
-		shown := sample.Text(only.Lines())
+		shown := sample.Show(only)
 		for _, e := range scope.Attempts[0].Exchanges {
 			if e.Turn == nil {
 				continue
@@ -76,10 +77,12 @@ func TestCorpus(t *testing.T) {
 	if calls != 0 {
 		t.Errorf("%d calls to models are not shown as conversations", calls)
 	}
-	if html := sample.Must(page.HTML(r, nil)); strings.Contains(string(html)+sample.Text(r.Lines()), "PLANTED") {
+	var html strings.Builder
+	testkit.Check(t, page.Write(&html, r, nil))
+	if strings.Contains(html.String()+sample.Show(r), "PLANTED") {
 		t.Error("a planted secret is shown")
 	}
-	if c := sample.Must(diff.Compare(r, sample.Must(conversation.Open(dir, sample.Policy())))); len(c.Differences) > 0 {
-		t.Errorf("the corpus differs from itself:\n%s", sample.Text(c.Lines()))
+	if c := sample.Must(diff.Compare(r, sample.Must(conversation.Open(dir, sample.Policy())), diff.Options{})); len(c.Differences) > 0 {
+		t.Errorf("the corpus differs from itself:\n%s", c.Markdown())
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,8 +18,8 @@ import (
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
-	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/store"
 )
 
 // An Exchange is one HTTP request and its reply.
@@ -25,6 +27,8 @@ type Exchange struct {
 	// Number is its place in its attempt or scope, from 1.
 	Number int    `json:"number"`
 	File   string `json:"file"`
+	// Step names the call of a program's step or tool that made it, such as "draft.1".
+	Step   string `json:"step,omitempty"`
 	Method string `json:"method"`
 	URL    string `json:"url"`
 	// Status is 0 if no reply began.
@@ -42,7 +46,20 @@ type Exchange struct {
 	Request  string `json:"request,omitempty"`
 	Response string `json:"response,omitempty"`
 
-	raw exchange.Exchange
+	// At is when the request arrived.
+	At time.Time `json:"-"`
+	// Sent and Received describe the bodies that [Exchange.Raw] has.
+	Sent, Received Body `json:"-"`
+
+	ref       store.Ref
+	scope     string // its true name, if its folder has another
+	transient bool
+}
+
+// A Body is the size and the checksum of one.
+type Body struct {
+	Size int
+	Sum  uint32
 }
 
 // A Turn is what one call added to a conversation with a model.
@@ -58,37 +75,66 @@ type Turn struct {
 	Messages []provider.Message `json:"messages"`
 	Reply    provider.Reply     `json:"reply"`
 
-	// Request is all that was asked, and Shown how many of its messages the previous turn accounts for.
+	// Request is all that was asked, and Shown how many of its turns are not new.
 	Request provider.Request `json:"-"`
 	Shown   int              `json:"-"`
+	// Headers lists the request's headers that count in a match, one a line. It is nil if the
+	// recording may lack some.
+	Headers *string `json:"-"`
 
 	previous *Exchange // the one that it continues
 }
 
-func (e *Exchange) read(policy *match.Policy) (err error) {
-	if e.raw, err = policy.Clean(e.raw); err != nil {
-		return fmt.Errorf("%s: %w", e.File, err)
+// Raw reads the exchange again, as it was sent and received but without its secrets.
+func (e *Exchange) Raw() (exchange.Exchange, error) { return e.ref.Read() }
+
+// Previous returns the exchange whose conversation this one carries on, or nil.
+func (e *Exchange) Previous() *Exchange {
+	if e.Turn == nil {
+		return nil
 	}
-	req, res := e.raw.Request, e.raw.Response
-	e.Method, e.URL, e.Status, e.Ms = strings.ToUpper(req.Method), req.URL, res.Status, res.Duration.Milliseconds()
-	request, isModel := provider.ReadRequest(req.URL, req.Body)
+	return e.Turn.previous
+}
+
+// readExchange keeps what people read of an entry.
+func (r *Recording) readExchange(entry store.Entry, ref store.Ref) *Exchange {
+	req, res := entry.Request, entry.Response
+	e := &Exchange{
+		File: r.policy.Scrubber().Text(entry.File), Method: strings.ToUpper(req.Method), URL: req.URL, Status: res.Status, Ms: res.Duration.Milliseconds(), At: entry.At,
+		Sent: Body{len(req.Body), crc32.ChecksumIEEE(req.Body)}, Received: Body{len(res.Body), crc32.ChecksumIEEE(res.Body)},
+		ref: ref, scope: entry.Scope, transient: res.Transient(),
+	}
+	request, isModel := r.requests.Read(req.URL, req.Body)
 	if !isModel || e.Method != http.MethodPost {
 		e.Request, e.Response, e.Error = BodyText(req.ContentType(), req.Body), BodyText(res.ContentType(), res.Body), failure(res, "")
-		return nil
+		return e
 	}
 	reply := provider.ReadReply(res.ContentType(), res.Body)
 	if res.Status >= http.StatusBadRequest {
-		reply.Error = cmp.Or(provider.ErrorIn(res.Body), reply.Error)
+		reply.Error = cmp.Or(strings.Clone(provider.ErrorIn(res.Body)), reply.Error)
 	}
 	if reply.API == "" && reply.Error == "" {
 		e.Response = BodyText(res.ContentType(), res.Body)
 	}
-	e.Turn = &Turn{API: request.API, Model: request.Model, Tools: request.Tools, Messages: request.Messages, Reply: reply, Request: request}
+	e.Turn = &Turn{API: request.API, Model: request.Model, Tools: request.Tools, Reply: reply, Request: request, Headers: r.countedHeaders(req)}
 	e.Error = failure(res, reply.Error)
 	if i := slices.IndexFunc(res.Chunks, func(c exchange.Chunk) bool { return c.End >= reply.FirstToken }); i >= 0 && reply.FirstToken > 0 {
 		e.FirstTokenMs = max(1, res.Chunks[i].After.Milliseconds())
 	}
-	return nil
+	return e
+}
+
+func (r *Recording) countedHeaders(req exchange.Request) *string {
+	if !req.Strict {
+		return nil
+	}
+	req.Body = nil
+	headers, _ := r.policy.Prepare(exchange.Exchange{Request: req}).Document()["headers"].(map[string]any)
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		lines = append(lines, name+": "+jsonval.Text(headers[name]))
+	}
+	return new(strings.Join(lines, "\n"))
 }
 
 func failure(res exchange.Response, message string) string {
@@ -132,103 +178,13 @@ func BodyText(contentType string, body []byte) string {
 
 // pace gives the exchanges of an attempt their starts, and returns when the last ends.
 func pace(exchanges []*Exchange) (ms int64) {
-	var idle, end time.Duration
+	var idle, end int64
 	for _, e := range exchanges {
-		start := max(0, e.raw.At.Sub(exchanges[0].raw.At)-idle)
-		if start > end || e.raw.At.IsZero() {
+		start := max(0, e.At.Sub(exchanges[0].At).Milliseconds()-idle)
+		if start > end || e.At.IsZero() {
 			idle, start = idle+max(0, start-end), end
 		}
-		e.StartMs, end = start.Milliseconds(), max(end, start+e.raw.Response.Duration)
+		e.StartMs, end = start, max(end, start+e.Ms)
 	}
-	return end.Milliseconds()
+	return end
 }
-
-// A history is the hash of a conversation's messages so far.
-type history [sha256.Size]byte
-
-// then adds a message. It counts only what a client is sure to send back as it
-// came, and no system prompt, which may tell the time.
-func (h history) then(m provider.Message) history {
-	if m.Role == provider.System {
-		return h
-	}
-	text := fmt.Appendf(h[:], "%s %q", m.Role, strings.TrimSpace(m.Text))
-	for _, c := range m.Calls {
-		text = append(append(text, c.Name...), jsonval.Compact(ValueOf(c.Arguments))...)
-	}
-	if m.Role != provider.Assistant {
-		text = fmt.Append(text, m.Results, m.Attachments)
-	}
-	return sha256.Sum256(text)
-}
-
-// link numbers the exchanges of an attempt, and finds the one that each call to a
-// model repeats or carries on.
-func link(exchanges []*Exchange) {
-	byBody, byHistory := map[[2]string]*Exchange{}, map[history]*Exchange{}
-	for i, e := range exchanges {
-		e.Number = i + 1
-		t := e.Turn
-		if t == nil {
-			continue
-		}
-		var h history
-		for j, m := range t.Request.Messages {
-			if earlier := byHistory[h]; earlier != nil && m.Role == provider.Assistant {
-				t.previous, t.Shown = earlier, j
-			}
-			h = h.then(m)
-			if byHistory[h] != nil && m.Role == provider.Assistant {
-				t.previous, t.Shown = byHistory[h], j+1
-			}
-		}
-		if t.previous != nil {
-			t.Continues, t.Messages = t.previous.Number, t.unseen()
-		}
-		body := [2]string{e.URL, string(e.raw.Request.Body)}
-		if same := byBody[body]; same != nil {
-			t.Repeats, t.Messages = same.Number, nil
-		} else {
-			byBody[body] = e
-		}
-		byHistory[h], byHistory[h.then(t.Reply.Message())] = e, e
-	}
-}
-
-// unseen returns the messages that follow the previous turn's, after any system
-// prompt that has changed since.
-func (t *Turn) unseen() (messages []provider.Message) {
-	before := t.previous.Turn.Request.Messages
-	for i, m := range t.Request.Messages {
-		if i >= t.Shown || m.Role == provider.System && (i >= len(before) || before[i].Text != m.Text) {
-			messages = append(messages, m)
-		}
-	}
-	return messages
-}
-
-// ValueOf returns the object or array that text spells, or else the text.
-func ValueOf(text string) any {
-	if jsonval.IsDocument([]byte(text[:min(len(text), 64)])) {
-		if v, err := jsonval.Parse([]byte(text)); err == nil {
-			return v
-		}
-	}
-	return text
-}
-
-// Previous returns the exchange whose conversation this one carries on, or nil.
-func (e *Exchange) Previous() *Exchange {
-	if e.Turn == nil {
-		return nil
-	}
-	return e.Turn.previous
-}
-
-// AsStep returns the exchange as a step of its own, in a scope.
-func (e *Exchange) AsStep(scope string) *Step {
-	return &Step{ID: scope, Attempts: []*Attempt{{Number: 1, Ms: e.Ms, Exchanges: []*Exchange{e}}}}
-}
-
-// Raw returns the exchange as it was sent and received, without its secrets.
-func (e *Exchange) Raw() exchange.Exchange { return e.raw }

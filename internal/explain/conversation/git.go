@@ -12,14 +12,10 @@ import (
 	"strings"
 )
 
-// OpenAt reads what the recording r, which is at path, held in a git commit. If
-// it was not there yet, the result has no steps. It changes nothing in the repository.
-func (r *Recording) OpenAt(ctx context.Context, path, ref string, environ []string) (*Recording, error) {
-	scratch, err := os.MkdirTemp("", "retake-git-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch) //nolint:errcheck // the system clears what is left
+// OpenAt reads what the recording r, which is at path, held in a git commit. If it was not
+// there yet, the result has no steps. It changes nothing in the repository, and works in
+// the empty folder scratch, which must stay for as long as the result is used.
+func (r *Recording) OpenAt(ctx context.Context, path, ref, scratch string, environ []string) (*Recording, error) {
 	dir, file := path, ""
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		dir, file = filepath.Dir(path), filepath.Base(path)
@@ -49,7 +45,7 @@ func (r *Recording) OpenAt(ctx context.Context, path, ref string, environ []stri
 			return nil, fmt.Errorf("read %s at %s: %w", path, ref, err)
 		}
 	}
-	old, err := Open(filepath.Join(root, prefix, file), r.policy)
+	old, err := r.OpenOther(filepath.Join(root, prefix, file))
 	if _, absent := errors.AsType[*missingError](err); absent {
 		old, err = &Recording{Kind: r.Kind, policy: r.policy}, nil
 	}

@@ -38,7 +38,7 @@ func (r *Recording) arrange() {
 			s.Verb = r.Graph[p.task-1].Verb
 		}
 		if exchanges := s.Exchanges(); len(exchanges) > 0 {
-			p.began = exchanges[0].raw.At
+			p.began = exchanges[0].At
 		}
 		if outer[s.ID] {
 			p.began = time.Unix(1<<40, 0)
@@ -84,6 +84,7 @@ type Trail[T any] struct {
 	above  map[string]T // what reaches each task from those that it needs
 }
 
+// NewTrail returns a trail with no marks.
 func NewTrail[T any](graph []ledger.Task, merge func(earlier, later T) T) *Trail[T] {
 	t := &Trail[T]{map[string][]string{}, merge, map[string]T{}, map[string]T{}, map[string]T{}}
 	for _, task := range graph {
@@ -92,11 +93,13 @@ func NewTrail[T any](graph []ledger.Task, merge func(earlier, later T) T) *Trail
 	return t
 }
 
+// Mark gives a step a value.
 func (t *Trail[T]) Mark(id string, value T) {
 	lane, task := stepid.Lane(id), stepid.Root(id)
 	t.marks[lane], t.byTask[task] = t.merge(t.marks[lane], value), t.merge(t.byTask[task], value)
 }
 
+// Before returns the merged marks of the steps that could have fed one.
 func (t *Trail[T]) Before(id string) T {
 	task := stepid.Root(id)
 	if id == task {

@@ -7,14 +7,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
@@ -34,13 +35,40 @@ func (e *missingError) Unwrap() error { return fs.ErrNotExist }
 
 // Open reads a folder of cassettes or fixtures, one such file, or a ledger.
 func Open(path string, policy *match.Policy) (*Recording, error) {
-	r := &Recording{Name: path, policy: policy}
+	return open(path, policy, provider.NewReader())
+}
+
+// OpenOther opens a recording to set beside r. The two share the messages that both have.
+func (r *Recording) OpenOther(path string) (*Recording, error) {
+	return open(path, r.policy, r.requests)
+}
+
+func open(path string, policy *match.Policy, requests *provider.Reader) (*Recording, error) {
+	return store.UntilClean(policy, func() (*Recording, error) {
+		r := &Recording{Name: path, policy: policy, requests: requests}
+		return r, r.read(path)
+	})
+}
+
+// FromLedger reads a run that has just ended, with the traffic that it recorded in dir.
+func FromLedger(l *ledger.Ledger, dir string, policy *match.Policy) (*Recording, error) {
+	return store.UntilClean(policy, func() (*Recording, error) {
+		r := &Recording{Name: dir, policy: policy, requests: provider.NewReader()}
+		if err := r.readLedger(l, dir); err != nil {
+			return nil, err
+		}
+		r.finish()
+		return r, nil
+	})
+}
+
+func (r *Recording) read(path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, &missingError{path}
+		return &missingError{path}
 	case err != nil:
-		return nil, err
+		return err
 	case info.IsDir():
 		err = r.readFolder(path)
 	case strings.HasSuffix(path, ".yaml") || strings.HasSuffix(path, ".yml"):
@@ -49,21 +77,13 @@ func Open(path string, policy *match.Policy) (*Recording, error) {
 		err = r.readJSON(path)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if len(r.Steps) == 0 && len(r.Graph) == 0 {
-		return nil, &missingError{path}
+		return &missingError{path}
 	}
-	return r, r.finish()
-}
-
-// FromLedger reads a run that has just ended, with the traffic that it recorded in dir.
-func FromLedger(l *ledger.Ledger, dir string, policy *match.Policy) (*Recording, error) {
-	r := &Recording{Name: dir, policy: policy}
-	if err := r.readLedger(l, dir); err != nil {
-		return nil, err
-	}
-	return r, r.finish()
+	r.finish()
+	return nil
 }
 
 func (r *Recording) readFolder(dir string) error {
@@ -79,7 +99,7 @@ func (r *Recording) readFolder(dir string) error {
 	if err != nil {
 		return err
 	}
-	if len(ids) == 0 && run.Version == 0 {
+	if run.Version == 0 && (len(ids) == 0 || holdsCassettes(dir)) {
 		return r.readCassettes(dir)
 	}
 	traffic, err := folder.ListTraffic()
@@ -116,81 +136,84 @@ func (r *Recording) readJSON(path string) error {
 	return fmt.Errorf("%w (a fixture is named STEP.ATTEMPT.json, and another tool's recording needs `retake import`)", notLedger)
 }
 
-func (r *Recording) readCassettes(dir string) error {
-	r.Kind = Cassettes
-	folder, err := store.OpenFolder(dir, r.policy)
-	if err != nil {
-		return err
-	}
-	scopes, err := folder.Scopes()
-	if err != nil {
-		return err
-	}
-	for _, scope := range scopes {
-		exchanges, err := readScope(folder, scope)
-		if err != nil {
-			return err
-		}
-		if len(exchanges) > 0 {
-			r.Steps = append(r.Steps, &Step{ID: scope, Attempts: []*Attempt{{Number: 1, Exchanges: exchanges}}})
-		}
-	}
-	return nil
-}
-
-func readScope(folder *store.Folder, scope string) ([]*Exchange, error) {
-	entries, err := folder.Entries(scope)
-	exchanges := make([]*Exchange, len(entries))
-	for i, entry := range entries {
-		exchanges[i] = &Exchange{File: entry.File, raw: entry.Exchange}
-	}
-	return exchanges, err
+// holdsCassettes tells a program's folder, or one of its scopes, from a workflow's fixtures,
+// which keep their cassettes in a sub-folder.
+func holdsCassettes(dir string) bool {
+	entries, _ := os.ReadDir(dir) // it has been listed before
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return entry.Name() == "retake.json" || store.IsNamedByDigest(entry.Name()) || entry.IsDir() && exchange.IsCall(entry.Name())
+	})
 }
 
 func (r *Recording) readCassette(path string) error {
-	raw, err := store.ReadFile(path)
-	attempt := &Attempt{Number: 1}
-	for _, e := range raw {
-		r.policy.Scrubber().LearnHeader(e.Request.Header)
-		attempt.Exchanges = append(attempt.Exchanges, &Exchange{File: filepath.Base(path), raw: e})
+	if err := r.openTraffic(filepath.Dir(path)); err != nil {
+		return err
 	}
-	r.Kind, r.Steps = Cassettes, []*Step{{Attempts: []*Attempt{attempt}}}
+	exchanges, err := store.Map(r.reader, []string{filepath.Base(path)}, r.readExchange)
+	if err == nil && len(exchanges) == 0 {
+		_, err = store.ReadFile(path) // which says why it is no cassette
+	}
+	r.Kind, r.Steps = Cassettes, []*Step{{Attempts: []*Attempt{{Number: 1, Exchanges: exchanges}}}}
 	return err
 }
 
-// finish scrubs and reads what was loaded. It comes last, so that a credential in
-// one file's headers is known when any other file is scrubbed.
-func (r *Recording) finish() error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, e := range r.Exchanges() {
-		group.Go(func() error { return e.read(r.policy) })
+func (r *Recording) openTraffic(dir string) (err error) {
+	if r.traffic, err = store.OpenFolder(dir, r.policy); err == nil {
+		r.reader = r.traffic.Reader()
 	}
-	if err := group.Wait(); err != nil {
-		return err
+	return err
+}
+
+// readTraffic reads the exchanges of one scope.
+func (r *Recording) readTraffic(scope string) ([]*Exchange, error) {
+	files, err := r.traffic.Files(scope)
+	if err != nil {
+		return nil, err
+	}
+	return store.Map(r.reader, files, r.readExchange)
+}
+
+// openFixtures opens a folder of fixtures, and its cassettes as r.traffic.
+func (r *Recording) openFixtures(dir string) (*fixtures.Folder, error) {
+	if err := r.openTraffic(filepath.Join(dir, fixtures.CassettesDir)); err != nil {
+		return nil, err
+	}
+	return fixtures.Open(dir, (*cassettes.Policy)(r.policy))
+}
+
+// finish works out what depends on more than one file.
+func (r *Recording) finish() {
+	if r.reader != nil {
+		r.reader.Forget()
 	}
 	r.Error = r.Error.Reworded(r.policy.Scrubber().Text)
 	for _, s := range r.Steps {
+		s.scrub(r.policy.Scrubber())
 		for _, a := range s.Attempts {
-			if a.Input != nil {
-				a.Input, _ = r.policy.Scrubber().Value(a.Input).(map[string]any)
+			exchanges := a.Exchanges
+			if r.Kind == Cassettes {
+				exchanges = s.Exchanges() // a conversation may go on from one step to the next
 			}
-			a.Output, a.Error = r.policy.Scrubber().Value(a.Output), a.Error.Reworded(r.policy.Scrubber().Text)
-			link(a.Exchanges)
-			a.Ms = cmp.Or(a.Ms, pace(a.Exchanges))
+			link(exchanges)
+			a.Ms = cmp.Or(a.Ms, pace(exchanges))
 		}
+		s.paceCalls()
 	}
 	if r.Kind != Cassettes {
 		r.arrange()
 	}
 	r.count()
-	return nil
 }
 
-// openFixtures opens a folder of fixtures, and its cassettes as r.traffic.
-func (r *Recording) openFixtures(dir string) (_ *fixtures.Folder, err error) {
-	if r.traffic, err = store.OpenFolder(filepath.Join(dir, fixtures.CassettesDir), r.policy); err != nil {
-		return nil, err
+// scrub cleans what came from fixtures and ledgers.
+func (s *Step) scrub(scrubber *scrub.Scrubber) {
+	for _, a := range s.Attempts {
+		if a.Input != nil {
+			a.Input, _ = scrubber.Value(a.Input).(map[string]any)
+		}
+		a.Output, a.Error = scrubber.Value(a.Output), a.Error.Reworded(scrubber.Text)
 	}
-	return fixtures.Open(dir, (*cassettes.Policy)(r.policy))
+	for _, call := range s.Calls {
+		call.scrub(scrubber)
+	}
 }

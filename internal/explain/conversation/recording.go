@@ -5,10 +5,13 @@
 package conversation
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/store"
@@ -31,8 +34,10 @@ type Recording struct {
 	// with one attempt.
 	Steps []*Step `json:"steps"`
 
-	policy  *match.Policy
-	traffic *store.Folder // the cassettes of a folder of fixtures
+	policy   *match.Policy
+	requests *provider.Reader
+	traffic  *store.Folder // its cassettes
+	reader   *store.Reader
 }
 
 // A Kind says what a recording was read from.
@@ -45,14 +50,23 @@ const (
 	Ledger    Kind = "ledger"
 )
 
-// A Step is one task, item or turn of a workflow.
+// A Step is one task, item or turn of a workflow. In a program's recording it is a scope,
+// or one call of a step or tool.
 type Step struct {
-	ID     string        `json:"id"`
+	ID string `json:"id"`
+	// Name is a scope's true name, such as its test's, if its folder has another.
+	Name   string        `json:"name,omitempty"`
 	Verb   string        `json:"verb,omitempty"`
 	Status ledger.Status `json:"status,omitempty"`
 	// Note says where the result came from, or why the step was skipped.
 	Note     string     `json:"note,omitempty"`
 	Attempts []*Attempt `json:"attempts"`
+	// Calls holds the steps and tools that a program called within it, in order.
+	Calls []*Step `json:"calls,omitempty"`
+
+	// These place a call among the others.
+	order int
+	began time.Time
 }
 
 // An Attempt is one try at a step.
@@ -69,6 +83,8 @@ type Attempt struct {
 
 	// settled says that Output and Error are known, and not only the traffic.
 	settled bool
+	facts   *fixtures.Facts
+	isCall  bool // it is a call of a program's step or tool
 }
 
 // Last returns the attempt that decided the step. A step that never ran has an empty one.
@@ -79,13 +95,24 @@ func (s *Step) Last() *Attempt {
 	return s.Attempts[len(s.Attempts)-1]
 }
 
+// Title names the step for people.
+func (s *Step) Title() string { return cmp.Or(s.Name, s.ID) }
+
+// Exchanges returns the step's traffic in order, with that of its calls.
 func (s *Step) Exchanges() (all []*Exchange) {
 	for _, a := range s.Attempts {
 		all = append(all, a.Exchanges...)
 	}
+	for _, call := range s.Calls {
+		all = append(all, call.Exchanges()...)
+	}
+	if len(s.Calls) > 0 {
+		slices.SortStableFunc(all, func(a, b *Exchange) int { return a.At.Compare(b.At) })
+	}
 	return all
 }
 
+// Ms returns how long its attempts took together.
 func (s *Step) Ms() (total int64) {
 	for _, a := range s.Attempts {
 		total += a.Ms
@@ -93,6 +120,7 @@ func (s *Step) Ms() (total int64) {
 	return total
 }
 
+// Exchanges returns the traffic of each step in turn.
 func (r *Recording) Exchanges() (all []*Exchange) {
 	for _, s := range r.Steps {
 		all = append(all, s.Exchanges()...)
@@ -101,13 +129,16 @@ func (r *Recording) Exchanges() (all []*Exchange) {
 }
 
 // Only returns the recording with just one step or scope, and that step's items,
-// turns and children. It reports false if there is no such step.
+// turns and children. In a program's recording, id may also name a step or tool that was
+// called. It reports false if there is no such step.
 func (r *Recording) Only(id string) (*Recording, bool) {
 	only := *r
 	only.Steps = nil
 	for _, s := range r.Steps {
-		if s.ID == id || s.ID == store.PortableName(id) || r.Kind != Cassettes && slices.Contains(stepid.Outer(s.ID), id) {
+		if s.ID == id || s.Name == id || s.ID == store.PortableName(id) || r.Kind != Cassettes && slices.Contains(stepid.Outer(s.ID), id) {
 			only.Steps = append(only.Steps, s)
+		} else if calls := s.callsOf(id); calls != nil {
+			only.Steps = append(only.Steps, &Step{ID: s.ID, Name: s.Name, Calls: calls})
 		}
 	}
 	only.count()
@@ -148,7 +179,7 @@ func (s *Step) IsModel() bool {
 
 // Transient reports whether an attempt failed in a way that says nothing of its input.
 func (a *Attempt) Transient() bool {
-	if n := len(a.Exchanges); n > 0 && a.Exchanges[n-1].raw.Response.Transient() {
+	if n := len(a.Exchanges); n > 0 && a.Exchanges[n-1].transient {
 		return true
 	}
 	return a.Error != nil && fixtures.Transient(a.Error)
@@ -156,3 +187,22 @@ func (a *Attempt) Transient() bool {
 
 // Policy returns the policy that the recording was read under.
 func (r *Recording) Policy() *match.Policy { return r.policy }
+
+// Names lists what [Recording.Only] can choose.
+func (r *Recording) Names() (names []string) {
+	for _, s := range r.Steps {
+		names = append(names, s.Title())
+		for _, event := range s.AllEvents() {
+			if event.Call != nil && !slices.Contains(names, Function(event.Call.ID)) {
+				names = append(names, Function(event.Call.ID))
+			}
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// InputInRun returns the attempt's input with what is known of its run, for matching.
+func (a *Attempt) InputInRun() match.Value {
+	facts := cmp.Or(a.facts, &fixtures.Facts{})
+	return match.Value{Value: a.Input, At: facts.At, Run: exchange.Run{Started: facts.Started, Folders: facts.Folders}}
+}

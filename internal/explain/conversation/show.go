@@ -11,31 +11,30 @@ import (
 // bodyLines is how much is shown of a body that is no conversation.
 const bodyLines = 20
 
-// Lines returns the recording as a conversation.
-func (r *Recording) Lines() []sheet.Line {
-	var s sheet.Sheet
+// Print writes the recording as a conversation.
+func (r *Recording) Print(s *sheet.Sheet) {
 	s.Add(plain.Strong, 0, r.Name, r.Summary())
 	for _, step := range r.Steps {
 		if r.Kind != Cassettes {
-			printStep(&s, step)
+			printStep(s, step)
 			continue
 		}
 		if step.ID != "" {
 			s.Gap()
-			s.Add(plain.Strong, 0, "scope "+step.ID)
+			s.Add(plain.Strong, 0, "scope "+step.Title())
 		}
-		for _, e := range step.Exchanges() {
+		for _, event := range step.Events() {
 			s.Gap()
-			printExchange(&s, 0, e)
+			printEvent(s, 0, event)
 		}
 	}
 	if r.Error != nil {
 		s.Gap()
 		s.Quote(plain.Bad, 0, "the run failed"+sheet.When(r.Error.StepID != "", " at %s", r.Error.StepID), r.Error.Error())
 	}
-	return s.Lines
 }
 
+// Summary counts what the recording holds.
 func (r *Recording) Summary() string {
 	calls, others := countCalls(r.Exchanges())
 	return sheet.Dotted(
@@ -47,9 +46,30 @@ func (r *Recording) Summary() string {
 	)
 }
 
+func printHeading(s *sheet.Sheet, indent int, step *Step) {
+	tone := plain.Strong
+	if step.Status == ledger.Failed {
+		tone = plain.Bad
+	}
+	s.Add(tone, indent, step.ID, step.Verb, string(step.Status), step.Note, sheet.Duration(step.Ms()))
+}
+
+func printEvent(s *sheet.Sheet, indent int, event Event) {
+	if event.Exchange != nil {
+		printExchange(s, indent, event.Exchange)
+		return
+	}
+	printHeading(s, indent, event.Call)
+	printBlocks(s, indent+2, event.Call.Last().Opening())
+	for _, inner := range event.Call.Events() {
+		printEvent(s, indent+2, inner)
+	}
+	printBlocks(s, indent+2, event.Call.Last().Closing())
+}
+
 func printStep(s *sheet.Sheet, step *Step) {
 	s.Gap()
-	s.Add(map[bool]plain.Tone{false: plain.Strong, true: plain.Bad}[step.Status == ledger.Failed], 0, step.ID, step.Verb, string(step.Status), step.Note, sheet.Duration(step.Ms()))
+	printHeading(s, 0, step)
 	for _, a := range step.Attempts {
 		indent := 2
 		if len(step.Attempts) > 1 || a.Number > 1 {

@@ -27,18 +27,14 @@ func (r *Recording) readFixtures(folder *fixtures.Folder, saved, traffic []fixtu
 			r.Steps = append(r.Steps, step)
 		}
 		step.Attempts = append(step.Attempts, attempt)
-		if attempt.Error != nil {
-			step.Status = ledger.Failed
-		} else if attempt.settled {
-			step.Status = ledger.Completed
-		}
+		step.Status = cmp.Or(attempt.status(), step.Status)
 	}
 	return nil
 }
 
 // readAttempt reads as much as the folder holds of an attempt.
 func (r *Recording) readAttempt(folder *fixtures.Folder, id fixtures.ID) (*Attempt, error) {
-	exchanges, err := readScope(r.traffic, id.Scope())
+	exchanges, err := r.readTraffic(id.Scope())
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +44,24 @@ func (r *Recording) readAttempt(folder *fixtures.Folder, id fixtures.ID) (*Attem
 	} else if err != nil {
 		return nil, err
 	}
-	return &Attempt{
-		Number: id.Attempt, Input: fixture.Input, Output: fixture.Output, Error: fixture.Error,
-		Ms: fixture.Ms, Exchanges: exchanges, settled: true,
-	}, nil
+	attempt := newAttempt(id.Attempt, fixture)
+	attempt.Exchanges = exchanges
+	return attempt, nil
+}
+
+func newAttempt(number int, fixture *fixtures.Fixture) *Attempt {
+	return &Attempt{Number: number, Input: fixture.Input, Output: fixture.Output, Error: fixture.Error, Ms: fixture.Ms, settled: true, facts: fixture.Facts}
+}
+
+// status is empty if only the attempt's traffic is known.
+func (a *Attempt) status() ledger.Status {
+	switch {
+	case a.Error != nil:
+		return ledger.Failed
+	case a.settled:
+		return ledger.Completed
+	}
+	return ""
 }
 
 // readLedger reads a run, with the traffic in the fixtures folder dir, if any.

@@ -1,132 +1,164 @@
 package diff
 
 import (
+	"cmp"
+	"slices"
 	"strings"
-	"unicode"
 
-	"github.com/rogpeppe/go-internal/diff"
+	"github.com/aymanbagabas/go-udiff/lcs"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/leaf/similar"
 )
 
-// A Change is one part of a question or an answer that differs.
+// A Change is one part of a question or an answer that differs. The differences that have
+// the same change share one.
 type Change struct {
 	Path string `json:"path"`
-	// Lines is a unified diff: each starts with "-", "+" or a space, and "@@"
-	// stands between two hunks.
-	Lines []string `json:"lines"`
+	// Lines is a unified diff.
+	Lines []Line `json:"lines"`
+	// Edits lists what was replaced by what. It is empty if only one side has the part.
+	Edits []Edit `json:"edits,omitempty"`
 
-	echo bool
+	id     int  // tells it from the others of its comparison
+	isCall bool // it is to a model's call of a tool
+	turn   int  // as in field
 }
 
-// changes compares fields by name, in the order of the new ones.
-func changes(old, updated fields) (list []Change) {
-	add := func(found []jsondiff.Change, echo bool) {
-		for _, c := range found {
-			list = append(list, Change{c.Path, diffLines(c), echo})
-		}
+// An Edit replaces some words or lines. Either side may be empty.
+type Edit struct {
+	Old string `json:"old"`
+	New string `json:"new"`
+}
+
+// The marks of lines.
+const (
+	Minus   = '-'
+	Plus    = '+'
+	Context = ' '
+	Gap     = '@' // stands for lines that are left out
+)
+
+// A Line is one of a diff.
+type Line struct {
+	Mark byte
+	Text string
+
+	// changed holds the words that differ, unless most of them do.
+	changed []span
+}
+
+// MarshalJSONTo writes the line as one string, which is "@@" for a gap.
+func (l Line) MarshalJSONTo(enc *jsontext.Encoder) error {
+	if l.Mark == Gap {
+		return json.MarshalEncode(enc, "@@")
 	}
-	was := make(map[string]field, len(old))
+	return json.MarshalEncode(enc, string(l.Mark)+l.Text)
+}
+
+// A changeLog holds the changes between each two fields that have been compared.
+type changeLog struct {
+	byFields map[[2]Digest][]*Change
+	count    int
+}
+
+// between compares fields by name, in the order of the new ones.
+func (log *changeLog) between(old, updated fields) (list []*Change) {
+	was := make(map[string]*field, len(old))
 	for _, f := range old {
 		was[f.name] = f
 	}
 	for _, f := range updated {
-		if before, ok := was[f.name]; ok {
-			add(jsondiff.Compare(f.name, before.value, f.value), f.echo && before.echo)
-		} else {
-			add([]jsondiff.Change{{Path: f.name, Kind: jsondiff.Added, New: f.value}}, f.echo)
-		}
+		list = append(list, log.of(was[f.name], f)...)
 		delete(was, f.name)
 	}
 	for _, f := range old {
-		if _, gone := was[f.name]; gone {
-			add([]jsondiff.Change{{Path: f.name, Kind: jsondiff.Removed, Old: f.value}}, f.echo)
+		if was[f.name] != nil {
+			list = append(list, log.of(f, nil)...)
 		}
 	}
 	return list
 }
 
-func diffLines(c jsondiff.Change) (lines []string) {
-	side := func(v any, absent bool) []byte {
+// of compares two fields, of which one may be nil.
+func (log *changeLog) of(old, updated *field) []*Change {
+	var key [2]Digest
+	for i, f := range []*field{old, updated} {
+		if f != nil {
+			key[i] = f.sum
+		}
+	}
+	list, known := log.byFields[key]
+	if known || key[0] == key[1] {
+		return list
+	}
+	var found []jsondiff.Change
+	f := cmp.Or(updated, old)
+	switch {
+	case old == nil:
+		found = []jsondiff.Change{{Path: f.name, Kind: jsondiff.Added, New: f.shown()}}
+	case updated == nil:
+		found = []jsondiff.Change{{Path: f.name, Kind: jsondiff.Removed, Old: f.shown()}}
+	default:
+		found = jsondiff.Compare(f.name, old.shown(), updated.shown())
+	}
+	for _, c := range found {
+		change := newChange(c)
+		log.count++
+		change.id, change.isCall, change.turn = log.count, f.written != "", f.turn
+		list = append(list, change)
+	}
+	log.byFields[key] = list
+	return list
+}
+
+func (f *field) shown() any {
+	if f.written != "" {
+		return f.written
+	}
+	return f.value()
+}
+
+func newChange(c jsondiff.Change) *Change {
+	side := func(v any, absent bool) []string {
 		switch {
 		case absent:
 			return nil
 		case c.OnlyLineEndings() || c.Kind == jsondiff.Changed && conversation.Spell(c.Old) == conversation.Spell(c.New):
-			return append(jsonval.Compact(v), '\n') // as plain text, the two would look alike
+			return []string{string(jsonval.Compact(v))} // as plain text, the two would look alike
 		}
-		return []byte(conversation.Spell(v) + "\n")
+		return strings.Split(conversation.Spell(v), "\n")
 	}
-	const header = 4 // lines, up to that of the first hunk
-	unified := diff.Diff("", side(c.Old, c.Kind == jsondiff.Added), "", side(c.New, c.Kind == jsondiff.Removed))
-	for line := range strings.Lines(string(unified)) {
-		if strings.HasPrefix(line, "@@") {
-			line = "@@"
+	old, updated := side(c.Old, c.Kind == jsondiff.Added), side(c.New, c.Kind == jsondiff.Removed)
+	change := &Change{Path: c.Path}
+	const around = 3 // lines of context
+	done := 0
+	for i, d := range lcs.DiffLines(old, updated) {
+		between := old[done:d.Start]
+		switch n := len(between); {
+		case i == 0:
+			between = between[max(0, n-around):]
+		case n > 2*around:
+			change.Lines = append(append(change.Lines, marked(Context, between[:around])...), Line{Mark: Gap})
+			between = between[n-around:]
 		}
-		lines = append(lines, strings.TrimSuffix(line, "\n"))
-	}
-	return lines[min(header, len(lines)):]
-}
-
-// words is a set of words.
-type words = similar.Set[string]
-
-func wordsOf(texts []string) words {
-	return similar.NewSet(strings.FieldsFunc(strings.Join(texts, " "), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }))
-}
-
-// An edit is the words on the lines that some changes removed and added.
-type edit struct{ removed, added words }
-
-func editOf(list []Change) edit {
-	byMark := map[byte][]string{}
-	for _, c := range list {
-		for _, line := range c.Lines {
-			byMark[line[0]] = append(byMark[line[0]], line)
+		removed, added := marked(Minus, old[d.Start:d.End]), marked(Plus, updated[d.ReplStart:d.ReplEnd])
+		if c.Kind == jsondiff.Changed {
+			change.Edits = append(change.Edits, markWords(removed, added)...)
 		}
+		change.Lines, done = slices.Concat(change.Lines, marked(Context, between), removed, added), d.End
 	}
-	return edit{wordsOf(byMark['-']), wordsOf(byMark['+'])}
+	change.Lines = append(change.Lines, marked(Context, old[done:min(len(old), done+around)])...)
+	return change
 }
 
-// net returns the edit without the words that are on both sides.
-func (e edit) net() edit { return edit{e.removed.Without(e.added), e.added.Without(e.removed)} }
-
-// within reports whether other removes and adds all the words that e does.
-func (e edit) within(other edit) bool {
-	return len(e.added.Without(other.added)) == 0 && len(e.removed.Without(other.removed)) == 0
-}
-
-// A quoteIndex finds the changed answer that a changed question quotes. It shows
-// what followed from what where there is no graph to say so.
-type quoteIndex map[string]*changedAnswer // the latest, by each word that it gained
-
-type changedAnswer struct {
-	name string
-	edit
-}
-
-func (q quoteIndex) add(name string, answer []Change) {
-	changed := &changedAnswer{name, editOf(answer)}
-	for _, word := range changed.net().added {
-		q[word] = changed
+func marked(mark byte, texts []string) []Line {
+	lines := make([]Line, len(texts))
+	for i, text := range texts {
+		lines[i] = Line{Mark: mark, Text: text}
 	}
-}
-
-// source returns the name of an answer that lost and gained all the words that the
-// question did, or "".
-func (q quoteIndex) source(question []Change) (name string) {
-	e := editOf(question).net()
-	if len(e.removed) == 0 {
-		return "" // a few words more are as likely an edit to the prompt
-	}
-	tried := map[*changedAnswer]bool{nil: true}
-	for _, word := range e.added {
-		if answer := q[word]; !tried[answer] && e.within(answer.edit) {
-			name = max(name, answer.name) // any will do, but always the same one
-		}
-		tried[q[word]] = true
-	}
-	return name
+	return lines
 }

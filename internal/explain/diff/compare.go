@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/retake/retake/internal/explain/conversation"
-	"github.com/retake/retake/internal/leaf/sheet"
+	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/memo"
 	"github.com/retake/retake/internal/storage/match"
 )
 
@@ -20,6 +20,7 @@ type Comparison struct {
 	// First names the first difference that is [Diverged], if any is.
 	First       string        `json:"first,omitempty"`
 	Differences []*Difference `json:"differences"`
+	Hidden      Hidden        `json:"hidden,omitzero"`
 
 	// Rows pairs every step or, in cassettes, every exchange, whether it differs or not.
 	Rows []Row `json:"-"`
@@ -31,10 +32,15 @@ type Difference struct {
 	Verdict Verdict `json:"verdict"`
 	// After names the earlier difference that one which [Followed] came of.
 	After string `json:"after,omitempty"`
+	// Apart says what the input of one that [Diverged] differs in, if anything: ids, or
+	// values that replay accepts. Input then shows them.
+	Apart string `json:"apart,omitempty"`
+	// ToolCall says that a tool is called in another way.
+	ToolCall bool `json:"toolCall,omitzero"`
 	// Kept names the old exchange, if the new recording still holds that too.
-	Kept   string   `json:"kept,omitempty"`
-	Input  []Change `json:"input,omitempty"`
-	Output []Change `json:"output,omitempty"`
+	Kept   string    `json:"kept,omitempty"`
+	Input  []*Change `json:"input,omitempty"`
+	Output []*Change `json:"output,omitempty"`
 }
 
 // A Verdict says what kind of difference there is.
@@ -52,24 +58,45 @@ const (
 // A Row is a step or an exchange, with its counterpart.
 type Row struct {
 	Name string
+	// Scope names the scope of an exchange or a call.
+	Scope string
 	// Either of Old and New may be nil.
 	Old, New    *conversation.Step
 	Differences []*Difference
 }
 
+// Options adjust a comparison.
+type Options struct {
+	// All shows ids, times, reasoning, the values that replay accepts and every step's traffic.
+	All bool
+}
+
 type comparer struct {
 	Comparison
-	old, updated       *conversation.Recording
-	oldNoise, newNoise *Filter
+	all    bool
+	policy *match.Policy
+	// exact hides nothing, and serves both sides.
+	oldNoise, newNoise, exact *Filter
+	changes                   changeLog
+	accepted                  memo.Map[string, bool]
 	// causes carries the name of the first difference above each step.
 	causes *conversation.Trail[string]
 	quotes quoteIndex
+	err    error
+}
+
+// Comparable returns an error if two recordings are not of a kind.
+func Comparable(old, updated *conversation.Recording) error {
+	if (old.Kind == conversation.Cassettes) != (updated.Kind == conversation.Cassettes) {
+		return fmt.Errorf("%s holds %s and %s holds %s; compare like with like, such as two cassette folders", old.Name, old.Kind, updated.Name, updated.Kind)
+	}
+	return nil
 }
 
 // Compare sets two recordings side by side, hiding ids, timestamps and chunking.
-func Compare(old, updated *conversation.Recording) (*Comparison, error) {
-	if (old.Kind == conversation.Cassettes) != (updated.Kind == conversation.Cassettes) {
-		return nil, fmt.Errorf("%s holds %s and %s holds %s; compare like with like, such as two cassette folders", old.Name, old.Kind, updated.Name, updated.Kind)
+func Compare(old, updated *conversation.Recording, opts Options) (*Comparison, error) {
+	if err := Comparable(old, updated); err != nil {
+		return nil, err
 	}
 	graph := updated.Graph
 	if graph == nil {
@@ -77,9 +104,11 @@ func Compare(old, updated *conversation.Recording) (*Comparison, error) {
 	}
 	c := &comparer{
 		Comparison: Comparison{Old: old.Name, New: updated.Name},
-		old:        old, updated: updated, oldNoise: NewFilter(), newNoise: NewFilter(),
-		causes: conversation.NewTrail(graph, func(earlier, later string) string { return cmp.Or(earlier, later) }), quotes: quoteIndex{},
+		all:        opts.All, policy: updated.Policy(), oldNoise: NewFilter(), newNoise: NewFilter(), exact: NewFilter(),
+		changes: changeLog{byFields: map[[2]Digest][]*Change{}}, quotes: newQuoteIndex(),
+		causes: conversation.NewTrail(graph, func(earlier, later string) string { return cmp.Or(earlier, later) }),
 	}
+	c.oldNoise.off, c.newNoise.off, c.exact.off = opts.All, opts.All, true
 	for _, steps := range align(old.Steps, updated.Steps) {
 		if old.Kind == conversation.Cassettes {
 			c.Rows = append(c.Rows, c.traffic(steps, "")...)
@@ -87,13 +116,11 @@ func Compare(old, updated *conversation.Recording) (*Comparison, error) {
 			c.Rows = append(c.Rows, c.step(steps))
 		}
 	}
-	for _, r := range c.Rows {
-		c.Differences = append(c.Differences, r.Differences...)
-	}
+	c.Differences = differencesIn(c.Rows)
 	if i := slices.IndexFunc(c.Differences, func(d *Difference) bool { return d.Verdict == Diverged }); i >= 0 {
 		c.First = c.Differences[i].Name
 	}
-	return &c.Comparison, nil
+	return new(c.Comparison), c.err
 }
 
 // align pairs steps by id. One that only the old side has keeps its place.
@@ -109,12 +136,12 @@ func align(old, updated []*conversation.Step) (rows []Row) {
 	removedBefore := func(end int) {
 		for ; next < end; next++ {
 			if s := old[next]; !stays[s.Key()] {
-				rows = append(rows, Row{Name: s.ID, Old: s})
+				rows = append(rows, Row{Name: s.Title(), Old: s})
 			}
 		}
 	}
 	for _, s := range updated {
-		r := Row{Name: s.ID, New: s}
+		r := Row{Name: s.Title(), New: s}
 		if i, ok := position[s.Key()]; ok {
 			removedBefore(i)
 			r.Old = old[i]
@@ -125,7 +152,7 @@ func align(old, updated []*conversation.Step) (rows []Row) {
 	return rows
 }
 
-// step compares a step by its input and output. One that has no recorded input, as
+// step compares a workflow's step by its input and output. One that has no recorded input, as
 // a code step does not, is compared by its traffic too.
 func (c *comparer) step(r Row) Row {
 	var was, now meaning
@@ -136,33 +163,28 @@ func (c *comparer) step(r Row) Row {
 		now = c.newNoise.step(r.New)
 	}
 	cause := c.causes.Before(r.Name)
-	both := r.Old != nil && r.New != nil
-	if len(was.question)+len(now.question) == 0 {
-		for _, exchange := range c.traffic(r, cause) {
-			r.Differences = append(r.Differences, exchange.Differences...)
-		}
+	hasInput := len(was.question)+len(now.question) > 0
+	if !hasInput {
+		r.Differences = differencesIn(c.traffic(r, cause))
 	}
 	if len(r.Differences) > 0 {
 		cause = cmp.Or(cause, r.Differences[0].Name)
 	}
-	d := &Difference{Name: r.Name, Output: changes(was.answer, now.answer)}
-	inputKnown := both && len(was.question) > 0 && len(now.question) > 0
-	if !both || inputKnown && !c.updated.Policy().CompareValues(match.Value{Value: r.Old.Last().Input}, match.Value{Value: r.New.Last().Input}, nil).Matches() {
-		d.Input = changes(was.question, now.question)
-	}
+	d := &Difference{Name: r.Name, Output: c.changes.between(was.answer, now.answer)}
 	switch {
-	case both && len(d.Input)+len(d.Output) == 0, !both && len(r.Differences) > 0:
-		d = nil
-	case !both:
-		d.Verdict, d.After = map[bool]Verdict{true: Added, false: Removed}[r.Old == nil], cause
-	case len(d.Input) == 0 && (inputKnown || cause == ""):
-		d.Verdict = Diverged
-	default:
-		c.explain(d, cause)
+	case r.Old != nil && r.New != nil && hasInput:
+		r.Differences = c.compareSteps(d, r, was, now, cause)
+	case r.Old != nil && r.New != nil:
+		c.judge(d, cause != "", cause)
+	case len(r.Differences) == 0:
+		d.Verdict, d.After, d.Input = Removed, cause, c.changes.between(was.question, now.question)
+		if r.Old == nil {
+			d.Verdict = Added
+		}
 	}
-	if d != nil {
+	if d.Verdict != "" {
 		r.Differences = append(r.Differences, d)
-		c.quotes.add(d.Name, d.Output)
+		c.quotes.add(d)
 	}
 	// A step that was asked something else, but answered the same, explains nothing after it.
 	if i := slices.IndexFunc(r.Differences, func(d *Difference) bool { return len(d.Output) > 0 }); i >= 0 {
@@ -171,83 +193,84 @@ func (c *comparer) step(r Row) Row {
 	return r
 }
 
-// explain gives its verdict to a difference whose input changed.
-func (c *comparer) explain(d *Difference, cause string) {
-	d.Verdict, d.After = Edited, cause
-	if cause == "" {
-		d.After = c.quotes.source(d.Input)
+func differencesIn(rows []Row) (all []*Difference) {
+	for _, r := range rows {
+		all = append(all, r.Differences...)
 	}
-	if d.After != "" {
-		d.Verdict = Followed
-	}
+	return all
 }
 
-// traffic compares the exchanges of a step or scope, and returns a row for each.
-func (c *comparer) traffic(steps Row, cause string) (rows []Row) {
-	old, updated := c.oldNoise.calls(steps.Old, c.old.Policy()), c.newNoise.calls(steps.New, c.updated.Policy())
-	pair(old, updated)
-	name := func(e *call) string { return strings.TrimSpace(steps.Name + " " + e.Title()) }
-	turns := map[*conversation.Exchange]comparedTurn{}
-	for _, now := range updated {
-		r, d := Row{Name: name(now), New: now.AsStep(steps.Name)}, &Difference{Name: name(now)}
-		if was := now.other; was == nil {
-			d.Verdict, d.After, d.Input, d.Output = Added, cause, news(changes(nil, now.question), now, turns), changes(nil, now.answer)
-		} else {
-			r.Old = was.AsStep(steps.Name)
-			d.Kept = sheet.When(was.other != now, "%s", was.File)
-			c.exchange(d, was, now, turns, cause)
+// compareSteps completes d for a step that both sides have. It returns the differences in
+// the step's traffic, if all are wanted and the step itself has none.
+func (c *comparer) compareSteps(d *Difference, r Row, was, now meaning, cause string) []*Difference {
+	hasTraffic := len(r.Old.Exchanges()) > 0 && len(r.New.Exchanges()) > 0
+	if hasTraffic {
+		d.Output = append(d.Output, c.changes.between(c.oldNoise.mishaps(r.Old), c.newNoise.mishaps(r.New))...)
+	}
+	if len(was.question) == 0 || len(now.question) == 0 {
+		c.judge(d, cause != "", cause)
+		return nil
+	}
+	before := c.Hidden
+	c.compareInputs(d, r.Old, r.New, was.question, now.question)
+	c.judge(d, len(d.Input) > 0 && d.Apart == "", cause)
+	if d.Verdict != "" || !hasTraffic {
+		return nil
+	}
+	own := c.Hidden
+	c.Hidden = before // what is hidden of the step is in its traffic too
+	differences := differencesIn(c.traffic(r, cause))
+	c.Hidden.Inputs, c.Hidden.Outputs = max(c.Hidden.Inputs, own.Inputs), max(c.Hidden.Outputs, own.Outputs)
+	if c.all || differences == nil {
+		return differences
+	}
+	c.Hidden.Traffic++
+	return nil
+}
+
+// compareInputs gives d, which has its output, the changes to a step's input that a reader
+// needs. It sets d.Apart if they are no reason for another output.
+func (c *comparer) compareInputs(d *Difference, old, updated *conversation.Step, was, now fields) {
+	a, b := old.Last(), updated.Last()
+	if len(d.Output) == 0 && len(jsondiff.Compare("", a.Output, b.Output)) > 0 {
+		c.Hidden.Outputs++
+	}
+	if len(jsondiff.Compare("", a.Input, b.Input)) == 0 {
+		return
+	}
+	accepted := !c.all && c.policy.CompareValues(a.InputInRun(), b.InputInRun(), nil).Matches()
+	if !accepted {
+		if d.Input = c.changes.between(was, now); len(d.Input) > 0 {
+			return
 		}
-		if d.Verdict != "" {
-			r.Differences = []*Difference{d}
-			c.quotes.add(d.Name, d.Output)
-		}
-		rows = append(rows, r)
 	}
-	for _, was := range unpaired(old) {
-		d := &Difference{Name: name(was), Verdict: Removed, After: cause, Input: news(changes(was.question, nil), was, turns), Output: changes(was.answer, nil)}
-		rows = append(rows, Row{Name: d.Name, Old: was.AsStep(steps.Name), Differences: []*Difference{d}})
+	if len(d.Output) == 0 {
+		c.Hidden.Inputs++
+		return
 	}
-	return rows
+	d.Input = c.changes.between(c.exact.input(a), c.exact.input(b))
+	if accepted && len(d.Input) > 0 {
+		d.Apart = acceptedValues
+	} else if differingNoise(was, now) == ids {
+		d.Apart = ids
+	}
 }
 
-// A comparedTurn is what the next turn of a conversation needs to know of this one.
-type comparedTurn struct {
-	// reported holds the changes to the question, which the next turn sends again.
-	reported map[string]bool
-	// cause names the first difference in the conversation so far.
-	cause string
-}
-
-func (c *comparer) exchange(d *Difference, was, now *call, turns map[*conversation.Exchange]comparedTurn, cause string) {
-	var asked []Change
-	if was.key != now.key && was.asked != now.asked {
-		asked = changes(was.question, now.question)
-	}
-	before := turns[now.Previous()].cause
-	d.Input, d.Output = news(asked, now, turns), changes(was.answer, now.answer)
+// judge gives d its verdict, unless nothing differs. The cause, if any, names an earlier
+// difference that explains why it was asked something else.
+func (c *comparer) judge(d *Difference, askedOtherwise bool, cause string) {
+	d.ToolCall = slices.ContainsFunc(d.Output, func(c *Change) bool { return c.isCall })
 	switch {
-	case len(asked) == 0 && len(d.Output) > 0:
+	case len(d.Input)+len(d.Output) == 0:
+	case !askedOtherwise:
 		d.Verdict = Diverged
-	case len(asked) > 0 && (len(d.Input)+len(d.Output) > 0 || before == ""):
-		c.explain(d, cmp.Or(before, cause))
-		if len(d.Input)+len(d.Output) == 0 {
-			d.Input = asked
+	default:
+		d.Verdict, d.After, d.Apart = Edited, cause, ""
+		if cause == "" {
+			d.After = c.quotes.source(d.Input)
+		}
+		if d.After != "" {
+			d.Verdict = Followed
 		}
 	}
-	turns[now.Exchange] = comparedTurn{turns[now.Exchange].reported, cmp.Or(before, sheet.When(d.Verdict != "", "%s", d.Name))}
-}
-
-// news returns the changes to a question that its previous turn has not shown, and
-// notes them all for its next.
-func news(asked []Change, c *call, turns map[*conversation.Exchange]comparedTurn) (fresh []Change) {
-	before, reported := turns[c.Previous()].reported, make(map[string]bool, len(asked))
-	for _, change := range asked {
-		text := change.Path + "\n" + strings.Join(change.Lines, "\n")
-		reported[text] = true
-		if !before[text] && !change.echo {
-			fresh = append(fresh, change)
-		}
-	}
-	turns[c.Exchange] = comparedTurn{reported: reported}
-	return fresh
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/explain/diff"
 	"github.com/retake/retake/internal/explain/internal/sample"
+	"github.com/retake/retake/internal/leaf/sheet"
 )
 
 const (
@@ -95,11 +96,11 @@ func TestCompare(t *testing.T) {
 		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			c := sample.Must(diff.Compare(sample.Record(t, 1, tt.old...), sample.Record(t, 2, tt.updated...)))
+			c := sample.Must(diff.Compare(sample.Record(t, 1, tt.old...), sample.Record(t, 2, tt.updated...), diff.Options{}))
 			if got := outline(c); got != tt.want {
-				t.Errorf("got %q, want %q\n%s", got, tt.want, sample.Text(c.Lines()))
+				t.Errorf("got %q, want %q\n%s", got, tt.want, printed(c))
 			}
-			if silent := sample.Text(c.Lines())+c.Markdown() == ""; silent != (tt.want == "") {
+			if silent := printed(c)+c.Markdown() == ""; silent != (tt.want == "") {
 				t.Errorf("silent: %v", silent)
 			}
 		})
@@ -120,7 +121,8 @@ func editedPrompts(tb testing.TB, n int) (old, updated *conversation.Recording) 
 
 func TestCompareTenThousand(t *testing.T) {
 	const n = 10_000
-	c := sample.Must(diff.Compare(editedPrompts(t, n)))
+	old, updated := editedPrompts(t, n)
+	c := sample.Must(diff.Compare(old, updated, diff.Options{}))
 	mispaired := slices.IndexFunc(c.Differences, func(d *diff.Difference) bool { return len(d.Input) != 1 || len(d.Output) != 0 })
 	if len(c.Differences) != n || mispaired >= 0 {
 		t.Errorf("got %d differences, and the first that is mispaired is %d", len(c.Differences), mispaired)
@@ -131,8 +133,14 @@ func BenchmarkCompare(b *testing.B) {
 	for _, n := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for old, updated := editedPrompts(b, n); b.Loop(); {
-				sample.Must(diff.Compare(old, updated))
+				sample.Must(diff.Compare(old, updated, diff.Options{}))
 			}
 		})
 	}
+}
+
+func printed(c *diff.Comparison) string {
+	var s sheet.Sheet
+	c.Print(&s)
+	return sample.Text(s.Lines)
 }

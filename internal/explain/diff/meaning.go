@@ -11,158 +11,162 @@ import (
 	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/sheet"
-	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/ledger"
 )
 
-// A field is a named part of a question or an answer, without its noise.
+// A field is a named part of a question or an answer, without its noise. The requests that
+// repeat a message share its fields.
 type field struct {
-	name  string
-	value any
-	// echo marks a model's earlier answer, sent back to it.
-	echo bool
+	name string
+	sum  Digest
+	// value works the value out again, since most fields never need it.
+	value func() any
+	// hidden lists the ids and times that were taken out.
+	hidden []noise
+	// written is how the model spelt a tool call, which is shown in place of the value.
+	written string
+	// turn is its message's place in a conversation, from 1, if that is a model's earlier answer.
+	turn    int
+	setting bool
+
+	words wordSet // once needed
 }
 
-type fields []field
+type fields []*field
+
+// A Digest is equal for questions or answers that mean the same.
+type Digest [sha256.Size]byte
+
+func (d Digest) then(next Digest) Digest { return sha256.Sum256(append(d[:], next[:]...)) }
+
+func (f fields) digest() (d Digest) {
+	for _, part := range f {
+		d = d.then(part.sum)
+	}
+	return d
+}
+
+func newField(name string, value any) *field {
+	return &field{name: name, sum: sha256.Sum256(jsonval.Compact([]any{name, value})), value: func() any { return value }}
+}
 
 // with adds a value, unless it is empty.
 func (f fields) with(name string, value any) fields {
 	if value == nil || value == "" {
 		return f
 	}
-	return append(f, field{name: name, value: value})
+	return append(f, newField(name, value))
 }
 
-// A Digest is equal for fields that mean the same.
-type Digest [sha256.Size]byte
-
-func (f fields) digest() Digest {
-	sum := sha256.New()
-	for _, part := range f {
-		sum.Write(jsonval.Compact([]any{part.name, part.value}))
+// filtered returns a field for what filter makes of a value, or none if that is empty.
+func (nf *Filter) filtered(by voice, name string, filter func() any) fields {
+	nf.found = nil
+	f := fields{}.with(name, filter())
+	if len(f) > 0 && by == asker { // an answer's value depends on its question, so it is kept
+		f[0].value, f[0].hidden = filter, nf.found
 	}
-	return Digest(sum.Sum(nil))
+	return f
+}
+
+// member returns a field for a named value of a question.
+func (nf *Filter) member(name string, value any) fields {
+	return nf.filtered(asker, name, func() any { return nf.value(asker, name, value) })
 }
 
 // A meaning is what was asked and what was answered. Timing, token counts and a
 // model's reasoning are no part of it.
 type meaning struct{ question, answer fields }
 
-func (nf *Filter) exchange(e *conversation.Exchange, policy *match.Policy) (m meaning) {
-	clear(nf.asked)
-	res := e.Raw().Response
-	m.answer = m.answer.with("status", e.Status).with("error", nf.value(service, "", e.Error))
+// request returns the question of an exchange with a service, given its [match.Request.Document].
+func (nf *Filter) request(document map[string]any) fields {
+	address := fmt.Sprint(document["method"], " ", document["url"])
+	return slices.Concat(nf.member("url", address), nf.member("query", document["query"]), nf.member("headers", document["headers"]), nf.member("body", document["body"]))
+}
+
+// answer returns what an exchange answered to a question.
+func (nf *Filter) answer(e *conversation.Exchange, question fields, response any) (f fields) {
+	nf.ask(question)
+	f = f.with("status", e.Status).with("error", nf.text(service, e.Error))
 	if t := e.Turn; t != nil {
-		m.question = nf.conversation(e)
-		m.answer = append(m.answer, nf.message(model, "reply", t.Reply.Message())...).with("finish", t.Reply.Finish)
-		m.answer = m.answer.with("response", nf.value(service, "", conversation.ValueOf(e.Response)))
-		return m
+		f = append(f, nf.message(model, "reply", t.Reply.Message())...).with("finish", t.Reply.Finish)
 	}
-	request := policy.Prepare(e.Raw()).Document()
-	m.question = m.question.with("url", nf.text(asker, fmt.Sprint(request["method"], " ", request["url"])))
-	for _, name := range []string{"query", "headers", "body"} {
-		m.question = m.question.with(name, nf.value(asker, "", request[name]))
-	}
-	body := conversation.ValueOf(e.Response)
-	if events := provider.Events(res.ContentType(), res.Body); events != nil {
-		var list []any
-		for _, event := range events {
-			if len(event.Data) > 0 {
-				list = append(list, conversation.ValueOf(string(event.Data)))
-			}
-		}
-		body = list
-	}
-	m.answer = m.answer.with("response", nf.value(service, "", body))
-	return m
+	return f.with("response", nf.value(service, "", response))
 }
 
-// conversation names messages by role and count, as in "user" and "user 2", so
-// that a new system prompt does not put all the others out of step.
-func (nf *Filter) conversation(e *conversation.Exchange) (f fields) {
-	t, seen := e.Turn, map[string]int{}
-	_, rest, _ := strings.Cut(e.URL, "://")
-	host, _, _ := strings.Cut(rest, "/")
-	host, _, _ = strings.Cut(host, ":") // a local server's port changes from run to run
-	f = f.with("host", host).with("model", t.Model)
-	for i, m := range t.Request.Messages {
-		seen[m.Role]++
-		for _, part := range nf.message(asker, m.Role+sheet.When(seen[m.Role] > 1, " %d", seen[m.Role]), m) {
-			part.echo = i < t.Shown && m.Role == provider.Assistant
-			f = append(f, part)
+// eventsIn returns the data of a stream's events, or nil for a body that is no stream.
+func eventsIn(contentType string, body []byte) (list []any) {
+	for _, event := range provider.Events(contentType, body) {
+		if len(event.Data) > 0 {
+			list = append(list, conversation.ValueOf(string(event.Data)))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.Request.Settings)) {
-		f = f.with(name, nf.value(asker, name, t.Request.Settings[name]))
-	}
-	return f
-}
-
-// message leaves out the ids that tie calls to results, since their order does too.
-func (nf *Filter) message(by voice, name string, m provider.Message) (f fields) {
-	f = f.with(name, nf.value(by, "", conversation.ValueOf(m.Text)))
-	for i, c := range m.Calls {
-		f = f.with(fmt.Sprint(name, " call ", i+1), nf.call(by, c))
-	}
-	for i, r := range m.Results {
-		f = f.with(fmt.Sprint(name, sheet.When(r.Failed, " failed"), " result ", i+1), nf.value(by, "", conversation.ValueOf(r.Text)))
-	}
-	return f.with(name+" attachments", nf.text(by, strings.Join(m.Attachments, "\n")))
-}
-
-func (nf *Filter) call(by voice, c provider.Call) string {
-	return c.Name + " " + jsonval.Text(nf.value(by, "", conversation.ValueOf(c.Arguments)))
+	return list
 }
 
 // step returns the input of a step, and how each of its attempts ended.
 func (nf *Filter) step(step *conversation.Step) (m meaning) {
-	m.question = nf.input(step.Last().Input)
+	m.question = nf.input(step.Last())
+	nf.ask(m.question)
 	if step.Status == ledger.Skipped || step.Status == ledger.Cancelled {
 		m.answer = m.answer.with("status", string(step.Status))
 	}
 	for _, a := range step.Attempts {
-		for _, part := range nf.outcome(step, a) {
-			part.name = sheet.When(a != step.Last(), "attempt %d ", a.Number) + part.name
-			m.answer = append(m.answer, part)
-		}
+		m.answer = append(m.answer, nf.outcome(step, a, sheet.When(a != step.Last(), "attempt %d ", a.Number))...)
 	}
 	return m
 }
 
-func (nf *Filter) input(input map[string]any) (f fields) {
-	clear(nf.asked)
-	for _, name := range slices.Sorted(maps.Keys(input)) {
-		f = f.with(name, nf.value(asker, name, input[name]))
+func (nf *Filter) input(a *conversation.Attempt) (f fields) {
+	if args, isCall := a.Arguments(); isCall {
+		return nf.member("input", args)
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Input)) {
+		f = append(f, nf.member(name, a.Input[name])...)
 	}
 	return f
 }
 
-// outcome is the answer of one attempt, whose input the filter has just seen.
-func (nf *Filter) outcome(step *conversation.Step, a *conversation.Attempt) (f fields) {
+// outcome is the answer of one attempt. Each of its names starts with prefix.
+func (nf *Filter) outcome(step *conversation.Step, a *conversation.Attempt, prefix string) (f fields) {
 	by := service
-	if step.IsModel() || step.Verb == "" && a.Input == nil {
+	if step.IsModel() || step.Verb == conversation.StepVerb || step.Verb == "" && a.Input == nil {
 		by = model
 	}
-	var calls []string
+	var calls []provider.Part
 	for _, e := range a.Exchanges {
-		for _, c := range cmp.Or(e.Turn, &conversation.Turn{}).Reply.Calls {
-			calls = append(calls, nf.call(model, c))
+		if e.Turn != nil && step.IsModel() {
+			calls = append(calls, partsOf(e.Turn.Reply.Content, provider.CallPart)...)
 		}
 	}
-	if step.IsModel() {
-		f = f.with("tool calls", strings.Join(calls, "\n"))
-	}
+	f = nf.calls(model, prefix+"tool calls", calls...)
 	if a.Error != nil {
-		f = f.with("error", nf.text(service, a.Error.Error()))
+		f = f.with(prefix+"error", nf.text(service, a.Error.Error()))
 	}
-	return f.with("output", nf.value(by, "", a.Output))
+	return f.with(prefix+"output", nf.value(by, "", a.Output))
+}
+
+// mishaps lists the requests that failed without ending their attempt, as one that was retried does.
+func (nf *Filter) mishaps(step *conversation.Step) fields {
+	var lines []string
+	for _, a := range step.Attempts {
+		for i, e := range a.Exchanges {
+			if e.Error != "" && (a.Error == nil || i < len(a.Exchanges)-1) {
+				lines = append(lines, sheet.Dotted(e.Subject(), cmp.Or(sheet.When(e.Status > 0, "%d", e.Status), "no reply"), e.Error))
+			}
+		}
+	}
+	return fields{}.with("failed requests", nf.text(service, strings.Join(lines, "\n")))
 }
 
 // Input returns the digest of a step's input.
-func (nf *Filter) Input(step *conversation.Step) Digest { return nf.input(step.Last().Input).digest() }
+func (nf *Filter) Input(step *conversation.Step) Digest {
+	question := nf.input(step.Last())
+	nf.ask(question)
+	return question.digest()
+}
 
 // Outcome returns the digest of how an attempt ended. It follows [Filter.Input] of its step.
 func (nf *Filter) Outcome(step *conversation.Step, a *conversation.Attempt) Digest {
-	return nf.outcome(step, a).digest()
+	return nf.outcome(step, a, "").digest()
 }

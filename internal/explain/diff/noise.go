@@ -1,12 +1,15 @@
 package diff
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/memo"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/provider"
 )
 
 // A Filter takes the ids and timestamps out of one recording, which it must be
@@ -19,8 +22,38 @@ import (
 type Filter struct {
 	uuid, dateTime, unixTime, prefixedID, idName, timeName *regexp.Regexp
 
-	issued map[string]bool
-	asked  map[string]int // the hidden values of the latest question, numbered
+	// off makes it keep everything, and a model's reasoning too.
+	off bool
+
+	issued   map[string]bool
+	found    []noise // what it has hidden of a question lately
+	question fields
+	places   map[string]int // of that question's hidden values, from 1, once needed
+
+	prompts  map[*provider.History]*prompt
+	settings memo.Map[*provider.Setting, fields]
+	targets  memo.Map[[2]string, fields]
+}
+
+// A noise is one hidden value.
+type noise struct{ kind, text string }
+
+const idNoise, timeNoise = "id", "time"
+
+// ask says which question the next answer is to.
+func (nf *Filter) ask(question fields) { nf.question, nf.places = question, nil }
+
+// place returns which of the question's hidden values a text is, or 0.
+func (nf *Filter) place(text string) int {
+	if nf.places == nil {
+		nf.places = map[string]int{}
+		for _, f := range nf.question {
+			for _, n := range f.hidden {
+				nf.places[n.text] = cmp.Or(nf.places[n.text], len(nf.places)+1)
+			}
+		}
+	}
+	return nf.places[text]
 }
 
 // A voice says who wrote a value.
@@ -40,7 +73,7 @@ func NewFilter() *Filter {
 		prefixedID: regexp.MustCompile(`^(?:[a-z]+[_-]){1,2}[A-Za-z0-9]{16,}$`),
 		idName:     regexp.MustCompile(`^(?:id|ID|uuid|etag)$|[_-]id$|[a-z]I[dD]$`),
 		timeName:   regexp.MustCompile(`^(?:ts|now|iat|exp)$|(?i:created|updated|modified|expires|time|date)|_at$|[a-z]At$`),
-		issued:     map[string]bool{}, asked: map[string]int{},
+		issued:     map[string]bool{}, prompts: map[*provider.History]*prompt{},
 	}
 }
 
@@ -50,7 +83,7 @@ func (nf *Filter) value(by voice, name string, v any) any {
 }
 
 func (nf *Filter) scalar(by voice, name string, v any) any {
-	if v == nil || v == true || v == false {
+	if nf.off || v == nil || v == true || v == false {
 		return v
 	}
 	const shortestID = 6 // a shorter one turns up in other text by chance
@@ -62,7 +95,7 @@ func (nf *Filter) scalar(by voice, name string, v any) any {
 		}
 		return "<id>"
 	case name != "" && len(text) <= 20 && nf.unixTime.MatchString(text) && nf.timeName.MatchString(name):
-		return nf.hide(by, "time", text)
+		return nf.hide(by, timeNoise, text)
 	}
 	if filtered := nf.text(by, text); filtered != text {
 		return filtered
@@ -72,10 +105,13 @@ func (nf *Filter) scalar(by voice, name string, v any) any {
 
 // text runs a regular expression only where one could match, since they are slow.
 func (nf *Filter) text(by voice, text string) string {
+	if nf.off {
+		return text
+	}
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		if hasClock(line) {
-			line = nf.dateTime.ReplaceAllStringFunc(line, func(found string) string { return nf.hide(by, "time", found) })
+			line = nf.dateTime.ReplaceAllStringFunc(line, func(found string) string { return nf.hide(by, timeNoise, found) })
 		}
 		for line != "" {
 			end := 0
@@ -87,6 +123,9 @@ func (nf *Filter) text(by voice, text string) string {
 			line = line[end:]
 		}
 	}
+	if out.String() == text {
+		return text // and not a copy
+	}
 	return out.String()
 }
 
@@ -94,22 +133,22 @@ func (nf *Filter) word(by voice, word string) string {
 	const shortestGenerated = 18
 	switch {
 	case len(word) > 1 && nf.issued[word]:
-		return nf.hide(by, "id", word)
+		return nf.hide(by, idNoise, word)
 	case len(word) < shortestGenerated || !strings.ContainsAny(word, "0123456789"):
 		return word
 	case nf.prefixedID.MatchString(word):
-		return nf.hide(by, "id", word)
+		return nf.hide(by, idNoise, word)
 	}
-	return nf.uuid.ReplaceAllStringFunc(word, func(found string) string { return nf.hide(by, "id", found) })
+	return nf.uuid.ReplaceAllStringFunc(word, func(found string) string { return nf.hide(by, idNoise, found) })
 }
 
 func (nf *Filter) hide(by voice, kind, found string) string {
-	switch n := nf.asked[found]; {
-	case by == asker && n == 0:
-		nf.asked[found] = len(nf.asked) + 1
-	case by == model && n > 0:
-		return "<" + kind + " " + strconv.Itoa(n) + " of the request>"
-	case by == model && kind == "time":
+	switch {
+	case by == asker:
+		nf.found = append(nf.found, noise{kind, found})
+	case by == model && nf.place(found) > 0:
+		return "<" + kind + " " + strconv.Itoa(nf.place(found)) + " of the request>"
+	case by == model && kind == timeNoise:
 		return found
 	}
 	return "<" + kind + ">"

@@ -8,94 +8,142 @@ import (
 
 	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/storage/match"
-	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/leaf/similar"
 )
 
-// A call is an exchange with what it means, and its counterpart in the other recording.
-type call struct {
-	*conversation.Exchange
-	meaning
-	key   match.Key
-	asked Digest
-	other *call
-}
-
-func (nf *Filter) calls(step *conversation.Step, policy *match.Policy) (calls []*call) {
-	if step == nil {
-		return nil
-	}
-	for _, e := range step.Exchanges() {
-		m := nf.exchange(e, policy)
-		calls = append(calls, &call{Exchange: e, meaning: m, key: policy.Prepare(e.Raw()).Key(), asked: m.question.digest()})
-	}
-	return calls
-}
-
-// A shape is what two calls must share to be versions of one another.
+// A shape is what two items must share to be versions of one another.
 type shape struct {
-	endpoint string // empty for a model
-	turns    int
+	function string // the step or tool that is called, or that makes the request
+	endpoint Digest // none for a model
+	isCall   bool
+	replies  int // those that a conversation has had
 }
 
-func (c *call) shape() shape {
-	if c.Turn == nil {
-		return shape{endpoint: jsonval.Text(c.question[0].value)}
+func (it *item) shape() shape {
+	switch {
+	case it.Call != nil:
+		return shape{function: conversation.Function(it.Call.ID), isCall: true}
+	case it.query == nil:
+		return shape{endpoint: it.question[0].sum}
 	}
-	var s shape
-	for _, m := range c.Turn.Request.Messages {
-		if m.Role == provider.Assistant {
-			s.turns++
-		}
-	}
-	return s
+	return shape{function: conversation.Function(it.Exchange.Step), replies: it.query.turns.replies}
 }
 
-// pair gives each call its counterpart, if it has one, in time linear in their size.
-func pair(old, updated []*call) {
-	pairBy(old, updated, func(c *call) match.Key { return c.key })
-	pairBy(old, updated, func(c *call) Digest { return c.asked })
-	for _, m := range likeliest(unpaired(old), unpaired(updated)) {
-		m.old.other, m.updated.other = m.updated, m.old
-	}
-	pairBy(old, updated, (*call).shape)
+// A request is what an item asked. It may also say who asked, and whether that failed.
+type request struct {
+	asked    Digest
+	function string
+	failed   bool
+}
 
-	// Recording deletes nothing, so after an edit to a prompt the old exchange may
+func (it *item) request() request {
+	if it.Call != nil {
+		return request{asked: it.asked, function: conversation.Function(it.Call.ID)}
+	}
+	return request{asked: it.asked}
+}
+
+// attempt keeps a request that failed apart from its retry, so that only the failure is new.
+func (it *item) attempt() request {
+	r := it.request()
+	if it.Exchange != nil {
+		r.function, r.failed = it.Exchange.Step, it.Exchange.Error != ""
+	}
+	return r
+}
+
+// pair gives each item its counterpart, if it has one, in time linear in their size.
+func pair(old, updated []*item) {
+	pairBy(old, updated, (*item).attempt)
+	pairBy(old, updated, (*item).request)
+	pairTurns(old, updated)
+	isLater := func(it *item) bool { return it.previous != nil }
+	pairAlike(slices.DeleteFunc(slices.Clone(old), isLater), slices.DeleteFunc(slices.Clone(updated), isLater))
+	pairFollowers(old, updated)
+	pairAlike(old, updated)
+
+	// Recording may delete nothing, so after an edit to a prompt the old exchange can
 	// be on both sides. It is still what a reader wants the new one compared with.
-	kept := slices.DeleteFunc(slices.Clone(old), func(c *call) bool {
-		return c.other == nil || c.other.File != c.File || !c.other.Raw().At.Equal(c.Raw().At)
+	kept := slices.DeleteFunc(slices.Clone(old), func(it *item) bool {
+		return it.Call != nil || it.other == nil || it.other.Exchange.File != it.Exchange.File || !it.other.Exchange.At.Equal(it.Exchange.At)
 	})
 	for _, m := range likeliest(kept, unpaired(updated)) {
 		m.updated.other = m.old
 	}
 }
 
-func unpaired(calls []*call) []*call {
-	return slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.other != nil })
+func join(old, updated *item) { old.other, updated.other = updated, old }
+
+func unpaired(items []*item) []*item {
+	return slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.other != nil })
 }
 
-// pairBy pairs the calls that have equal keys, in order.
-func pairBy[Key comparable](old, updated []*call, key func(*call) Key) {
-	waiting := map[Key][]*call{}
-	for _, c := range unpaired(old) {
-		k := key(c)
-		waiting[k] = append(waiting[k], c)
+// groupBy gathers the items that have no counterpart yet.
+func groupBy[Key comparable](items []*item, key func(*item) Key) map[Key][]*item {
+	groups := map[Key][]*item{}
+	for _, it := range unpaired(items) {
+		k := key(it)
+		groups[k] = append(groups[k], it)
 	}
-	for _, c := range unpaired(updated) {
-		if k := key(c); len(waiting[k]) > 0 {
-			c.other, waiting[k] = waiting[k][0], waiting[k][1:]
-			c.other.other = c
+	return groups
+}
+
+// pairBy pairs the items that have equal keys, in order.
+func pairBy[Key comparable](old, updated []*item, key func(*item) Key) {
+	waiting := groupBy(old, key)
+	for _, it := range unpaired(updated) {
+		if k := key(it); len(waiting[k]) > 0 {
+			join(waiting[k][0], it)
+			waiting[k] = waiting[k][1:]
 		}
 	}
 }
 
+// pairTurns pairs the calls to a model that differ only in their system prompt or settings,
+// where that leaves no doubt.
+func pairTurns(old, updated []*item) {
+	turns := func(it *item) Digest {
+		if it.query == nil {
+			return Digest{}
+		}
+		return it.query.turns.sum
+	}
+	was := groupBy(old, turns)
+	for key, now := range groupBy(updated, turns) {
+		if key != (Digest{}) && len(now) == 1 && len(was[key]) == 1 {
+			join(was[key][0], now[0])
+		}
+	}
+}
+
+// pairFollowers pairs the turns that carry on from turns that are paired.
+func pairFollowers(old, updated []*item) {
+	next := groupBy(old, func(it *item) *item { return it.previous })
+	for _, it := range unpaired(updated) {
+		if it.previous == nil || it.previous.other == nil {
+			continue
+		}
+		if waiting := next[it.previous.other]; len(waiting) > 0 {
+			join(waiting[0], it)
+			next[it.previous.other] = waiting[1:]
+		}
+	}
+}
+
+func pairAlike(old, updated []*item) {
+	for _, m := range likeliest(unpaired(old), unpaired(updated)) {
+		join(m.old, m.updated)
+	}
+	pairBy(old, updated, (*item).shape)
+}
+
 type pairing struct {
-	old, updated *call
+	old, updated *item
 	score        float64
 }
 
-// likeliest matches calls of one shape by the rare words that their questions share.
-func likeliest(old, updated []*call) (matches []pairing) {
+// likeliest matches items of one shape by the rare words that their questions share.
+func likeliest(old, updated []*item) (matches []pairing) {
 	// A word in more questions than this tells them apart too little to be worth the time.
 	const common = 8
 	if len(updated) == 0 {
@@ -103,11 +151,11 @@ func likeliest(old, updated []*call) (matches []pairing) {
 	}
 	type entry struct {
 		shape
-		word string
+		word uint32
 	}
-	vocabulary, holders := make([]words, len(old)), map[entry][]int{}
+	vocabulary, holders := make([]wordSet, len(old)), map[entry][]int{}
 	for i, c := range old {
-		vocabulary[i] = c.question.words()
+		vocabulary[i] = c.words()
 		s := c.shape()
 		for _, word := range vocabulary[i] {
 			if e := (entry{s, word}); len(holders[e]) <= common {
@@ -117,7 +165,7 @@ func likeliest(old, updated []*call) (matches []pairing) {
 	}
 	var candidates []pairing
 	for _, c := range updated {
-		own, s, votes := c.question.words(), c.shape(), map[int]int{}
+		own, s, votes := c.words(), c.shape(), map[int]int{}
 		for _, word := range own {
 			if list := holders[entry{s, word}]; len(list) <= common {
 				for _, i := range list {
@@ -132,7 +180,7 @@ func likeliest(old, updated []*call) (matches []pairing) {
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b pairing) int { return cmp.Compare(b.score, a.score) })
-	taken := map[*call]bool{}
+	taken := map[*item]bool{}
 	for _, m := range candidates {
 		if !taken[m.old] && !taken[m.updated] {
 			matches, taken[m.old], taken[m.updated] = append(matches, m), true, true
@@ -147,13 +195,21 @@ func leaders(votes map[int]int, n int) []int {
 	return keys[:min(n, len(keys))]
 }
 
-// words leaves out the host and the model, which most questions share.
-func (f fields) words() words {
-	var texts []string
-	for _, part := range f {
-		if part.name != "host" && part.name != "model" {
-			texts = append(texts, strings.ReplaceAll(jsonval.Text(part.value), `\n`, " "))
-		}
+// words samples the words of a question: those at the two ends of a long conversation, and
+// without the settings, which most questions share.
+func (it *item) words() wordSet {
+	const atEachEnd, perField = 3, 512
+	said := slices.DeleteFunc(slices.Clone(it.fields()), func(f *field) bool { return f.setting })
+	if len(said) > 2*atEachEnd {
+		said = slices.Delete(said, atEachEnd, len(said)-atEachEnd)
 	}
-	return wordsOf(texts)
+	var all []uint32
+	for _, f := range said {
+		if f.words == nil {
+			words := wordsOf(strings.ReplaceAll(jsonval.Text(f.value()), `\n`, " "))
+			f.words = slices.Clone(words[:min(perField, len(words))]) // the same words, in any text that has them
+		}
+		all = append(all, f.words...)
+	}
+	return similar.NewSet(all)
 }

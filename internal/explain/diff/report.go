@@ -1,51 +1,203 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/sheet"
 )
 
-// loneLines is how much is shown of each part of a step that only one side has.
-const loneLines = 12
+// A report is the differences in the order and the groups that a reviewer reads them in.
+type report struct {
+	// shared holds the edits that several inputs have, such as one to a system prompt.
+	shared  []*sharedEdit
+	entries []*entry
+}
 
-// explanation words the verdict. Quote sets off a name.
+type sharedEdit struct {
+	number, places int
+	example        *Change
+}
+
+func (s *sharedEdit) title() string {
+	return fmt.Sprintf("edit %d, the same in %s places", s.number, humanize.Comma(int64(s.places)))
+}
+
+// An entry is one difference, or several that read alike.
+type entry struct {
+	// Difference is the first of them, without its shared edits.
+	Difference
+	edits []int
+	// others names the rest.
+	others []string
+}
+
+// signature is equal for changes that replace the same words in the same place.
+func (c *Change) signature() string {
+	if c.Edits == nil {
+		return identity([]*Change{c})
+	}
+	return fmt.Sprintf("%q %q", c.Path, c.Edits)
+}
+
+// sharedEdits finds the changes to inputs that are also made elsewhere.
+func (c *Comparison) sharedEdits() map[*Change]*sharedEdit {
+	bySignature, byChange := map[string]*sharedEdit{}, map[*Change]*sharedEdit{}
+	for _, d := range c.Differences {
+		if d.isLone() {
+			continue
+		}
+		for _, change := range d.Input {
+			if byChange[change] == nil {
+				signature := change.signature()
+				bySignature[signature] = cmp.Or(bySignature[signature], &sharedEdit{example: change})
+				byChange[change] = bySignature[signature]
+			}
+			byChange[change].places++
+		}
+	}
+	maps.DeleteFunc(byChange, func(_ *Change, s *sharedEdit) bool { return s.places == 1 })
+	return byChange
+}
+
+func (c *Comparison) report() (r report) {
+	shared, alike := c.sharedEdits(), map[string]*entry{}
+	for _, d := range c.Differences {
+		e := &entry{Difference: *d}
+		e.Input = nil
+		for _, change := range d.Input {
+			s := shared[change]
+			if s == nil || d.isLone() {
+				e.Input = append(e.Input, change)
+				continue
+			}
+			if s.number == 0 {
+				r.shared = append(r.shared, s)
+				s.number = len(r.shared)
+			}
+			e.edits = append(e.edits, s.number)
+		}
+		key := fmt.Sprint(d.Explanation(), e.edits, identity(e.Input), ";", identity(e.Output))
+		if first := alike[key]; first != nil && len(e.edits)+len(e.Changes()) > 0 {
+			first.others = append(first.others, d.Name)
+			continue
+		}
+		alike[key], r.entries = e, append(r.entries, e)
+	}
+	slices.SortStableFunc(r.entries, func(a, b *entry) int { return cmp.Compare(a.urgency(), b.urgency()) })
+	return r
+}
+
+// urgency is lowest for a changed tool call, which changes what an agent does, and highest
+// for an entry that only lists where a shared edit had no effect.
+func (e *entry) urgency() int {
+	switch {
+	case e.ToolCall:
+		return 0
+	case len(e.edits) > 0 && len(e.Changes()) == 0:
+		return 2
+	}
+	return 1
+}
+
+// notes returns the sentences that go under an entry's heading. Quote sets off a name.
+func (e *entry) notes(quote func(string) string) (notes []string) {
+	const mostNames = 10
+	if e.edits != nil {
+		numbers := make([]string, len(e.edits))
+		for i, n := range e.edits {
+			numbers[i] = strconv.Itoa(n)
+		}
+		notes = append(notes, fmt.Sprintf("its input has %s %s", english.PluralWord(len(numbers), "edit", ""), strings.Join(numbers, ", ")))
+	}
+	if e.Kept != "" {
+		notes = append(notes, "compared with the nearest old request, which is still recorded in "+quote(e.Kept))
+	}
+	if e.others != nil {
+		var names []string
+		for _, name := range e.others[:min(mostNames, len(e.others))] {
+			names = append(names, quote(name))
+		}
+		rest := len(e.others) - mostNames
+		notes = append(notes, "the same in "+strings.Join(names, ", ")+sheet.When(rest > 0, " and %d more", rest))
+	}
+	return notes
+}
+
+func (d *Difference) isLone() bool { return d.Verdict == Added || d.Verdict == Removed }
+
+// Explanation words the verdict.
+func (d *Difference) Explanation() string { return d.explanation(unquoted) }
+
+func unquoted(name string) string { return name }
+
 func (d *Difference) explanation(quote func(string) string) string {
 	text := map[Verdict]string{
 		Diverged: "same input, different output", Edited: "the input changed", Followed: "follows from ",
 		Added: "only in the new recording", Removed: "only in the old recording",
 	}[d.Verdict]
 	switch {
+	case d.Apart != "":
+		text = "the output changed, and the input only in " + d.Apart
 	case d.Verdict == Followed:
 		text += quote(d.After)
 	case d.After != "":
 		text += ", after " + quote(d.After) + " differed"
 	}
-	return text + sheet.When(len(d.Output) == 0 && (d.Verdict == Edited || d.Verdict == Followed), "; the output is the same")
+	return text + sheet.When(len(d.Output) == 0 && !d.isLone(), "; the output is the same")
 }
 
-// Changes returns what is worth reading. A step that ran or did not because of an
-// earlier difference needs no more than its name.
-func (d *Difference) Changes() []Change {
-	lone := d.Verdict == Added || d.Verdict == Removed
-	if lone && d.After != "" {
-		return nil
+// Changes returns what is worth reading, in order: the tool calls, the input, and the rest of
+// the output. A long input comes last, so that it cannot push the output out of sight.
+func (d *Difference) Changes() []*Change {
+	const longInput = 16 // lines
+	if d.isLone() && d.After != "" {
+		return nil // it ran, or did not, because of an earlier difference
+	} else if d.isLone() {
+		return slices.Concat(d.Input, d.Output)
 	}
-	list := slices.Concat(d.Input, d.Output)
-	for i, c := range list {
-		if rest := len(c.Lines) - loneLines; lone && rest > 1 {
-			list[i].Lines = append(slices.Clip(c.Lines[:loneLines]), fmt.Sprintf("@@ and %d more lines", rest))
+	var calls, rest []*Change
+	for _, c := range d.Output {
+		if c.isCall {
+			calls = append(calls, c)
+		} else {
+			rest = append(rest, c)
 		}
 	}
-	return list
+	lines := 0
+	for _, c := range d.Input {
+		for _, line := range c.Show(Limits{}) {
+			lines += 1 + len(line.String())/lineWidth
+		}
+	}
+	if lines > longInput {
+		return slices.Concat(calls, rest, d.Input)
+	}
+	return slices.Concat(calls, d.Input, rest)
 }
 
+// Limits returns how much to show of each change. That is all, unless only one side has
+// the step.
+func (d *Difference) Limits() Limits {
+	if d.isLone() {
+		return Limits{Lines: 12, Width: 4 * lineWidth}
+	}
+	return Limits{}
+}
+
+// Summary counts the differences.
 func (c *Comparison) Summary() string {
+	if len(c.Differences) == 0 {
+		return "no differences"
+	}
 	counts := map[Verdict]int{}
 	for _, d := range c.Differences {
 		counts[d.Verdict]++
@@ -59,27 +211,33 @@ func (c *Comparison) Summary() string {
 	return plain.Count(len(c.Differences), "difference") + ": " + strings.Join(parts, ", ")
 }
 
-const keptNote = "compared with the nearest old request, which is still recorded in "
-
-// Lines returns the differences for a terminal, and nothing if there are none.
-func (c *Comparison) Lines() []sheet.Line {
+// Print writes the differences for a terminal, and nothing if there are none.
+func (c *Comparison) Print(s *sheet.Sheet) {
 	if len(c.Differences) == 0 {
-		return nil
+		return
 	}
-	var s sheet.Sheet
+	printChange := func(change *Change, limits Limits) {
+		s.Add(plain.Faint, 2, change.Path)
+		for _, line := range change.Show(limits) {
+			s.Add(map[byte]plain.Tone{Minus: plain.Bad, Plus: plain.Good, Gap: plain.Faint}[line.Mark], 2, line.String())
+		}
+	}
 	s.Add(plain.Bad, 0, "--- "+c.Old)
 	s.Add(plain.Good, 0, "+++ "+c.New)
-	for _, d := range c.Differences {
+	r := c.report()
+	for _, shared := range r.shared {
 		s.Gap()
-		s.Add(plain.Strong, 0, d.Name, d.explanation(unquoted))
-		if d.Kept != "" {
-			s.Add(plain.Faint, 2, keptNote+d.Kept)
+		s.Add(plain.Strong, 0, shared.title())
+		printChange(shared.example, Limits{})
+	}
+	for _, e := range r.entries {
+		s.Gap()
+		s.Add(plain.Strong, 0, e.Name, e.Explanation())
+		for _, note := range e.notes(unquoted) {
+			s.Add(plain.Faint, 2, note)
 		}
-		for _, change := range d.Changes() {
-			s.Add(plain.Faint, 2, change.Path)
-			for _, line := range change.Lines {
-				s.Add(map[byte]plain.Tone{'-': plain.Bad, '+': plain.Good, '@': plain.Faint}[line[0]], 2, spaced(line))
-			}
+		for _, change := range e.Changes() {
+			printChange(change, e.Limits())
 		}
 	}
 	s.Gap()
@@ -87,63 +245,7 @@ func (c *Comparison) Lines() []sheet.Line {
 	if c.First != "" {
 		s.Add(plain.Warning, 0, "first divergence: "+c.First)
 	}
-	return s.Lines
-}
-
-// spaced sets the mark of a diff's line apart from its text.
-func spaced(line string) string {
-	if line[0] == '@' {
-		return line
+	if note := c.Hidden.Note(); note != "" {
+		s.Add(plain.Faint, 0, "hidden: "+note)
 	}
-	return line[:1] + sheet.When(len(line) > 1, " ") + line[1:]
 }
-
-// Markdown returns the differences for a pull request, and "" if there are none.
-// All recorded text stands in code spans and blocks, where it has no effect.
-func (c *Comparison) Markdown() string {
-	if len(c.Differences) == 0 {
-		return ""
-	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "## %s → %s\n\n%s.", codeSpan(c.Old), codeSpan(c.New), c.Summary())
-	if c.First != "" {
-		fmt.Fprintf(&b, " The first divergence is at %s.", codeSpan(c.First))
-	}
-	for _, d := range c.Differences {
-		fmt.Fprintf(&b, "\n\n### %s: %s", codeSpan(d.Name), d.explanation(codeSpan))
-		if d.Kept != "" {
-			fmt.Fprintf(&b, "\n\nIt is %s%s.", keptNote, codeSpan(d.Kept))
-		}
-		var lines []string
-		for _, change := range d.Changes() {
-			lines = append(lines, "@@ "+sheet.Dotted(change.Path)+" @@")
-			for _, line := range change.Lines {
-				lines = append(lines, spaced(line))
-			}
-		}
-		if text := plain.Text(strings.Join(lines, "\n")); text != "" {
-			fence := backticks(text, 3)
-			fmt.Fprintf(&b, "\n\n%sdiff\n%s\n%s", fence, text, fence)
-		}
-	}
-	return b.String()
-}
-
-func unquoted(name string) string { return name }
-
-func codeSpan(text string) string {
-	text = plain.Text(sheet.Dotted(text))
-	ticks, pad := backticks(text, 1), sheet.When(strings.Contains(text, "`"), " ")
-	return ticks + pad + text + pad + ticks
-}
-
-// backticks returns a run of at least n that is longer than any in text.
-func backticks(text string, n int) string {
-	for run := range strings.FieldsFuncSeq(text, func(c rune) bool { return c != '`' }) {
-		n = max(n, len(run)+1)
-	}
-	return strings.Repeat("`", n)
-}
-
-// Explanation words the verdict.
-func (d *Difference) Explanation() string { return d.explanation(unquoted) }

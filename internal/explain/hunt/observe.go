@@ -101,7 +101,7 @@ func callSights(calls []call) (sights []sight) {
 // the rest quotes replies.
 func namesOf(scope string, request provider.Request) []string {
 	var system, opening string
-	for _, m := range request.Messages {
+	for _, m := range request.Messages() {
 		if m.Role == provider.System {
 			system = cmp.Or(system, m.Text)
 		} else {

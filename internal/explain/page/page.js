@@ -4,6 +4,7 @@
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 const paired = data.takes.length > 1;
+const diverges = data.rows[data.first]?.differences.some((d) => d.verdict === "diverged");
 const state = { row: -1, raw: false };
 
 // visible spells out the characters that would hide or reorder text.
@@ -46,8 +47,9 @@ function drawHeader() {
     const error = take.error && Object.assign(el("span", "error clip", take.error), { title: take.error });
     $("takes").append(el("div", "take", letter(side), el("b", "clip", take.name), el("span", "facts clip", take.summary), error));
   });
+  if (data.hidden) $("takes").append(Object.assign(el("div", "facts clip", "Not marked as differences: " + data.hidden), { title: data.hidden }));
   if (data.first >= 0) {
-    $("first").append(el("div", "clip", "First divergence: " + data.rows[data.first].name));
+    $("first").append(el("div", "clip", (diverges ? "First divergence: " : "First difference: ") + data.rows[data.first].name));
     Object.assign($("first"), { hidden: false, title: data.summary, onclick: () => select(data.first) });
   }
 }
@@ -89,7 +91,7 @@ function drawGraph() {
     const statuses = data.takes.map((_, side) => worst(rows.map((i) => statusOf(data.rows[i].sides[side]))));
     const unrun = statuses.find((status) => status === "skipped" || status === "unknown");
     const status = worst(statuses) === "completed" && unrun ? unrun : worst(statuses);
-    const facts = el("span", "facts", statuses.map(mark), task.verb, rows.includes(data.first) && el("span", "badge first diverged", "diverges"));
+    const facts = el("span", "facts", statuses.map(mark), task.verb, diverges && rows.includes(data.first) && el("span", "badge first diverged", "diverges"));
     const node = el("button", "node " + status, el("b", "clip", task.id), facts);
     Object.assign(node, { title: task.id, disabled: rows.length === 0, onclick: () => select(rows.find(isProblem) ?? rows[0]) });
     nodes.set(task.id, canvas.appendChild(place(node, { left: to.x + "px", top: to.y + "px", width: width + "px", height: height + "px" })));
@@ -101,7 +103,8 @@ function drawGraph() {
 
 // The timeline.
 
-const lines = [], groups = [];
+// Each row has a line, and the heading of its scope if it has one.
+const lines = [], headings = [];
 const attemptsOf = (row) => row.sides.flatMap((step) => step?.attempts ?? []);
 const greatest = (measure) => data.rows.flatMap((row) => row.sides).reduce((most, step) => Math.max(most, step?.attempts.length ? measure(step.attempts) : 0), 0);
 const endOf = (attempts) => attempts.at(-1).startMs + attempts.at(-1).ms;
@@ -125,7 +128,7 @@ function track(step) {
 function line(row, i) {
   const verdict = row.differences[0]?.verdict;
   const word = { added: "only in B", removed: "only in A" }[verdict] ?? verdict;
-  const badge = i === data.first ? el("span", "badge first diverged", "first divergence") : verdict && el("span", "badge " + verdict, word);
+  const badge = i === data.first && diverges ? el("span", "badge first diverged", "first divergence") : verdict && el("span", "badge " + verdict, word);
   const tries = Math.max(...row.sides.map((step) => step?.attempts.length ?? 0));
   const hint = [row.hint, tries > 1 && tries + " attempts"].filter(Boolean).join(" · ");
   const time = (step) => {
@@ -142,27 +145,52 @@ function line(row, i) {
 function drawTimeline() {
   if (span) $("axis").append(el("span", "clip", ownClocks && "each from its own start"), el("div", "", el("span", "", "0"), el("span", "", duration(span))));
   $("legend").hidden = !data.rows.flatMap(attemptsOf).some((a) => a.exchanges.some((e) => e.firstTokenMs));
-  let group = "";
+  let heading;
   data.rows.forEach((row, i) => {
-    if (row.scoped && row.group !== group) {
-      groups.push($("rows").appendChild(Object.assign(el("div", "group clip", (group = row.group)), { role: "presentation" })));
+    if (row.scoped && row.group !== (data.rows[i - 1]?.group ?? "")) {
+      heading = $("rows").appendChild(Object.assign(el("div", "group clip", row.group), { role: "presentation", title: row.group }));
     }
+    headings.push(heading);
     lines.push($("rows").appendChild(line(row, i)));
   });
   filter();
 }
 
-const strings = (value) => (typeof value === "string" ? value : Object.values(value ?? {}).map(strings).join("\n"));
+// The filter looks in what a row shows, apart from the words and figures that most rows
+// share, such as "completed".
+
+const lowered = [];
+const slug = (text) => text.replace(/[^\p{L}\p{N}]+/gu, "-");
 
 function filter() {
-  const wanted = $("filter").value.toLowerCase();
+  const wanted = $("filter").value.trim().toLowerCase();
+  const has = (text) => text.toLowerCase().includes(wanted);
+  const found = [];
+  const inText = (id) => (found[id] ??= (lowered[id] ??= data.texts[id].toLowerCase()).includes(wanted));
+  const inBlock = ([, label, text]) => inText(label) || inText(text);
+  const inExchange = (e) => [e.title, e.context, e.keywords].some(has) || e.blocks.some(inBlock) || (state.raw && e.raw.some((b) => has(b.text)));
+  const inAttempt = (a) => (a.failed && wanted === "failed") || a.opening.some(inBlock) || a.closing.some(inBlock) || a.exchanges.some(inExchange);
+  // An older recording knows a test only by its folder, whose name has dashes for all punctuation.
+  const inGroup = (group) => has(group) || (/[\p{L}\p{N}]/u.test(wanted) && /-[0-9a-f]{10}$/.test(group) && slug(group.toLowerCase()).includes(slug(wanted).replace(/^-/, "")));
+  const matches = (row) => has(row.name) || has(row.hint) || inGroup(row.group) || row.differences.some((d) => d.verdict === wanted) || attemptsOf(row).some(inAttempt);
+
+  for (const heading of headings) if (heading) heading.hidden = true;
   data.rows.forEach((row, i) => {
-    lines[i].hidden = wanted !== "" && !(row.text ??= strings(row).toLowerCase()).includes(wanted);
+    lines[i].hidden = wanted !== "" && !matches(row);
+    if (!lines[i].hidden && headings[i]) headings[i].hidden = false;
   });
-  for (const group of groups) group.hidden = wanted !== "";
-  const total = data.rows.length.toLocaleString("en");
-  $("count").textContent = wanted ? `${shown().length} of ${total}` : data.summary ? data.summary.split(":")[0] : total + " in all";
-  if (lines[state.row]?.hidden) select(shown()[0]);
+  const total = data.rows.length.toLocaleString("en"), rows = shown();
+  $("count").textContent = wanted ? `${rows.length.toLocaleString("en")} of ${total}` : data.summary ? data.summary.split(":")[0] : total + " in all";
+  if (rows.length === 0) showNothing();
+  else if (!rows.includes(state.row)) select(rows[0]);
+}
+
+function showNothing() {
+  if (lines[state.row]) lines[state.row].ariaSelected = "false";
+  state.row = -1;
+  $("rows").removeAttribute("aria-activedescendant");
+  $("name").textContent = $("scope").textContent = "";
+  $("body").replaceChildren(el("p", "nothing", data.rows.length ? `Nothing matches “${$("filter").value.trim()}”.` : "Nothing was recorded."));
 }
 
 const shown = () => [...lines.keys()].filter((i) => !lines[i].hidden);
@@ -174,7 +202,8 @@ function isProblem(i) {
 
 // The detail of the chosen row. Only this is drawn, so the page's size costs little.
 
-const block = (b) => el("div", "block " + b.kind, el("b", "", b.label), el("div", "text", b.text));
+const drawBlock = ({ kind, label, text }) => el("div", "block " + kind, el("b", "", label), el("div", "text", text));
+const block = ([kind, label, text]) => drawBlock({ kind: data.texts[kind], label: data.texts[label], text: data.texts[text] });
 
 // batched draws the start of a long list, and more on request.
 function batched(items, draw) {
@@ -205,7 +234,7 @@ function column(row, side) {
     el("div", "heading", el("h3", "", e.title), el("span", "facts", e.facts)),
     !state.raw && e.context && el("p", "facts", e.context),
     !state.raw && row.scoped && e.earlier > 0 && earlier(e, row, side),
-    (state.raw ? e.raw : e.blocks).map(block));
+    state.raw ? e.raw.map(drawBlock) : e.blocks.map(block));
   const attempt = (a) => el("div", "",
     step.attempts.length > 1 && el("div", "heading attempt " + (a.failed ? "failed" : "completed"), el("h3", "", "Attempt " + a.number), el("span", "facts", duration(a.ms))),
     a.opening.map(block), batched(a.exchanges, exchange), a.closing.map(block));
@@ -214,12 +243,18 @@ function column(row, side) {
   return el("div", "side", heading, batched(step?.attempts ?? [], attempt));
 }
 
+function diffLine([mark, ...pieces]) {
+  const sign = data.texts[mark], texts = pieces.map((id) => data.texts[id]);
+  if (sign === "@") return el("div", "path", "⋯ " + texts[0]);
+  const words = texts.map((text, i) => (i % 2 && text ? el(sign === "+" ? "ins" : "del", "", text) : text));
+  return el("div", { "+": "plus", "-": "minus" }[sign], el("span", "", sign), words);
+}
+
 function difference(d, row) {
-  const tones = { "+": "plus", "-": "minus" };
-  const diffLine = (text) => (text[0] === "@" ? el("div", "path", "⋯" + text.slice(2)) : el("div", tones[text[0]], el("span", "", text[0]), text.slice(1)));
   const title = d.explanation[0].toUpperCase() + d.explanation.slice(1) + (row.scoped || d.name === row.name ? "" : ` (${d.name})`);
   if (d.changes.length === 0) return el("p", "difference bare " + d.verdict, title);
-  const changes = el("div", "change", d.changes.flatMap((change) => [el("div", "path", change.path), ...change.lines.map(diffLine)]));
+  // Each change scrolls by itself, so that a long one leaves the next in sight.
+  const changes = batched(d.changes, (change) => el("div", "change", el("div", "path", change.path), el("div", "lines", change.lines.map(diffLine))));
   return Object.assign(el("details", "difference " + d.verdict, el("summary", "", title), changes), { open: d.verdict !== "added" && d.verdict !== "removed" });
 }
 
@@ -236,6 +271,7 @@ function select(i) {
   $("rows").setAttribute("aria-activedescendant", lines[i].id);
   for (const [id, node] of nodes) node.ariaCurrent = String(id === row.group);
   $("name").textContent = visible(row.name);
+  $("scope").textContent = row.scoped ? visible(row.group) : "";
   $("body").replaceChildren(...batched(row.differences, (d) => difference(d, row)), el("div", "sides", row.sides.map((_, side) => column(row, side))));
   $("body").scrollTop = 0;
 }
@@ -244,6 +280,7 @@ function showRaw(raw) {
   state.raw = raw;
   $("raw").ariaPressed = String(raw);
   $("talk").ariaPressed = String(!raw);
+  filter();
   select(state.row);
 }
 

@@ -1,6 +1,7 @@
 package page_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/explain/internal/sample"
 	"github.com/retake/retake/internal/explain/page"
+	"github.com/retake/retake/internal/testkit"
 )
 
 func TestPage(t *testing.T) {
@@ -23,7 +25,9 @@ func TestPage(t *testing.T) {
 		}
 	}
 	show := func(name string, r, other *conversation.Recording, check func(*testing.T)) {
-		b.open(sample.Must(page.HTML(r, other)))
+		var html bytes.Buffer
+		testkit.Check(t, page.Write(&html, r, other))
+		b.open(html.Bytes())
 		t.Run(name, func(t *testing.T) {
 			check(t)
 			if errors := slices.Concat(b.events["Runtime.exceptionThrown"], b.events["Log.entryAdded"]); len(errors) > 0 {
@@ -86,6 +90,6 @@ func TestPage(t *testing.T) {
 		b.press("End")
 		want(t, `q("#body").innerText`, "continues #999")
 		b.press("/", "n", " ", "7", "7", ".", "Enter", "ArrowDown")
-		want(t, `q("#count").innerText + q("#name").innerText`, "2 of 1,000#156 m")
+		want(t, `q("#count").innerText + q("#name").innerText`, "1 of 1,000#155 m")
 	})
 }

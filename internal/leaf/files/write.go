@@ -1,8 +1,12 @@
 package files
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -11,8 +15,16 @@ import (
 // A reader sees the old content or the new, never a part. It creates the file's
 // folder, follows a link, and writes straight to a device or a pipe.
 func Write(name string, content []byte) error {
+	return WriteFrom(name, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// WriteFrom is like [Write] for the content that fill writes.
+func WriteFrom(name string, fill func(io.Writer) error) error {
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(name, content, 0o666)
+		return create(name, fill)
 	}
 	if target, err := filepath.EvalSymlinks(name); err == nil {
 		name = target
@@ -22,15 +34,29 @@ func Write(name string, content []byte) error {
 		return err
 	}
 	temp := filepath.Join(dir, fmt.Sprintf(".%s.%d.tmp", base, os.Getpid()))
-	err := os.WriteFile(temp, content, 0o666)
+	err := create(temp, fill)
 	if err == nil {
 		err = os.Rename(temp, name)
 	}
-	if err != nil {
-		if cause := errors.Unwrap(err); cause != nil {
-			err = fmt.Errorf("write %s: %w", name, cause)
-		}
-		_ = os.Remove(temp) // it may never have been made
+	if err == nil {
+		return nil
+	}
+	_ = os.Remove(temp) // it may never have been made
+	// The temporary name would mean nothing to a reader.
+	if e, ok := errors.AsType[*fs.PathError](err); ok && e.Path == temp {
+		return fmt.Errorf("write %s: %w", name, e.Err)
+	}
+	if e, ok := errors.AsType[*os.LinkError](err); ok {
+		return fmt.Errorf("write %s: %w", name, e.Err)
 	}
 	return err
+}
+
+func create(name string, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return err
+	}
+	buffer := bufio.NewWriterSize(file, 64<<10)
+	return cmp.Or(fill(buffer), buffer.Flush(), file.Close())
 }

@@ -1,11 +1,13 @@
 package convert_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -206,8 +208,7 @@ func TestAnExportImportsAsItWas(t *testing.T) {
 	for _, dir := range folders {
 		_, err := testkit.Open(t, dir, match.Rules{}).Import(exchanges, store.ImportOptions{})
 		testkit.Check(t, err)
-		archive, _, err := convert.HAR(testkit.Open(t, dir, match.Rules{}), "1")
-		testkit.Check(t, err)
+		archive, _ := exportHAR(t, dir)
 		recording, err := convert.Parse("x.har", archive)
 		testkit.Check(t, err)
 		exchanges = recording.Exchanges
@@ -231,8 +232,34 @@ func FuzzImport(f *testing.F) {
 		if _, err := testkit.Open(t, dir, match.Rules{}).Import(recording.Exchanges, store.ImportOptions{}); err != nil {
 			return
 		}
-		if _, n, err := convert.HAR(testkit.Open(t, dir, match.Rules{}), "1"); err != nil || n != len(recording.Exchanges) {
-			t.Fatalf("%d of %d exchanges came back, with error %v", n, len(recording.Exchanges), err)
+		if _, n := exportHAR(t, dir); n != len(recording.Exchanges) {
+			t.Fatalf("%d of %d exchanges came back", n, len(recording.Exchanges))
 		}
 	})
+}
+
+func exportHAR(t *testing.T, dir string) (content []byte, n int) {
+	t.Helper()
+	archive, err := convert.NewArchive(testkit.Open(t, dir, match.Rules{}))
+	testkit.Check(t, err)
+	var b bytes.Buffer
+	testkit.Check(t, archive.WriteHAR(&b, "1"))
+	return b.Bytes(), archive.Len()
+}
+
+func TestAGoVCRExportOfSeveralBatchesIsOneCassette(t *testing.T) {
+	var exchanges []exchange.Exchange
+	for i := range 5 {
+		exchanges = append(exchanges, testkit.OK(fmt.Sprint("question ", i), strings.Repeat("line\n", 100_000)+"\ninteractions:\n\n"))
+		exchanges[i].At = time.Unix(int64(i), 0)
+	}
+	archive, err := convert.NewArchive(testkit.Open(t, testkit.Recorded(t, exchanges...), match.Rules{}))
+	testkit.Check(t, err)
+	var b bytes.Buffer
+	testkit.Check(t, archive.WriteGoVCR(&b))
+	back, err := store.Unmarshal("", b.Bytes())
+	testkit.Check(t, err)
+	if !slices.EqualFunc(back, exchanges, func(a, b exchange.Exchange) bool { return bytes.Equal(a.Response.Body, b.Response.Body) }) {
+		t.Errorf("%d of %d exchanges came back, or a reply changed", len(back), len(exchanges))
+	}
 }

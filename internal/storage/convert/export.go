@@ -1,8 +1,8 @@
 package convert
 
 import (
-	"cmp"
 	"encoding/base64"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/tidwall/pretty"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -22,10 +20,10 @@ import (
 // format allows, so that importing the archive loses nothing that replay needs.
 type (
 	harLog struct {
-		Version  string         `json:"version"`
-		Creator  harCreator     `json:"creator"`
-		Manifest store.Manifest `json:"_retake,omitzero"`
-		Entries  []harEntry     `json:"entries"`
+		Version  string                  `json:"version"`
+		Creator  harCreator              `json:"creator"`
+		Manifest store.Manifest          `json:"_retake,omitzero"`
+		Entries  jsonval.Items[harEntry] `json:"entries"`
 	}
 	harCreator struct {
 		Name    string `json:"name"`
@@ -88,53 +86,21 @@ type (
 	}
 )
 
-// exportable returns the exchanges of every scope of a folder, scrubbed.
-func exportable(folder *store.Folder) (all []store.Imported, err error) {
-	scopes, err := folder.Scopes()
+// WriteHAR writes an HTTP Archive, which names version as that of its creator.
+func (a *Archive) WriteHAR(w io.Writer, version string) error {
+	manifest, err := a.folder.Manifest()
 	if err != nil {
-		return nil, err
-	}
-	for _, scope := range scopes {
-		entries, err := folder.Entries(scope)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			// A name that has lost a secret would lead to another folder.
-			name := cmp.Or(entry.Scope, scope)
-			if folder.ScopeDir(name) != scope {
-				name = scope
-			}
-			// The store lays JSON out for reading. Other tools compare bytes, and most clients send it compact.
-			if body := entry.Request.Body; jsonval.IsDocument(body) && jsonval.Valid(body) {
-				entry.Request.Body = pretty.Ugly(body)
-			}
-			all = append(all, store.Imported{Exchange: entry.Exchange, Source: folder.Path(entry.File), Scope: name})
-		}
-	}
-	slices.SortStableFunc(all, func(a, b store.Imported) int { return a.At.Compare(b.At) })
-	return store.CleanAll(folder.Policy(), all) // another tool may have left secrets in a file
-}
-
-// HAR returns every scope of a folder as one scrubbed HTTP Archive, and the
-// number of its entries. The archive names version as that of its creator.
-func HAR(folder *store.Folder, version string) (archive []byte, n int, err error) {
-	all, err := exportable(folder)
-	if err != nil {
-		return nil, 0, err
-	}
-	manifest, err := folder.Manifest()
-	if err != nil {
-		return nil, 0, err
+		return err
 	}
 	for name, address := range manifest.Routes {
-		manifest.Routes[name] = folder.Policy().Scrubber().URL(address)
+		manifest.Routes[name] = a.folder.Policy().Scrubber().URL(address)
 	}
-	log := harLog{Version: "1.2", Creator: harCreator{"retake", version}, Manifest: manifest}
-	for _, e := range all {
-		log.Entries = append(log.Entries, newHAREntry(e))
-	}
-	return jsonval.Indent(map[string]harLog{"log": log}), len(all), nil
+	entries := jsonval.Each(a.items, func(item archived) (harEntry, error) {
+		e, err := item.read()
+		return newHAREntry(e), err
+	})
+	log := harLog{Version: "1.2", Creator: harCreator{"retake", version}, Manifest: manifest, Entries: entries}
+	return jsonval.Writer{Indent: true}.Write(w, map[string]harLog{"log": log})
 }
 
 func newHAREntry(e store.Imported) harEntry {

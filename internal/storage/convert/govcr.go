@@ -1,7 +1,9 @@
 package convert
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -44,22 +46,42 @@ var goVCRKeys = []string{
 	"end", "error", "chunks", "omitted_headers", "retake", "encoded", "header_case",
 }
 
-// GoVCR returns every scope of a folder as one scrubbed go-vcr cassette with whole
-// requests, and the number of its interactions.
-func GoVCR(folder *store.Folder) (content []byte, n int, err error) {
-	all, err := exportable(folder)
-	if err != nil || len(all) == 0 {
-		return nil, 0, err
-	}
-	dir, err := os.MkdirTemp("", "retake-") // go-vcr saves only to a file that it names
+// WriteGoVCR writes a go-vcr cassette with whole requests. go-vcr saves only what it holds
+// in memory, and only to a file that it names, so it is given a batch at a time.
+func (a *Archive) WriteGoVCR(w io.Writer) error {
+	dir, err := os.MkdirTemp("", "retake-")
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // it holds no secret
-	c := cassette.New(filepath.Join(dir, "export"))
+	for rest := a.items; len(rest) > 0; {
+		content, n, err := saveBatch(filepath.Join(dir, "export"), rest)
+		if err != nil {
+			return err
+		}
+		if len(rest) < len(a.items) {
+			_, content, _ = bytes.Cut(content, []byte("\ninteractions:\n"))
+		}
+		if _, err := w.Write(content); err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	return nil
+}
+
+// saveBatch returns a cassette of the first n items.
+func saveBatch(name string, items []archived) (content []byte, n int, err error) {
+	const batchSize = 1 << 20
+	c := cassette.New(name)
 	c.Version = 2 // which go-vcr v4 demands and v2 ignores
-	for _, e := range all {
+	for size := 0; n < len(items) && size < batchSize; n++ {
+		e, err := items[n].read()
+		if err != nil {
+			return nil, 0, err
+		}
 		req, res := e.Request, e.Response
+		size += len(req.Body) + len(res.Body) + 4096 // with what the encoder keeps for each
 		c.AddInteraction(&cassette.Interaction{
 			Request: cassette.Request{Method: req.Method, URL: req.URL, Headers: req.Header, Body: string(req.Body)},
 			Response: cassette.Response{
@@ -71,5 +93,5 @@ func GoVCR(folder *store.Folder) (content []byte, n int, err error) {
 		return nil, 0, err
 	}
 	content, err = os.ReadFile(c.File)
-	return content, len(all), err
+	return content, n, err
 }

@@ -13,10 +13,8 @@ var anthropic = format{
 	invoked:   func(_ string, p payload) bool { return p.has("anthropic_version") && p.has("messages") },
 	prompt:    []string{"system", "messages"},
 	ask: func(t *transcript, p payload) {
-		anthropicContent(t.turn(System), p.Get("system"))
-		for _, m := range p.Get("messages").Array() {
-			anthropicContent(t.turn(m.Get("role").Str), m.Get("content"))
-		}
+		t.add(System, p.Get("system"), anthropicContent)
+		t.each(p.Get("messages"), func(d *draft, m gjson.Result) { anthropicContent(d.from(m.Get("role").Str), m.Get("content")) })
 	},
 	tools: []string{"tools.#.name"},
 	speaks: func(p payload) bool {
@@ -53,12 +51,13 @@ func foldAnthropic(d *draft, p payload) {
 func anthropicContent(d *draft, content gjson.Result) {
 	for _, block := range content.Array() {
 		anthropicBlock(d, 0, block, block.Get("input").Raw)
-		d.endPart()
+		d.endBlock()
 	}
 }
 
 func anthropicBlock(d *draft, index int64, b gjson.Result, arguments string) {
 	switch kind := b.Get("type").Str; {
+	case kind == "" && b.IsObject() && !b.Get("text").Exists(): // an item of a tool's own data
 	case kind == "" || kind == "text":
 		d.say(cmp.Or(b.Str, b.Get("text").Str))
 	case strings.HasSuffix(kind, "thinking"):

@@ -13,10 +13,8 @@ var bedrock = format{
 	endpoints: []string{"/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream"},
 	prompt:    []string{"system", "messages"},
 	ask: func(t *transcript, p payload) {
-		converseContent(t.turn(System), p.Get("system"))
-		for _, m := range p.Get("messages").Array() {
-			converseContent(t.turn(m.Get("role").Str), m.Get("content"))
-		}
+		t.add(System, p.Get("system"), converseContent)
+		t.each(p.Get("messages"), func(d *draft, m gjson.Result) { converseContent(d.from(m.Get("role").Str), m.Get("content")) })
 	},
 	tools: []string{"toolConfig.tools.#.toolSpec.name", "toolConfig.tools.#.systemTool.name"},
 	speaks: func(p payload) bool {
@@ -44,7 +42,7 @@ func isInvoke(path string) bool {
 func converseContent(d *draft, content gjson.Result) {
 	for _, block := range content.Array() {
 		converseBlock(d, 0, block)
-		d.endPart()
+		d.endBlock()
 	}
 }
 
@@ -63,10 +61,10 @@ func converseBlock(d *draft, index int64, block gjson.Result) {
 				d.extend(index, value.Get("input").Str)
 			}
 		case "toolResult":
-			if last := len(d.results) - 1; value.IsArray() && last >= 0 { // more content for a streamed result
+			if last := d.last(ResultPart); value.IsArray() && last != nil { // more content for a streamed result
 				var more draft
 				converseContent(&more, value)
-				d.results[last].Text += string(more.text)
+				last.text = append(last.text, more.message().Text...)
 			} else {
 				d.answer(Result{ID: value.Get("toolUseId").Str, Failed: value.Get("status").Str == "error"}, value.Get("content"), converseContent)
 			}

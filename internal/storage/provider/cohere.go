@@ -32,11 +32,9 @@ var cohereV1 = format{
 	invoked:   func(_ string, p payload) bool { return p.has("message") },
 	prompt:    []string{"preamble", "chat_history", "message", "tool_results"},
 	ask: func(t *transcript, p payload) {
-		t.turn(System).say(p.str("preamble"))
-		for _, m := range p.Get("chat_history").Array() {
-			cohereV1Turn(t.turn(m.Get("role").Str), m, "message")
-		}
-		cohereV1Turn(t.turn(User), p.Result, "message")
+		t.add(System, p.Get("preamble"), sayText)
+		t.each(p.Get("chat_history"), func(d *draft, m gjson.Result) { cohereV1Turn(d.from(m.Get("role").Str), m, "message") })
+		t.add(User, p.Result, func(d *draft, m gjson.Result) { cohereV1Turn(d, m, "message") })
 	},
 	tools: []string{"tools.#.name"},
 	speaks: func(p payload) bool {
@@ -59,7 +57,7 @@ func cohereV1Turn(d *draft, turn gjson.Result, textName string) {
 		d.call(0, "", call.Get("name").Str, call.Get("parameters").Raw)
 	}
 	for _, result := range turn.Get("tool_results").Array() {
-		d.results = append(d.results, Result{Name: result.Get("call.name").Str, Text: result.Get("outputs").Raw})
+		d.add(Part{Kind: ResultPart, Name: result.Get("call.name").Str}, 0, result.Get("outputs").Raw)
 	}
 }
 

@@ -12,7 +12,7 @@ var completion = format{
 	endpoints: []string{"/v1/complete", "/v1/generate"},
 	invoked:   func(_ string, p payload) bool { return p.has("prompt") || p.has("inputText") },
 	prompt:    []string{"prompt", "inputText"},
-	ask:       func(t *transcript, p payload) { t.turn(User).say(first(p.Result, "prompt", "inputText")) },
+	ask:       func(t *transcript, p payload) { t.add(User, either(p, "prompt", "inputText"), sayText) },
 	speaks: func(p payload) bool {
 		_, _, ok := completed(p)
 		return ok

@@ -36,7 +36,7 @@ func TestCorpus(t *testing.T) {
 				if !isModel {
 					return
 				}
-				if len(request.Messages) == 0 && len(asked) > 0 {
+				if len(request.Messages()) == 0 && len(asked) > 0 {
 					t.Error("the request has no messages")
 				}
 				if e.Response.Status >= 400 {

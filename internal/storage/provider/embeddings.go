@@ -28,12 +28,7 @@ var embeddings = format{
 				texts = []gjson.Result{p.Get(path)}
 			}
 			for _, text := range texts {
-				d := t.turn(User)
-				if text.Type == gjson.String {
-					d.say(text.Str)
-				} else {
-					d.attach("input", "", text.Get("@ugly").Raw)
-				}
+				t.add(User, text, embeddedText)
 			}
 		}
 	},
@@ -50,12 +45,20 @@ var embeddings = format{
 	fold: foldEmbeddings,
 }
 
+func embeddedText(d *draft, text gjson.Result) {
+	if text.Type == gjson.String {
+		d.say(text.Str)
+	} else {
+		d.attach("input", "", text.Get("@ugly").Raw)
+	}
+}
+
 func foldEmbeddings(d *draft, p payload) {
 	list := cmp.Or(first(p.Result, "data", "embeddings.float", "embeddings"), "["+p.Get("embedding").Raw+"]")
 	count, dimensions, sum := 0, 0, sha256.New()
 	for _, vector := range gjson.Parse(list).Array() {
 		if vector.IsObject() {
-			vector = either(vector, "embedding", "values")
+			vector = either(payload{Result: vector}, "embedding", "values")
 		}
 		count++
 		if vector.Type == gjson.String { // 32-bit floats, in base64

@@ -13,10 +13,8 @@ var gemini = format{
 	endpoints: []string{":generateContent", ":streamGenerateContent"},
 	prompt:    []string{"systemInstruction", "system_instruction", "contents"},
 	ask: func(t *transcript, p payload) {
-		geminiParts(t.turn(System), either(p.Result, "systemInstruction", "system_instruction").Get("parts"))
-		for _, content := range p.Get("contents").Array() {
-			geminiParts(t.turn(content.Get("role").Str), content.Get("parts"))
-		}
+		t.add(System, either(p, "systemInstruction", "system_instruction").Get("parts"), geminiParts)
+		t.each(p.Get("contents"), func(d *draft, m gjson.Result) { geminiParts(d.from(m.Get("role").Str), m.Get("parts")) })
 	},
 	tools: []string{"tools.#.functionDeclarations.#.name|@flatten", "tools.#.function_declarations.#.name|@flatten"},
 	speaks: func(p payload) bool {
@@ -24,7 +22,7 @@ var gemini = format{
 	},
 	ends: func(p payload) bool { return geminiFinish(p) != "" },
 	usage: func(p payload) Usage {
-		return counts(p.Get("usageMetadata"), []string{"promptTokenCount"}, []string{"candidatesTokenCount", "thoughtsTokenCount"})
+		return counts(p.Get("usageMetadata"), []string{"promptTokenCount", "toolUsePromptTokenCount"}, []string{"candidatesTokenCount", "thoughtsTokenCount"})
 	},
 	fold: func(d *draft, p payload) {
 		geminiParts(d, p.Get("candidates.0.content.parts"))
@@ -57,18 +55,35 @@ func geminiParts(d *draft, parts gjson.Result) {
 				d.attach("file", first(value, "mimeType", "mime_type"), first(value, "data", "fileUri", "file_uri"))
 			}
 		}
-		d.endPart()
+		d.endBlock()
 	}
 }
 
-func either(in gjson.Result, camel, snake string) gjson.Result {
+func either(in payload, camel, snake string) gjson.Result {
 	if value := in.Get(camel); value.Exists() {
 		return value
 	}
 	return in.Get(snake)
 }
 
-// geminiFinish returns why the model stopped. Some clients ask for it as a number.
+// geminiFinish returns why the model stopped, or why the prompt was blocked.
 func geminiFinish(p payload) string {
-	return cmp.Or(p.Get("candidates.0.finishReason").String(), p.Get("promptFeedback.blockReason").String())
+	return cmp.Or(
+		enumName(p.Get("candidates.0.finishReason"), "STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER"),
+		enumName(p.Get("promptFeedback.blockReason"), "SAFETY", "OTHER", "BLOCKLIST", "PROHIBITED_CONTENT"),
+	)
+}
+
+// enumName returns the name of a value, which some clients ask for as a number. The names
+// start at 1, and go as far as the Gemini API and Vertex AI agree.
+func enumName(value gjson.Result, names ...string) string {
+	switch n := int(value.Int()); {
+	case value.Type != gjson.Number:
+		return value.Str
+	case n == 0:
+		return ""
+	case 0 < n && n <= len(names):
+		return names[n-1]
+	}
+	return "REASON_" + value.Raw
 }

@@ -1,15 +1,9 @@
 package provider
 
 import (
-	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/dustin/go-humanize"
-	"github.com/tidwall/gjson"
 )
 
 // The roles in a conversation, whatever a format calls them.
@@ -26,8 +20,11 @@ type Message struct {
 	Content
 }
 
-// Content is what a message or a reply holds.
+// Content is what a message or a reply holds. Make one with [NewContent].
 type Content struct {
+	// Parts holds all of it, in order. The other fields gather the parts of each kind.
+	Parts []Part `json:"parts,omitempty"`
+
 	Text      string `json:"text,omitempty"`
 	Reasoning string `json:"reasoning,omitempty"`
 	Calls     []Call `json:"calls,omitempty"`
@@ -35,6 +32,36 @@ type Content struct {
 	Results []Result `json:"results,omitempty"`
 	// Attachments names what is not text. Different content gets a different name.
 	Attachments []string `json:"attachments,omitempty"`
+}
+
+// A PartKind says what a [Part] is.
+type PartKind string
+
+// The kinds of part.
+const (
+	TextPart       PartKind = "text"
+	ReasoningPart  PartKind = "reasoning"
+	CallPart       PartKind = "call"
+	ResultPart     PartKind = "result"
+	AttachmentPart PartKind = "attachment"
+)
+
+// A Part is one piece of a message.
+type Part struct {
+	Kind PartKind `json:"kind"`
+	// Text is what is said or thought, a tool's result, or the name of an attachment.
+	Text   string `json:"text,omitempty"`
+	Failed bool   `json:"failed,omitzero"`
+
+	// The rest describes a call: the part itself, or the one that a result answers.
+	ID        string `json:"id,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Arguments string `json:"arguments,omitempty"`
+	// Call is its place among the calls of its message, from 1. It is 0 for a result
+	// whose call is not known.
+	Call int `json:"call,omitzero"`
+	// Parallel says that its message calls the same tool more than once.
+	Parallel bool `json:"-"`
 }
 
 // A Call is a model's request to run a tool.
@@ -53,109 +80,92 @@ type Result struct {
 	Failed bool   `json:"failed,omitzero"`
 }
 
-// A draft is a message that is still being put together.
-type draft struct {
-	// role is empty for a reply, whose text is kept exactly as it came.
-	role            string
-	text, reasoning []byte
-	partEnded       bool
-	calls           []*draftCall
-	results         []Result
-	attachments     []string
-	finish, failure string
-	declined        Ending
-}
-
-type draftCall struct {
-	index     int64 // by which later events refer to it
-	id, name  string
-	arguments []byte
-}
-
-func (d *draft) say(text string) {
-	if text == "" {
-		return
+// NewContent returns the content that has these parts, which it keeps. It numbers the
+// calls, and ties to them the results that follow in the same message.
+func NewContent(parts ...Part) Content {
+	calls, byTool := 0, map[string]int{}
+	for i, p := range parts {
+		if p.Kind == CallPart {
+			calls++
+			byTool[p.Name]++
+			parts[i].Call = calls
+		}
 	}
-	if d.partEnded && len(d.text) > 0 && !bytes.HasSuffix(d.text, []byte("\n")) {
-		d.text = append(d.text, '\n')
+	for i, p := range parts {
+		if p.Kind == CallPart {
+			parts[i].Parallel = byTool[p.Name] > 1
+		}
 	}
-	d.text, d.partEnded = append(d.text, text...), false
+	tie(parts, parts)
+	return gather(parts)
 }
 
-// refuse adds the text with which a model declines to answer, if there is any.
-func (d *draft) refuse(text string) {
-	if text != "" {
-		d.say(text)
-		d.declined = Refused
+func gather(parts []Part) Content {
+	c := Content{Parts: parts}
+	var texts, thoughts []string
+	for _, p := range parts {
+		switch p.Kind {
+		case TextPart:
+			texts = append(texts, p.Text)
+		case ReasoningPart:
+			thoughts = append(thoughts, p.Text)
+		case CallPart:
+			c.Calls = append(c.Calls, Call{p.ID, p.Name, p.Arguments})
+		case ResultPart:
+			c.Results = append(c.Results, Result{p.ID, p.Name, p.Text, p.Failed})
+		case AttachmentPart:
+			c.Attachments = append(c.Attachments, p.Text)
+		}
 	}
+	// The texts run on, as the providers' own SDKs join them.
+	c.Text, c.Reasoning = strings.Join(texts, ""), strings.Join(thoughts, "\n")
+	return c
 }
 
-// endPart puts any further text of a prompt on a new line. A model's own parts
-// may split a sentence, so they run on.
-func (d *draft) endPart() { d.partEnded = d.role != "" && d.role != Assistant }
-
-func (d *draft) think(text string) { d.reasoning = append(d.reasoning, text...) }
-func (d *draft) stop(why string)   { d.finish = cmp.Or(why, d.finish) }
-
-func (d *draft) call(index int64, id, name, arguments string) {
-	d.calls = append(d.calls, &draftCall{index, id, name, []byte(arguments)})
+// Answering returns c with its results tied to the calls of an earlier message.
+func (c Content) Answering(earlier Content) Content {
+	if len(earlier.Calls) == 0 || !slices.ContainsFunc(c.Parts, isUntied) {
+		return c
+	}
+	parts := slices.Clone(c.Parts)
+	tie(parts, earlier.Parts)
+	return gather(parts)
 }
 
-// extend adds a piece to the arguments of the latest call with that index.
-func (d *draft) extend(index int64, piece string) {
-	for _, c := range slices.Backward(d.calls) {
-		if c.index == index {
-			c.arguments = append(c.arguments, piece...)
-			return
+func isUntied(p Part) bool { return p.Kind == ResultPart && p.Call == 0 }
+
+// tie describes in each result the call that it answers. That is the first unanswered one
+// with its id or, where a format has no ids, with its tool's name.
+func tie(results, calls []Part) {
+	type identity struct {
+		id, name string
+		place    int
+	}
+	answered := map[identity]bool{}
+	for _, r := range results {
+		if r.Kind == ResultPart && r.Call > 0 {
+			answered[identity{r.ID, r.Name, r.Call}] = true
+		}
+	}
+	for i, r := range results {
+		if !isUntied(r) {
+			continue
+		}
+		for _, c := range calls {
+			id := cmp.Or(c.ID, r.ID)
+			if c.Kind == CallPart && answers(r, c) && !answered[identity{id, c.Name, c.Call}] {
+				answered[identity{id, c.Name, c.Call}] = true
+				c.Kind, c.ID, c.Text, c.Failed = ResultPart, id, r.Text, r.Failed
+				results[i] = c
+				break
+			}
 		}
 	}
 }
 
-// answer adds a tool's result. Its content is any JSON, or a list of parts for read.
-func (d *draft) answer(result Result, content gjson.Result, read func(*draft, gjson.Result)) {
-	result.Text = content.String()
-	if content.IsArray() {
-		parts := draft{role: Tool}
-		read(&parts, content)
-		result.Text, d.attachments = string(parts.text), append(d.attachments, parts.attachments...)
+func answers(result, call Part) bool {
+	if result.ID != "" && call.ID != "" {
+		return result.ID == call.ID
 	}
-	d.results = append(d.results, result)
-}
-
-// attach names content that is no text: by its address if that is all it is, and
-// otherwise by its size and a hash. The label is its name or media type, if known.
-func (d *draft) attach(kind, label, content string) {
-	const longestAddress = 200
-	if header, data, ok := strings.Cut(content, ";base64,"); ok && strings.HasPrefix(header, "data:") {
-		label, content = cmp.Or(label, strings.TrimPrefix(header, "data:")), data
-	}
-	if len(content) > longestAddress {
-		sum := sha256.Sum256([]byte(content))
-		content = fmt.Sprintf("(%s, #%x)", humanize.Bytes(uint64(len(content))), sum[:4])
-	}
-	d.attachments = append(d.attachments, strings.Join(strings.Fields(kind+" "+label+" "+content), " "))
-}
-
-func (d *draft) empty() bool {
-	return len(d.text)+len(d.reasoning)+len(d.calls)+len(d.results)+len(d.attachments) == 0
-}
-
-func (d *draft) message() Message {
-	m := Message{d.role, Content{Text: string(d.text), Reasoning: string(d.reasoning), Results: d.results, Attachments: d.attachments}}
-	for _, c := range d.calls {
-		m.Calls = append(m.Calls, Call{c.id, c.name, cmp.Or(string(c.arguments), "{}")})
-	}
-	nameResults(m, map[string]string{})
-	return m
-}
-
-// nameResults gives each result the name of its call. It adds m's calls to names,
-// which holds the earlier ones by id.
-func nameResults(m Message, names map[string]string) {
-	for _, c := range m.Calls {
-		names[c.ID] = c.Name
-	}
-	for i, r := range m.Results {
-		m.Results[i].Name = cmp.Or(r.Name, names[r.ID])
-	}
+	return result.Name == "" || result.Name == call.Name
 }

@@ -7,13 +7,17 @@ var ollama = format{
 	endpoints: []string{"/api/chat", "/api/generate"},
 	prompt:    []string{"system", "messages", "prompt", "images"},
 	ask: func(t *transcript, p payload) {
-		t.turn(System).say(p.str("system"))
-		for _, m := range p.Get("messages").Array() {
-			ollamaImages(t.chatTurn(m), m)
+		t.add(System, p.Get("system"), sayText)
+		t.each(p.Get("messages"), func(d *draft, m gjson.Result) {
+			chatTurn(d, m)
+			ollamaImages(d, m)
+		})
+		if p.has("prompt") || p.has("images") {
+			t.add(User, p.Result, func(d *draft, request gjson.Result) {
+				d.say(request.Get("prompt").Str)
+				ollamaImages(d, request)
+			})
 		}
-		d := t.turn(User)
-		d.say(p.str("prompt"))
-		ollamaImages(d, p.Result)
 	},
 	tools:  []string{"tools.#.function.name"},
 	speaks: func(p payload) bool { return p.Get("done").IsBool() && (p.has("message") || p.has("response")) },
@@ -23,8 +27,8 @@ var ollama = format{
 	},
 	fold: func(d *draft, p payload) {
 		chatMessage(d, p.Get("message"))
-		d.say(p.str("response"))
 		d.think(p.str("thinking"))
+		d.say(p.str("response"))
 		d.stop(p.str("done_reason"))
 	},
 }

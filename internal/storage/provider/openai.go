@@ -22,29 +22,38 @@ var openAIChat = format{
 		return cmp.Or(p.str("choices.0.finish_reason"), p.str("choices.0.stop_reason")) != ""
 	},
 	usage: func(p payload) Usage {
-		return counts(p.Get("usage"), []string{"prompt_tokens"}, []string{"completion_tokens"})
+		return cmp.Or(
+			openAIUsage(p.Get("usage"), "prompt_tokens", "completion_tokens"),
+			openAIUsage(p.Get("x_groq.usage"), "prompt_tokens", "completion_tokens"),
+		)
 	},
 	fold: foldChat,
 }
 
-func askChat(t *transcript, p payload) {
-	for _, m := range p.Get("messages").Array() {
-		t.chatTurn(m)
+// openAIUsage reads the counts of either OpenAI API. Some servers, such as xAI's, leave
+// reasoning out of the output, and count it only in the total.
+func openAIUsage(usage gjson.Result, input, output string) Usage {
+	u := counts(usage, []string{input}, []string{output})
+	if u.Input > 0 {
+		u.Output = max(u.Output, int(usage.Get("total_tokens").Int())-u.Input)
 	}
+	return u
+}
+
+func askChat(t *transcript, p payload) {
+	t.each(p.Get("messages"), chatTurn)
 	for _, prompt := range p.Get("prompt").Array() {
-		t.turn(User).say(prompt.String())
+		t.add(User, prompt, sayText)
 	}
 }
 
-// chatTurn reads a message of a request, and returns its turn.
-func (t *transcript) chatTurn(m gjson.Result) *draft {
-	d := t.turn(m.Get("role").Str)
-	if d.role == Tool {
+// chatTurn reads a message of a request.
+func chatTurn(d *draft, m gjson.Result) {
+	if d.from(m.Get("role").Str).role == Tool {
 		d.answer(Result{ID: m.Get("tool_call_id").Str, Name: first(m, "name", "tool_name")}, m.Get("content"), chatContent)
 	} else {
 		chatMessage(d, m)
 	}
-	return d
 }
 
 // foldChat follows the first choice only.
@@ -55,7 +64,7 @@ func foldChat(d *draft, p payload) {
 		}
 		// Some servers put both in each event, with all the text so far in the message.
 		message := choice.Get("message")
-		if delta := choice.Get("delta"); delta.Exists() && (!message.Exists() || p.str("object") != "chat.completion" || len(d.text) > 0) {
+		if delta := choice.Get("delta"); delta.Exists() && (!message.Exists() || p.str("object") != "chat.completion" || len(d.parts) > 0) {
 			message = delta
 		}
 		d.failure = cmp.Or(d.failure, payload{Result: choice}.failure()) // as OpenRouter reports one
@@ -104,6 +113,6 @@ func chatContent(d *draft, content gjson.Result) {
 			d.attach(strings.TrimSuffix(kind, "_url"), first(part, "filename", "file.filename", "input_audio.format"),
 				first(part, "image_url.url", "image_url", "input_audio.data", "file.file_data", "file.file_id", "file_data", "file_id", "file_url", "@ugly"))
 		}
-		d.endPart()
+		d.endBlock()
 	}
 }

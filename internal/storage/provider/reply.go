@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 )
@@ -9,6 +10,8 @@ import (
 // A Reply is what a model answered, with a stream's events put together.
 type Reply struct {
 	API API `json:"api,omitempty"`
+	// ID is what a later request may name in place of repeating the conversation.
+	ID string `json:"id,omitempty"`
 	Content
 	// Finish is the provider's word for why the model stopped.
 	Finish string `json:"finish,omitempty"`
@@ -41,11 +44,14 @@ func ReadReply(contentType string, body []byte) Reply {
 			f.fold(&d, p)
 		}
 		read += len(e.Raw)
-		if firstToken == 0 && len(events) > 1 && !d.empty() {
+		if firstToken == 0 && len(events) > 1 && len(d.parts) > 0 {
 			firstToken = read
 		}
 	}
-	reply := Reply{API: f.api, Content: d.message().Content, Finish: d.finish, Error: d.failure, FirstToken: firstToken, declined: d.declined}
+	reply := Reply{API: f.api, Content: d.message().Content, Finish: strings.Clone(d.finish), Error: strings.Clone(d.failure), FirstToken: firstToken, declined: d.declined}
+	if f.api == OpenAIResponses {
+		reply.ID = strings.Clone(head[0].inner("response").str("id"))
+	}
 	if known {
 		reply.Usage = f.total(head, tail)
 	}

@@ -54,7 +54,7 @@ func streams() []sample {
 			`{"type":"response.created","response":{}}`, `{"type":"response.output_text.delta","delta":"H"}`,
 			`{"type":"response.completed","response":{"status":"completed","usage":{"input_tokens":7,"output_tokens":3},"output":[`+
 				`{"type":"web_search_call","id":"w","action":{"query":"q"}},{"type":"message","content":[{"type":"output_text","text":"Hi"}]}]}}`,
-		), `openai-responses completed assistant: Hi web_search{"query":"q"}`},
+		), `openai-responses completed assistant: web_search{"query":"q"} Hi`},
 		{"anthropic", sse(
 			`{"type":"message_start","message":{"usage":{"input_tokens":2,"cache_read_input_tokens":5,"output_tokens":1}}}`,
 			`{"type":"content_block_start","index":0,"content_block":{"type":"server_tool_use","id":"a","name":"f","input":{}}}`,
@@ -62,7 +62,7 @@ func streams() []sample {
 			`{"type":"content_block_start","index":1,"content_block":{"type":"f_tool_result","tool_use_id":"a","content":{"y":2}}}`,
 			`{"type":"content_block_delta","index":2,"delta":{"text":"Hi"}}`,
 			`{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":3}}`, `{"type":"message_stop"}`,
-		), `anthropic end_turn assistant: Hi f{"x":1} f={"y":2}`},
+		), `anthropic end_turn assistant: f{"x":1} f={"y":2} Hi`},
 		{"gemini", strings.ReplaceAll(sse(
 			`{"candidates":[{"content":{"parts":[{"text":"hm","thought":true},{"text":"H"}]}}]}`, geminiEnd,
 		), "\n", "\r\n"), "gemini STOP assistant: ~hm~ Hi"},
@@ -74,7 +74,7 @@ func streams() []sample {
 			"contentBlockDelta", `{"delta":{"toolUse":{"input":"{\"x\":1}"}}}`, "contentBlockStart", `{"start":{"toolResult":{"toolUseId":"a"}}}`,
 			"contentBlockDelta", `{"delta":{"toolResult":[{"json":{"y":2}}]}}`, "contentBlockDelta", `{"delta":{"text":"Hi"}}`,
 			"messageStop", `{"stopReason":"end_turn"}`, "metadata", `{"usage":{"inputTokens":7,"outputTokens":3}}`,
-		), `bedrock end_turn assistant: Hi f{"x":1} f={"y":2}`},
+		), `bedrock end_turn assistant: f{"x":1} f={"y":2} Hi`},
 		{"nova", chunks(
 			`{"messageStart":{}}`, `{"contentBlockDelta":{"delta":{"text":"Hi"}}}`, `{"messageStop":{"stopReason":"end_turn"}}`,
 			`{"metadata":{"usage":{"inputTokens":7,"outputTokens":3}}}`,

@@ -2,63 +2,116 @@ package provider
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/memo"
 )
 
 // A Request is what a model was asked.
 type Request struct {
 	API   API
 	Model string
-	// Messages is the whole conversation so far, starting with any system prompt.
-	Messages []Message
+	// System holds the system prompts that open the conversation, and Turns the rest of it.
+	System, Turns *History
+	// Follows is the id of the reply that the request carries on from, and Thread that of
+	// its conversation, where the provider keeps the earlier turns.
+	Follows, Thread string
 	// Tools names the tools on offer.
 	Tools []string
-	// Settings holds the rest of the body, such as the temperature, the schema and
-	// the tools' definitions. It leaves out whether the reply is to be streamed.
-	Settings map[string]any
+	// Settings holds the rest of the body, sorted by name: the temperature, the schema, the
+	// tools' definitions and so on. It leaves out whether the reply is to be streamed.
+	Settings []*Setting
 }
 
-// ReadRequest reads a request to a URL. It reports false if that is no call to a model.
-func ReadRequest(address string, body []byte) (Request, bool) {
+// A Setting is a member of a request's body.
+type Setting struct {
+	Name  string
+	Value any
+}
+
+// Messages returns the whole conversation so far, starting with any system prompt.
+func (r Request) Messages() []Message { return append(r.System.Since(0), r.Turns.Since(0)...) }
+
+// A Reader reads requests. It parses each distinct message and setting once, and the
+// requests that repeat it share the result. It is safe for concurrent use.
+type Reader struct {
+	hasher    memo.Hasher
+	messages  memo.Map[memo.Digest, *Message]
+	histories memo.Map[addition, *History]
+	settings  memo.Map[memo.Digest, *Setting]
+	tools     memo.Map[memo.Digest, []string]
+}
+
+// An addition is a history and the next item of a request.
+type addition struct {
+	to   *History
+	item *Message
+}
+
+// NewReader returns a reader that has read nothing.
+func NewReader() *Reader { return &Reader{hasher: memo.NewHasher()} }
+
+// ReadRequest reads one request; see [Reader.Read].
+func ReadRequest(address string, body []byte) (Request, bool) { return NewReader().Read(address, body) }
+
+// Read reads a request to a URL. It reports false if that is no call to a model.
+func (r *Reader) Read(address string, body []byte) (Request, bool) {
 	path, _, _ := strings.Cut(address, "?")
-	p, model := Event{Data: body}.payload(), modelIn(path)
-	f, ok := formatOf(path, model, p)
-	if !ok {
+	if !Serves(path) {
 		return Request{}, false
 	}
-	var t transcript
+	p, model := Event{Data: body}.payload().indexed(), modelIn(path)
+	f := formatOf(path, model, p)
+	t := transcript{reader: r, api: f.api}
 	f.ask(&t, p)
-	r := Request{API: f.api, Model: cmp.Or(p.str("model"), model), Messages: t.messages(), Settings: map[string]any{}}
-	for _, names := range f.tools {
-		for _, name := range p.Get(names).Array() {
-			r.Tools = append(r.Tools, name.Str)
-		}
+	request := Request{API: f.api, Model: strings.Clone(cmp.Or(p.str("model"), model)), System: t.system, Turns: t.turns, Tools: r.toolsOf(f, p)}
+	if f.api == OpenAIResponses {
+		request.Follows = strings.Clone(p.str("previous_response_id"))
+		request.Thread = strings.Clone(cmp.Or(p.str("conversation"), p.str("conversation.id")))
 	}
-	for name, value := range p.indexed().members {
+	for _, name := range slices.Sorted(maps.Keys(p.members)) {
 		if !slices.Contains(f.prompt, name) && name != "model" && name != "stream" && name != "stream_options" {
-			r.Settings[name], _ = jsonval.Parse([]byte(value.Raw)) // a member that is cut short counts as null
+			request.Settings = append(request.Settings, r.setting(name, p.members[name].Raw))
 		}
 	}
 	// Other services have paths such as /v1/messages too.
-	return r, len(r.Messages) > 0 || model != ""
+	return request, t.system != nil || t.turns != nil || model != "" || request.Follows != ""
 }
 
-func formatOf(path, model string, p payload) (format, bool) {
+func (r *Reader) setting(name, text string) *Setting {
+	return r.settings.Get(r.hasher.Digest(name, text), func() *Setting {
+		value, _ := jsonval.Parse([]byte(text)) // a member that is cut short counts as null
+		return &Setting{strings.Clone(name), value}
+	})
+}
+
+func (r *Reader) toolsOf(f format, p payload) (all []string) {
+	for _, path := range f.tools {
+		member, _, _ := strings.Cut(path, ".")
+		all = append(all, r.tools.Get(r.hasher.Digest(path, p.Get(member).Raw), func() (names []string) {
+			for _, name := range p.Get(path).Array() {
+				names = append(names, strings.Clone(name.Str))
+			}
+			return names
+		})...)
+	}
+	return all
+}
+
+// formatOf returns the format of a request to a path that some format serves.
+func formatOf(path, model string, p payload) format {
 	if model != "" && isInvoke(path) {
 		for _, f := range formats {
 			if f.invoked != nil && f.invoked(model, p) {
-				return f, true
+				return f
 			}
 		}
 	}
-	if i := slices.IndexFunc(formats, func(f format) bool { return f.serves(path) }); i >= 0 {
-		return formats[i], true
-	}
-	return format{}, false
+	return formats[slices.IndexFunc(formats, func(f format) bool { return f.serves(path) })]
 }
 
 // modelIn returns the model that a URL names, as those of Bedrock, Google and Azure do.
@@ -71,42 +124,4 @@ func modelIn(path string) string {
 		}
 	}
 	return ""
-}
-
-// A transcript is a conversation that is still being read.
-type transcript struct{ turns []*draft }
-
-// turn returns the draft for what a role says next. Some formats spread one turn
-// of the model, or its tools' results, over several items; those are joined.
-func (t *transcript) turn(role string) *draft {
-	switch role = strings.ToLower(role); role {
-	case "":
-		role = User
-	case "developer":
-		role = System
-	case "model", "chatbot":
-		role = Assistant
-	case "function":
-		role = Tool
-	}
-	if n := len(t.turns); n == 0 || t.turns[n-1].role != role || role != Assistant && role != Tool {
-		t.turns = append(t.turns, &draft{role: role})
-	}
-	return t.turns[len(t.turns)-1]
-}
-
-func (t *transcript) messages() (messages []Message) {
-	names := map[string]string{}
-	for _, d := range t.turns {
-		if d.empty() {
-			continue
-		}
-		m := d.message()
-		nameResults(m, names)
-		if m.Role == User && m.Text == "" && len(m.Results) > 0 {
-			m.Role = Tool
-		}
-		messages = append(messages, m)
-	}
-	return messages
 }

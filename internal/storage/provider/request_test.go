@@ -2,8 +2,6 @@ package provider_test
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,20 +11,11 @@ import (
 // spell writes a message on one line, so that a table can say what it should be.
 func spell(m provider.Message) string {
 	words := []string{m.Role + ":"}
-	if m.Reasoning != "" {
-		words = append(words, "~"+m.Reasoning+"~")
-	}
-	if m.Text != "" {
-		words = append(words, m.Text)
-	}
-	for _, c := range m.Calls {
-		words = append(words, c.Name+c.Arguments)
-	}
-	for _, r := range m.Results {
-		words = append(words, r.Name+map[bool]string{false: "=", true: "!"}[r.Failed]+r.Text)
-	}
-	for _, a := range m.Attachments {
-		words = append(words, "["+a+"]")
+	for _, p := range m.Parts {
+		words = append(words, map[provider.PartKind]string{
+			provider.TextPart: p.Text, provider.ReasoningPart: "~" + p.Text + "~", provider.CallPart: p.Name + p.Arguments,
+			provider.ResultPart: p.Name + map[bool]string{false: "=", true: "!"}[p.Failed] + p.Text, provider.AttachmentPart: "[" + p.Text + "]",
+		}[p.Kind])
 	}
 	return strings.Join(words, " ")
 }
@@ -116,11 +105,15 @@ func TestReadRequest(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			r, ok := provider.ReadRequest(tt.url, []byte(tt.body))
-			if got := fmt.Sprint(r.API, " ", r.Model, " ", r.Tools, slices.Sorted(maps.Keys(r.Settings))); !ok || got != tt.want {
+			var settings []string
+			for _, s := range r.Settings {
+				settings = append(settings, s.Name)
+			}
+			if got := fmt.Sprint(r.API, " ", r.Model, " ", r.Tools, settings); !ok || got != tt.want {
 				t.Errorf("read %q, %v; want %q", got, ok, tt.want)
 			}
 			var messages []string
-			for _, m := range r.Messages {
+			for _, m := range r.Messages() {
 				messages = append(messages, spell(m))
 			}
 			if got := strings.Join(messages, " | "); got != tt.messages {

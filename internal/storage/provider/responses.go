@@ -11,12 +11,10 @@ import (
 var openAIResponses = format{
 	api:       OpenAIResponses,
 	endpoints: []string{"/responses"},
-	prompt:    []string{"instructions", "input"},
+	prompt:    []string{"instructions", "input", "previous_response_id", "conversation"},
 	ask: func(t *transcript, p payload) {
-		t.turn(System).say(p.str("instructions"))
-		for _, item := range p.Get("input").Array() {
-			responseItem(t.turn(responseRole(item)), item)
-		}
+		t.add(System, p.Get("instructions"), sayText)
+		t.each(p.Get("input"), func(d *draft, item gjson.Result) { responseItem(d.from(responseRole(item)), item) })
 	},
 	tools: []string{"tools.#.name", `tools.#(type!="function")#.type`},
 	speaks: func(p payload) bool {
@@ -24,7 +22,7 @@ var openAIResponses = format{
 	},
 	ends: endsResponse,
 	usage: func(p payload) Usage {
-		return counts(p.inner("response").Get("usage"), []string{"input_tokens"}, []string{"output_tokens"})
+		return openAIUsage(p.inner("response").Get("usage"), "input_tokens", "output_tokens")
 	},
 	fold: foldResponse,
 }
@@ -42,7 +40,10 @@ func foldResponse(d *draft, p payload) {
 		d.refuse(p.str("delta"))
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		d.think(p.str("delta"))
+	case "response.reasoning_summary_part.added":
+		d.endPart()
 	case "response.output_item.added":
+		d.endPart()
 		if p.str("item.type") == "function_call" {
 			d.call(index, p.str("item.call_id"), p.str("item.name"), p.str("item.arguments"))
 		}
@@ -79,6 +80,7 @@ func responseRole(item gjson.Result) string {
 }
 
 func responseItem(d *draft, item gjson.Result) {
+	d.endPart()
 	switch kind := item.Get("type").Str; {
 	case kind == "" || kind == "message":
 		d.say(item.Str)
@@ -86,6 +88,7 @@ func responseItem(d *draft, item gjson.Result) {
 	case kind == "reasoning":
 		for _, part := range append(item.Get("summary").Array(), item.Get("content").Array()...) {
 			d.think(part.Get("text").Str)
+			d.endPart()
 		}
 	case kind == "image_generation_call":
 		d.attach("image", "", item.Get("result").Str)

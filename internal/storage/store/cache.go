@@ -11,6 +11,8 @@ type cache[V any] struct {
 	mu     sync.Mutex
 	values map[string]V
 	size   int
+	// room, if set, is used in place of cacheSize.
+	room int
 }
 
 // get returns the value under key. If there is none, load gives it and its size.
@@ -28,7 +30,7 @@ func (c *cache[V]) get(key string, load func() (V, int, error)) (V, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.size += size
-	if c.values == nil || c.size > cacheSize {
+	if c.values == nil || c.size > max(c.room, cacheSize) {
 		c.values, c.size = map[string]V{}, size
 	}
 	c.values[key] = v

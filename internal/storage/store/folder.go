@@ -82,11 +82,19 @@ func (f *Folder) name(file string) string { return path.Join(f.base, file) }
 
 // read reads a file, and cleans its requests in case another tool wrote them.
 func (f *Folder) read(file string) ([]Entry, error) {
+	return f.readWith(&f.pieces, file, func(e exchange.Exchange) (_ exchange.Exchange, err error) {
+		f.policy.Scrubber().LearnHeader(e.Request.Header)
+		e.Request, err = f.policy.CleanRequest(e.Request)
+		return e, err
+	})
+}
+
+func (f *Folder) readWith(pieces *pieceCache, file string, clean func(exchange.Exchange) (exchange.Exchange, error)) ([]Entry, error) {
 	info, err := os.Stat(f.Path(file))
 	if err != nil {
 		return nil, err
 	}
-	head, exchanges, err := f.pieces.readCassette(f.Path(file))
+	head, exchanges, err := pieces.readCassette(f.Path(file))
 	if err != nil && f.isUsersOwn(file) {
 		return nil, nil
 	} else if err != nil {
@@ -94,9 +102,7 @@ func (f *Folder) read(file string) ([]Entry, error) {
 	}
 	entries := make([]Entry, len(exchanges))
 	for i, e := range exchanges {
-		f.policy.Scrubber().LearnHeader(e.Request.Header)
-		e.Request, err = f.policy.CleanRequest(e.Request)
-		if err != nil {
+		if e, err = clean(e); err != nil {
 			return nil, &DamagedError{f.Path(file), err}
 		}
 		entries[i] = Entry{Exchange: e, File: file, Index: i, Count: len(exchanges), Scope: head.Scope, command: head.Command, info: info}

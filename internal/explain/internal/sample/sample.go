@@ -116,3 +116,10 @@ func Chain(verbs []string, answers ...string) *conversation.Recording {
 
 // Post returns a call to a service.
 func Post(url, request, reply string) Call { return Call{url, request, reply} }
+
+// Show returns what `retake show` prints.
+func Show(r *conversation.Recording) string {
+	var s sheet.Sheet
+	r.Print(&s)
+	return Text(s.Lines)
+}

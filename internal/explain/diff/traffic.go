@@ -1,0 +1,243 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/explain/conversation"
+	"github.com/retake/retake/internal/leaf/sheet"
+	"github.com/retake/retake/internal/storage/exchange"
+)
+
+// An item is an exchange, or a program's call of a step or tool, with what it means and
+// its counterpart in the other recording.
+type item struct {
+	conversation.Event
+	name string
+	// A call to a model has a query. Any other item has a question.
+	query *query
+	meaning
+	asked Digest
+	// unsent stands for the earlier turns of a conversation that the provider keeps.
+	unsent   Digest
+	previous *item
+	other    *item
+
+	// What the next turn of a conversation needs to know of this one:
+	reported []*Change // the changes to the question, which it sends again
+	edited   bool      // replay would not accept them
+	cause    string    // the name of the first difference so far
+}
+
+func (it *item) fields() fields {
+	if it.query != nil {
+		return it.query.fields()
+	}
+	return it.question
+}
+
+// items reads the events of a step or scope, which may be nil.
+func (c *comparer) items(nf *Filter, step *conversation.Step, scope string) (items []*item) {
+	if step == nil {
+		return nil
+	}
+	events := step.AllEvents()
+	byExchange := map[*conversation.Exchange]*item{}
+	for _, event := range events {
+		it := c.item(nf, event)
+		it.name = strings.TrimSpace(scope + " " + event.Title())
+		if event.Exchange != nil {
+			it.previous, byExchange[event.Exchange] = byExchange[event.Exchange.Previous()], it
+		}
+		if it.previous != nil && event.Exchange.Turn.Shown == 0 {
+			it.unsent = it.previous.asked.then(it.previous.answer.digest())
+			it.asked = it.asked.then(it.unsent)
+		}
+		items = append(items, it)
+	}
+	return items
+}
+
+func (c *comparer) item(nf *Filter, event conversation.Event) *item {
+	it, e := &item{Event: event}, event.Exchange
+	switch {
+	case e == nil:
+		it.meaning = nf.step(event.Call)
+		it.asked = it.question.digest()
+	case e.Turn != nil:
+		it.query = nf.query(e)
+		it.asked, it.answer = it.query.digest(), nf.answer(e, it.fields(), conversation.ValueOf(e.Response))
+	default:
+		raw, response := c.raw(e), conversation.ValueOf(e.Response)
+		if events := eventsIn(raw.Response.ContentType(), raw.Response.Body); events != nil {
+			response = events
+		}
+		it.question = nf.request(c.policy.Prepare(raw).Document())
+		it.asked, it.answer = it.question.digest(), nf.answer(e, it.question, response)
+	}
+	return it
+}
+
+// raw reads an exchange again. The comparison ends with any error.
+func (c *comparer) raw(e *conversation.Exchange) exchange.Exchange {
+	raw, err := e.Raw()
+	c.err = cmp.Or(c.err, err)
+	return raw
+}
+
+// traffic compares the exchanges and the calls of a step or scope, and returns a row for each.
+// The cause names an earlier difference that may explain theirs.
+func (c *comparer) traffic(steps Row, cause string) []Row {
+	old, updated := c.items(c.oldNoise, steps.Old, steps.Name), c.items(c.newNoise, steps.New, steps.Name)
+	pair(old, updated)
+	rows := make([]Row, len(updated))
+	// A call is judged after the events inside it, since its output may follow from theirs.
+	var judge func(i int) (first string, next int)
+	judge = func(i int) (first string, next int) {
+		now, end := updated[i], i+1
+		if now.Call != nil {
+			end += len(now.Call.AllEvents())
+		}
+		for next = i + 1; next < end; {
+			var inner string
+			inner, next = judge(next)
+			first = cmp.Or(first, inner)
+		}
+		rows[i] = Row{Name: now.name, Scope: steps.Name, New: now.AsStep()}
+		if now.other != nil {
+			rows[i].Old = now.other.AsStep()
+		}
+		if d := c.difference(now.other, now, cause, first); d != nil {
+			rows[i].Differences = []*Difference{d}
+			c.quotes.add(d)
+			first = cmp.Or(first, d.Name)
+		}
+		return first, end
+	}
+	for i := 0; i < len(updated); {
+		_, i = judge(i)
+	}
+	for _, was := range unpaired(old) {
+		d := &Difference{Name: was.name, Verdict: Removed, After: cause, ToolCall: was.isTool()}
+		d.Input, d.Output = was.news(c.changes.between(was.fields(), nil)), c.changes.between(was.answer, nil)
+		rows = append(rows, Row{Name: d.Name, Scope: steps.Name, Old: was.AsStep(), Differences: []*Difference{d}})
+	}
+	return rows
+}
+
+func (it *item) isTool() bool { return it.Call != nil && it.Call.Verb == conversation.ToolVerb }
+
+// difference compares an item with its counterpart, which may be nil. Inner names the first
+// difference inside a call.
+func (c *comparer) difference(was, now *item, cause, inner string) *Difference {
+	d := &Difference{Name: now.name}
+	switch {
+	case was == nil:
+		d.Verdict, d.After, d.ToolCall = Added, cause, now.isTool()
+		d.Input, d.Output = now.news(c.changes.between(nil, now.fields())), c.changes.between(nil, now.answer)
+	case now.Call != nil:
+		d.Output = c.changes.between(was.answer, now.answer)
+		c.compareInputs(d, was.Call, now.Call, was.question, now.question)
+		c.judge(d, len(d.Input) > 0 && d.Apart == "" || inner != "", cmp.Or(inner, cause))
+		d.ToolCall = now.isTool() && len(d.Input) > 0
+	default:
+		c.compareExchanges(d, was, now, cause)
+	}
+	if now.previous != nil {
+		now.cause = now.previous.cause
+	}
+	if d.Verdict == "" {
+		return nil
+	}
+	now.cause = cmp.Or(now.cause, d.Name)
+	return d
+}
+
+func (c *comparer) compareExchanges(d *Difference, was, now *item, cause string) {
+	d.Kept, d.Output = sheet.When(was.other != now, "%s", was.Exchange.File), c.changes.between(was.answer, now.answer)
+	asked, before := c.compareRequests(d, was, now), ""
+	if now.previous != nil {
+		before = now.previous.cause
+	}
+	d.Input = now.news(asked)
+	if len(d.Input)+len(d.Output) == 0 && before == "" {
+		d.Input = asked
+	}
+	c.judge(d, len(asked) > 0 && d.Apart == "" || was.unsent != now.unsent, cmp.Or(before, cause))
+	if d.Verdict == "" {
+		c.Hidden.count(was.Exchange, now.Exchange, len(asked) == 0)
+	} else if !c.all && reasoning(was.Exchange) != reasoning(now.Exchange) {
+		c.Hidden.Reasoning++
+	}
+}
+
+// compareRequests returns the changes to a question that a reader needs. It sets d.Apart if
+// they are no reason for another answer.
+func (c *comparer) compareRequests(d *Difference, was, now *item) (asked []*Change) {
+	if was.asked != now.asked {
+		asked = c.changes.between(was.fields(), now.fields())
+	}
+	if a, b := was.Exchange.Turn, now.Exchange.Turn; a != nil && b != nil && a.Headers != nil && b.Headers != nil && *a.Headers != *b.Headers {
+		asked = append(asked, c.changes.between(c.oldNoise.member("headers", *a.Headers), c.newNoise.member("headers", *b.Headers))...)
+	}
+	switch {
+	case c.all:
+		return asked
+	case len(asked) > 0:
+		now.edited = now.previous != nil && now.previous.edited || !c.replayAccepts(was, now, asked)
+		if now.edited {
+			return asked
+		}
+		d.Apart = acceptedValues
+	case len(d.Output) == 0:
+		return nil
+	default:
+		if d.Apart = differingNoise(was.fields(), now.fields()); d.Apart == "" {
+			return nil
+		}
+		asked = c.changes.between(c.item(c.exact, was.Event).fields(), c.item(c.exact, now.Event).fields())
+		if d.Apart == times {
+			d.Apart = sheet.When(c.replayAccepts(was, now, asked), acceptedValues)
+		}
+	}
+	if len(d.Output) == 0 {
+		return nil
+	}
+	return asked
+}
+
+// replayAccepts reports whether the old recording would answer the new request: its changes
+// are in what the rules ignore, or in today's date and the like. Many requests may share
+// those changes, and they are judged once.
+func (c *comparer) replayAccepts(was, now *item, asked []*Change) bool {
+	return c.accepted.Get(now.Exchange.URL+identity(asked), func() bool {
+		return c.policy.Compare(c.policy.Prepare(c.raw(was.Exchange)), c.policy.Prepare(c.raw(now.Exchange)), nil).Matches()
+	})
+}
+
+// identity is equal for lists of the same changes.
+func identity(list []*Change) string {
+	var text []byte
+	for _, c := range list {
+		text = fmt.Appendf(text, " %d", c.id)
+	}
+	return string(text)
+}
+
+// news returns the changes to a question that its previous turn has not shown, as a question
+// or as an answer, and notes them all for its next.
+func (it *item) news(asked []*Change) []*Change {
+	it.reported = asked
+	if it.previous == nil {
+		return asked
+	}
+	before := make(map[*Change]bool, len(it.previous.reported))
+	for _, c := range it.previous.reported {
+		before[c] = true
+	}
+	return slices.Clone(slices.DeleteFunc(slices.Clone(asked), func(c *Change) bool {
+		return before[c] || 0 < c.turn && c.turn <= it.Exchange.Turn.Shown
+	}))
+}
