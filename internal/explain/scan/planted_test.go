@@ -90,6 +90,10 @@ func carriers(text string) map[string]carrier {
 		"shared piece":   ask(testkit.Post(testkit.Chat, `{"messages":[{"role":"user","content":`+quote(strings.Repeat("some words ", 120)+text)+`}]}`)),
 		"scope":          {reply("ok").Exchange, "test_login[" + text + "]"},
 	}
+	if !strings.Contains(text, "=") { // only known and published secrets can stand in a name
+		all["request header's name"] = ask(testkit.Get(service, "X-"+text+": 1"))
+		all["reply header's name"] = reply("ok", "x-amz-meta-"+text+": 1")
+	}
 	for shift := range 3 {
 		file := []byte(strings.Repeat("#", 33+shift) + "\n" + text + "\n# ¿the end?~~~ of a file of settings\n")
 		encoded := base64.StdEncoding.EncodeToString(file)

@@ -190,7 +190,9 @@ func (c *check) recording(data []byte) error {
 
 func (c *check) message(scrubber *scrub.Scrubber, which string, header http.Header, body []byte) error {
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if slices.ContainsFunc(header[name], func(value string) bool { return c.policy.HeaderHoldsSecret(name, value) }) {
+		if c.policy.NameHoldsSecret(name) {
+			c.secret(0, "in the name of a header of "+which)
+		} else if slices.ContainsFunc(header[name], func(value string) bool { return c.policy.HeaderHoldsSecret(name, value) }) {
 			c.secret(0, fmt.Sprintf("in the %s header of %s", name, which))
 		}
 	}

@@ -52,6 +52,7 @@ func (s *search) next() *Hit {
 		s.damage = cmp.Or(s.damage, err)
 		unserved, used := s.matching(group)
 		s.spent = append(s.spent, used...)
+		unserved = s.withoutOtherCallers(unserved, used)
 		if len(unserved) > 0 && !areAnothers(unserved, used) {
 			return s.hit(bestOf(unserved), slices.Concat(unserved, used))
 		}
@@ -158,6 +159,7 @@ func (s *search) repeat() *Hit {
 	if len(used) == 0 {
 		return nil
 	}
+	used = s.withoutOtherCallers(used, nil)
 	slices.Reverse(used)
 	s.round.overrun[s.address] = 1
 	return s.hit(bestOf(used), used)

@@ -156,13 +156,6 @@ func (g gate) Unreadable(o proxy.Origin, why string) (passes bool) {
 	return false
 }
 
-func union(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
-
 // isTelemetryHost reports whether all that a host is sent is telemetry.
 func (s *Session) isTelemetryHost(host string) bool {
 	_, all := matchHost(host, telemetryByMethod()[http.MethodPost])

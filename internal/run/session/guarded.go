@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/lists"
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/guard"
 	"github.com/retake/retake/internal/run/proxy"
@@ -134,7 +135,7 @@ func (l *Launcher) wants(target guard.Target) bool {
 }
 
 func (s *Session) noteLocal(host string) {
-	s.count(func(n *Tally) { n.Local = union(n.Local, host) })
+	s.count(func(n *Tally) { n.Local = lists.Union(n.Local, host) })
 }
 
 // innerProxy returns the proxy of a retake inside this one, if a process's context names one.

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"strconv"
 
+	"github.com/retake/retake/internal/leaf/lists"
 	"github.com/retake/retake/internal/run/guard"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/proxy"
@@ -46,7 +47,7 @@ func (t *Transport) Unrecordable(what, why string) error {
 	s := t.session
 	err := fmt.Errorf("%s %w: %s", what, ErrUnrecorded, why)
 	t.fail(err)
-	s.count(func(n *Tally) { n.Unrecorded = union(n.Unrecorded, s.Scrubber().Text(err.Error())) })
+	s.count(func(n *Tally) { n.Unrecorded = lists.Union(n.Unrecorded, s.Scrubber().Text(err.Error())) })
 	return err
 }
 

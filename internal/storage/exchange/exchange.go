@@ -43,6 +43,9 @@ type Request struct {
 	Strict bool
 	// Placeholder says that the request's credentials are placeholders from retake.
 	Placeholder bool
+	// Caller holds short digests of headers that were left out, such as a session's id. They
+	// choose among the replies to equal requests.
+	Caller []string
 }
 
 // A Response is an HTTP reply with as much of its body as came.

@@ -26,7 +26,11 @@ func (p *Policy) Advice(recorded, live *Request, earlier *Bindings, changes []js
 		for i, rule := range rules {
 			texts[i] = rule.String()
 		}
-		return "replay --learn adds this to match.rules in retake.yaml: " + strings.Join(texts, ", ")
+		advice := "replay --learn adds this to match.rules in retake.yaml: " + strings.Join(texts, ", ")
+		if len(changes) == 1 && hasHiddenID(changes[0]) {
+			return hiddenIDAdvice + ". If it is fresh on every run, " + advice
+		}
+		return advice
 	}
 	all := func(is func(jsondiff.Change) bool) bool {
 		return !slices.ContainsFunc(changes, func(c jsondiff.Change) bool { return !is(c) })
@@ -36,6 +40,8 @@ func (p *Policy) Advice(recorded, live *Request, earlier *Bindings, changes []js
 	switch {
 	case len(changes) == 0:
 		return ""
+	case all(hasHiddenID):
+		return hiddenIDAdvice
 	case isOnlyOrder && conversation().MatchString(list):
 		return fmt.Sprintf("only the order of %s differs", list)
 	case isOnlyOrder:

@@ -60,9 +60,15 @@ func (p *Policy) CleanRequest(r exchange.Request) (exchange.Request, error) {
 	if !IsConversation(r.URL, body) {
 		scrubber = scrubber.ForService()
 	}
+	if p.hasCredential(header) {
+		scrubber = scrubber.Authenticated()
+	}
 	r.URL = scrubber.URL(r.URL)
 	r.Body = scrubber.Body(header.Get("Content-Type"), body)
 	r.Placeholder = r.Placeholder || p.onlyPlaceholders(header)
+	if len(r.Caller) == 0 && r.Strict {
+		r.Caller = p.callerOf(header)
+	}
 	r.Header = p.cleanRequestHeader(header)
 	return r, nil
 }
@@ -93,6 +99,15 @@ func (p *Policy) CleanCaptured(c *Captured, e exchange.Exchange) (_ exchange.Exc
 		}
 	}
 	return e, nil
+}
+
+// CheckReplayable returns an error if cleaning has left a reply that no client could use.
+func CheckReplayable(clean exchange.Response) error {
+	if !scrub.IsWithheld(clean.Body) {
+		return nil
+	}
+	return errors.New("its reply has compressed data that holds a secret and cannot be written again without it, or is too large to search; " +
+		"record with a made-up secret and list that under scrub.keep, or leave the host out with --pass")
 }
 
 func (p *Policy) cleanResponse(r exchange.Response) (exchange.Response, error) {
@@ -128,6 +143,13 @@ func ReplyKey(r exchange.Response) Key {
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
 		if !momentHeaders.has(name) {
 			parts = append(parts, name, scrub.Bare(strings.Join(r.Header[name], "\n")))
+		}
+	}
+	for _, cookie := range r.Header["Set-Cookie"] {
+		// Later requests are matched by such a cookie, so their files must not change without this one.
+		pair, _, _ := strings.Cut(cookie, ";")
+		if _, value, _ := strings.Cut(pair, "="); scrub.IsID(value) {
+			parts = append(parts, pair)
 		}
 	}
 	return hash(scrub.BareBytes(r.Body), parts...)

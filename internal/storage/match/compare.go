@@ -93,6 +93,7 @@ func (c *comparison) requests(recorded, live *Request, telling []string) {
 		return whole(recorded), whole(live)
 	})
 	c.compareCredentials(recorded, live)
+	c.compareSessions(recorded, live)
 }
 
 // judge keeps the changes that nothing explains. whole returns the text of both sides.
@@ -133,10 +134,9 @@ func (c *comparison) explains(change jsondiff.Change) bool {
 		return false
 	}
 	field := fieldOf(change)
-	// In a credential's place any value will do, such as "dummy". An older retake wrote the
-	// bare marker there.
+	// In a credential's place any value will do, such as "dummy".
 	standIn, _ := change.Old.(string)
-	if scrub.IsStandIn(standIn) && change.New != "" && (standIn == scrub.Marker || scrub.IsCredentialParameter(field)) {
+	if change.New != "" && scrub.TakesAnyValue(field, standIn) {
 		c.credential(standIn, jsonval.Text(change.New))
 		return true
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/jsondiff"
+	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
@@ -64,13 +65,19 @@ func (c *comparison) compareCredentials(recorded, live *Request) {
 	// A cookie that is no credential is an ordinary value, where both have it.
 	was, now := recorded.cookies(), live.cookies()
 	for _, name := range slices.Sorted(maps.Keys(was)) {
-		if value, sent := now[name]; sent && !strings.Contains(was[name], scrub.Marker) && !slices.Contains(c.rule.headers, "Cookie") {
-			c.Changes = append(c.Changes, jsondiff.Compare(jsondiff.Member("cookies", name), was[name], value)...)
+		isOrdinary := scrub.IsID(was[name]) || !strings.Contains(was[name], scrub.Marker)
+		if value, sent := now[name]; sent && isOrdinary && !slices.Contains(c.rule.headers, "Cookie") {
+			c.Changes = append(c.Changes, slices.DeleteFunc(jsondiff.Compare(jsondiff.Member("cookies", name), was[name], value), c.isBoundCookie)...)
 		}
 	}
 	if len(was) != len(now) {
 		c.credentials = append(c.credentials, credentialPair{}) // so that, of two recordings, the one with such cookies wins
 	}
+}
+
+// isBoundCookie reports whether a cookie that may be an id has only changed as an id may.
+func (c *comparison) isBoundCookie(change jsondiff.Change) bool {
+	return scrub.IsID(jsonval.Text(change.Old)) && c.explains(change)
 }
 
 func (r *Request) credentialNames() string {

@@ -95,7 +95,8 @@ func (p *Policy) isIncidental(name string, values []string) bool {
 	if strings.HasSuffix(name, "-Date") && len(values) == 1 && dayAlone().MatchString(values[0]) {
 		return false
 	}
-	return incidental.has(name) && !meaningful.has(name) && !metadata.has(name) && !slices.Contains(p.counted, name)
+	isFresh := len(values) == 1 && operationHeaders.has(name) && (random.Looks([]byte(values[0])) || wholeUUID().MatchString(values[0]))
+	return (isFresh || incidental.has(name)) && !meaningful.has(name) && !metadata.has(name) && !slices.Contains(p.counted, name)
 }
 
 // isCredential reports whether a request's header carries one.
@@ -107,9 +108,10 @@ func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
 	kept := make(http.Header, 4)
 	for name, values := range header {
 		name = http.CanonicalHeaderKey(name)
-		if p.isIncidental(name, values) && !slices.Contains(p.settings.KeepHeaders, name) {
+		if p.isIncidental(name, values) && !slices.Contains(p.settings.KeepHeaders, name) && !namesSession(name, values) {
 			continue
 		}
+		storedName := http.CanonicalHeaderKey(p.scrubber.HeaderName(name))
 		for _, value := range values {
 			clean := value
 			if !isDigest(value) {
@@ -117,13 +119,22 @@ func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
 			}
 			isUnknown := name != "Cookie" && !meaningful.has(name) && !slices.Contains(p.counted, name) && !p.isCredential(name, value)
 			if bare := scrub.Bare(clean); isUnknown && !isDigest(clean) && !p.scrubber.Keeps(value) &&
-				(scrub.IsCredentialName(name) && bare == clean || random.Looks([]byte(bare))) {
+				(scrub.IsCredentialName(name) && !strings.Contains(clean, scrub.Marker) || random.Looks([]byte(scrub.WithoutStandIns(clean)))) {
 				clean = digestPrefix + scrub.Digest(bare)
 			}
-			kept[name] = append(kept[name], clean)
+			kept[storedName] = append(kept[storedName], clean)
 		}
 	}
 	return kept
+}
+
+func (p *Policy) hasCredential(header http.Header) bool {
+	for name, values := range header {
+		if len(values) > 0 && p.isCredential(name, values[0]) {
+			return true
+		}
+	}
+	return false
 }
 
 // onlyPlaceholders reports whether a header has credentials, and none but placeholders.
@@ -143,6 +154,10 @@ func (p *Policy) cleanResponseHeader(header http.Header, spelling []string) (htt
 	kept := make(http.Header, len(header))
 	spelling = slices.Clone(spelling)
 	for spelt, values := range header {
+		if i := slices.IndexFunc(spelling, func(other string) bool { return strings.EqualFold(other, spelt) }); i >= 0 && p.NameHoldsSecret(spelling[i]) {
+			spelt = spelling[i] // a key's format shows only in its own case
+		}
+		spelt = p.scrubber.HeaderName(spelt)
 		name := http.CanonicalHeaderKey(spelt)
 		if noise.has(name) && !slices.Contains(p.settings.KeepHeaders, name) {
 			continue
@@ -211,7 +226,7 @@ func selectsOperation(name string) bool {
 func (p *Policy) HeadersHoldSecret(e exchange.Exchange) bool {
 	for _, header := range []http.Header{e.Request.Header, e.Response.Header} {
 		for name, values := range header {
-			if slices.ContainsFunc(values, func(value string) bool { return p.HeaderHoldsSecret(name, value) }) {
+			if p.NameHoldsSecret(name) || slices.ContainsFunc(values, func(value string) bool { return p.HeaderHoldsSecret(name, value) }) {
 				return true
 			}
 		}
@@ -223,3 +238,6 @@ func (p *Policy) HeadersHoldSecret(e exchange.Exchange) bool {
 func (p *Policy) HeaderHoldsSecret(name, value string) bool {
 	return !isDigest(value) && p.scrubber.Header(name, value) != value
 }
+
+// NameHoldsSecret reports whether the scrubber would change a header's name.
+func (p *Policy) NameHoldsSecret(name string) bool { return p.scrubber.HeaderName(name) != name }

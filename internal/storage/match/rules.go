@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/lists"
 	"github.com/retake/retake/internal/leaf/urlpattern"
 )
 
@@ -59,13 +60,10 @@ func (l Limited) String() string {
 
 // Merge returns rules with more added. Those for one URL and field become one.
 func Merge(rules []Limited, more ...Limited) []Limited {
-	union := func(a, b []string) []string {
-		return append(slices.Clone(a), slices.DeleteFunc(slices.Clone(b), func(item string) bool { return slices.Contains(a, item) })...)
-	}
 	rules = slices.Clone(rules)
 	for _, l := range more {
 		if i := slices.IndexFunc(rules, func(r Limited) bool { return r.URL == l.URL && r.Field == l.Field }); i >= 0 {
-			rules[i].Mask, rules[i].IgnoreHeaders = union(rules[i].Mask, l.Mask), union(rules[i].IgnoreHeaders, l.IgnoreHeaders)
+			rules[i].Mask, rules[i].IgnoreHeaders = lists.Union(rules[i].Mask, l.Mask...), lists.Union(rules[i].IgnoreHeaders, l.IgnoreHeaders...)
 		} else {
 			rules = append(rules, l)
 		}

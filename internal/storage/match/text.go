@@ -200,6 +200,8 @@ func (c *comparison) standIn(d *difference) (swap, bool) {
 	recorded, wasStart := standInAt(d.was, d.floor, d.at)
 	live, nowStart := standInAt(d.now, d.floor+d.shift, d.at+d.shift)
 	switch {
+	case scrub.IsID(recorded):
+		return c.hiddenID(d, wasStart, recorded)
 	case recorded != "" && live != "" && nowStart == wasStart+d.shift:
 		s := swap{wasStart, recorded, live, credential}
 		return s, d.covers(s)

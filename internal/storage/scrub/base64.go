@@ -87,7 +87,7 @@ func findLongRuns(found []splice.Edit, text []byte, at, limit int, clean func([]
 		}
 		var wrapped bool
 		end, wrapped = endOfBase64(text, at)
-		if wrapped || opensAsText(text[at:end]) {
+		if wrapped || isWorthDecoding(text[at:end]) {
 			if e, changed := recode(text, at, end, clean); changed {
 				found = append(found, e)
 			}
@@ -126,12 +126,12 @@ func lineBreakLength(text []byte) int {
 	return 0
 }
 
-// opensAsText reports whether the data of some base64 starts like text.
-func opensAsText(encoded []byte) bool {
+// isWorthDecoding reports whether the data of some base64 starts like text or an archive.
+func isWorthDecoding(encoded []byte) bool {
 	var buffer [shortestEncoded]byte
 	head := decodeBase64(buffer[:0], encoded[:shortestEncoded])
 	isControl := func(c byte) bool { return c < ' ' && c != '\n' && c != '\r' && c != '\t' }
-	return !slices.ContainsFunc(head, isControl) && len(bytes.ToValidUTF8(head, nil)) > len(head)-utf8.UTFMax
+	return isPacked(head) || !slices.ContainsFunc(head, isControl) && len(bytes.ToValidUTF8(head, nil)) > len(head)-utf8.UTFMax
 }
 
 // recode returns the edit for the base64 in text[start:end], if clean changes its data.

@@ -22,8 +22,7 @@ func (s *Scrubber) LearnEnviron(environ []string) {
 		switch {
 		case strings.Contains(value, "://") && !strings.HasPrefix(value, "{"):
 			s.learnURL(name, value)
-		case levelOf([]byte(name)) == possible && ticketNumber().MatchString(value): // JIRA_KEY=SUPPORT-1234
-		case IsCredentialName(name) && !isPath(value), IsCredentialVariable(name) && !isPath(value) && random.Looks([]byte(value)) && MachineMade([]byte(value)):
+		case holdsCredential(name, value):
 			s.LearnVariable(name, value)
 			s.learnParts(name, strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(",;: \n", c) })) // "KEY1,KEY2" or "Bearer KEY"
 		}
@@ -32,6 +31,58 @@ func (s *Scrubber) LearnEnviron(environ []string) {
 		}
 		s.learnConnectionString(name, value)
 	}
+}
+
+// holdsCredential judges a variable. The further its name is from ending in a credential
+// word, the less its value may be like a setting.
+func holdsCredential(name, value string) bool {
+	if !IsCredentialVariable(name) || value == "" || isPath(value) {
+		return false
+	}
+	text, words := []byte(value), splitName(name)
+	// The name is a credential's, at some level, and then the rest.
+	level, rest := ordinary, words
+	for i := range words {
+		if own := levelOf([]byte(strings.Join(words[:i+1], "_"))); own > level || own != ordinary && IsCredentialName(words[i]) {
+			level, rest = own, words[i+1:]
+		}
+	}
+	switch {
+	case level == possible && ticketNumber().MatchString(value): // JIRA_KEY=SUPPORT-1234
+		return false
+	case MachineMade(text) && (random.Looks(text) || level >= credential):
+		return true
+	case level == ordinary: // CACHE_KEY=build-2030
+		return false
+	case len(rest) == 0 || !slices.ContainsFunc(rest, func(word string) bool { return !isQualifier(word) }): // API_KEY_PROD_2
+		return true
+	case owners.has(words[len(words)-1]): // DB_PASSWORD_PROD_USER is a password, and SECRET_USER may be a user
+		return level >= credential && (isChosenPassword(text) || level == password && len(rest) > 1 || !isPlainText(value) && !strings.Contains(value, "@"))
+	}
+	isSetting := isPlainText(value) && (level != password || settings.has(words[len(words)-1])) // SECRET_MANAGER=aws-secrets-manager
+	return IsCredentialName(name) && !isSetting
+}
+
+const (
+	// After a credential's name, these say which one of several it is,
+	qualifiers wordSet = " prod production dev development test testing stage staging live sandbox local ci old new next previous primary secondary backup default value v "
+	// these say whose it is,
+	owners wordSet = " user username role email host domain region provider version id "
+	// and these say how such credentials are handled.
+	settings wordSet = " manager backend store storage engine driver source service strategy hasher hashers encoder validator validators rule rules "
+)
+
+func isQualifier(word string) bool {
+	word = strings.TrimRight(word, "0123456789")
+	return word == "" || qualifiers.has(word)
+}
+
+// isPlainText reports whether value is words and small numbers, joined as in a name.
+func isPlainText(value string) bool {
+	parts := strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune("-_./: ,", c) })
+	return !MachineMade([]byte(value)) && !slices.ContainsFunc(parts, func(part string) bool {
+		return len(part) > 4 && !consistsOf([]byte(part), letters)
+	})
 }
 
 // learnParts learns those parts of a variable's value that are machine-made.

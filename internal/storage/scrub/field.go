@@ -14,7 +14,9 @@ type place int
 const (
 	inField place = iota // of JSON, XML or a form
 	inQuery
-	inProse // an assignment in free text, such as source code
+	inHeader
+	inProse   // an assignment in free text, such as source code
+	inLiteral // such an assignment, of a value in quotes or after NAME=
 )
 
 // Literal implements [rewrite.Rules].
@@ -55,10 +57,10 @@ func (s *Scrubber) field(name, value []byte, at place) (standIn []byte, isSecret
 		return nil, false
 	}
 	// Where other rules leave nothing that looks secret, their stand-ins say more.
-	if cleaned := s.Bytes(value); HoldsStandIn(cleaned) && !s.isListed(name) && !signsURL(name) && !random.Looks([]byte(Bare(string(cleaned)))) {
+	if cleaned := s.Bytes(value); HoldsStandIn(cleaned) && !s.isListed(name) && !signsURL(name) && !random.Looks([]byte(WithoutStandIns(string(cleaned)))) {
 		return cleaned, true
 	}
-	return []byte(s.standIn(s.learn(string(value), "the field "+strconv.Quote(string(name))))), true
+	return []byte(s.standIn(s.learnAs(s.mayBeID(name, value, at), string(value), "the field "+strconv.Quote(string(name))))), true
 }
 
 // schemeLength returns the length of the "Bearer " or the like that text starts with, or 0.
@@ -80,16 +82,19 @@ func (s *Scrubber) isNamedSecret(name, value []byte, at place) bool {
 	if at == inQuery && isSignature(name) {
 		level = certain
 	}
+	isWhole := at != inProse && at != inLiteral
 	switch {
 	case level < s.least && !listed, len(value) == 0, s.keep[string(value)], IsStandIn(string(value)), isTemplate(value):
 		return false
-	case at != inProse && (listed || signsURL(name) || s.service && level == password && !isSwitch(value)):
+	case isWhole && (listed || signsURL(name) || s.service && level == password && !isSwitch(value)):
 		return true
-	case at != inProse && s.service && level == certain && consistsOf(value, unbroken) && !isPlainWord(string(value)):
+	case isWhole && s.service && level == certain && consistsOf(value, unbroken) && !isPlainWord(string(value)):
 		return true // such as api_key=test-1, for which another run has another key
 	case (level == possible || string(name) == linkParameter) && !listed && isPublicName(value):
 		return false
-	case at != inProse && (level >= credential || at == inField && isAmong(name, "token")) && mayBeMachineMade(value):
+	case at != inProse && level >= credential && mayBeMachineMade(value, sureOdds):
+		return true
+	case isWhole && isAmong(name, "token") && mayBeMachineMade(value, tokenOdds):
 		return true
 	case !MachineMade(value):
 		return false

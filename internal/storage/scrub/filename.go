@@ -41,6 +41,29 @@ func (s *Scrubber) FileName(name string) string {
 	return string(splice.Apply([]byte(name), disjoint(outsideStandIns(edits, []byte(name)))))
 }
 
+// HeaderName returns the name of a header without its secrets, whatever has become of their case.
+func (s *Scrubber) HeaderName(name string) string {
+	if len(name) < minKnown {
+		return name
+	}
+	for _, spelling := range []string{name, strings.ToLower(name), strings.ToUpper(name)} {
+		if clean := s.Text(spelling); clean != spelling {
+			return ReplaceStandIns(clean, func(string) string { return Marker })
+		}
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	lower := strings.ToLower(name)
+	for at := 0; at+minKnown <= len(lower); at++ {
+		for _, value := range s.lowerCase[lower[at:at+minKnown]] {
+			if strings.HasPrefix(lower[at:], value) {
+				return lower[:at] + Marker + lower[at+len(value):]
+			}
+		}
+	}
+	return name
+}
+
 func (k *knowledge) indexFragments() {
 	k.mu.RLock()
 	defer k.mu.RUnlock()

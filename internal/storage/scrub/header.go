@@ -19,11 +19,25 @@ func (s *Scrubber) IsCredentialHeader(name, value string) bool {
 		return false
 	case possible:
 		s.mu.RLock()
-		defer s.mu.RUnlock()
-		return s.secrets[value] != nil || strings.Contains(value, Marker) || MachineMade([]byte(strings.TrimPrefix(value, "Bearer ")))
+		known := s.secrets[value]
+		s.mu.RUnlock()
+		if known != nil && !known.isID || strings.Contains(value, Marker) && !IsID(value) {
+			return true
+		}
+		isSecret := known != nil || IsID(value) || MachineMade([]byte(strings.TrimPrefix(value, "Bearer ")))
+		return isSecret && !s.isIDHeader(name, value)
 	}
 	lower := strings.ToLower(name)
 	return value != "" && !strings.HasPrefix(lower, "access-control-") && !strings.HasSuffix(lower, "-scopes")
+}
+
+// isIDHeader reports whether a header's secret may as well be an id, as in X-Tenant-Key: UUID.
+func (s *Scrubber) isIDHeader(name, value string) bool {
+	if IsID(value) {
+		return s.mayBeID([]byte(name), nil, inField)
+	}
+	text := []byte(value)
+	return s.mayBeID([]byte(name), text, inHeader) && MachineMade(text) && findPublished(text) == nil && !s.keep[value]
 }
 
 // LearnHeader learns the credentials and cookies in the header of a request or a reply.
@@ -75,16 +89,22 @@ func (s *Scrubber) credential(name, value string, replace func(*secret) string) 
 			value = strings.Trim(value, `" `)
 			switch {
 			case i > 0 && isSet, value == "", value == "deleted": // an attribute, or the cookie's end
+			case s.keep[value] || strings.Contains(value, Marker):
+			case isIDCookie(cookieName, value):
+				cookies[i] = cookieName + "=" + replace(s.learnAs(true, value, "the "+name+" header"))
 			case isSessionCookie(cookieName) || MachineMade([]byte(value)):
 				cookies[i] = cookieName + "=" + hide(value)
-			case !isPreference(value) && !s.keep[value] && !strings.Contains(value, Marker):
-				// It may be a user's name, which replies are free to mention.
-				cookies[i] = cookieName + "=" + replace(s.secretOf(value, "the "+name+" header"))
+			case !isPreference(value):
+				// It may be a user's name, which counts in a match and which replies are free to mention.
+				cookies[i] = cookieName + "=" + replace(s.secretOf(value, "the "+name+" header", true))
 			}
 		}
 		return strings.Join(cookies, ";"), true
 	}
 	if !s.IsCredentialHeader(name, value) {
+		if !IsID(value) && s.isIDHeader(name, value) {
+			return replace(s.learnAs(true, value, "the "+name+" header")), true
+		}
 		return "", false
 	}
 	scheme, token, hasScheme := strings.Cut(strings.TrimSpace(value), " ")

@@ -18,6 +18,8 @@ import (
 type secret struct {
 	value string
 	why   string // for reports, such as "the value of CRM_TOKEN"
+	// isID says that it may as well be the id of a record; see [Scrubber.mayBeID].
+	isID bool
 
 	index     sync.Once   // starts the search for it
 	variables []string    // that hold it
@@ -57,7 +59,8 @@ type knowledge struct {
 	standIns    map[string]*secret
 	variables   map[string]*secret // the latest value of each
 	spellings   map[uint32][]spelling
-	searched    []*secret // those that have spellings, in the order they were learnt
+	lowerCase   map[string][]string // the searched secrets in lower case, by their first minKnown bytes
+	searched    []*secret           // those that have spellings, in the order they were learnt
 	assignments []assignment
 }
 
@@ -65,6 +68,7 @@ func newKnowledge(keep []string) *knowledge {
 	k := &knowledge{
 		keep: map[string]bool{}, salt: randomHex(saltLength), fragments: fragments{set: map[string]bool{}},
 		secrets: map[string]*secret{}, standIns: map[string]*secret{}, variables: map[string]*secret{}, spellings: map[uint32][]spelling{},
+		lowerCase: map[string][]string{},
 	}
 	for _, value := range keep {
 		k.keep[value] = true
@@ -102,7 +106,7 @@ func (k *knowledge) learnUnlessKept(value, why string) *secret {
 // learn makes value a secret. Short values and plain words get a stand-in where they
 // are used as credentials, but are not searched for elsewhere.
 func (k *knowledge) learn(value, why string) *secret {
-	known := k.secretOf(value, why)
+	known := k.secretOf(value, why, false)
 	if len(value) >= minKnown && !isPlainWord(value) {
 		known.index.Do(func() { k.index(known) })
 	}
@@ -110,7 +114,7 @@ func (k *knowledge) learn(value, why string) *secret {
 }
 
 // secretOf returns the secret with that value, without starting a search for it.
-func (k *knowledge) secretOf(value, why string) *secret {
+func (k *knowledge) secretOf(value, why string, isID bool) *secret {
 	k.mu.RLock()
 	known := k.secrets[value]
 	k.mu.RUnlock()
@@ -120,7 +124,7 @@ func (k *knowledge) secretOf(value, why string) *secret {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.secrets[value] == nil {
-		k.secrets[value] = &secret{value: value, why: why}
+		k.secrets[value] = &secret{value: value, why: why, isID: isID}
 	}
 	return k.secrets[value]
 }
@@ -142,6 +146,9 @@ func (k *knowledge) index(known *secret) {
 			word, bit := k.filterBit(at)
 			word.Or(bit)
 		}
+	}
+	if lower := strings.ToLower(known.value); len(lower) >= minKnown {
+		k.lowerCase[lower[:minKnown]] = append(k.lowerCase[lower[:minKnown]], lower)
 	}
 	k.searched = append(k.searched, known)
 	k.learnt.Add(1)

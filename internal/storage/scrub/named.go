@@ -24,6 +24,9 @@ var announcers = []struct {
 	{"--", (*Scrubber).flagged},
 	{"</", (*Scrubber).enclosed},
 	{"@", (*Scrubber).inUserInfo},
+	{"word ", (*Scrubber).afterPasswordWord},
+	{"WORD ", (*Scrubber).afterPasswordWord},
+	{" -", (*Scrubber).afterOption},
 }
 
 // findNamed appends the secrets that free text announces, as in `api_key = "KEY"`,
@@ -102,7 +105,14 @@ func (s *Scrubber) afterBearer(text []byte, at int) sighting {
 // flagged looks at the value of the command-line flag that starts at text[at].
 func (s *Scrubber) flagged(text []byte, at int) sighting {
 	end := at + run(firstBytes(text[at:], longestName), word)
-	if name := text[at:end]; bytes.HasPrefix(text[end:], []byte(" ")) && isLower(text[end-1]) {
+	switch name := text[at:end]; {
+	case end == len(text):
+	case isAmong(name, "--user", "--proxy-user", "--auth") && (text[end] == ' ' || text[end] == '='):
+		if seen := s.inPair(text, end+1); seen.start < seen.end {
+			return seen
+		}
+		return s.valueAt(text, end+1, name, name)
+	case text[end] == ' ' && isLower(text[end-1]):
 		return s.valueAt(text, end+1, name, name)
 	}
 	return sighting{}
@@ -115,17 +125,34 @@ func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting 
 	if level == ordinary && !s.isListed(name) {
 		return sighting{}
 	}
-	opening := firstBytes(text[start:], 8)
-	quotes := len(opening) - len(bytes.TrimLeft(opening, "\\\"'`"))
-	if len(opening) > 1 && opening[0] == 'b' && (opening[1] == '"' || opening[1] == '\'') { // Python's bytes
-		quotes = 2
-	}
+	quotes := quoteLength(text[start:])
 	start += quotes
+	var quote byte
+	if quotes > 0 {
+		quote = text[start-1]
+	}
 	start += schemeLength(text[start:])
 	head := firstBytes(text[start:], longestHead)
 
 	if n := bytes.IndexByte(head, '"'); quotes > 0 && n > 0 && s.service && level == password && isGraphQL(text) && s.isNamedSecret(name, head[:n], inField) {
-		return sighting{start, start + n, "the argument " + strconv.Quote(string(label))}
+		return sighting{start: start, end: start + n, why: "the argument " + strconv.Quote(string(label))}
+	}
+
+	// After NAME= as a shell has it, and in a link, a bare word is the value itself.
+	isLink := string(name) == linkParameter
+	operator := lastBytes(text[:start], runBack(lastBytes(text[:start], 4), escapes|punctuation|syntax))
+	isLiteral := quotes > 0 || bytes.HasPrefix(operator, []byte("=")) && (isLink || !slices.ContainsFunc(name, isLower))
+	sighted := func(n int) sighting {
+		at := inProse
+		if isLink {
+			at = inQuery
+		}
+		return sighting{start, start + n, "a value after " + strconv.Quote(string(label)), s.mayBeID(label, head[:n], at) && isAmong(name, string(label), linkParameter)}
+	}
+	if level >= credential && !isLink && (isLiteral || !bytes.ContainsAny(operator, ":=")) { // minified code has no space there
+		if n := generatedLength(head, quote); n > 0 {
+			return sighted(n)
+		}
 	}
 
 	// A generated password may hold any punctuation, so the longest reading that can be
@@ -138,23 +165,36 @@ func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting 
 	if level == password {
 		short, long = long, short
 	}
-	// In a link, or after NAME= as a shell has it, a bare word is the value itself.
-	isLiteral := quotes > 0 || text[start-1] == '=' && (string(name) == linkParameter || !slices.ContainsFunc(name, isLower))
 	for _, n := range slices.Compact(append(lengths, short, long)) {
-		if !MachineMade(head[:n]) {
+		at := inProse
+		if isLiteral && level >= credential {
+			at = inLiteral
+		}
+		if !MachineMade(head[:n]) && (at != inLiteral || !mayBeMachineMade(head[:n], sureOdds)) {
 			continue
 		}
 		isCall := quotes == 0 && n < len(head) && (head[n] == '(' || head[n] == '[')
-		isCode := isCall || (!isLiteral || bytes.IndexByte(head[:n], '.') > 0) && isIdentifier(head[:n])
-		if isCode || !s.isNamedSecret(name, head[:n], inProse) {
+		isName := isCall || (!isLiteral || bytes.IndexByte(head[:n], '.') > 0) && isIdentifier(head[:n])
+		if isName || !s.isNamedSecret(name, head[:n], at) {
 			continue
 		}
 		if n >= longestHead-2 {
-			n = max(n, TokenLength(text[start:]))
+			head = text[start:]
+			n = max(n, TokenLength(head))
 		}
-		return sighting{start, start + n, "a value after " + strconv.Quote(string(label))}
+		return sighted(n)
 	}
 	return sighting{}
+}
+
+// quoteLength returns the length of the opening quote that text starts with, which may be
+// escaped, or that of Python's bytes.
+func quoteLength(text []byte) int {
+	opening := firstBytes(text, 8)
+	if len(opening) > 1 && opening[0] == 'b' && (opening[1] == '"' || opening[1] == '\'') {
+		return 2
+	}
+	return len(opening) - len(bytes.TrimLeft(opening, "\\\"'`"))
 }
 
 // isGraphQL reports whether text is an operation, whose arguments are a request's fields.
@@ -188,7 +228,7 @@ func (s *Scrubber) enclosed(text []byte, at int) sighting {
 		return sighting{}
 	}
 	start := len(before) - len(content) + bytes.Index(content, value)
-	return sighting{start, start + len(value), "the element <" + string(name) + ">"}
+	return sighting{start, start + len(value), "the element <" + string(name) + ">", s.mayBeID(name, value, inField)}
 }
 
 // labelBefore returns what names the <Value> element that follows text: its parent, as in
@@ -208,24 +248,4 @@ func labelBefore(text []byte) []byte {
 		return text[bytes.LastIndexByte(text[:open], '>')+1 : open]
 	}
 	return nil
-}
-
-// inUserInfo looks at the password, or the lone user, of a URL whose host follows text[at].
-func (s *Scrubber) inUserInfo(text []byte, at int) sighting {
-	before := lastBytes(text[:at], longestHead)
-	before = lastBytes(before, runBack(before, unbroken))
-	scheme := bytes.LastIndex(before, []byte("://"))
-	if scheme < 0 {
-		return sighting{}
-	}
-	user := before[scheme+len("://"):]
-	_, value, hasPassword := bytes.Cut(user, []byte(":"))
-	if !hasPassword {
-		value = user
-	}
-	if bytes.ContainsAny(user[:len(user)-len(value)], "/@") || bytes.ContainsAny(value, "/{") || !hasPassword && !isKeyLike(value) ||
-		!s.isNamedSecret([]byte("password"), value, inProse) {
-		return sighting{}
-	}
-	return sighting{at - len(value), at, "the password of a URL"}
 }

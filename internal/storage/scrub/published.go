@@ -52,7 +52,7 @@ var formats = func() map[string][]format {
 		{"GitHub", "ghs_", `\d+_[\w-]+\.[\w-]+\.[\w-]+`},
 		{"GitHub", "ghp_ gho_ ghu_ ghr_ ghs_", `\w{36,251}`},
 		{"GitHub", "github_pat_", `\w{82}`},
-		{"GitLab", "glpat- glrt- gldt- glft- glptt- glagent- gloas- glcbt-", `[\w-]{20,}((\.[0-9a-z]{2})?\.[0-9a-z]{9})?`},
+		{"GitLab", "glpat- glrt- glrtr- gldt- glft- glptt- glagent- gloas- glcbt- glimt- glsoat- glffct- glwt-", `[\w-]{20,}((\.[0-9a-z]{2})?\.[0-9a-z]{9})?`},
 		{"npm", "npm_", a + `{36}`},
 		{"PyPI", "pypi-", `[\w-]{85,}`},
 		{"Slack", "xoxb- xoxp- xoxe- xapp- xoxe.xoxb- xoxe.xoxp-", `\d+-[0-9A-Za-z-]{18,}`},
@@ -77,7 +77,7 @@ var formats = func() map[string][]format {
 		{"Doppler", "dp.pt. dp.ct. dp.sa. dp.st. dp.said. dp.scim. dp.audit.", `([\w-]{2,35}\.)?` + a + `{40,44}`},
 		{"Postman", "PMAK-", `[0-9a-f]{24}-[0-9a-f]{34}`},
 		{"PostHog", "phx_ phs_ pha_ phr_", a + `{40,50}`},
-		{"Vault", "hvs. hvb.", `[\w-]{24,}`},
+		{"Vault", "hvs. hvb. hvr.", `[\w-]{24,}`},
 		{"JWT", "eyJ", `[\w-]+\.eyJ[\w-]+\.[\w-]+`},
 	} {
 		rest := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + row[2] + `)`) })
@@ -135,18 +135,18 @@ func publishedAt(text []byte, at int) sighting {
 	switch string(text[at : at+3]) {
 	case pemSign:
 		if start := at - len("----"); start >= 0 {
-			return sighting{start, start + privateKeyLength(text[start:]), "a private key"}
+			return sighting{start: start, end: start + privateKeyLength(text[start:]), why: "a private key"}
 		}
 	case azureSign:
 		const signAt, length = 52, 84
 		before, after := runBack(lastBytes(text[:at], length), alnum), run(firstBytes(text[at:], length), alnum)
 		if before == signAt && before+after == length && bytes.HasPrefix(text[at:], []byte("JQQJ9")) {
-			return sighting{at - before, at + after, "the format of Azure keys"}
+			return sighting{start: at - before, end: at + after, why: "the format of Azure keys"}
 		}
 	case telegramSign:
 		const length = 35
 		if id := runBack(text[:at], digits); id >= 6 && run(firstBytes(text[at+1:], length+1), word) == length {
-			return sighting{at - id, at + 1 + length, "the format of Telegram keys"}
+			return sighting{start: at - id, end: at + 1 + length, why: "the format of Telegram keys"}
 		}
 	}
 	for _, f := range formats[string(text[at:at+3])] {
@@ -163,7 +163,7 @@ func publishedAt(text []byte, at int) sighting {
 		if strings.HasSuffix(f.prefix, "/") { // a webhook's host is no secret
 			start += len(f.prefix)
 		}
-		return sighting{start, end, "the format of " + f.issuer + " keys"}
+		return sighting{start: start, end: end, why: "the format of " + f.issuer + " keys"}
 	}
 	return sighting{}
 }

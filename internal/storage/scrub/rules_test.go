@@ -194,6 +194,11 @@ func TestVariablesThatHoldCredentials(t *testing.T) {
 		"DB_PASSWORD=Summer2030!abc": "Summer2030!abc", "DB_PASSWORD=correcthorsebattery": "correcthorsebattery", "DB_PASS=qzkxvjwp": "qzkxvjwp",
 		"DATABASE_URL=postgres://app:p#ss/w0rd@db/app": "p#ss/w0rd", "DB=Server=db;Password=hunter2024;": "hunter2024", "FEED_URL=https://a.test/?key=§": "§",
 
+		"DB_PASSWORD_PROD_USER=Summer2030!abc": "Summer2030!abc", "DB_PASSWORD_PROD_USER=correct-horse-battery": "correct-horse-battery",
+		"API_SECRET_ADMIN_ROLE=hunter2024": "hunter2024", "SERVICE_API_KEY_PROD_2=my-test-key": "my-test-key", "API_KEY_ACME=hunter2024": "hunter2024",
+
+		"SECRET_MANAGER=aws-secrets-manager": "", "SECRET_STORE_KIND=azure-key-vault": "", "PASSWORD_HASHER=django.hashers.scrypt": "",
+		"DB_PASSWORD_USER=reporting_app": "", "SECRET_ADMIN_EMAIL=ada@example.test": "", "PASSWORD_HASH_ALGORITHM=pbkdf2_sha256": "",
 		"DB_PASSWORD=postgres": "", "MAX_TOKENS=100000000": "", "TOKEN_FILE=/run/secrets/token": "", "SSH_KEY=~/.ssh/id_ed25519": "", "PWD=/tmp/§": "",
 		"JIRA_KEY=SUPPORT-1234": "", "S3_KEY=data/2030/report.csv": "",
 		"TLS_KEY=certs/server": "", "AUTH_URL=https://login.example.test/oauth2": "", "AWS_SECRET_NAME=prod/db-2": "", "GIT_AUTHOR_NAME=Ada Lovelace": "",
@@ -261,7 +266,7 @@ func TestCookiesKeepTheirNamesAndAttributes(t *testing.T) {
 	s := scrubber()
 	for _, c := range [][3]string{
 		{"Set-Cookie", "sid=" + drawn + "; Path=/; HttpOnly", "sid=" + gone + "; Path=/; HttpOnly"},
-		{"Cookie", "sidebar=open; tz=Europe/London; session=abc; user=ada@example.test", "sidebar=open; tz=Europe/London; session=" + gone + "; user=" + gone},
+		{"Cookie", "sidebar=open; tz=Europe/London; session=abc; user=ada@example.test", "sidebar=open; tz=Europe/London; session=" + gone + "; user=" + gone + "_000000e66f24e9e7-id"},
 		{"X-Note", "ada@example.test", "ada@example.test"},
 	} {
 		if got := scrub.Bare(s.Header(c[0], c[1])); got != c[2] {

@@ -20,7 +20,6 @@ import (
 
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/leaf/splice"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/rewrite"
 )
@@ -39,6 +38,8 @@ type Scrubber struct {
 	fields map[string]bool // by folded name
 	// service says that the text is a request to a service; see [Scrubber.ForService].
 	service bool
+	// authenticated says that it belongs to a request with a credential in a header.
+	authenticated bool
 	// least is the lowest level at which a name makes its value a secret.
 	least level
 }
@@ -55,11 +56,25 @@ func New(opts Options, environ []string) *Scrubber {
 
 // ForService returns the same scrubber for a request to a service, as opposed to a
 // conversation with a model. There a password field is a secret whatever its value.
-func (s *Scrubber) ForService() *Scrubber { return &Scrubber{s.knowledge, s.fields, true, s.least} }
+func (s *Scrubber) ForService() *Scrubber {
+	same := *s
+	same.service = true
+	return &same
+}
+
+// Authenticated returns the same scrubber for a request with a credential in a header.
+// Its ?key= is then no second one, and names a record.
+func (s *Scrubber) Authenticated() *Scrubber {
+	same := *s
+	same.authenticated = true
+	return &same
+}
 
 // Sure returns the same scrubber for text whose structure is unknown, such as the inside of
 // base64. There "token" and "key" alone announce nothing, since a paging cursor has those.
-func (s *Scrubber) Sure() *Scrubber { return &Scrubber{s.knowledge, s.fields, false, credential} }
+func (s *Scrubber) Sure() *Scrubber {
+	return &Scrubber{knowledge: s.knowledge, fields: s.fields, least: credential}
+}
 
 // Text returns text without its secrets.
 func (s *Scrubber) Text(text string) string { return string(s.Bytes([]byte(text))) }
@@ -152,21 +167,8 @@ func (s *Scrubber) Body(contentType string, body []byte) []byte {
 // isBinary reports whether a body may hold lengths and offsets that an edit would break.
 func isBinary(contentType string, body []byte) bool {
 	isText := strings.HasPrefix(contentType, "text/") || httpbody.IsForm(contentType) || jsonval.IsDocument(body)
-	hasLengths := strings.Contains(contentType, "proto") || strings.Contains(contentType, "grpc") || bytes.HasPrefix(body, []byte("%PDF-"))
+	hasLengths := strings.Contains(contentType, "proto") || strings.Contains(contentType, "grpc") || isPacked(body)
 	return hasLengths && !isText || bytes.IndexByte(body, 0) >= 0 || !isText && !utf8.Valid(body)
-}
-
-// binary replaces the known secrets in data, each at its own length.
-func (s *Scrubber) binary(data []byte) []byte {
-	found, encoded := s.findKnown(data)
-	if len(found) == 0 {
-		return splice.Apply(data, findInBase64(data, encoded, s.binary))
-	}
-	found = disjoint(found)
-	for i, e := range found {
-		found[i].With = (Marker + strings.Repeat(".", e.End-e.Start))[:e.End-e.Start]
-	}
-	return splice.Apply(data, found)
 }
 
 func (s *Scrubber) parts(m httpbody.Multipart, body []byte) []byte {

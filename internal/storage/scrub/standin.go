@@ -21,6 +21,7 @@ import (
 //
 //	RETAKE_REDACTED_CRM_TOKEN-env       the value of a variable
 //	RETAKE_REDACTED_5f0c1e9a77b2d431    any other secret, by its digest
+//	RETAKE_REDACTED_5f0c1e9a77b2d431-id one that may as well be an id, and so counts in a match
 //	RETAKE_REDACTED                     some secret; see [Bare]
 //
 // That of a JWT is a JWT with the same claims, a distant expiry, and a stand-in for
@@ -31,7 +32,7 @@ const (
 	// Placeholder starts the keys that a program is given during replay.
 	Placeholder = "retake-placeholder-key"
 
-	variableSuffix           = "-env"
+	variableSuffix, idSuffix = "-env", "-id"
 	digestLength, saltLength = 16, 6
 )
 
@@ -42,7 +43,11 @@ func (k *knowledge) standIn(known *secret) string {
 		return *text
 	}
 	text := k.variableStandIn(known.value)
-	if text == "" {
+	switch {
+	case text != "":
+	case known.isID:
+		text = Marker + "_" + idDigest(known.value) + idSuffix
+	default:
 		text = k.jwtHead(known.value) + Marker + "_" + k.digest(known.value)
 	}
 	k.mu.Lock()
@@ -89,6 +94,14 @@ func (k *knowledge) digest(value string) string {
 	return slowDigest(value, k.salt)
 }
 
+// idDigest is the same in each run, so that it can be compared and can name a file.
+func idDigest(value string) string {
+	if isGuessable(value) {
+		return slowDigest(value, strings.Repeat("0", saltLength))
+	}
+	return Digest(value)
+}
+
 func isGuessable(value string) bool { return len(value) < 20 || random.Evidence([]byte(value)) < 25 }
 
 // Digest returns a short, fast digest of a value.
@@ -124,7 +137,7 @@ func (k *knowledge) jwtHead(value string) string {
 // A Span is where a stand-in stands in a text.
 type Span struct {
 	Start, End int
-	// Tag is "NAME-env", a digest, or empty.
+	// Tag is "NAME-env", a digest, a digest with "-id", or empty.
 	Tag string
 }
 
@@ -150,6 +163,9 @@ func FindStandIns(text string) (spans []Span) {
 				s.Tag = rest[:n+len(variableSuffix)]
 			} else if n >= digestLength && strings.Trim(rest[:digestLength], "0123456789abcdef") == "" {
 				s.Tag = rest[:digestLength]
+				if strings.HasPrefix(rest[digestLength:], idSuffix) {
+					s.Tag += idSuffix
+				}
 			}
 		}
 		if s.Tag != "" {
@@ -201,9 +217,21 @@ func ReplaceStandIns(text string, with func(standIn string) string) string {
 	return string(splice.Apply([]byte(text), edits))
 }
 
-// Bare returns text with each stand-in cut down to [Marker], so that texts which differ
-// only in their secrets are equal.
-func Bare(text string) string { return ReplaceStandIns(text, func(string) string { return Marker }) }
+// Bare returns text with the stand-in of each credential cut down to [Marker], so that
+// texts which differ only in their credentials are equal. Those of ids stay.
+func Bare(text string) string {
+	return ReplaceStandIns(text, func(standIn string) string {
+		if strings.HasSuffix(standIn, idSuffix) {
+			return standIn
+		}
+		return Marker
+	})
+}
+
+// WithoutStandIns returns what text holds apart from its stand-ins.
+func WithoutStandIns(text string) string {
+	return ReplaceStandIns(text, func(string) string { return " " })
+}
 
 // BareBytes is like [Bare]. It returns text itself if that has no stand-in.
 func BareBytes(text []byte) []byte {
@@ -239,7 +267,7 @@ func (k *knowledge) StandsFor(standIn, value string) bool {
 	if len(spans) != 1 || spans[0].Tag == "" || spans[0].Variable() != "" {
 		return false
 	}
-	digest := spans[0].Tag
+	digest := spans[0].Tag[:digestLength]
 	if digest != Digest(value) && (!isGuessable(value) || digest != slowDigest(value, digest[:saltLength])) {
 		return false
 	}

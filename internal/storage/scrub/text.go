@@ -17,6 +17,7 @@ type rules struct{ *Scrubber }
 type sighting struct {
 	start, end int
 	why        string
+	mayBeID    bool
 }
 
 // Text implements [rewrite.Rules].
@@ -27,7 +28,7 @@ func (r rules) Text(text []byte) []splice.Edit {
 	found, encoded := r.findKnown(text)
 	for _, seen := range r.findNamed(findPublished(text), text) {
 		if value := text[seen.start:seen.end]; !HoldsStandIn(value) && !r.isKept(text, seen.start, seen.end) {
-			found = append(found, splice.Edit{Start: seen.start, End: seen.end, With: r.standIn(r.learn(string(value), seen.why))})
+			found = append(found, splice.Edit{Start: seen.start, End: seen.end, With: r.standIn(r.learnAs(seen.mayBeID, string(value), seen.why))})
 		}
 	}
 	if found = outsideStandIns(found, text); len(found) > 0 {

@@ -88,21 +88,30 @@ func MachineMade(value []byte) bool {
 		return true
 	}
 	// A short value has too few characters to prove itself, so having no words must do.
-	return !isJoined(value) && random.InWords(value)*3 < len(value) && (random.Evidence(value) >= 6 || hasEveryKind(value))
+	hasNoWords := random.InWords(value)*3 < len(value) && (random.Evidence(value) >= 6 || hasEveryKind(value))
+	return !isJoined(value) && (hasNoWords || mayBeMachineMade(value, usualOdds))
 }
 
-// mayBeMachineMade is a laxer test than [MachineMade], for the whole value of a field that
-// surely holds a credential. A short key often holds something that reads as a word by
-// chance, but it still goes to and fro between capitals, small letters and other characters.
-func mayBeMachineMade(value []byte) bool {
-	if !isOpaque(value) || isJoined(value) {
+// A short key often holds something that reads as a word by chance. These are the
+// [random.Odds] from which it still counts as machine-made.
+const (
+	usualOdds = 12
+	tokenOdds = 4  // as the whole value of a field named "token", which a tokenizer has too
+	sureOdds  = 0  // as the whole value of a name that announces nothing but credentials
+	wordOdds  = 20 // if it has letters in one case and no digit, as a word of another language is
+)
+
+// mayBeMachineMade reports whether a value that is not plainly random reaches some odds.
+func mayBeMachineMade(value []byte, odds float64) bool {
+	switch {
+	case !isOpaque(value) || isJoined(value):
 		return false
+	case turns(value) == 0 || !slices.ContainsFunc(value, isDigit) && isOneCase(value):
+		odds = wordOdds
+	case consistsOf(value, hexDigits):
+		return random.Evidence(value) >= 3
 	}
-	inWords := random.InWords(value)
-	if inWords == 0 || consistsOf(value, hexDigits) {
-		return turns(value) >= 2 && random.Evidence(value) >= 3
-	}
-	return inWords*4 < len(value)*3 && turns(value)*4 >= len(value)
+	return random.Odds(value) >= odds
 }
 
 // turns counts the places where value passes from one kind of character to another,
@@ -121,13 +130,23 @@ func turns(value []byte) (n int) {
 
 // isOpaque reports whether value is one token, long enough for a key and of no public kind.
 func isOpaque(value []byte) bool {
-	return len(value) >= minRandom && consistsOf(value, unbroken) && !HoldsStandIn(value) && !isAddress(value) && !isNumberOrTime(value)
+	return len(value) >= minRandom && consistsOf(value, unbroken) && !HoldsStandIn(value) && !isAddress(value) && !isNumberOrTime(value) && !isPattern(value)
+}
+
+// isPattern reports whether value is a regular expression, or an example that trails off.
+func isPattern(value []byte) bool {
+	holds := func(part string) bool { return bytes.Contains(value, []byte(part)) }
+	return holds("[") && (holds("a-z") || holds("A-Z") || holds("0-9")) || holds("(?:") || bytes.HasSuffix(value, []byte("..."))
 }
 
 // isJoined reports whether value is set in parts and in one case, as rsa_key_2048 is.
 // Its abbreviations are no words, but a person chose them.
 func isJoined(value []byte) bool {
-	return bytes.ContainsAny(value, "_-./") && (bytes.Equal(value, bytes.ToLower(value)) || bytes.Equal(value, bytes.ToUpper(value)))
+	return bytes.ContainsAny(value, "_-./") && isOneCase(value)
+}
+
+func isOneCase(value []byte) bool {
+	return !slices.ContainsFunc(value, isLower) || !slices.ContainsFunc(value, isUpper)
 }
 
 // hasEveryKind reports whether value mixes both cases with symbols, as password generators do.
@@ -173,7 +192,7 @@ func isKeyLike(value []byte) bool {
 // such as ed25519.Ed25519PrivateKey or pkcs8P256KeyHex.
 func isIdentifier(value []byte) bool {
 	hasDots := bytes.Contains(value, []byte("."))
-	if !hasDots && turns(value)*3 > len(value) && random.InWords(value)*2 < len(value) {
+	if !hasDots && (turns(value)*3 > len(value) && random.InWords(value)*2 < len(value) || random.Odds(value) >= usualOdds) {
 		return false // its words are there by chance
 	}
 	hasParts := hasDots || !bytes.Equal(value, bytes.ToLower(value))
@@ -188,6 +207,6 @@ func isPlainWord(value string) bool {
 	if consistsOf(text, digits|dots) {
 		return len(text) <= longestNumber
 	}
-	isOneCase := value[1:] == strings.ToLower(value[1:]) || value == strings.ToUpper(value)
-	return isOneCase && len(text) <= longestWord && consistsOf(text, letters) && (len(text) < minKnown || random.InWords(text) > 0)
+	isWord := value[1:] == strings.ToLower(value[1:]) || value == strings.ToUpper(value)
+	return isWord && len(text) <= longestWord && consistsOf(text, letters) && (len(text) < minKnown || random.InWords(text) > 0)
 }

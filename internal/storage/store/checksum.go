@@ -38,9 +38,9 @@ func checksumFor(head []byte, address match.Address) []byte {
 
 // addressDecides reports whether every request with r's address gets its reply unchanged.
 // That is not so if the reply may repeat an id or a credential of the request, or if
-// its cookies must be compared.
+// its cookies or its session's name must be compared.
 func addressDecides(r exchange.Request) bool {
-	return r.Strict && r.Header["Cookie"] == nil && !match.MentionsJSONRPC(r.Body) && !scrub.HoldsStandIn(r.Body) && !strings.Contains(r.URL, scrub.Marker)
+	return r.Strict && r.Header["Cookie"] == nil && !match.NamesSession(r) && !match.MentionsJSONRPC(r.Body) && !scrub.HoldsStandIn(r.Body) && !strings.Contains(r.URL, scrub.Marker)
 }
 
 // A checkedFile is the text of a file that ends with a checksum, which may or may not hold.

@@ -1,7 +1,9 @@
 package store_test
 
 import (
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -82,5 +84,17 @@ func TestABodyThatInflatesPastTheLimitIsRefused(t *testing.T) {
 		}
 		_, err := policy.Clean(testkit.Answer(post("q"), 200, testkit.Compress(t, coding, strings.Repeat("0", 1<<20)), header))
 		testkit.Check(t, err)
+	}
+}
+
+func TestAReplyWhoseSecretCannotBeRemovedIsNotSaved(t *testing.T) {
+	bzipped, err := base64.StdEncoding.DecodeString("QlpoOTFBWSZTWQVKBbcAAAifAAAI/+AmBUQAP/AgACKAAAaAAoABoAAHQMdCVLY1z5SrWngC18Z1vnffF3JFOFCQBUoFtw==") // of testkit.Key
+	testkit.Check(t, err)
+	dir := t.TempDir()
+	take := testkit.Open(t, dir, match.Rules{}).NewTake()
+	err = take.Add(exchange.Scope{}, testkit.Answer(testkit.Get("https://a.test/backup.bz2", "X-Api-Key: "+testkit.Key), 200, string(bzipped)))
+	testkit.Holds(t, fmt.Sprint(err), "backup.bz2 was not saved", "compressed data that holds a secret", "--pass")
+	if _, err := take.Publish(); err == nil || len(testkit.Files(t, dir, "*.yaml")) > 0 {
+		t.Errorf("the take ends with %v, and the files %v", err, testkit.Files(t, dir, "*.yaml"))
 	}
 }

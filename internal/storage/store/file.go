@@ -53,9 +53,10 @@ type storedRequest struct {
 	URL     string      `yaml:"url"`
 	Headers http.Header `yaml:"headers,omitempty,flow"`
 	// Flags may hold "strict" and "shared"; see docs/formats.md.
-	Flags []string   `yaml:"retake,omitempty,flow"`
-	Body  string     `yaml:"body,omitempty"`
-	Form  url.Values `yaml:"form,omitempty"`
+	Flags  []string   `yaml:"retake,omitempty,flow"`
+	Caller string     `yaml:"caller,omitempty"`
+	Body   string     `yaml:"body,omitempty"`
+	Form   url.Values `yaml:"form,omitempty"`
 }
 
 const strictFlag, sharedFlag = "strict", "shared"
@@ -178,6 +179,7 @@ func (in *interaction) exchange() (exchange.Exchange, error) {
 		return exchange.Exchange{}, errors.New("the request has no url or no method")
 	}
 	request := exchange.Request{Method: req.Method, URL: req.URL, Header: canonical(req.Headers), Body: req.body(), Strict: slices.Contains(req.Flags, strictFlag)}
+	request.Caller = strings.Fields(req.Caller)
 	res, err := in.Response.response()
 	return exchange.Exchange{Request: request, Response: res, At: in.At, Run: in.Run}, err
 }
@@ -250,7 +252,7 @@ func marshalInteraction(e exchange.Exchange) ([]byte, []piece, error) {
 	req, res := e.Request, e.Response
 	stored := &interaction{
 		At: e.At, Run: e.Run,
-		Request: storedRequest{Method: req.Method, URL: req.URL, Headers: req.Header},
+		Request: storedRequest{Method: req.Method, URL: req.URL, Headers: req.Header, Caller: strings.Join(req.Caller, " ")},
 		Response: storedResponse{
 			End: res.End, Error: res.Error, Chunks: formatChunks(res.Chunks), Encoded: res.Encoded, Spelling: strings.Join(res.Spelling, " "),
 			Body: string(res.Body), Headers: res.Header, Status: noReply, Code: res.Status, Duration: res.Duration.Round(time.Millisecond),

@@ -15,6 +15,7 @@ import (
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/lists"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/staging"
@@ -154,9 +155,11 @@ func (t *Take) saveManifest(final bool) error {
 
 // merge joins two manifests, without their secrets. Where they differ, the first stands.
 func (t *Take) merge(first, second Manifest) Manifest {
-	merged := Manifest{Version: manifestVersion, Routes: map[string]string{}, Variables: union(first.Variables, second.Variables), Region: cmp.Or(first.Region, second.Region)}
+	merged := Manifest{Version: manifestVersion, Routes: map[string]string{}, Variables: lists.Union(first.Variables, second.Variables...), Region: cmp.Or(first.Region, second.Region)}
 	merged.Direct = environ.Env(first.Direct).With(second.Direct) // a server that has moved is where it was last seen
-	merged.Quoted = slices.DeleteFunc(union(first.Quoted, second.Quoted), func(name string) bool { return slices.Contains(merged.Variables, name) })
+	merged.Quoted = slices.DeleteFunc(lists.Union(first.Quoted, second.Quoted...), func(name string) bool { return slices.Contains(merged.Variables, name) })
+	slices.Sort(merged.Variables)
+	slices.Sort(merged.Quoted)
 	for _, routes := range []map[string]string{second.Routes, first.Routes} {
 		for name, address := range routes {
 			merged.Routes[name] = t.folder.policy.Scrubber().URL(address)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/lists"
 )
 
 // encode writes a manifest so that git's union merge of two is still JSON: each member
@@ -47,10 +48,7 @@ type nameList []string
 func (list *nameList) UnmarshalJSON(data []byte) error {
 	var more []string
 	err := json.Unmarshal(data, &more)
-	*list = union(*list, more)
+	*list = lists.Union(*list, more...)
+	slices.Sort(*list)
 	return err
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }

@@ -23,14 +23,14 @@ func (t *Take) newDraft(s *scopeTake, request *match.Request, address match.Addr
 	d.file = t.chooseFile(s, d, request)
 	s.drafts[address], s.names[d.file] = d, true
 
-	if err := t.copyReplayed(s, d, found); err != nil {
+	if err := t.copyReplayed(s, d, found, request.Caller); err != nil {
 		return nil, err
 	}
 	return d, t.supersede(s, d)
 }
 
 // copyReplayed puts what was replayed of a request before what the take adds to it.
-func (t *Take) copyReplayed(s *scopeTake, d *draft, found []Recording) error {
+func (t *Take) copyReplayed(s *scopeTake, d *draft, found []Recording, caller []string) error {
 	for _, r := range found {
 		p := place{r.File, r.Index}
 		if !s.replayed[p] || s.copied[p] {
@@ -39,6 +39,7 @@ func (t *Take) copyReplayed(s *scopeTake, d *draft, found []Recording) error {
 		s.copied[p] = true
 		generation := t.folder.policy.Scrubber().Generation()
 		e, _ := t.folder.policy.Clean(r.Exchange) // only decoding can fail, and it is decoded
+		e.Request.Caller = caller                 // it was served to this run, whose client may be another
 		it, pieces, err := encode(e)
 		if err := cmp.Or(err, t.stagePieces(s, pieces, false)); err != nil {
 			return err

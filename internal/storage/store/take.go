@@ -152,11 +152,17 @@ func (t *Take) add(scope exchange.Scope, request *match.Captured, sent exchange.
 			return err
 		}
 	}
+	altered := alterations(policy, sent.Response, e.Response)
+	if altered != nil {
+		if err := match.CheckReplayable(e.Response); err != nil {
+			return err
+		}
+	}
 	if err := t.rememberKeys(request.Sent); err != nil {
 		return err
 	}
 	e.Run = match.Mentioned(e.Run, e.At, []byte(e.Request.URL), e.Request.Body)
-	return t.addClean(scope, e, generation, alterations(policy, sent.Response, e.Response))
+	return t.addClean(scope, e, generation, altered)
 }
 
 // alterations says why a reply was stored with another body than it had.

@@ -1,0 +1,28 @@
+package player
+
+import (
+	"slices"
+
+	"github.com/retake/retake/internal/storage/match"
+)
+
+// withoutOtherCallers drops the replies that were given to another caller, such as another
+// session, where a file also has some for this one. The replies of a file are from one run.
+func (s *search) withoutOtherCallers(unserved, used []candidate) []candidate {
+	shared := func(c candidate) int { return match.SharedCaller(c.Request, s.live.Request) }
+	all := slices.Concat(unserved, used)
+	if !slices.ContainsFunc(all, func(c candidate) bool { return shared(c) != shared(all[0]) }) {
+		return unserved
+	}
+	// Credentials say more, so only recordings that they leave level are rivals.
+	type rivals struct {
+		file   string
+		misfit int
+	}
+	most := map[rivals]int{}
+	for _, c := range all {
+		key := rivals{c.File, c.result.Misfit()}
+		most[key] = max(most[key], shared(c))
+	}
+	return slices.DeleteFunc(unserved, func(c candidate) bool { return shared(c) < most[rivals{c.File, c.result.Misfit()}] })
+}

@@ -1,0 +1,60 @@
+package scrub
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Under a name such as "key" stands the id of a record as often as a credential. So such a
+// value is hidden like any secret, but its stand-in is that of an id. Any credential matches
+// another, and an id matches only itself.
+
+// recordKinds are the words that make a key or a cookie say which record is meant.
+const recordKinds wordSet = " tenant customer user org organization workspace team company store shop cart basket order invoice" +
+	" item record entity resource document doc file bucket s3 product job task thread conversation "
+
+// idShape matches what has a UUID in it, what is a ULID or an ObjectId, and what starts as
+// uploads/… and USER#… do.
+var idShape = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|^0[0-9A-HJKMNP-TV-Z]{25}$|^[0-9a-f]{24}$|^(?:[a-z_-]{3,}|[A-Z_]{3,})[/#:]`)
+})
+
+// mayBeID reports whether a secret under that name may as well say which record is meant.
+func (s *Scrubber) mayBeID(name, value []byte, at place) bool {
+	if levelOf(name) != possible || s.isListed(name) {
+		return false
+	}
+	words := splitName(string(name))
+	if last := words[len(words)-1]; last != "key" && last != "keys" || slices.ContainsFunc(words, wordSet(" auth pass token ").has) {
+		return false
+	}
+	// Services take their keys in queries and headers, and in one place only.
+	isPlaceForKeys := at == inHeader || at == inQuery && !s.authenticated
+	return !isPlaceForKeys || idShape().Match(value) || slices.ContainsFunc(words, recordKinds.has)
+}
+
+// isIDCookie reports whether a cookie with a machine-made value says which record is meant,
+// as cart=UUID does.
+func isIDCookie(name, value string) bool {
+	return !isSessionCookie(name) && idShape().MatchString(value) && slices.ContainsFunc(splitName(name), recordKinds.has)
+}
+
+// learnAs is like learn. With mayBeID, a value that is not known yet gets the stand-in of an id.
+func (k *knowledge) learnAs(mayBeID bool, value, why string) *secret {
+	k.secretOf(value, why, mayBeID)
+	return k.learn(value, why)
+}
+
+// IsID reports whether text is the stand-in of an id, and nothing else.
+func IsID(text string) bool { return strings.HasSuffix(text, idSuffix) && IsStandIn(text) }
+
+// TakesAnyValue reports whether recorded is the stand-in of a credential in a field that
+// surely holds one. Older versions wrote the bare [Marker] only in such fields.
+func TakesAnyValue(field, recorded string) bool {
+	if IsID(recorded) {
+		return levelOf([]byte(field)) >= credential
+	}
+	return IsStandIn(recorded) && (recorded == Marker || IsCredentialParameter(field))
+}
