@@ -60,9 +60,6 @@ func (p *Policy) CleanRequest(r exchange.Request) (exchange.Request, error) {
 	if !IsConversation(r.URL, body) {
 		scrubber = scrubber.ForService()
 	}
-	if p.hasCredential(header) {
-		scrubber = scrubber.Authenticated()
-	}
 	r.URL = scrubber.URL(r.URL)
 	r.Body = scrubber.Body(header.Get("Content-Type"), body)
 	r.Placeholder = r.Placeholder || p.onlyPlaceholders(header)

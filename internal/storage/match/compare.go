@@ -118,8 +118,9 @@ func (c *comparison) judge(changes []jsondiff.Change, whole func() (was, now []b
 	// An id that is new must have changed everywhere: A,A does not match A,Y.
 	was, now := whole()
 	for _, b := range c.found {
-		if b.isID && len(b.recorded) >= 8 && bytes.Count(was, []byte(b.recorded)) != bytes.Count(now, []byte(b.live)) {
-			c.Changes = append(c.Changes, jsondiff.Change{Path: "an id that is not repeated in the same places", Old: b.recorded, New: b.live})
+		live := c.scrubber.Text(b.live) // as the request has it, if it is hidden
+		if b.isID && len(b.recorded) >= 8 && bytes.Count(was, []byte(b.recorded)) != bytes.Count(now, []byte(live)) {
+			c.Changes = append(c.Changes, jsondiff.Change{Path: "an id that is not repeated in the same places", Old: b.recorded, New: live})
 		}
 	}
 }

@@ -128,15 +128,6 @@ func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
 	return kept
 }
 
-func (p *Policy) hasCredential(header http.Header) bool {
-	for name, values := range header {
-		if len(values) > 0 && p.isCredential(name, values[0]) {
-			return true
-		}
-	}
-	return false
-}
-
 // onlyPlaceholders reports whether a header has credentials, and none but placeholders.
 func (p *Policy) onlyPlaceholders(header http.Header) (found bool) {
 	for name, values := range header {

@@ -30,8 +30,8 @@ func (s *Scrubber) mayBeID(name, value []byte, at place) bool {
 	if last := words[len(words)-1]; last != "key" && last != "keys" || slices.ContainsFunc(words, wordSet(" auth pass token ").has) {
 		return false
 	}
-	// Services take their keys in queries and headers, and in one place only.
-	isPlaceForKeys := at == inHeader || at == inQuery && !s.authenticated
+	// Services take their keys in queries and headers.
+	isPlaceForKeys := at == inHeader || at == inQuery
 	return !isPlaceForKeys || idShape().Match(value) || slices.ContainsFunc(words, recordKinds.has)
 }
 

@@ -38,8 +38,6 @@ type Scrubber struct {
 	fields map[string]bool // by folded name
 	// service says that the text is a request to a service; see [Scrubber.ForService].
 	service bool
-	// authenticated says that it belongs to a request with a credential in a header.
-	authenticated bool
 	// least is the lowest level at which a name makes its value a secret.
 	least level
 }
@@ -59,14 +57,6 @@ func New(opts Options, environ []string) *Scrubber {
 func (s *Scrubber) ForService() *Scrubber {
 	same := *s
 	same.service = true
-	return &same
-}
-
-// Authenticated returns the same scrubber for a request with a credential in a header.
-// Its ?key= is then no second one, and names a record.
-func (s *Scrubber) Authenticated() *Scrubber {
-	same := *s
-	same.authenticated = true
 	return &same
 }
 
