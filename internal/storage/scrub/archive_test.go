@@ -24,12 +24,16 @@ type packing struct {
 }
 
 func compressed(coding string) func(*testing.T, []byte) []byte {
-	return func(t *testing.T, content []byte) []byte { return []byte(testkit.Compress(t, coding, string(content))) }
+	return func(t *testing.T, content []byte) []byte {
+		t.Helper()
+		return []byte(testkit.Compress(t, coding, string(content)))
+	}
 }
 
 func zipped(method uint16) packing {
 	return packing{
 		func(t *testing.T, content []byte) []byte {
+			t.Helper()
 			var data bytes.Buffer
 			w := zip.NewWriter(&data)
 			for _, name := range []string{"empty", "file"} {
@@ -56,6 +60,7 @@ func zipped(method uint16) packing {
 func between(before, after string, inner packing) packing {
 	return packing{
 		func(t *testing.T, content []byte) []byte {
+			t.Helper()
 			return []byte(before + string(inner.pack(t, content)) + after)
 		},
 		func(data []byte) (io.Reader, error) { return inner.unpack(data[len(before) : len(data)-len(after)]) },
@@ -74,6 +79,7 @@ func packings() map[string]packing {
 		"protobuf": between("\x01\x00\x00", "\x00\x07", gzipped),
 		"tar": {
 			func(t *testing.T, content []byte) []byte {
+				t.Helper()
 				var data bytes.Buffer
 				w := tar.NewWriter(&data)
 				testkit.Check(t, w.WriteHeader(&tar.Header{Name: "file", Size: int64(len(content))}))

@@ -175,7 +175,8 @@ func (s *Scrubber) valueAt(text []byte, start int, name, label []byte) sighting 
 		}
 		isCall := quotes == 0 && n < len(head) && (head[n] == '(' || head[n] == '[')
 		isName := isCall || (!isLiteral || bytes.IndexByte(head[:n], '.') > 0) && isIdentifier(head[:n])
-		if isName || !s.isNamedSecret(name, head[:n], at) {
+		trailsOff := n < 16 && bytes.HasPrefix(head[n:], []byte("...")) // as an example does
+		if isName || trailsOff || !s.isNamedSecret(name, head[:n], at) {
 			continue
 		}
 		if n >= longestHead-2 {

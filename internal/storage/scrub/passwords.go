@@ -97,9 +97,9 @@ func (s *Scrubber) inUserInfo(text []byte, at int) sighting {
 	user, value, hasPassword := bytes.Cut(userInfo, []byte(":"))
 	port := run(value, digits)
 	switch {
-	case !consistsOf(user, word|dots|escapes|punctuation), port > 0 && bytes.HasPrefix(value[port:], []byte("/")): // the @ is in a path
+	case !consistsOf(user, word|dots|escapes|punctuation), port > 0 && bytes.ContainsAny(firstBytes(value[port:], 1), "/?"): // the @ is in a path or a query
 		return sighting{}
-	case scheme < 0 && !(hasPassword && endsAsServer(host, after[len(host):]) && MachineMade(value)):
+	case scheme < 0 && (!endsAsServer(host, after[len(host):]) || !MachineMade(value)):
 		return sighting{}
 	case !hasPassword && isKeyLike(user):
 		value = user

@@ -104,7 +104,7 @@ const (
 // mayBeMachineMade reports whether a value that is not plainly random reaches some odds.
 func mayBeMachineMade(value []byte, odds float64) bool {
 	switch {
-	case !isOpaque(value) || isJoined(value):
+	case !isOpaque(value) || isJoined(value) || !slices.ContainsFunc(value, isAlnum):
 		return false
 	case turns(value) == 0 || !slices.ContainsFunc(value, isDigit) && isOneCase(value):
 		odds = wordOdds
@@ -142,7 +142,7 @@ func isPattern(value []byte) bool {
 // isJoined reports whether value is set in parts and in one case, as rsa_key_2048 is.
 // Its abbreviations are no words, but a person chose them.
 func isJoined(value []byte) bool {
-	return bytes.ContainsAny(value, "_-./") && isOneCase(value)
+	return bytes.ContainsAny(value, "_-./") && isOneCase(value) && !bytes.ContainsAny(value, "!#%&()*;<>?@[]^")
 }
 
 func isOneCase(value []byte) bool {
