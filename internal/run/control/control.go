@@ -118,6 +118,19 @@ func (c *Server) EndCall(end protocol.CallEnd) error {
 	return p.call.End(end)
 }
 
+// MissCall counts a call as a miss, and returns the error for the program to raise.
+func (c *Server) MissCall(miss protocol.CallMiss) (protocol.Error, error) {
+	p, err := c.partAt(miss.Place)
+	if err != nil {
+		return protocol.Error{}, err
+	}
+	if c.session.Player() == nil { // only --step-output gives a result to a run that replays nothing
+		return protocol.Error{}, p.transport.Unrecordable("the "+string(miss.Kind)+" "+miss.Name, miss.Why)
+	}
+	err = p.transport.MissCall(string(miss.Kind), miss.Name, errors.New(miss.Why))
+	return protocol.Error{Message: "retake: " + err.Error() + c.advice()}, nil
+}
+
 // Settle completes the take, once the program has ended. passed says how the whole of it went.
 func (c *Server) Settle(passed bool) {
 	take := c.session.Take()
@@ -131,7 +144,7 @@ func (c *Server) Settle(passed bool) {
 		return passed
 	})
 	for name, t := range c.tests {
-		if t.passed() && (t.isPartial || c.opts.Force()) {
+		if t.passed() && (t.isPartial || t.isUnfinished || c.opts.Force()) {
 			take.SetPartPassed(name)
 		} else {
 			take.SetVerdict(name, t.passed())
@@ -162,7 +175,7 @@ func (c *Server) Unused(all bool) (store.Places, error) {
 	return c.steps.Unused(slices.DeleteFunc(scopes, func(scope string) bool {
 		top := exchange.TopScope(scope)
 		if t := c.tests[top]; t != nil {
-			return !t.passed() || t.isPartial
+			return !t.passed() || t.isPartial || t.isUnfinished
 		}
 		return len(c.tests) > 0 && (top == c.whole.Scope.Name || top == "" || top == session.SeveralTests)
 	}))

@@ -51,6 +51,8 @@ func (c *Server) answer(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 		return handle(body, c.StartCall)
 	case "/calls/end":
 		return handle(body, func(end protocol.CallEnd) (struct{}, error) { return struct{}{}, c.EndCall(end) })
+	case "/calls/miss":
+		return handle(body, c.MissCall)
 	case "/connect":
 		return handle(body, c.Connect)
 	}

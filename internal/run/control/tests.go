@@ -24,6 +24,8 @@ type test struct {
 	outer     *test // waits for this one, and may be nil
 	isPartial bool
 	outcome   protocol.Outcome // empty while it runs
+	// isUnfinished says that the runner meant to end it once more.
+	isUnfinished bool
 
 	problems []string
 	told     int // how many of them the runner has been given
@@ -79,7 +81,7 @@ func (c *Server) EndScope(end protocol.ScopeEnd) (protocol.Report, error) {
 		return protocol.Report{}, fmt.Errorf("the outcome %q is not passed, failed or skipped", end.Outcome)
 	}
 	c.mu.Lock()
-	p.test.outcome = end.Outcome
+	p.test.outcome, p.test.isUnfinished = end.Outcome, end.Partial
 	c.running = slices.DeleteFunc(c.running, func(t *test) bool { return t == p.test })
 	c.mu.Unlock()
 	return c.CheckScope(end.Scope)

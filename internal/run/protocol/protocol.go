@@ -68,6 +68,8 @@ const (
 type ScopeEnd struct {
 	Scope
 	Outcome Outcome `json:"outcome"`
+	// Partial says that more may follow, such as a fixture's teardown, and then another end.
+	Partial bool `json:"partial,omitzero"`
 }
 
 // A Report holds what must fail a test.
@@ -132,6 +134,12 @@ type CallEnd struct {
 	Result
 	// Unstorable says why the result has no JSON form.
 	Unstorable string `json:"unstorable,omitempty"`
+}
+
+// A CallMiss says that the program cannot use the result that it was given for a call.
+type CallMiss struct {
+	CallStart
+	Why string `json:"why"`
 }
 
 // A Connect asks whether a connection may skip the proxy.
