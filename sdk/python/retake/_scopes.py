@@ -1,0 +1,160 @@
+"""Gives each pytest test, and each shared fixture, a scope and a verdict."""
+
+import dataclasses
+import os
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from retake._context import Run
+
+
+@dataclasses.dataclass(eq=False)
+class _Fixture:
+    """The scope of a fixture that several tests share."""
+
+    id: str
+    name: str
+    # Its new recordings fit only the tests that were recorded with it, so they wait for one that passes.
+    vouched_for: bool = False
+    broken: bool = False
+
+
+class Scopes:
+    """A pytest plugin. Its wrappers are the outermost, so that they see every other plugin's work."""
+
+    def __init__(self, run: Run, config: pytest.Config) -> None:
+        self._run = run
+        self._config = config
+        self._test: str | None = None  # the id of the running test's scope
+        self._outcome = "skipped"
+        self._fixtures: dict[str, _Fixture] = {}  # those that are set up, by scope name
+        self._used: set[_Fixture] = set()  # those that the running test has set up or torn down
+        self._torn_down: list[_Fixture] = []  # those whose teardown has not been reported yet
+        self._problems: list[str] = []  # the misses that no report has shown yet
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self._leave_test()
+        self._test, self._outcome, self._used = self._start(self._name(item)), "skipped", set()
+        self._run.scopes.append(self._test)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+        """A shared fixture has its own scope, since any test may be the first to need it."""
+        if fixturedef.scope == "function":
+            yield
+            return
+        name = f"{self._name(request.node)}::{fixturedef.argname}[{request.param_index}]"
+        # One that overrides another of its name shares that one's scope.
+        fixture = self._fixtures.get(name) or _Fixture(self._start(name), fixturedef.argname)
+        self._fixtures[name] = fixture
+        self._used.add(fixture)
+        # Finalizers run last first, so the two here enclose the fixture's teardown.
+        request.addfinalizer(lambda: self._after_teardown(name, fixture))
+        self._run.scopes.append(fixture.id)
+        outcome = yield
+        self._run.scopes.remove(fixture.id)
+        request.addfinalizer(lambda: self._run.scopes.append(fixture.id))
+        fixture.broken |= outcome.excinfo is not None
+        self._end_fixture(fixture)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if self._test is None:
+            return
+        self._end_fixtures(broken=report.failed)
+        # A miss that set-up survived waits for the test's own report, to be a failure rather than an error.
+        if report.when == "call" or not report.passed:
+            self._problems += self._run.control.call("/scopes/check", id=self._test).get("problems") or []
+            self._show_problems(report)
+        if report.failed:
+            self._outcome = "failed"
+        elif report.when == "call" and self._outcome != "failed":
+            self._outcome = "passed" if report.passed or hasattr(report, "wasxfail") else "skipped"
+        if report.when == "teardown":
+            self._end_test(item, self._test)
+            self._show_problems(report)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Generator[None, Any, None]:
+        """After -x or Ctrl-C, fixtures are torn down outside any test."""
+        outcome = yield
+        self._end_fixtures(broken=outcome.excinfo is not None)
+        if self._test is not None:
+            self._end(self._test, "failed")
+        self._leave_test()
+
+    def _start(self, name: str) -> str:
+        return str(self._run.control.call("/scopes/start", name=name, pid=os.getpid(), within=self._run.scope)["id"])
+
+    def _end(self, scope: str, outcome: str, *, partial: bool = False) -> None:
+        answer = self._run.control.call("/scopes/end", id=scope, outcome=outcome, partial=partial)
+        self._problems += answer.get("problems") or []
+
+    def _end_fixture(self, fixture: _Fixture) -> None:
+        """Gives a fixture its verdict so far, which stands if the runner is killed."""
+        passed = fixture.vouched_for and not fixture.broken
+        self._end(fixture.id, "passed" if passed else "failed", partial=fixture in self._fixtures.values())
+
+    def _end_test(self, item: pytest.Item, scope: str) -> None:
+        self._end(scope, self._outcome)
+        self._leave_test()
+        if self._outcome != "passed" or self._problems:
+            return
+        names = getattr(item, "fixturenames", ())
+        for fixture in self._used.union(fixture for fixture in self._fixtures.values() if fixture.name in names):
+            if not fixture.vouched_for:
+                fixture.vouched_for = True
+                self._end_fixture(fixture)
+
+    def _leave_test(self) -> None:
+        if self._test is not None:
+            self._run.scopes.remove(self._test)
+        self._test = None
+
+    def _after_teardown(self, name: str, fixture: _Fixture) -> None:
+        self._run.scopes.remove(fixture.id)
+        self._fixtures.pop(name, None)
+        self._torn_down.append(fixture)
+
+    def _end_fixtures(self, *, broken: bool) -> None:
+        while self._torn_down:
+            fixture = self._torn_down.pop()
+            fixture.broken |= broken
+            self._used.add(fixture)
+            self._end_fixture(fixture)
+
+    def _show_problems(self, report: pytest.TestReport) -> None:
+        """Fails a report with the misses. A miss is never a skip or an expected failure."""
+        if not self._problems:
+            return
+        text, self._problems = "\n".join(self._problems), []
+        if report.failed:
+            report.sections.insert(0, ("What the test raised", report.longreprtext))
+        report.outcome, report.longrepr = "failed", text
+        vars(report).pop("wasxfail", None)
+
+    def _name(self, node: Any) -> str:
+        """Returns a node's id, without what depends on how pytest was started."""
+        config, name = self._config, str(node.nodeid)
+        if config.pluginmanager.has_plugin(
+            "retake_scope"
+        ):  # the first version's set-up file, which recorded by the bare id
+            return name
+        if (
+            getattr(config.option, "loadgroup", False)
+            and name.rfind("@") > name.rfind("]")
+            and node.get_closest_marker("xdist_group")
+        ):
+            name = name.rpartition("@")[0]
+        # With no configuration file, ids start from the working folder, which an IDE chooses as it likes.
+        root = Path(self._run.root)
+        if name and config.inipath is None and config.rootpath != root and node.path.is_relative_to(root):
+            _, separator, rest = name.partition("::")
+            name = node.path.relative_to(root).as_posix() + separator + rest
+        return name
