@@ -1,0 +1,164 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// inProcess runs pytest as an IDE does, so that retake has to run beside it.
+const inProcess = `import pytest, sys; sys.exit(pytest.main(["-q", "-pno:randomly", "-pno:cacheprovider", *sys.argv[1:]]))`
+
+// changesOnly demands that do changes the recordings of the scopes whose folders match a pattern, one for each, and no others.
+func (p pythonProject) changesOnly(do func(), patterns ...string) {
+	p.t.Helper()
+	before := p.files("cassettes")
+	do()
+	after, changed := p.files("cassettes"), map[string]bool{}
+	for _, path := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
+		if before[path] != after[path] && strings.HasSuffix(path, ".yaml") && !strings.HasPrefix(path, ".") {
+			changed[filepath.Dir(path)] = true
+		}
+	}
+	folders := slices.Sorted(maps.Keys(changed))
+	unchanged := func(pattern string) bool {
+		return !slices.ContainsFunc(folders, regexp.MustCompile(pattern).MatchString)
+	}
+	if len(folders) != len(patterns) || slices.ContainsFunc(patterns, unchanged) {
+		p.t.Errorf("want changes in %q, got them in %q", patterns, folders)
+	}
+}
+
+func TestPytestPlugin(t *testing.T) {
+	t.Parallel()
+	v := installWheel(t, "xdist", "pytest_randomly", "pytest_rerunfailures")
+	// recorded returns a project that has recorded a file of tests, and the variables to do so again.
+	recorded := func(t *testing.T, file string) (pythonProject, []string) {
+		t.Helper()
+		p, live := v.project(t, "plugin"), localModel(t, tickets())
+		p.retake(0, nil, "init", "pytest")
+		p.pytest(0, live, "--retake=record", file)
+		p.holdsNoKey()
+		return p, live
+	}
+	const orders, server, killed = "tests/test_orders.py", "tests/test_server.py", "tests/test_killed.py"
+
+	t.Run("replays however it is started", func(t *testing.T) {
+		p, _ := recorded(t, orders)
+		for seed, spread := range []string{"load", "loadgroup"} {
+			p.pytest(0, nil, orders, "-n2", "--dist", spread, fmt.Sprint("--randomly-seed=", seed)).prints(`6 passed, 1 xfailed`)
+		}
+		p.pytest(0, nil, orders+"::test_third").says(`retake: 3 hits, 0 misses`)
+		p.replay(0, p.pytestCommand(orders)...)
+		p.replay(5, p.pytestCommand(orders, "--retake=record")...).says(`--retake=record contradicts`)
+		p.pytest(5, nil, orders, "-k", "nothing").prints(`7 deselected`)
+
+		inside, outside := p, p
+		inside.project = &project{t: t, dir: filepath.Join(p.dir, "tests")}
+		inside.run(0, nil, p.python, "-c", inProcess, "--confcutdir=..", "test_orders.py").says(`0 misses`)
+		outside.project = &project{t: t, dir: filepath.Dir(p.dir)}
+		outside.pytest(0, nil, filepath.Join(filepath.Base(p.dir), orders)).says(`0 misses`)
+	})
+
+	t.Run("shows a miss as its test's failure", func(t *testing.T) {
+		p, _ := recorded(t, orders)
+		for _, command := range [][]string{p.pytestCommand(orders, "-n2"), {p.python, "-c", inProcess, orders}} {
+			p.run(1, []string{"ORDER=1177"}, command...).
+				prints(`_ test_hides_errors _+\n(.*\n)?retake: .*no recording for GET (?s:.*)1041(?s:.*)1177`).
+				prints(`FAILED \S+test_known_bug`).prints(`FAILED \S+test_skips_on_errors`).prints(`3 failed, 4 passed`)
+		}
+	})
+
+	t.Run("publishes each test's take alone", func(t *testing.T) {
+		p, live := recorded(t, orders)
+		p.changesOnly(func() { p.pytest(0, live, "--retake=record", orders+"::test_second") }, "second")
+		p.changesOnly(func() {
+			p.pytest(1, append(live, "RETAKE_MODE=record", "BREAK=test_second"), orders, "-k", "first or second or bug")
+		}, "first", "login", "bug")
+		p.changesOnly(func() { p.pytest(1, append(live, "BREAK=test_third"), "--retake=record", orders+"::test_third") })
+		p.changesOnly(func() { p.pytest(0, live, "--retake=record", "--setup-only", orders) })
+		p.changesOnly(func() { p.pytest(0, live, "--retake=missing", orders) })
+		p.pytest(0, nil, orders)
+	})
+
+	t.Run("gives a dev server the running test's scope", func(t *testing.T) {
+		p, live := recorded(t, server)
+		p.pytest(0, nil, server, "-k", "help")
+		p.changesOnly(func() { p.pytest(0, live, "--retake=record", server, "-k", "cart") }, "cart")
+		p.pytest(0, nil, server, "-n2", "--randomly-seed=1").says(`3 hits, 0 misses`)
+	})
+
+	t.Run("loses nothing when it is killed", func(t *testing.T) {
+		p, live := recorded(t, killed)
+		for _, command := range [][]string{p.pytestCommand(killed), {p.python, "-c", inProcess, killed}} {
+			p.changesOnly(func() { p.killedRun(append(live, "RETAKE_MODE=record"), command) }, "before", "login")
+			p.pytest(0, nil, killed)
+		}
+	})
+
+	t.Run("does nothing with no cassettes setting", func(t *testing.T) {
+		p, live := v.project(t, "plugin"), localModel(t, tickets())
+		p.write("retake.yaml", "block: [ads.test]\n")
+		if r := p.pytest(0, live, orders); r.stderr != "" || strings.Contains(r.stdout, "retake") {
+			t.Errorf("retake spoke:\n%s%s", r.stdout, r.stderr)
+		}
+		p.pytest(4, live, orders, "--retake=record").says(`retake init`)
+	})
+}
+
+// killedRun runs a command that kills itself, and returns when all that it started has ended.
+func (p pythonProject) killedRun(env, command []string) {
+	p.t.Helper()
+	cmd := exec.CommandContext(p.t.Context(), tool(p.t, "sh"), append([]string{"-c", `KILL=$$ exec "$@"`, "sh"}, command...)...)
+	cmd.Dir, cmd.Env = p.dir, env
+	// retake inherits this pipe, so it stays open for as long as a retake lives.
+	stderr, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	said, _ := io.ReadAll(stderr) // only to explain a failure
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != -1 {
+		p.t.Fatalf("want pytest to be killed, got %v\n%s", err, said)
+	}
+}
+
+func TestPytestRefusesDirectConnectionsWithNoGuard(t *testing.T) {
+	t.Parallel()
+	release(t)
+	isolated(t, func() {
+		p := installWheel(t, "pytest_randomly").project(t, "plugin")
+		p.retake(0, nil, "init", "pytest")
+		p.run(1, localModel(t, tickets()), p.python, "-c", inProcess, "tests/test_direct.py").prints(`retake: .*api\.shop\.test`)
+	})
+}
+
+// The oldest Python and pytest run the package from the checkout, and the first version's files too.
+func TestPytestFromACheckout(t *testing.T) {
+	t.Parallel()
+	all := pythons(t, "pytest")
+	oldest := all[len(all)-1]
+	p := pythonProject{newProject(t), oldest}
+	p.write("test_one.py", `import os, urllib.request
+def test_one():
+    print(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"]).read())
+`)
+	pytest := filepath.Join(filepath.Dir(oldest), "pytest")
+	checkout := []string{"PYTHONPATH=" + abs(t, "..", "sdk", "python"), "PYTHONDONTWRITEBYTECODE=1", "PATH=" + filepath.Dir(p.binary)}
+
+	p.add("pytest-released")
+	p.retake(0, localModel(t, tickets()), "record", "--", pytest)
+	p.retake(0, nil, "init", "pytest")
+	p.run(0, checkout, pytest).says(`retake: 1 hit, 0 misses`)
+	p.remove("conftest.py")
+	p.remove("retake_scope.py")
+	p.run(0, checkout, pytest).says(`retake: 1 hit, 0 misses`)
+}
