@@ -65,8 +65,9 @@ type Step struct {
 	Calls []*Step `json:"calls,omitempty"`
 
 	// These place a call among the others.
-	order int
-	began time.Time
+	order  int
+	within string // the step that made it
+	began  time.Time
 }
 
 // An Attempt is one try at a step.

@@ -1,9 +1,7 @@
 package conversation
 
 import (
-	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +37,10 @@ func (r *Recording) readCassettes(dir string) error {
 		if err := r.readScope(step, scope); err != nil {
 			return err
 		}
-		for _, call := range step.Calls {
-			outside[call.ID] = outside[call.ID] || scope == ""
+		for _, event := range step.AllEvents() {
+			if scope == "" && event.Call != nil {
+				outside[event.Call.ID] = true
+			}
 		}
 		if exchanges := step.Exchanges(); len(exchanges)+len(step.Calls) > 0 {
 			step.Name = trueName(exchanges)
@@ -98,9 +98,7 @@ func (r *Recording) readScope(step *Step, scope string) (err error) {
 		}
 		step.Calls = append(step.Calls, call)
 	}
-	slices.SortFunc(step.Calls, func(a, b *Step) int {
-		return cmp.Or(cmp.Compare(a.order, b.order), a.began.Compare(b.began), cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
-	})
+	step.arrangeCalls()
 	return nil
 }
 
@@ -108,7 +106,7 @@ func (r *Recording) readScope(step *Step, scope string) (err error) {
 func newCall(id fixtures.ID, fixture *fixtures.Fixture) *Step {
 	attempt := newAttempt(1, fixture)
 	attempt.isCall = true
-	call := &Step{ID: id.Scope(), Verb: StepVerb, Status: attempt.status(), Attempts: []*Attempt{attempt}}
+	call := &Step{ID: id.Scope(), Verb: StepVerb, Status: attempt.status(), Attempts: []*Attempt{attempt}, order: fixture.Order, within: fixture.Within}
 	if fixture.Input[ToolVerb] != nil {
 		call.Verb = ToolVerb
 	}

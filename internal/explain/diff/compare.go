@@ -41,6 +41,8 @@ type Difference struct {
 	Kept   string    `json:"kept,omitempty"`
 	Input  []*Change `json:"input,omitempty"`
 	Output []*Change `json:"output,omitempty"`
+
+	number int // in the order of finding, which puts a cause before what follows from it
 }
 
 // A Verdict says what kind of difference there is.
@@ -82,6 +84,7 @@ type comparer struct {
 	// causes carries the name of the first difference above each step.
 	causes *conversation.Trail[string]
 	quotes quoteIndex
+	found  int
 	err    error
 }
 
@@ -117,6 +120,7 @@ func Compare(old, updated *conversation.Recording, opts Options) (*Comparison, e
 		}
 	}
 	c.Differences = differencesIn(c.Rows)
+	slices.SortFunc(c.Differences, func(a, b *Difference) int { return cmp.Compare(a.number, b.number) })
 	if i := slices.IndexFunc(c.Differences, func(d *Difference) bool { return d.Verdict == Diverged }); i >= 0 {
 		c.First = c.Differences[i].Name
 	}
@@ -184,13 +188,20 @@ func (c *comparer) step(r Row) Row {
 	}
 	if d.Verdict != "" {
 		r.Differences = append(r.Differences, d)
-		c.quotes.add(d)
+		c.note(d)
 	}
 	// A step that was asked something else, but answered the same, explains nothing after it.
 	if i := slices.IndexFunc(r.Differences, func(d *Difference) bool { return len(d.Output) > 0 }); i >= 0 {
 		c.causes.Mark(r.Name, r.Differences[i].Name)
 	}
 	return r
+}
+
+// note numbers a difference, and lets later ones be traced to it.
+func (c *comparer) note(d *Difference) {
+	c.found++
+	d.number = c.found
+	c.quotes.add(d)
 }
 
 func differencesIn(rows []Row) (all []*Difference) {

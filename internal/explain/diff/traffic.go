@@ -111,7 +111,7 @@ func (c *comparer) traffic(steps Row, cause string) []Row {
 		}
 		if d := c.difference(now.other, now, cause, first); d != nil {
 			rows[i].Differences = []*Difference{d}
-			c.quotes.add(d)
+			c.note(d)
 			first = cmp.Or(first, d.Name)
 		}
 		return first, end
@@ -122,6 +122,7 @@ func (c *comparer) traffic(steps Row, cause string) []Row {
 	for _, was := range unpaired(old) {
 		d := &Difference{Name: was.name, Verdict: Removed, After: cause, ToolCall: was.isTool()}
 		d.Input, d.Output = was.news(c.changes.between(was.fields(), nil)), c.changes.between(was.answer, nil)
+		c.note(d)
 		rows = append(rows, Row{Name: d.Name, Scope: steps.Name, Old: was.AsStep(), Differences: []*Difference{d}})
 	}
 	return rows

@@ -71,8 +71,8 @@ type Work struct {
 	// Once is set before each call of Do, which passes it through the programs that it runs.
 	Once stepdir.Once
 
-	bindings *match.Bindings // the ids that have passed to the work, if those are not the whole run's
-	movedFrom string // the step under which the work was recorded, if that is another
+	bindings  *match.Bindings // the ids that have passed to the work, if those are not the whole run's
+	movedFrom string          // the step under which the work was recorded, if that is another
 }
 
 // A Result is how an attempt ended.

@@ -64,7 +64,7 @@ func (r *recordedCall) isRetakes() bool { return r.Order > 0 }
 // says reports whether the file has the same input and outcome as new content for it.
 func (r *recordedCall) says(content []byte) bool {
 	essence := func(r *recordedCall) []byte {
-		return scrub.BareBytes(jsonval.Compact([]any{r.Input, r.output, r.Error, r.Command}))
+		return scrub.BareBytes(jsonval.Compact([]any{r.Input, r.output, r.Error, r.Within, r.Command}))
 	}
 	var now recordedCall
 	return r.err == nil && now.parse(content) == nil && bytes.Equal(essence(r), essence(&now))

@@ -40,14 +40,15 @@ type Call struct {
 	// Transport carries the call's requests, and is nil if it does not run.
 	Transport *session.Transport
 
-	calls *Calls
-	kind  protocol.Kind
-	work  Work
-	id    fixtures.ID
-	order int
-	began time.Time
-	ended bool
-	inner func() *Calls
+	calls  *Calls
+	kind   protocol.Kind
+	work   Work
+	id     fixtures.ID
+	order  int
+	within string // the step of the same scope that made it
+	began  time.Time
+	ended  bool
+	inner  func() *Calls
 }
 
 func newCalls(p *Program, transport *session.Transport, isTest bool) *Calls {
@@ -68,8 +69,9 @@ func (c *Calls) open() {
 	}
 }
 
-// Start decides what the program is to do about a call. The error is for one that is malformed.
-func (c *Calls) Start(start protocol.CallStart) (*Call, protocol.Decision, error) {
+// Start decides what the program is to do about a call, made by outer if that is not nil. The
+// error is for one that is malformed.
+func (c *Calls) Start(start protocol.CallStart, outer *Call) (*Call, protocol.Decision, error) {
 	call, err := c.newCall(start)
 	if err != nil {
 		return nil, protocol.Decision{}, err
@@ -84,6 +86,9 @@ func (c *Calls) Start(start protocol.CallStart) (*Call, protocol.Decision, error
 	}
 	c.made = append(c.made, call)
 	call.order = len(c.made)
+	if outer != nil && outer.calls == c {
+		call.within = outer.id.Scope()
+	}
 	return call, c.decide(call), nil
 }
 

@@ -91,7 +91,7 @@ func (c *Server) StartCall(start protocol.CallStart) (protocol.Decision, error) 
 	if err != nil {
 		return protocol.Decision{}, err
 	}
-	call, decision, err := outer.calls().Start(start)
+	call, decision, err := outer.calls().Start(start, outer.call)
 	if err != nil {
 		return decision, err
 	}
