@@ -56,6 +56,12 @@ func (e Call) Streamed(pieces ...string) Call {
 	return e
 }
 
+// Calling returns the call with a reply that calls a tool.
+func (e Call) Calling(tool, arguments string) Call {
+	e.reply = fmt.Sprintf(`{"choices":[{"message":{"tool_calls":[{"id":"c","function":{"name":%q,"arguments":%q}}]},"finish_reason":"tool_calls"}]}`, tool, arguments)
+	return e
+}
+
 // Record writes exchanges as one cassette, recorded on that day, and reads it back.
 // JSON is YAML, and quick to write.
 func Record(tb testing.TB, day int, exchanges ...Call) *conversation.Recording {
@@ -122,4 +128,16 @@ func Show(r *conversation.Recording) string {
 	var s sheet.Sheet
 	r.Print(&s)
 	return Text(s.Lines)
+}
+
+// WantInOrder demands that a text holds each piece, one after another.
+func WantInOrder(tb testing.TB, text string, pieces ...string) {
+	tb.Helper()
+	rest := text
+	for _, piece := range pieces {
+		var found bool
+		if _, rest, found = strings.Cut(rest, piece); !found {
+			tb.Fatalf("want %q, in the order of %q, in:\n%s", piece, pieces, text)
+		}
+	}
 }
