@@ -12,6 +12,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/control"
+	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/store"
@@ -51,6 +52,7 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 	source, opts := session.Live, session.Options{Record: o.dir}
 	if o.missing {
 		source, opts.Replay = session.ReplayOrLive, o.dir
+		opts.OnMiss = func(_ int, miss *player.Miss) { a.reportMiss(&o.wrapOptions, miss) }
 	}
 	overrides, requestFaults, err := o.overrides.parse()
 	switch {
@@ -70,7 +72,7 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 			s.Warn("replay will need --route %s again; a folder sets only variables named like *_URL, *_ENDPOINT or *_HOST", name)
 		}
 	}
-	server := control.New(s, control.Options{Overrides: overrides})
+	server := control.New(s, control.Options{Overrides: overrides, SessionAdvice: a.recordLine(&o.wrapOptions)})
 	ended, err := server.Run(a.program(&o.wrapOptions), source)
 	unreached := server.Unreached()
 	summary, saveErr := s.Close(ended.Verdict == session.Passed && unreached == nil)
@@ -87,6 +89,8 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 		return failf(exitFailed, "%w", saveErr)
 	case len(tally.Unrecorded) > 0 && ended.Verdict != session.Interrupted:
 		return exitWith(exitFailed)
+	case tally.InSessions > 0 && (o.runner == nil || ended.Code == exitDone):
+		return a.sessionsMissed(&o.wrapOptions, tally)
 	case ended.Verdict == session.Withheld:
 		return failf(exitFailed, "%s not sent, so not recorded; run again with real credentials", plain.Count(tally.Withheld, "request"))
 	case unreached != nil && ended.Code == exitDone:

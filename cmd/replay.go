@@ -58,7 +58,7 @@ program hides it. Otherwise the exit code is the program's.`,
 }
 
 func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
-	opts := session.Options{Replay: o.dir, OnMiss: func(_ int, miss *player.Miss) { a.reportMiss(o, miss) }}
+	opts := session.Options{Replay: o.dir, OnMiss: func(_ int, miss *player.Miss) { a.reportMiss(&o.wrapOptions, miss) }}
 	opts.Player.Repeat, opts.Player.Learn = o.repeat, o.learn
 	if opts.Player.Speed, err = parseTiming(o.timing); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
 	}
 	program := a.program(&o.wrapOptions)
 	program.AllowEmpty = o.allowEmpty
-	server := control.New(s, control.Options{Overrides: overrides, Advice: a.recordLine(&o.wrapOptions, "--missing")})
+	server := control.New(s, control.Options{Overrides: overrides, Advice: a.recordLine(&o.wrapOptions, "--missing"), SessionAdvice: a.recordLine(&o.wrapOptions)})
 	ended, err := server.Run(program, session.Replay)
 	if err != nil {
 		return err
@@ -121,6 +121,8 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, server *control
 	switch verdict := ended.Verdict; {
 	case verdict == session.Learnt:
 		return a.saveRules(tally.Learnt)
+	case verdict == session.Missed && tally.InSessions > 0:
+		return a.sessionsMissed(&o.wrapOptions, tally)
 	case verdict == session.Missed:
 		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), a.recordLine(&o.wrapOptions, "--missing"))
 	case verdict == session.Interrupted:
@@ -143,11 +145,14 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, server *control
 	return exitWith(ended.Code)
 }
 
-func (a *app) reportMiss(o *replayOptions, miss *player.Miss) {
+func (a *app) reportMiss(o *wrapOptions, miss *player.Miss) {
 	if miss.Repeats || o.runner != nil { // a runner shows it as its test's failure
 		return
 	}
-	mend := a.recordLine(&o.wrapOptions, "--missing")
+	mend := a.recordLine(o, "--missing")
+	if miss.InSession {
+		mend = a.recordLine(o)
+	}
 	if miss.Recorded > 0 {
 		mend += "  (or replay with --repeat)"
 	}

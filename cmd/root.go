@@ -57,7 +57,7 @@ func (a *app) root(args []string) *cobra.Command {
 		title    string
 		commands builders
 	}{
-		{"Any program:", builders{"record": a.recordCommand, "replay": a.replayCommand, "init": a.initCommand, "serve": a.serveCommand}},
+		{"Any program:", builders{"record": a.recordCommand, "replay": a.replayCommand, "init": a.initCommand, "mcp": a.mcpCommand, "serve": a.serveCommand}},
 		{"Workflows:", builders{"run": a.runCommand, "test": a.testCommand, "check": a.checkCommand, "step": a.stepCommand, "workflows": a.workflowsCommand}},
 		{"Finding out why:", builders{"flaky": a.flakyCommand, "fork": a.forkCommand, "bisect": a.bisectCommand, "show": a.showCommand, "diff": a.diffCommand, "view": a.viewCommand}},
 		{"Recordings:", builders{"accept": a.acceptCommand, "undo": a.undoCommand, "import": a.importCommand, "export": a.exportCommand, "scan": a.scanCommand}},

@@ -50,7 +50,11 @@ func (o *wrapOptions) register(c *cobra.Command) {
 // recordLine returns the command line that records what a replay with o lacks.
 func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 	if o.runner != nil {
-		return "the same tests with " + modeVariable + "=" + string(protocol.Missing)
+		mode := protocol.Record
+		if slices.Contains(flags, "--missing") {
+			mode = protocol.Missing
+		}
+		return "the same tests with " + modeVariable + "=" + string(mode)
 	}
 	words := append([]string{"retake", "record"}, flags...)
 	add := func(flag string, values ...string) {
@@ -100,7 +104,8 @@ func (a *app) program(o *wrapOptions) session.Program {
 		serve = o.runner.serve
 	}
 	return session.Program{
-		Command: o.command, Dir: o.commandDir, Serve: serve, Scope: o.scope, Listen: o.listen, Token: o.token,
+		Command: o.command, Dir: o.commandDir, Scope: o.scope, Listen: o.listen, Token: o.token,
+		Serve: serve, ServesParent: o.runner != nil && len(o.command) == 0,
 		Stdin: a.stdin, Stdout: a.out.Writer, Stderr: a.err.Writer,
 	}
 }

@@ -49,8 +49,8 @@ func New(dir string, opts Options) (*Recorder, error) {
 	return &Recorder{s, s.Transport(session.Live, opts.Scope)}, nil
 }
 
-// RoundTrip implements [http.RoundTripper]. A WebSocket upgrade is passed on and
-// not recorded.
+// RoundTrip implements [http.RoundTripper]. A WebSocket or a gRPC call that is opened
+// through it is saved when it ends.
 func (r *Recorder) RoundTrip(req *http.Request) (*http.Response, error) { return r.transport.Send(req) }
 
 // Publish saves the replies still in flight as far as they have come, and puts

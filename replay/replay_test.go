@@ -115,7 +115,7 @@ func TestAMissSaysWhy(t *testing.T) {
 		"line endings":  {post(`{"file":"one\r\ntwo\r\nthree"}`), []string{"only the line endings differ", "mask: [crlf]"}},
 		"a secret":      {post(`{"messages":[{"content":"name a `+testkit.Key+` fruit"}]}`, "X-Api-Key: "+testkit.Key), []string{"name a RETAKE_REDACTED_"}},
 		"another host":  {testkit.Get("https://tokenizer.test/vocab"), []string{"no recording for GET https://tokenizer.test/vocab"}},
-		"a WebSocket":   {testkit.Get(testkit.Chat, "Upgrade: websocket"), []string{"a WebSocket cannot be replayed"}},
+		"a WebSocket":   {testkit.Get(testkit.Chat, "Upgrade: websocket"), []string{"no recording for GET"}},
 		"a scope":       {post("q", "Retake-Scope: test_a"), []string{`(scope "test_a")`, "recorded without scopes"}},
 	} {
 		t.Run(name, func(t *testing.T) {

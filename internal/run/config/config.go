@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -30,6 +31,8 @@ type Config struct {
 	} `yaml:"scrub"`
 	KeepHeaders []string `yaml:"keep_headers"`
 	MaxBody     size     `yaml:"max_body"`
+	// Patience is how long a client in replay may keep a two-way session waiting.
+	Patience duration `yaml:"patience"`
 	// Cassettes is the cassette folder, from Dir.
 	Cassettes string    `yaml:"cassettes"`
 	Pass      []Pattern `yaml:"pass"`
@@ -65,6 +68,16 @@ func (s *size) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	*s = size(bytes)
 	if err != nil || bytes == 0 || bytes > 1<<40 {
 		d.Errorf(yamldoc.At(n), "expected a size such as 128MiB, found %q", n.Value)
+	}
+}
+
+type duration time.Duration
+
+func (t *duration) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
+	parsed, err := time.ParseDuration(n.Value)
+	*t = duration(parsed)
+	if err != nil || parsed <= 0 {
+		d.Errorf(yamldoc.At(n), "expected a time such as 30s, found %q", n.Value)
 	}
 }
 

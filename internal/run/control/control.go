@@ -23,6 +23,8 @@ type Options struct {
 	attempt.Overrides
 	// Advice ends the report of a miss, and says how to record what is missing.
 	Advice string
+	// SessionAdvice does the same for a miss inside a two-way session.
+	SessionAdvice string
 }
 
 // A Server serves one program. It is safe for concurrent use.

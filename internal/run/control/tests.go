@@ -90,7 +90,9 @@ func (c *Server) EndScope(end protocol.ScopeEnd) (protocol.Report, error) {
 // blame makes an error a problem of some tests or, with none, of the program as a whole.
 func (c *Server) blame(tests []*test, err error) {
 	report := c.session.Scrubber().Text("retake: " + err.Error())
-	if _, isMiss := errors.AsType[*player.Miss](err); isMiss {
+	if miss, isMiss := errors.AsType[*player.Miss](err); isMiss && miss.InSession && c.opts.SessionAdvice != "" {
+		report += "\n  record:  " + c.opts.SessionAdvice
+	} else if isMiss {
 		report += c.advice()
 	}
 	if len(tests) == 0 {

@@ -28,6 +28,13 @@ type Hit struct {
 	speed    float64
 	policy   *match.Policy
 	bindings *match.Bindings
+
+	player *Player
+	scope  string
+	round  *round
+	peeked bool // it has not been used up
+	// alike holds all the recorded sessions that the request could open, if it opens one.
+	alike []store.Entry
 }
 
 // Reply returns the recorded reply, with the live run's ids and paths in it.

@@ -34,6 +34,9 @@ type Miss struct {
 	Process string
 	// Repeats says that an earlier miss of the run had the same cause.
 	Repeats bool
+	// InSession says that the client departed from a two-way session, which only recording
+	// all of it again can mend.
+	InSession bool
 
 	folder   *store.Folder
 	live     *match.Request // until the miss is explained

@@ -59,6 +59,7 @@ type round struct {
 	served served
 	// overrun counts how often each request was asked for after its replies ran out.
 	overrun map[match.Address]int
+	playing map[*Playback]bool
 }
 
 // New returns a player for an open folder, under that folder's policy.
@@ -76,7 +77,7 @@ func (p *Player) round(scope exchange.Scope) *round {
 	if i := slices.IndexFunc(rounds, func(r *round) bool { return r.name == scope.Round }); i >= 0 {
 		return rounds[i]
 	}
-	r := &round{name: scope.Round, served: served{}, overrun: map[match.Address]int{}}
+	r := &round{name: scope.Round, served: served{}, overrun: map[match.Address]int{}, playing: map[*Playback]bool{}}
 	r.bindings.Learning = p.opts.Learn
 	p.rounds[top] = append(slices.Clone(rounds[max(0, len(rounds)-kept):]), r)
 	return r
@@ -122,12 +123,19 @@ func (p *Player) find(scope exchange.Scope, live *match.Request, advance bool) (
 		if s.result != nil {
 			s.round.bindings.Add(s.result)
 		}
-		p.mu.Lock()
-		p.used.add(hit.Entry)
-		p.mu.Unlock()
+		if !hit.IsSession() { // which of those is used shows only at its end
+			p.use(hit.Entry)
+		}
 	}
+	hit.player, hit.scope, hit.round, hit.peeked = p, scope.Name, s.round, !advance
 	hit.live, hit.speed, hit.policy, hit.bindings = live.Request, p.opts.Speed, p.folder.Policy(), &s.round.bindings
 	return hit, nil
+}
+
+func (p *Player) use(e store.Entry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.used.add(e)
 }
 
 // Scopes returns the scopes that were asked for.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/internal/storage/transcript"
 )
 
 // A search is the look-up of one request. It runs under its round's lock.
@@ -147,7 +148,13 @@ func bestOf(candidates []candidate) candidate {
 func (s *search) hit(chosen candidate, all []candidate) *Hit {
 	s.result = chosen.result
 	onlyFailures := !slices.ContainsFunc(all, func(c candidate) bool { return !c.Response.Transient() })
-	return &Hit{Entry: chosen.Entry, OnlyFailures: onlyFailures}
+	hit := &Hit{Entry: chosen.Entry, OnlyFailures: onlyFailures}
+	for _, c := range all {
+		if transcript.Is(c.Response.ContentType()) && (c.result == chosen.result || c.result.OtherCredentials() <= chosen.result.OtherCredentials()) {
+			hit.alike = append(hit.alike, c.Entry)
+		}
+	}
+	return hit
 }
 
 // repeat serves the last reply again.

@@ -120,7 +120,7 @@ func (p *Proxy) inspect(t *tunnel, context []byte) (obstacle string, err error) 
 		return "", nil
 	}
 	method, _, _ := strings.Cut(string(first), " ")
-	if !slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELET", "OPTIO", "QUERY", "PROPF"}, method) {
+	if !slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELET", "OPTIO", "QUERY", "PROPF", "PRI"}, method) {
 		return notHTTP, nil
 	}
 	return "", nil

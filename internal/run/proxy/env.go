@@ -50,8 +50,7 @@ func (p *Proxy) Variables(env environ.Env) environ.Env {
 		vars[name] = ca.bundleFile
 	}
 	for i, route := range p.opts.Routes {
-		local := url.URL{Scheme: "http", Host: p.routes[i], Path: route.live.Path, RawPath: route.live.RawPath, RawQuery: route.live.RawQuery}
-		vars[route.Var] = local.String()
+		vars[route.Var] = route.local(p.routes[i])
 		if route.Var == "AZURE_OPENAI_ENDPOINT" && route.filed.Scheme == "https" { // its SDKs refuse any other scheme
 			vars[route.Var] = route.filed.String()
 		}

@@ -1,9 +1,9 @@
 package proxy
 
 import (
+	"bufio"
 	"context"
 	"crypto/subtle"
-	"encoding/base64"
 	"errors"
 	"io"
 	"log"
@@ -19,10 +19,11 @@ import (
 )
 
 // A request's context says how it came: on which connection, which may be a tunnel,
-// and to which route's port.
+// to which route's port, and whether with the mark of [Unrecorded].
 type (
-	connKey  struct{}
-	routeKey struct{}
+	connKey       struct{}
+	routeKey      struct{}
+	unrecordedKey struct{}
 )
 
 func (p *Proxy) handler() http.Handler {
@@ -56,10 +57,17 @@ func (p *Proxy) handler() http.Handler {
 		case !tunnelled && !proxied && !routed:
 			http.Error(w, "retake: this port is a proxy; set HTTPS_PROXY to it, or add --route VAR=URL to call it directly", http.StatusBadRequest)
 		default:
-			if exchange.IsWebSocket(r) { // once upgraded, its connection is no longer the server's to close
+			if exchange.IsUpgrade(r) { // once upgraded, its connection is no longer the server's to close
 				defer context.AfterFunc(r.Context(), func() { _ = conn.Close() })()
 			}
+			if isUnrecorded(r) {
+				r = r.WithContext(context.WithValue(r.Context(), unrecordedKey{}, true))
+			}
 			w.Header()["Content-Type"] = nil // a reply with none must not get a guessed one
+			// A gRPC client would take these for the server's metadata.
+			if exchange.IsGRPC(r) {
+				w.Header()["Date"], w.Header()["Content-Length"] = nil, nil
+			}
 			forward.ServeHTTP(speller{w}, r)
 		}
 	})
@@ -79,8 +87,8 @@ func (p *Proxy) authorised(r *http.Request) bool {
 	if p.opts.Token == "" {
 		return true
 	}
-	want := "Basic " + base64.StdEncoding.EncodeToString([]byte(tokenUser+":"+p.opts.Token))
-	return subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(want)) == 1
+	user, password := proxyAuth(r)
+	return subtle.ConstantTimeCompare([]byte(password), []byte(p.opts.Token)) == 1 && (user == tokenUser || user == unrecordedUser)
 }
 
 // rewrite addresses a request to the host that its client meant, and changes
@@ -93,7 +101,7 @@ func rewrite(r *httputil.ProxyRequest) {
 			r.Out.Header[name] = values
 		}
 	}
-	if !exchange.IsWebSocket(r.In) { // an offer of h2c, if taken up, would hide what follows
+	if !exchange.IsUpgrade(r.In) { // an offer of h2c, if taken up, would hide what follows
 		r.Out.Header.Del("Upgrade")
 		r.Out.Header.Del("Connection")
 	}
@@ -162,3 +170,21 @@ func (s speller) WriteHeader(status int) {
 	delete(header, exchange.SpellingHeader)
 	s.ResponseWriter.WriteHeader(status)
 }
+
+// Hijack gives up the connection of a two-way session.
+func (s speller) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(s.ResponseWriter).Hijack()
+	return upgraded{conn}, buffered, err
+}
+
+// An upgraded is the connection of a two-way session, which ends only once the client has
+// been read to its end. A client that says its last words and hangs up at once is then
+// heard out, although what is sent to it meanwhile fails.
+type upgraded struct{ net.Conn }
+
+func (u upgraded) Write(p []byte) (int, error) {
+	_, _ = u.Conn.Write(p) // reading fails too, after what has come
+	return len(p), nil
+}
+
+func (u upgraded) CloseWrite() error { return closeWrite(u.Conn) }

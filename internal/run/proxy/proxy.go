@@ -122,15 +122,16 @@ func (p *Proxy) serve(listeners []net.Listener) {
 			return base
 		},
 	}
+	p.server.Protocols = new(http.Protocols)
+	p.server.Protocols.SetHTTP1(true)
+	p.server.Protocols.SetHTTP2(true)
+	p.server.Protocols.SetUnencryptedHTTP2(true) // as gRPC speaks to a local server
 	for _, l := range listeners {
+		if l, ok := l.(*routeListener); ok && l.route != nil {
+			p.admitTLS(l)
+		}
 		p.serving.Go(func() { _ = p.server.Serve(l) }) // it ends, and closes l, only through Close
 	}
-}
-
-// A routeListener is a listener and the route, if any, that it stands for.
-type routeListener struct {
-	net.Listener
-	route *Route
 }
 
 // limit turns away connections past [MaxConnections].

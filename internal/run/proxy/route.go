@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -21,6 +22,26 @@ type Route struct {
 	live *url.URL
 	// filed is the URL under which requests are stored and matched.
 	filed *url.URL
+	// style is "ws" or "grpc" if the user gave such a scheme, which stands for "http".
+	style string
+}
+
+// styleOf returns the style of a route's address.
+func styleOf(address string) string {
+	for _, style := range []string{"ws", "grpc"} {
+		if strings.HasPrefix(address, style+"://") || strings.HasPrefix(address, style+"s://") {
+			return style
+		}
+	}
+	return ""
+}
+
+// local returns the value of the route's variable, if it is served at a HOST:PORT.
+func (r Route) local(address string) string {
+	if r.style == "grpc" {
+		return address // its clients take no URL
+	}
+	return (&url.URL{Scheme: cmp.Or(r.style, "http"), Host: address, Path: r.live.Path, RawPath: r.live.RawPath, RawQuery: r.live.RawQuery}).String()
 }
 
 // Filed returns the URL under which the route's requests are stored.
@@ -35,8 +56,8 @@ func Routes(flags []string, env environ.Env, folder *store.Folder, manifest stor
 	routed := func(name string) bool {
 		return slices.ContainsFunc(routes, func(r Route) bool { return r.Var == name })
 	}
-	add := func(name string, live *url.URL) {
-		routes = append(routes, Route{name, live, filedURL(name, live, folder, manifest)})
+	add := func(name string, live *url.URL, style string) {
+		routes = append(routes, Route{name, live, filedURL(name, live, folder, manifest), style})
 	}
 	for _, flag := range flags {
 		name, address, _ := strings.Cut(flag, "=")
@@ -44,12 +65,12 @@ func Routes(flags []string, env environ.Env, folder *store.Folder, manifest stor
 		if !ok || !IsIdentifier(name) || !strings.Contains(address, "://") || routed(name) {
 			return nil, fmt.Errorf("--route %s: write VAR=URL, once for each variable, such as CRM_URL=https://crm.example.com/v2", name)
 		}
-		add(name, live)
+		add(name, live, styleOf(address))
 	}
 	for _, p := range provider.All() {
 		for _, name := range p.BaseVars {
 			if live, ok := parseBase(p.Base(env.Get(name))); ok && !routed(name) {
-				add(name, live)
+				add(name, live, styleOf(env.Get(name)))
 			}
 		}
 	}
@@ -59,9 +80,9 @@ func Routes(flags []string, env environ.Env, folder *store.Folder, manifest stor
 			continue
 		}
 		if remembered {
-			routes = append(routes, Route{name, &url.URL{Scheme: "http", Path: old.Path, RawPath: old.RawPath, RawQuery: old.RawQuery}, old})
+			routes = append(routes, Route{name, &url.URL{Scheme: "http", Path: old.Path, RawPath: old.RawPath, RawQuery: old.RawQuery}, old, styleOf(manifest.Routes[name])})
 		} else if live, ok := parseBase(env.Get(name)); ok {
-			add(name, live)
+			add(name, live, styleOf(env.Get(name)))
 		}
 	}
 	return routes, nil
@@ -90,6 +111,9 @@ func filedURL(name string, live *url.URL, folder *store.Folder, manifest store.M
 }
 
 func parseBase(address string) (*url.URL, bool) {
+	if style := styleOf(address); style != "" {
+		address = "http" + strings.TrimPrefix(address, style)
+	}
 	u, err := url.Parse(address)
 	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
@@ -99,7 +123,7 @@ func parseBase(address string) (*url.URL, bool) {
 func Remember(take *store.Take, routes []Route) {
 	for _, r := range routes {
 		filed := *r.filed
-		filed.User = nil
+		filed.User, filed.Scheme = nil, strings.Replace(filed.Scheme, "http", cmp.Or(r.style, "http"), 1)
 		take.Folder().Policy().Scrubber().LearnPath(filed.Path)
 		p, _ := provider.WithBaseVar(r.Var)
 		take.Remember(map[string]string{r.Var: filed.String()}, p.Keys...)

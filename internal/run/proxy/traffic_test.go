@@ -3,13 +3,13 @@ package proxy_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/retake/retake/internal/run/proxy"
 )
@@ -165,61 +165,46 @@ func TestParallelRequestsGetTheirOwnReplies(t *testing.T) {
 	check(replaying(t, dir, proxy.Options{}), true)
 }
 
-// webSocket records an upstream that upgrades and then calls talk, and opens a
-// WebSocket to it.
-func webSocket(t *testing.T, dir string, talk func(net.Conn)) (*run, *http.Request, io.ReadWriter) {
+// webSocket opens one through a run, with compression.
+func webSocket(t *testing.T, r *run) *websocket.Conn {
 	t.Helper()
-	live := recording(t, dir, true, func(w http.ResponseWriter, _ *http.Request) {
-		conn, _, err := http.NewResponseController(w).Hijack()
+	conn, _, err := websocket.Dial(t.Context(), origin, &websocket.DialOptions{HTTPClient: r.client(false), CompressionMode: websocket.CompressionContextTakeover}) //nolint:bodyclose // the connection owns it
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.CloseNow() })
+	return conn
+}
+
+func TestAnOpenWebSocketIsSavedAtTheEndAndReplays(t *testing.T) {
+	dir, long := t.TempDir(), strings.Repeat("compressible ", 1000)
+	live := recording(t, dir, true, func(w http.ResponseWriter, r *http.Request) {
+		conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionContextTakeover})
 		if err != nil {
 			t.Error(err)
 			return
 		}
-		defer conn.Close()
-		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		talk(conn)
+		defer conn.CloseNow() //nolint:errcheck // the proxy has hung up
+		for kind, data, err := conn.Read(r.Context()); err == nil; kind, data, err = conn.Read(r.Context()) {
+			_ = conn.Write(r.Context(), kind, data)
+		}
 	})
-	req := must(http.NewRequest(http.MethodGet, origin, nil))
-	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
-	res, err := live.client(false).Do(req)
-	if err != nil || res.StatusCode != http.StatusSwitchingProtocols {
-		t.Fatalf("got %v, %v; want an upgrade", res, err)
+	echo := func(conn *websocket.Conn) {
+		if err := conn.Write(t.Context(), websocket.MessageText, []byte(long)); err != nil {
+			t.Fatal(err)
+		}
+		if _, got, err := conn.Read(t.Context()); string(got) != long {
+			t.Fatalf("read %.20q, %v", got, err)
+		}
 	}
-	t.Cleanup(func() { _ = res.Body.Close() })
-	return live, req, res.Body.(io.ReadWriter)
-}
-
-func TestAHalfClosedWebSocketDoesNotDelayTheEnd(t *testing.T) {
-	live, _, socket := webSocket(t, t.TempDir(), func(conn net.Conn) { fmt.Fprint(conn, "bye") })
-	if got, err := io.ReadAll(socket); string(got) != "bye" || err != nil {
-		t.Fatalf("read %q, %v", got, err)
-	}
-	finished := make(chan struct{})
-	go func() {
-		defer close(finished)
-		live.finish()
-	}()
-	select {
-	case <-finished:
-	case <-time.After(30 * time.Second):
-		t.Fatal("the proxy waits for a client that holds its WebSocket open")
-	}
-}
-
-func TestWebSocketPassesThroughThenMisses(t *testing.T) {
-	dir := t.TempDir()
-	live, req, socket := webSocket(t, dir, func(conn net.Conn) { _, _ = io.Copy(conn, conn) }) // an echo, until the proxy hangs up
-	fmt.Fprint(socket, "ping")
-	expect(t, socket, "ping")
-	if live.finish(); !strings.Contains(live.log.String(), "passes through and is not recorded") {
-		t.Errorf("the log has no notice: %s", live.log)
-	}
+	echo(webSocket(t, live))
+	live.finish() // the client still holds its WebSocket open
 
 	replay := replaying(t, dir, proxy.Options{})
-	if got := do(replay.client(false), req); got.status != http.StatusBadRequest || !strings.Contains(got.body, "a WebSocket cannot be replayed") {
-		t.Errorf("replay gave %+v, want a clear refusal", got)
-	}
-	if misses := replay.session.Tally().Misses; misses != 1 {
-		t.Errorf("%d misses, want 1", misses)
+	conn := webSocket(t, replay)
+	echo(conn)
+	_ = conn.CloseNow()
+	if tally := replay.session.Tally(); tally.Hits != 1 || tally.Misses != 0 {
+		t.Errorf("the tally is %+v", tally)
 	}
 }

@@ -25,6 +25,8 @@ type Origin struct {
 	Address netip.AddrPort
 	// Routed says that the user asked for the origin to be recorded, as with a route.
 	Routed bool
+	// Unrecorded says that the client has the marks of [Unrecorded].
+	Unrecorded bool
 	// Inner is the proxy of a retake inside this one, if that is what the client has skipped.
 	Inner *url.URL
 }
@@ -33,7 +35,7 @@ type Origin struct {
 func OriginOf(ctx context.Context) Origin {
 	t, ok := ctx.Value(connKey{}).(*tunnel)
 	if !ok {
-		return Origin{Routed: ctx.Value(routeKey{}) != nil}
+		return Origin{Routed: ctx.Value(routeKey{}) != nil, Unrecorded: ctx.Value(unrecordedKey{}) != nil}
 	}
 	origin := t.origin
 	if t.route != nil && origin.Address.Addr().IsLoopback() { // the route knows where its server is now
@@ -102,7 +104,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	early, _ := rw.Peek(rw.Reader.Buffered()) // what is buffered can always be peeked
-	t := &tunnel{Conn: raw, buffered: bufio.NewReader(io.MultiReader(strings.NewReader(string(early)), raw)), origin: Origin{Host: r.URL.Host}}
+	t := &tunnel{Conn: raw, buffered: bufio.NewReader(io.MultiReader(strings.NewReader(string(early)), raw)), origin: Origin{Host: r.URL.Host, Unrecorded: isUnrecorded(r)}}
 	const established = "HTTP/1.1 200 Connection established\r\n\r\n"
 	p.attend(t, func() (net.Conn, error) {
 		if p.opts.Gate.Passes(t.origin) {
@@ -142,16 +144,21 @@ func (p *Proxy) open(t *tunnel) (net.Conn, error) {
 		return t, nil
 	}
 	t.scheme = "https"
-	conn := tls.Server(t, &tls.Config{
-		NextProtos:             []string{"h2", "http/1.1"},
-		SessionTicketsDisabled: true,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return p.opts.Authority.certificate(t.names()...)
-		},
-	})
+	conn := p.secure(t, t.names())
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	return conn, conn.HandshakeContext(ctx)
+}
+
+// secure answers a client's TLS with a certificate for some names.
+func (p *Proxy) secure(conn net.Conn, names []string) *tls.Conn {
+	return tls.Server(conn, &tls.Config{
+		NextProtos:             []string{"h2", "http/1.1"},
+		SessionTicketsDisabled: true,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return p.opts.Authority.certificate(names...)
+		},
+	})
 }
 
 // isDistrust reports whether a handshake failed on an alert, as it does when the client
@@ -186,11 +193,20 @@ func (p *Proxy) relay(t *tunnel, reached, unreached string) error {
 
 // copyThenEnd copies one direction, and passes on its end. The other may still be in use.
 func copyThenEnd(to net.Conn, from io.Reader) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
+	if _, err := io.Copy(to, from); err != nil || closeWrite(to) != nil {
 		_ = to.Close()
 	}
 }
+
+// closeWrite ends what is sent on a connection, and leaves it to be read.
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }
 
 // A tunnelListener hands opened tunnels to the HTTP server.
 type tunnelListener struct {

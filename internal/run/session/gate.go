@@ -61,10 +61,14 @@ func (h hosts) refused() []urlpattern.Pattern {
 }
 
 // skipsProxy reports whether the user's NO_PROXY keeps an origin out of the recordings. In a
-// live run it does. In any other, only for a private host that has no recordings.
+// live run it does. In any other, only for a private host that has no recordings. A live run
+// also keeps out what a recorded MCP server asks for.
 func (t *Transport) skipsProxy(o proxy.Origin) bool {
 	s := t.session
 	name := (&url.URL{Host: o.Host}).Hostname()
+	if o.Unrecorded && name != "" && t.Source.IsLive() {
+		return true
+	}
 	if o.Routed || name == "" || !s.isNoProxy(o.Host) {
 		return false
 	}

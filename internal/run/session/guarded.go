@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/lists"
@@ -61,6 +62,7 @@ func (l *Launcher) Start(cmd *exec.Cmd) error {
 
 // Close stops the guard and the proxy.
 func (l *Launcher) Close() {
+	l.transport.session.endTalks(l.transport, 2*time.Second)
 	if l.guard != nil {
 		l.guard.Close()
 	}
@@ -159,6 +161,7 @@ func (l *Launcher) serve(conn *guard.Conn) {
 	t, s := l.transport, l.transport.session
 	d := proxy.Direct{Conn: conn.Conn, Route: l.routeTo(conn.Target), IsShared: len(conn.Names) > 1}
 	d.Origin = proxy.Origin{Host: hostsOf(conn.Target)[0], Process: conn.Process, Routed: l.isAskedFor(conn.Target)}
+	d.Origin.Unrecorded = bytes.Contains(conn.Context, []byte("\x00"+proxy.UnrecordedVariable+"="))
 	d.Inner = l.innerProxy(conn.Context)
 	if !conn.MadeUp {
 		d.Origin.Address = conn.Address

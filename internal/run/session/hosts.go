@@ -12,6 +12,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/config"
+	"github.com/retake/retake/internal/run/duplex"
 	"github.com/retake/retake/internal/storage/exchange"
 )
 
@@ -69,6 +70,9 @@ func (h hosts) stubFor(req *http.Request) (config.Stub, bool) {
 }
 
 func stubbed(req *http.Request, stub config.Stub) *http.Response {
+	if exchange.IsGRPC(req) {
+		return duplex.CallSuccess(req)
+	}
 	status, header := cmp.Or(stub.Status, http.StatusOK), http.Header{"Content-Type": {"application/json"}}
 	body := []byte(jsonval.Text(stub.Body))
 	switch {

@@ -41,6 +41,13 @@ type liveCall struct {
 // record sends a call to the network. The client gets each chunk as it arrives, and
 // the take gets the exchange when it ends.
 func (t *Transport) record(c *call) (*http.Response, error) {
+	if c.opening != nil {
+		return t.recordSession(c)
+	}
+	return t.recordFrom(c, t.session.opts.Upstream)
+}
+
+func (t *Transport) recordFrom(c *call, upstream http.RoundTripper) (*http.Response, error) {
 	s := t.session
 	req, body, err := t.withRealTokens(c.req, c.body())
 	if err == nil {
@@ -66,7 +73,7 @@ func (t *Transport) record(c *call) (*http.Response, error) {
 	x.unwatch = context.AfterFunc(c.req.Context(), x.leave)
 
 	ctx, spelling := watchSpelling(ctx)
-	res, err := s.opts.Upstream.RoundTrip(withBody(s.outbound(ctx, req), body))
+	res, err := upstream.RoundTrip(withBody(s.outbound(ctx, req), body))
 	if err != nil {
 		x.err = err
 		x.save()

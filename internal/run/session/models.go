@@ -14,6 +14,9 @@ import (
 
 // asksAModel reports whether a call is to a model, for a reply or for embeddings.
 func (s *Session) asksAModel(c *call) bool {
+	if c.opening != nil {
+		return formatOf(c).WithModel
+	}
 	if !provider.Serves(c.req.URL.Path) {
 		return false
 	}

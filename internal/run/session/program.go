@@ -32,6 +32,8 @@ type Program struct {
 	Listen, Token string
 	// AllowEmpty accepts a replayed program that makes no request.
 	AllowEmpty bool
+	// ServesParent says that the process that has started retake is the program.
+	ServesParent bool
 	// Repeat is nil unless an earlier take has done the same work.
 	Repeat *Repeat
 	// Control, if set, returns what stands before the program's transport.
@@ -73,6 +75,7 @@ func (s *Session) Run(p Program, source Source) (Outcome, error) {
 	if err != nil {
 		return Outcome{Verdict: Failed}, err
 	}
+	defer s.announce(p, launcher)()
 	code, judged, interrupted, err := p.run(s.opts.Env, launcher)
 	launcher.Close()
 	if err != nil {

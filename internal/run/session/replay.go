@@ -17,6 +17,8 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 	s := t.session
 	hit, err := t.lookUp(c)
 	switch fault, faulted := s.opts.Faults[c.number]; {
+	case t.Repeat != nil && c.opening != nil:
+		return t.repeatSession(c, hit)
 	case t.Repeat != nil:
 		return t.repeat(c, hit, err)
 	case t.Source == ReplayOrLive:
@@ -27,9 +29,15 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 	case hit.Learnt != nil:
 		t.log(c.req, "miss, with a rule that mends it")
 		s.CountLearnt(hit.Learnt)
+		if c.opens(hit) {
+			return t.playSession(c, hit)
+		}
 		return hit.Play(c.req)
 	case faulted:
 		t.log(c.req, "fault "+string(fault))
+		if c.opens(hit) && (fault == Cut || fault == Malformed) {
+			return t.injectInSession(c, fault, hit)
+		}
 		return inject(fault, hit, c.req)
 	}
 	return t.serve(c, hit)
@@ -47,7 +55,7 @@ func (t *Transport) lookUp(c *call) (*player.Hit, error) {
 		return nil, s.player.Refuse(c.scope, c.request.Sent, err)
 	}
 	c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: s.Now(), Run: s.run})
-	if _, faulted := s.opts.Faults[c.number]; faulted {
+	if _, faulted := s.opts.Faults[c.number]; faulted || c.peeks {
 		return t.search(c, scope, s.player.Peek)
 	}
 	return t.search(c, scope, s.player.Next)
@@ -63,6 +71,9 @@ func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 	})
 	t.log(c.req, "replayed")
 	t.noteCall(c, &hit.Entry)
+	if c.opens(hit) {
+		return t.playSession(c, hit)
+	}
 	if hit.Response.End == exchange.Open && c.req.Method != http.MethodGet {
 		notice := time.AfterFunc(5*time.Second, func() {
 			s.Warn("%s is waiting for its client to hang up, as it did when recorded; if it should have ended, record it again", s.describe(c.req))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/run/duplex"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 )
@@ -40,6 +41,9 @@ func refusal(req *http.Request, status int, message string) *http.Response {
 
 // failure is like [refusal], but leaves retrying to the client.
 func failure(req *http.Request, status int, message string) *http.Response {
+	if exchange.IsGRPC(req) {
+		return duplex.CallFailure(req, status, message)
+	}
 	var body any = map[string]any{
 		"type": "error", "message": message,
 		"error": map[string]any{"type": "invalid_request_error", "message": message, "code": status, "status": "FAILED_PRECONDITION", "param": nil},

@@ -106,6 +106,7 @@ type Session struct {
 	causes    map[string]bool // of the misses so far
 
 	topUp
+	twoWay
 }
 
 // Open checks the options and opens the folders. It writes nothing to them.
@@ -172,9 +173,7 @@ func (s *Session) openRecord() error {
 		s.manifest, _ = folder.Manifest() // a damaged one is written afresh
 	}
 	s.take = folder.NewTake()
-	if s.opts.Command != nil {
-		s.take.Command = scrub.Digest(scrub.Bare(s.Scrubber().Text(strings.Join(s.opts.Command, " "))))[:8]
-	}
+	s.take.Command = s.commandDigest()
 	recorded, _ := os.Stat(s.opts.Record) // a folder that is absent is the same as no other
 	replayed, _ := os.Stat(s.opts.Replay)
 	s.inPlace = os.SameFile(recorded, replayed)
@@ -183,6 +182,14 @@ func (s *Session) openRecord() error {
 	}
 	s.take.Remember(s.manifest.Routes, s.manifest.Variables...)
 	return err
+}
+
+// commandDigest identifies the run's command line. It is "" if there is none.
+func (s *Session) commandDigest() string {
+	if s.opts.Command == nil {
+		return ""
+	}
+	return scrub.Digest(scrub.Bare(s.Scrubber().Text(strings.Join(s.opts.Command, " "))))[:8]
 }
 
 // Policy returns the run's policy.
@@ -210,6 +217,7 @@ func (s *Session) Warn(format string, args ...any) {
 // they are kept aside. The error covers every exchange that could not be saved.
 // Closing again does nothing.
 func (s *Session) Close(succeeded bool) (store.Summary, error) {
+	s.endTalks(nil, 2*grace)
 	s.mu.Lock()
 	s.closed = true
 	open, authority := slices.Collect(maps.Keys(s.inFlight)), s.authority

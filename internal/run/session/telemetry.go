@@ -26,6 +26,7 @@ const telemetryEndpoints = `
 	Chromium    GET  clients2.google.com/time clientservices.googleapis.com/chrome-variations content-autofill.googleapis.com *.gvt1.com
 
 	OTLP        POST */otlp/v1 */otel/v1 *:4318/v1 otlp.*/v1 api.honeycomb.io/v1 api.traceloop.com/v1 logfire-*.pydantic.dev/v1
+	OTLP        POST */opentelemetry.proto.collector.*
 	LangSmith   POST *api.smith.langchain.com/runs/batch *api.smith.langchain.com/runs/multipart
 	LangSmith   GET  *api.smith.langchain.com/info
 	Langfuse    POST */api/public/ingestion */api/public/otel

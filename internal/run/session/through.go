@@ -1,9 +1,7 @@
 package session
 
 import (
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -17,11 +15,8 @@ func (s *Session) MayLetThrough() bool {
 
 // Ports returns those on which the proxy and its routes listen.
 func (l *Launcher) Ports() (ports []uint16) {
-	for _, value := range l.Variables {
-		if address, err := url.Parse(value); err == nil && address.Scheme == "http" {
-			port, _ := strconv.ParseUint(address.Port(), 10, 16) // the proxy wrote it
-			ports = append(ports, uint16(port))
-		}
+	for _, address := range l.proxy.Addresses() {
+		ports = append(ports, address.Port())
 	}
 	return ports
 }

@@ -37,10 +37,10 @@ func (t *Transport) topUp(c *call, hit *player.Hit) (*http.Response, error) {
 	// A failure that says nothing about the request is worth another try, if that can do no harm.
 	isModel := s.asksAModel(c)
 	isRefusal := hit.Response.Status == http.StatusUnauthorized || hit.Response.Status == http.StatusForbidden
-	if hit.OnlyFailures && (isModel || IsRead(c.req.Method) && !isRefusal) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
+	if hit.OnlyFailures && (isModel || c.isRead() && !isRefusal) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
 		return t.record(c)
 	}
-	if !isModel {
+	if !isModel && c.opening == nil {
 		s.noteIssuer(c, hit.Response)
 	}
 	return t.serve(c, hit)

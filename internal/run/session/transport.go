@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/retake/retake/internal/leaf/urlpattern"
+	"github.com/retake/retake/internal/run/duplex"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -37,8 +38,6 @@ var (
 	ErrOffline = errors.New("the run is offline")
 	// ErrStandIn marks the error for a live request whose credential is not a real one.
 	ErrStandIn = errors.New("not sent, because its credential is a stand-in from a recording; set the real one")
-
-	errWebSocket = errors.New("a WebSocket cannot be replayed; let it through with --pass, or refuse it with --block")
 )
 
 // A Transport carries the part of a run's traffic that shares a source: a whole
@@ -88,8 +87,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	miss, missed := errors.AsType[*player.Miss](err)
 	switch {
 	case missed:
-		miss.Process = proxy.OriginOf(req.Context()).Process
-		t.reportMiss(miss)
+		return refusal(req, http.StatusBadRequest, "retake: "+t.report(req, miss).Error()), nil
 	case errors.Is(err, ErrOffline), errors.Is(err, ErrNotRepeated):
 	case errors.Is(err, ErrStandIn):
 		t.session.count(func(n *Tally) { n.Withheld++ })
@@ -103,6 +101,14 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return refusal(req, http.StatusBadRequest, "retake: "+err.Error()), nil
 }
 
+// report tells the run of a request's miss, and returns it.
+func (t *Transport) report(req *http.Request, miss *player.Miss) error {
+	miss.Process = proxy.OriginOf(req.Context()).Process
+	t.reportMiss(miss)
+	t.fail(miss)
+	return miss
+}
+
 // A call is one request on its way through the session.
 type call struct {
 	req      *http.Request // its body has been read into request
@@ -112,7 +118,14 @@ type call struct {
 	borrowed bool           // its recording is from another scope
 	number   int            // among the run's requests, from 1
 	diverted []byte         // the body that a fork sends in place of the client's, or nil
+	peeks    bool           // looking it up does not use its recording up
+
+	opening  duplex.Opening // nil unless it asks for a two-way session
+	accepted bool           // that session has begun
 }
+
+// isRead reports whether the call changes nothing.
+func (c *call) isRead() bool { return c.opening == nil && IsRead(c.req.Method) }
 
 // body returns what to send to the network.
 func (c *call) body() []byte {
@@ -148,13 +161,16 @@ func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("%s was not sent: %w", s.describe(req), ErrOffline)
 	case t.Source == Live && s.take == nil:
 		return t.forward(req)
-	case exchange.IsWebSocket(req) && t.Source == Replay:
-		return nil, s.player.Refuse(c.scope, exchange.Request{Method: req.Method, URL: exchange.FiledURL(req)}, errWebSocket)
-	case exchange.IsWebSocket(req):
-		s.Warn("the WebSocket to %s passes through and is not recorded; in replay it is a miss", req.URL.Host)
-		return t.forward(req)
 	}
+	c.opening = duplex.OpeningOf(req, s.limits())
+	if c.opening != nil {
+		return t.sendOpening(c)
+	}
+	return t.answer(c)
+}
 
+// answer captures a call's request, and gets the reply from the transport's source.
+func (t *Transport) answer(c *call) (*http.Response, error) {
 	if err := t.capture(c); err != nil {
 		return nil, err
 	}
@@ -174,19 +190,30 @@ func (t *Transport) scopeOf(req *http.Request) exchange.Scope {
 // capture reads the call's request. One that is too large is lost to a run that
 // records, and a miss in any other.
 func (t *Transport) capture(c *call) (err error) {
-	s := t.session
-	c.request, err = s.policy.Capture(c.req)
-	switch {
-	case !errors.Is(err, match.ErrTooLarge):
-		return err
-	case s.take != nil:
-		return s.take.Lose(c.scope.Name, c.request.Sent, err)
+	req := c.req
+	if c.opening != nil {
+		req = c.opening.Filed()
 	}
-	return s.player.Refuse(c.scope, c.request.Sent, err)
+	c.request, err = t.session.policy.Capture(req)
+	if errors.Is(err, match.ErrTooLarge) {
+		return t.unkept(c, c.request.Sent, err)
+	}
+	return err
+}
+
+// unkept returns the error for a request that no recording can hold.
+func (t *Transport) unkept(c *call, r exchange.Request, cause error) error {
+	if s := t.session; s.take != nil {
+		return s.take.Lose(c.scope.Name, r, cause)
+	}
+	return t.session.player.Refuse(c.scope, r, cause)
 }
 
 // forward sends a request to the network, and keeps no copy.
 func (t *Transport) forward(req *http.Request) (*http.Response, error) {
+	if exchange.IsStdio(req) { // `retake mcp` then runs its server as it does outside retake
+		return exchange.Reply(req, http.StatusNoContent, http.Header{}, nil), nil
+	}
 	if err := t.allowLive(req); err != nil {
 		return nil, err
 	}

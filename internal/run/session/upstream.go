@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/run/proxy"
+	"github.com/retake/retake/internal/storage/exchange"
 )
 
 // A network makes a run's live calls. It leaves bodies as they are, and honours the user's
@@ -33,9 +35,14 @@ type network struct {
 	targets  map[string]string
 	proxyFor func() func(*url.URL) (*url.URL, error)
 
-	made      atomic.Bool
-	transport func() *http.Transport // made when first needed, as loading CAs is slow
+	// transports holds one for each version of HTTP that a request may demand. They are made
+	// when first needed, as loading CAs is slow.
+	transports func() transports
+	made       atomic.Bool
 }
+
+// A WebSocket needs HTTP/1.1, and gRPC needs HTTP/2, even with no TLS.
+type transports struct{ either, http1, http2 *http.Transport }
 
 // newNetwork checks each HOST=IP:PORT of resolve.
 func newNetwork(env environ.Env, resolve []string) (*network, error) {
@@ -48,14 +55,31 @@ func newNetwork(env environ.Env, resolve []string) (*network, error) {
 		n.targets[strings.ToLower(host)] = target
 	}
 	n.proxyFor = sync.OnceValue(httpproxy.FromEnvironment().ProxyFunc)
-	n.transport = sync.OnceValue(n.newTransport)
+	n.transports = sync.OnceValue(n.newTransports)
 	return n, nil
 }
 
 const connectTimeout = 30 * time.Second
 
-func (n *network) newTransport() *http.Transport {
+func (n *network) newTransports() transports {
 	n.made.Store(true)
+	roots := proxy.Roots(n.env)
+	all := transports{n.newTransport(roots), n.newTransport(roots), n.newTransport(roots)}
+	all.http1.ForceAttemptHTTP2 = false
+	all.http2.Protocols = new(http.Protocols)
+	all.http2.Protocols.SetHTTP2(true)
+	all.http2.Protocols.SetUnencryptedHTTP2(true)
+	// The user's own proxy would not pass on HTTP/2 that has no TLS.
+	all.http2.Proxy = func(req *http.Request) (*url.URL, error) {
+		if req.URL.Scheme == "http" {
+			return nil, nil
+		}
+		return n.proxy(req.Context(), req.URL)
+	}
+	return all
+}
+
+func (n *network) newTransport(roots *x509.CertPool) *http.Transport {
 	transport := &http.Transport{
 		Proxy: func(req *http.Request) (*url.URL, error) { return n.proxy(req.Context(), req.URL) },
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -65,7 +89,7 @@ func (n *network) newTransport() *http.Transport {
 			}
 			return &headConn{Conn: conn}, nil
 		},
-		TLSClientConfig:     &tls.Config{RootCAs: proxy.Roots(n.env)},
+		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		ForceAttemptHTTP2:   true,
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 256,
@@ -85,12 +109,21 @@ func (n *network) newTransport() *http.Transport {
 
 // RoundTrip implements [http.RoundTripper].
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
-	return n.transport().RoundTrip(req)
+	switch all := n.transports(); {
+	case exchange.IsWebSocket(req):
+		return all.http1.RoundTrip(req)
+	case exchange.IsGRPC(req):
+		return all.http2.RoundTrip(req)
+	default:
+		return all.either.RoundTrip(req)
+	}
 }
 
 func (n *network) close() {
 	if n.made.Load() {
-		n.transport().CloseIdleConnections()
+		n.transports().either.CloseIdleConnections()
+		n.transports().http1.CloseIdleConnections()
+		n.transports().http2.CloseIdleConnections()
 	}
 }
 

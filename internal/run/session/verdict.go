@@ -16,6 +16,8 @@ type Tally struct {
 	Hits, Misses, Passed, Blocked, Stubbed, Telemetry int
 	// Calls counts those of a program's steps and tools.
 	Calls int
+	// InSessions counts the misses at which a client departed from a two-way session.
+	InSessions int
 	// Withheld counts requests that were not sent, for want of a real credential.
 	Withheld int
 	// Refused describes each request or tool call that a repeated run did not make.

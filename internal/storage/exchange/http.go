@@ -31,3 +31,21 @@ func RetryAtOnce(header http.Header) {
 
 // SpellingHeader carries [Response.Spelling] from a session to its proxy. No client sees it.
 const SpellingHeader = "Retake-Spelling"
+
+// IsGRPC reports whether req is a gRPC call. gRPC-Web is ordinary HTTP.
+func IsGRPC(req *http.Request) bool {
+	kind, _, _ := strings.Cut(req.Header.Get("Content-Type"), "+")
+	return req.Method == http.MethodPost && kind == "application/grpc"
+}
+
+// `retake mcp` opens its session with a request to a host that does not exist.
+const (
+	StdioHost    = "stdio.mcp"
+	StdioUpgrade = "retake-stdio"
+)
+
+// IsStdio reports whether req is from `retake mcp`.
+func IsStdio(req *http.Request) bool { return req.Header.Get("Upgrade") == StdioUpgrade }
+
+// IsUpgrade reports whether req asks to become a two-way session on its own connection.
+func IsUpgrade(req *http.Request) bool { return IsWebSocket(req) || IsStdio(req) }

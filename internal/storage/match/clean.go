@@ -14,6 +14,7 @@ import (
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/scrub"
+	"github.com/retake/retake/internal/storage/transcript"
 )
 
 // A Captured is a live request, read whole.
@@ -148,6 +149,9 @@ func ReplyKey(r exchange.Response) Key {
 		if _, value, _ := strings.Cut(pair, "="); scrub.IsID(value) {
 			parts = append(parts, pair)
 		}
+	}
+	if transcript.Is(r.ContentType()) {
+		r.Body = transcript.Untimed(r.Body)
 	}
 	return hash(scrub.BareBytes(r.Body), parts...)
 }

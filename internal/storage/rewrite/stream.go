@@ -110,7 +110,7 @@ func weave(r Rules, events []provider.Event) (map[string]*thread, eventEdits) {
 					byEvent.set(i, l.replace(edited))
 				}
 				if l.isString && !decided && len(l.Path) > 0 {
-					shares = append(shares, share{l.Name(), l.Text, piece{i, l.start, l.end, len(l.Text), true}})
+					shares = append(shares, share{threadName(l), l.Text, piece{i, l.start, l.end, len(l.Text), true}})
 				} else if bytes.HasSuffix(l.Name(), []byte("ndex")) { // index, output_index, contentBlockIndex
 					index = append(append(index, ' '), l.Text...)
 				}

@@ -138,6 +138,9 @@ func (s *Scrubber) mayHoldSecret(v any) bool {
 // Body returns an HTTP body without its secrets, still valid for its type.
 func (s *Scrubber) Body(contentType string, body []byte) []byte {
 	return settle(body, func(body []byte) []byte {
+		if clean, isSession := s.transcript(contentType, body); isSession {
+			return clean
+		}
 		if events := provider.Events(contentType, body); events != nil {
 			return rewrite.Stream(rules{s}, events, body)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/staging"
+	"github.com/retake/retake/internal/storage/transcript"
 )
 
 // A draft is what a take holds for one distinct request: one file's worth. Its text is in
@@ -26,6 +27,7 @@ type draft struct {
 	file    string
 	head    []byte // the file's first lines
 	round   string
+	said    uint64 // the [clientsPart] of its first exchange
 	items   []item // in order of arrival
 	// old is what the folder held for the request, in order.
 	old []oldEntry
@@ -76,12 +78,17 @@ var hashSeed = maphash.MakeSeed()
 // encode returns the item for a clean exchange, and the pieces that it names.
 func encode(e exchange.Exchange) (item, []piece, error) {
 	text, pieces, err := marshalInteraction(e)
-	return item{
+	it := item{
 		outcome: outcomeOf(e), text: text, size: int64(len(text)), checksum: addressDecides(e.Request),
 		request: maphash.String(hashSeed, fmt.Sprint(e.Request.URL, e.Request.Header)) ^ maphash.Bytes(hashSeed, e.Request.Body),
 		body:    maphash.Bytes(hashSeed, e.Response.Body),
 		usage:   provider.UsageOf(e.Response.ContentType(), e.Response.Body),
-	}, pieces, err
+	}
+	if transcript.Is(e.Response.ContentType()) { // the client's messages are as much a part of its request
+		said := clientsPart(e.Response)
+		it.request, it.body, it.checksum = it.request^said, maphash.Bytes(hashSeed, it.reply[:]), it.checksum && said == 0
+	}
+	return it, pieces, err
 }
 
 // An oldEntry is an exchange that the folder holds.

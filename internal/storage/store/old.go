@@ -12,21 +12,21 @@ import (
 	"github.com/retake/retake/internal/storage/staging"
 )
 
-// newDraft starts the draft for a request, and finds what the folder holds for it.
-func (t *Take) newDraft(s *scopeTake, request *match.Request, address match.Address, round string, generation int64) (*draft, error) {
+// startDraft adds the new draft for a request to its scope, and finds what the folder holds for it.
+func (t *Take) startDraft(s *scopeTake, request *match.Request, d *draft) error {
 	head := heading{Command: t.Command}
 	if s.name != s.dir {
 		head.Scope = t.folder.policy.Scrubber().Text(s.name)
 	}
-	d := &draft{address: address, head: marshalHeading(head), round: round, generation: generation}
+	d.head = marshalHeading(head)
 	found := t.findOld(s, d, request)
 	d.file = t.chooseFile(s, d, request)
-	s.drafts[address], s.names[d.file] = d, true
+	s.drafts[d.address], s.names[d.file] = d, true
 
 	if err := t.copyReplayed(s, d, found, request.Caller); err != nil {
-		return nil, err
+		return err
 	}
-	return d, t.supersede(s, d)
+	return t.supersede(s, d)
 }
 
 // copyReplayed puts what was replayed of a request before what the take adds to it.
@@ -90,6 +90,7 @@ func (d *draft) replacesFile(file string) bool {
 func (t *Take) findOld(s *scopeTake, d *draft, request *match.Request) []Recording {
 	policy := t.folder.policy
 	found, exact := t.searchOld(s, request, d.address)
+	found = t.withoutOthersSessions(d, found)
 	d.old = nil
 	for _, r := range found {
 		generation := policy.Scrubber().Generation()

@@ -14,6 +14,7 @@ import (
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/staging"
+	"github.com/retake/retake/internal/storage/transcript"
 )
 
 // A Take is what one run records into a folder. It is safe for concurrent use.
@@ -161,7 +162,11 @@ func (t *Take) add(scope exchange.Scope, request *match.Captured, sent exchange.
 	if err := t.rememberKeys(request.Sent); err != nil {
 		return err
 	}
-	e.Run = match.Mentioned(e.Run, e.At, []byte(e.Request.URL), e.Request.Body)
+	asked, until := e.Request.Body, e.At
+	if transcript.Is(e.Response.ContentType()) {
+		asked, until = append(transcript.ClientLines(e.Response.Body), asked...), e.At.Add(e.Response.Duration)
+	}
+	e.Run = match.Mentioned(e.Run, until, []byte(e.Request.URL), asked)
 	return t.addClean(scope, e, generation, altered)
 }
 
@@ -194,8 +199,8 @@ func (t *Take) addClean(scope exchange.Scope, e exchange.Exchange, generation in
 	defer s.mu.Unlock()
 	d := s.drafts[address]
 	if d == nil {
-		d, err = t.newDraft(s, request, address, scope.Round, generation)
-		if err != nil {
+		d = &draft{address: address, round: scope.Round, generation: generation, said: clientsPart(e.Response)}
+		if err := t.startDraft(s, request, d); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,97 @@
+package duplex
+
+import (
+	"time"
+
+	"github.com/retake/retake/internal/storage/transcript"
+)
+
+// A Script is a recorded session, which knows what may be sent and what must come.
+type Script interface {
+	// Release returns the server's messages that have become due.
+	Release() []transcript.Message
+	// Hear takes the client's next message. For one that matches it returns when that
+	// was recorded, and for any other an error.
+	Hear(transcript.Message) (recorded time.Duration, err error)
+	// Pause returns how long the recorded client took over what is awaited now.
+	Pause() time.Duration
+	// Stalled returns the error for a client that has been silent for so long.
+	Stalled(time.Duration) error
+}
+
+// PlayOptions configure [Play].
+type PlayOptions struct {
+	// Speed paces the server's messages: 1 is as recorded, and 0 is instant.
+	Speed float64
+	// Patience is how long a client may be silent, on top of twice its recorded pause.
+	Patience time.Duration
+	// Activity returns a number that grows while the program is at work on anything.
+	// A client that is busy elsewhere is not stalled.
+	Activity func() int64
+	// Note is told of each message in either direction.
+	Note func(transcript.Message)
+}
+
+// Play stands in for the server until the session ends. With an error, the client has
+// departed from the script, and is still to be told.
+func Play(client *Inbox, script Script, opts PlayOptions) error {
+	start := time.Now()
+	began := start // when the recorded session would have, going by the client's latest message
+	note := func(m transcript.Message) {
+		m.After = time.Since(start)
+		opts.Note(m)
+	}
+	paced := func(d time.Duration) time.Duration { return time.Duration(float64(d) / opts.Speed) }
+	for {
+		for _, m := range script.Release() {
+			if opts.Speed > 0 {
+				sleep(client, began.Add(paced(m.After)))
+			}
+			note(m)
+			client.Send(m)
+			if m.Ends() {
+				return nil
+			}
+		}
+		if wait := opts.Patience + 2*script.Pause(); !await(client, wait, opts.Activity) {
+			return script.Stalled(wait)
+		}
+		m := client.Receive()
+		note(m)
+		if client.IsClosed() {
+			return nil // by the end of the run, which says nothing about the client
+		}
+		recorded, err := script.Hear(m)
+		if err != nil || m.Ends() {
+			return err
+		}
+		if opts.Speed > 0 {
+			began = time.Now().Add(-paced(recorded))
+		}
+	}
+}
+
+// sleep waits until a time, or until the end of the run closes the client.
+func sleep(client *Inbox, until time.Time) {
+	const step = 100 * time.Millisecond
+	for time.Until(until) > 0 && !client.IsClosed() {
+		time.Sleep(min(step, time.Until(until)))
+	}
+}
+
+// await reports whether a message comes before the whole program has been idle for a wait.
+func await(client *Inbox, wait time.Duration, activity func() int64) bool {
+	const looks = 10
+	if _, ok := client.Peek(0); ok {
+		return true
+	}
+	for idle, before := 0, activity(); idle < looks; idle++ {
+		if _, ok := client.Peek(wait / looks); ok {
+			return true
+		}
+		if now := activity(); now != before {
+			idle, before = -1, now
+		}
+	}
+	return false
+}

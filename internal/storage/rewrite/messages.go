@@ -1,0 +1,44 @@
+package rewrite
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/retake/retake/internal/leaf/splice"
+	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/transcript"
+)
+
+// Messages is like [Stream] for the text messages at some indexes, which are one of
+// [transcript.Threads]. It gives those that it edits new data, and reports whether there are any.
+func Messages(r Rules, messages []transcript.Message, indexes []int) (changed bool) {
+	events := make([]provider.Event, len(indexes))
+	for i, index := range indexes {
+		events[i].Data = messages[index].Data
+	}
+	threads, byEvent := weave(r, events)
+	for _, t := range threads {
+		if len(t.pieces) > 1 && !t.repeats() {
+			t.spread(edits(r, t.text, 1), byEvent)
+		}
+	}
+	for i, own := range byEvent {
+		found := slices.Collect(maps.Values(own))
+		splice.Sort(found)
+		m := &messages[indexes[i]]
+		edited := splice.Apply(m.Data, found)
+		changed = changed || !bytes.Equal(edited, m.Data)
+		m.Data = edited
+	}
+	return changed
+}
+
+// threadName returns what tells a literal's thread from the others of its event. That is
+// its name, unless that is the number of a protobuf field, which each level has anew.
+func threadName(l *Literal) []byte {
+	if name := l.Name(); len(name) == 0 || name[0]-'0' > 9 {
+		return name
+	}
+	return bytes.Join(l.Path, []byte("."))
+}

@@ -1,0 +1,128 @@
+package scrub
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/protobuf"
+	"github.com/retake/retake/internal/storage/rewrite"
+	"github.com/retake/retake/internal/storage/transcript"
+)
+
+// Message returns one message of a two-way session without its secrets.
+func (s *Scrubber) Message(format transcript.Format, m transcript.Message) transcript.Message {
+	messages := []transcript.Message{m}
+	m.Data = settle(m.Data, func([]byte) []byte {
+		s.messages(format, messages)
+		return messages[0].Data
+	})
+	return messages[0]
+}
+
+// transcript makes one pass over the messages of a two-way session. It reports false if the
+// body is not a transcript.
+func (s *Scrubber) transcript(contentType string, body []byte) ([]byte, bool) {
+	format, ok := transcript.FormatOf(contentType)
+	if !ok {
+		return nil, false
+	}
+	messages, err := transcript.Parse(body)
+	if err != nil {
+		return nil, false // a damaged one is scrubbed as text
+	}
+	if s.messages(format, messages) {
+		return transcript.Marshal(messages), true
+	}
+	return body, true
+}
+
+// messages scrubs messages in place, and reports whether any has changed.
+func (s *Scrubber) messages(format transcript.Format, messages []transcript.Message) (changed bool) {
+	for i := range messages {
+		switch m := &messages[i]; {
+		case m.Kind == transcript.Protobuf:
+			s.learnEntries(gjson.ParseBytes(m.Data), 0)
+		case !m.HasData():
+			changed = s.envelope(m) || changed
+		}
+	}
+	for _, thread := range transcript.Threads(messages) {
+		switch first := messages[thread[0]]; {
+		case !first.IsText():
+			changed = s.binaryMessages(messages, thread) || changed
+		case first.From == transcript.Client && !format.WithModel:
+			changed = rewrite.Messages(rules{s.ForService()}, messages, thread) || changed
+		default:
+			changed = rewrite.Messages(rules{s}, messages, thread) || changed
+		}
+	}
+	for i := range messages {
+		changed = s.wireBytes(format, &messages[i]) || changed
+	}
+	return changed
+}
+
+// envelope scrubs the headers, trailers and reason of a message that has no data.
+func (s *Scrubber) envelope(m *transcript.Message) (changed bool) {
+	reason, header := s.Bytes(m.Data), http.Header{}
+	for name, values := range m.Header {
+		for _, value := range values {
+			clean := s.Header(name, value)
+			header[name], changed = append(header[name], clean), changed || clean != value
+		}
+	}
+	changed = changed || !bytes.Equal(reason, m.Data)
+	m.Data, m.Header = reason, header
+	return changed
+}
+
+// binaryMessages scrubs messages as one binary body, since a secret may span two.
+func (s *Scrubber) binaryMessages(messages []transcript.Message, indexes []int) (changed bool) {
+	var whole []byte
+	for _, i := range indexes {
+		whole = append(whole, messages[i].Data...)
+	}
+	clean := s.binary(whole)
+	if bytes.Equal(clean, whole) {
+		return false
+	}
+	for _, i := range indexes {
+		n := min(len(messages[i].Data), len(clean))
+		messages[i].Data, clean = clean[:n:n], clean[n:]
+	}
+	return true
+}
+
+// learnEntries learns the secrets that a protobuf map names, as in {"1": "api_key", "2": "…"}.
+// Fields themselves have no names on the wire.
+func (s *Scrubber) learnEntries(v gjson.Result, depth int) {
+	const deepest = 64
+	if name, value := v.Get("1"), v.Get("2"); v.IsObject() && value.Type == gjson.String && IsCredentialName(name.Str) {
+		s.Bytes(jsonval.Compact(map[string]string{name.Str: value.Str}))
+	}
+	v.ForEach(func(_, member gjson.Result) bool {
+		if member.Type == gjson.JSON && depth < deepest {
+			s.learnEntries(member, depth+1)
+		}
+		return true
+	})
+}
+
+// wireBytes scrubs a protobuf message as it would be sent. That finds a known secret in
+// bytes that were taken for an inner message, and so were split into fields.
+func (s *Scrubber) wireBytes(format transcript.Format, m *transcript.Message) (changed bool) {
+	if m.Kind != transcript.Protobuf {
+		return false
+	}
+	wire, err := protobuf.FromJSON(m.Data)
+	clean := s.binary(wire)
+	if err != nil || bytes.Equal(clean, wire) {
+		return false
+	}
+	m.Kind, m.Data = transcript.Binary, clean
+	*m = format.Readable(*m)
+	return true
+}
