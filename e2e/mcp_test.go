@@ -1,6 +1,11 @@
 package e2e
 
-import "testing"
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+)
 
 func TestMCPToolCall(t *testing.T) {
 	t.Parallel()
@@ -17,4 +22,36 @@ func TestMCPToolCall(t *testing.T) {
 		// with the recorded ones would never be taken for its answer.
 		p.replay(0, "--repeat", node, client, "3").same(live)
 	})
+}
+
+// refunds is what mcp-user.mjs prints of its two calls with a question.
+const refunds = `log: asking\nsure\? yes\nlog: got yes\nrefund: yes\nsure\? yes\nlog: got yes\nrefund: yes\n$`
+
+func TestMCPOverStdio(t *testing.T) {
+	t.Parallel()
+	p, node := newProject(t), tool(t, "node")
+	program := filepath.Join(p.dir, "server.mjs")
+	p.write("server.mjs", "import "+quote(t, nodeFile(t, "mcp-desk.mjs")))
+	user := func(answer string) []string {
+		return []string{
+			node, nodeFile(t, "mcp-user.mjs"), answer,
+			quote(t, []string{p.binary, "mcp", "--", node, program, "north"}),
+			quote(t, []string{p.binary, "mcp", "--name", "south", "--", node, program, "south"}),
+		}
+	}
+	live := p.retake(0, nil, append([]string{"record"}, user("yes")...)...).prints(`^north \S+\nsouth \S+\n` + refunds)
+	if err := os.Remove(program); err != nil {
+		t.Fatal(err)
+	}
+	p.replay(0, append([]string{"--fail-unused", "--all"}, user("yes")...)...).same(live)
+	p.replay(5, user("no")...).prints(`log: asking\nsure\? no\ncaught: .*retake: `).says(`recorded: "yes"\n +now: +"no"`)
+}
+
+func quote(t *testing.T, v any) string {
+	t.Helper()
+	text, err := json.Marshal(v)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }

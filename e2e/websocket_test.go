@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/coder/websocket"
+)
+
+func TestOpenAIWebSockets(t *testing.T) {
+	t.Parallel()
+	inPython := []string{python(t, "openai", "websockets"), abs(t, "testdata", "sockets.py")}
+	inNode := []string{nodeWhere(t, "major >= 22"), nodeFile(t, "sockets.mjs")}
+	for name, client := range map[string][]string{
+		"python realtime": inPython, "python responses": inPython,
+		"node realtime": inNode, "node responses": inNode, "node browser": inNode,
+	} {
+		for _, way := range []string{"CONNECT", "route"} {
+			t.Run(name+" "+way, func(t *testing.T) {
+				t.Parallel()
+				command := append(slices.Clip(client), strings.Fields(name)[1])
+				var flags []string
+				if way == "route" {
+					flags = []string{"--route", "OPENAI_BASE_URL=https://openai.models.test/v1"}
+				}
+				p, u := newProject(t), serve(t, talkingModel())
+				live := p.record(u, slices.Concat(flags, command, []string{"1000"})...).
+					prints(`^(heard 9000 bytes, \w+\n)?get_weather {"city":"Oslo"}\nIt is sunny. Your key is KEY.\n$`)
+				u.Close()
+				for path, content := range p.files(".") {
+					if strings.Contains(content, "0123456789") {
+						t.Errorf("%s holds a piece of the key:\n%s", path, content)
+					}
+				}
+				// The audio now comes in pieces of another size.
+				p.replay(0, slices.Concat([]string{"--fail-unused", "--all"}, command, []string{"700"})...).same(live)
+			})
+		}
+	}
+}
+
+// echoSocket answers each message with a fresh word, but "hush" not at all. It drops the connection
+// at "drop", and closes it at "close".
+func echoSocket(sessions *atomic.Int64) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		sessions.Add(1)
+		conn, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			return
+		}
+		defer conn.CloseNow() //nolint:errcheck // the client may have hung up
+		for kind, data, err := conn.Read(r.Context()); err == nil && string(data) != "drop"; kind, data, err = conn.Read(r.Context()) {
+			switch string(data) { // after an error the next read fails too
+			case "hush":
+			case "close":
+				_ = conn.Close(4001, "enough")
+			default:
+				_ = conn.Write(r.Context(), kind, append(data, " "+rand.Text()...))
+			}
+		}
+	})
+}
+
+// talker returns a function that makes the command line of talk.py.
+func talker(t *testing.T) func(words string) []string {
+	t.Helper()
+	program := []string{python(t, "websockets"), abs(t, "testdata", "talk.py")}
+	return func(words string) []string { return slices.Concat(program, strings.Fields(words)) }
+}
+
+func TestAClientThatDepartsFromItsSessionIsAMiss(t *testing.T) {
+	t.Parallel()
+	p, talk := newProject(t), talker(t)
+	p.roundTrip(serve(t, echoSocket(new(atomic.Int64))), talk("one ? hush two ?")...)
+	for words, report := range map[string]string{
+		"one ? hush three ?":        `(?s)message 3 differs from the recording.*recorded: "?two.*now: +"?three`,
+		"one ? two ?":               `message 2 was recorded later, so one has been skipped`,
+		"one ? hush two ? more ?":   `message 4 was never recorded`,
+		"one ?":                     `(?s)ended before it had sent all that was recorded.*recorded: hush`,
+		"one ? !":                   `ended before it had sent all that was recorded`,
+		"one ? hush two ? ?":        `seems to wait for a message that was never recorded`,
+		"one ? hush ? is too early": `(?s)has not sent the next message that was recorded.*recorded: two`,
+	} {
+		patience := "1m"
+		if strings.Contains(words, "? ?") || strings.Contains(words, "hush ?") {
+			patience = "2s"
+		}
+		p.write("retake.yaml", "patience: "+patience)
+		p.replay(5, talk(words)...).prints(`^one \w+\n`).says(report).says(`0 hits, 1 miss`)
+	}
+}
+
+func TestEitherSideMayDropItsSession(t *testing.T) {
+	t.Parallel()
+	talk := talker(t)
+	for words, output := range map[string]string{
+		"drop ?":        `^closed: without a word\n$`,
+		"one ? drop ?":  `^one \w+\nclosed: without a word\n$`,
+		"one ? close ?": `^one \w+\nclosed: 4001 .*enough\n$`,
+		"!":             `^$`,
+		"one ? two !":   `^one \w+\n$`,
+	} {
+		t.Run(words, func(t *testing.T) {
+			t.Parallel()
+			newProject(t).roundTrip(serve(t, echoSocket(new(atomic.Int64))), talk(words)...).prints(output)
+		})
+	}
+}
+
+func TestMissingNeverContinuesAReplayedSession(t *testing.T) {
+	t.Parallel()
+	var sessions atomic.Int64
+	p, u, talk := newProject(t), serve(t, echoSocket(&sessions)), talker(t)
+	live := p.record(u, talk("one ?")...)
+	before := p.files("cassettes")
+
+	p.record(u, append([]string{"--missing"}, talk("one ?")...)...).same(live)
+	p.retake(5, u.env(), slices.Concat([]string{"record", "--missing"}, u.flags(), talk("one ? two ?"))...).
+		says(`nothing was sent to it, and the recording is unchanged`).
+		says(`--missing cannot mend one; run: retake record`)
+	if n := sessions.Load(); n != 1 {
+		t.Errorf("the server has had %d sessions, want only the first", n)
+	}
+	if after := p.files("cassettes"); !maps.Equal(after, before) {
+		t.Errorf("the recordings have changed from %v to %v", before, after)
+	}
+}
