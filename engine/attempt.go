@@ -40,6 +40,7 @@ type try struct {
 	transport *session.Transport // for work that reaches out
 	live      bool               // it may reach the network
 	once      *stepdir.Once
+	inside    *attempt.Program
 }
 
 // retry makes attempts until one succeeds or none is left.
@@ -52,7 +53,7 @@ func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.
 	}
 	how := r.attempts.Choose(&w.Work)
 	w.Do = func(ctx context.Context, transport *session.Transport) (any, *ledger.Error) {
-		return (&try{step: s, transport: transport, live: how.IsLive(), once: &w.Once}).perform(ctx, w)
+		return (&try{step: s, transport: transport, live: how.IsLive(), once: &w.Once, inside: w.Inside}).perform(ctx, w)
 	}
 	s.Source, s.Input = how.Source(&w.Work), w.Input
 	for s.Attempt = 1; ; s.Attempt++ {

@@ -125,7 +125,8 @@ type Options struct {
 	Log zerolog.Logger
 }
 
-// A Func is a code step written in Go. What it returns is the step's output.
+// A Func is a code step written in Go. What it returns is the step's output. With its
+// context, the steps and tools of package retake are recorded and replayed.
 type Func func(ctx context.Context, step Step) (any, error)
 
 // A Step is what a [Func] knows of its attempt.

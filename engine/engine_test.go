@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/retake/retake"
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/testkit"
@@ -214,6 +215,29 @@ outputs: { said: "${{ tasks.parent.output.said }}" }`)
 	result, err := w.Run(t.Context(), engine.Options{Fixtures: dir})
 	if err != nil || result.Outputs["said"] != "answer 2" || result.Steps["parent"].Attempt != 2 {
 		t.Errorf("got %v after %d attempts, with error %v", result.Outputs, result.Steps["parent"].Attempt, err)
+	}
+}
+
+func TestFuncToolsRunOnlyWhileRecording(t *testing.T) {
+	t.Parallel()
+	w := load(t, `
+tasks: [{ id: mail, exec: { command: unused } }]
+outputs: { sent: "${{ tasks.mail.output }}" }`)
+	sent := 0
+	send := retake.Tool("send", func(_ context.Context, to string) (string, error) {
+		sent++
+		return "to " + to, nil
+	})
+	funcs := map[string]engine.Func{"mail": func(ctx context.Context, _ engine.Step) (any, error) { return send(ctx, "ann") }}
+	dir := t.TempDir()
+	for _, opts := range []engine.Options{{LivePlatform: true, Record: dir}, {Fixtures: dir}} {
+		opts.Funcs = funcs
+		if result, err := w.Run(t.Context(), opts); err != nil || result.Outputs["sent"] != "to ann" {
+			t.Errorf("got %v, %v", result.Outputs, err)
+		}
+	}
+	if sent != 1 {
+		t.Errorf("the tool ran %d times, want 1", sent)
 	}
 }
 

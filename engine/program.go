@@ -18,6 +18,8 @@ import (
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/internal/run/child"
+	"github.com/retake/retake/internal/run/control"
+	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/run/stepdir"
 	"github.com/retake/retake/ledger"
 )
@@ -76,7 +78,7 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 	env := r.env.With(p.env, a.variables(string(dir)))
 	start := (*exec.Cmd).Start
 	if a.transport.NeedsProxy() {
-		launcher, err := a.transport.Serve(env, "", "")
+		launcher, err := a.transport.Serve(env, func() session.Control { return a.control() })
 		if err != nil {
 			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 		}
@@ -105,6 +107,11 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 		a.keepEffects(state.Effects)
 	}
 	return output, state.Suspended, err
+}
+
+// control returns what serves the steps and tools that the attempt's code marks.
+func (a *try) control() *control.Server {
+	return control.ForAttempt(a.task.instance.session, a.transport, a.inside)
 }
 
 // variables returns what a code step is told about itself.

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"path/filepath"
 
 	"github.com/retake/retake/engine/internal/expr"
@@ -91,7 +90,8 @@ func (a *try) runFunc(ctx context.Context, f Func, input any) (output any, err e
 	}()
 	a.reportInFlight("")
 	input, _ = jsonval.From(input) // a copy, since other steps read the same value
-	output, err = f(ctx, Step{RunID: a.task.instance.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: &http.Client{Transport: a.transport}})
+	ctx, client := a.control().InProcess(ctx)
+	output, err = f(ctx, Step{RunID: a.task.instance.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: client})
 	if err != nil {
 		return nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}

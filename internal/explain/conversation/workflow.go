@@ -34,10 +34,11 @@ func (r *Recording) readFixtures(folder *fixtures.Folder, saved, traffic []fixtu
 
 // readAttempt reads as much as the folder holds of an attempt.
 func (r *Recording) readAttempt(folder *fixtures.Folder, id fixtures.ID) (*Attempt, error) {
-	exchanges, err := r.readTraffic(id.Scope())
-	if err != nil {
+	code := &Step{Attempts: []*Attempt{{}}} // which may mark steps and tools of its own
+	if err := r.readScope(code, id.Scope()); err != nil {
 		return nil, err
 	}
+	exchanges := code.Exchanges()
 	fixture, err := folder.Read(id)
 	if e, ok := errors.AsType[*ledger.Error](err); ok && e.Code == ledger.FixtureMissing {
 		return &Attempt{Number: id.Attempt, Exchanges: exchanges}, nil

@@ -70,6 +70,8 @@ type Work struct {
 	Given map[string]any
 	// Once is set before each call of Do, which passes it through the programs that it runs.
 	Once stepdir.Once
+	// Inside is set likewise, and takes the calls of those programs' own steps and tools.
+	Inside *Program
 
 	bindings  *match.Bindings // the ids that have passed to the work, if those are not the whole run's
 	movedFrom string          // the step under which the work was recorded, if that is another
@@ -169,7 +171,7 @@ func (r *Runner) End(step string, failure *ledger.Error) {
 // that isLeftover names go with it.
 func (r *Runner) Close(succeeded bool, isLeftover func(step string) bool) (summary store.Summary, worse []string, err error) {
 	if r.take != nil {
-		worse, err = r.take.settle(func(step string) bool { return succeeded && isLeftover(step) })
+		worse, err = r.take.settle(NewProgram(r.session, Overrides{}), func(step string) bool { return succeeded && isLeftover(step) })
 	}
 	summary, closeErr := r.session.Close(succeeded && err == nil && worse == nil)
 	err = errors.Join(err, closeErr)
@@ -238,11 +240,13 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 		transport.Repeat = r.mode.Repeat.forTransport(w)
 	}
 
+	w.Inside = NewProgram(r.session, Overrides{})
 	began := time.Now()
 	result.Output, result.Failure = w.Do(ctx, transport)
 	if how.IsLive() {
 		result.Ms = time.Since(began).Milliseconds()
 	}
+	r.settleInside(w, id)
 	if err := transport.Err(); err != nil && ctx.Err() == nil { // whatever the step made of it
 		if errors.Is(err, session.ErrOffline) && w.Fake != nil {
 			result = r.fake(w)
@@ -255,7 +259,7 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 	if failure := r.endOnce(w, id, how, calls, result.Failure == nil); failure != nil {
 		return Result{Failure: failure, Ms: result.Ms}
 	}
-	result.OnlyReplayed = w.Reach == ToCode && how != live && how != offline && onlyReplayed(calls, w.Once.Asked)
+	result.OnlyReplayed = w.Reach == ToCode && how != live && how != offline && onlyReplayed(w, calls)
 	if r.take != nil && w.Input != nil && Recordable(result.Failure) {
 		if err := r.take.save(id, r.newFixture(w, result)); err != nil {
 			return notSaved(id, err)
@@ -264,10 +268,15 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 	return result
 }
 
-func onlyReplayed(calls []session.Call, effects []stepdir.Effect) bool {
+func onlyReplayed(w *Work, calls []session.Call) bool {
 	isSent := func(c session.Call) bool { return c.File == "" }
 	hasRun := func(e stepdir.Effect) bool { return !e.Began.IsZero() }
-	return len(calls)+len(effects) > 0 && !slices.ContainsFunc(calls, isSent) && !slices.ContainsFunc(effects, hasRun)
+	return reachedOut(w, calls) && !slices.ContainsFunc(calls, isSent) && !slices.ContainsFunc(w.Once.Asked, hasRun) && len(w.Inside.ranTools) == 0
+}
+
+// reachedOut reports whether an attempt has made a request, or asked for a once command or a tool.
+func reachedOut(w *Work, calls []session.Call) bool {
+	return len(calls)+len(w.Once.Asked)+len(w.Inside.ranTools)+len(w.Inside.servedTools) > 0
 }
 
 func notSaved(id fixtures.ID, err error) Result {

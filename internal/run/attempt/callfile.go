@@ -61,6 +61,13 @@ func (r *recordedCall) parse(text []byte) error {
 // isRetakes reports whether a file is surely a call's, and not one of the user's that is named like it.
 func (r *recordedCall) isRetakes() bool { return r.Order > 0 }
 
+// asWritten returns the fixture, with its output's keys in their order.
+func (r *recordedCall) asWritten() fixtures.Fixture {
+	f := r.Fixture
+	f.Output = r.output
+	return f
+}
+
 // says reports whether the file has the same input and outcome as new content for it.
 func (r *recordedCall) says(content []byte) bool {
 	essence := func(r *recordedCall) []byte {

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -15,6 +16,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/session"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/store"
 )
 
@@ -29,10 +31,12 @@ type Calls struct {
 	// recorded is what the run replays, and replaced what the folder has that it records into.
 	// They are one if the folder is, and are read at the first call.
 	recorded, replaced *shelf
-	first              *shelf // of the take before the one that a fork replays
-	made               []*Call
-	counts             map[string]int // of the calls so far, by name
-	taken              map[fixtures.ID]bool
+	// others are where a repeated run also looks for a tool: the take before the one that a fork
+	// replays, and the other attempts of a workflow's step.
+	others []*shelf
+	made   []*Call
+	counts map[string]int // of the calls so far, by name
+	taken  map[fixtures.ID]bool
 }
 
 // A Call is one call of a step or a tool.
@@ -57,14 +61,25 @@ func newCalls(p *Program, transport *session.Transport, isTest bool) *Calls {
 
 func (c *Calls) scope() string { return c.transport.Scope.Name }
 
+// recordedScope returns the scope whose recordings answer the calls.
+func (c *Calls) recordedScope() exchange.Scope {
+	return exchange.Scope{Name: cmp.Or(c.transport.From, c.scope())}
+}
+
+// staysInPlace reports whether those recordings are already where the take needs them.
+func (c *Calls) staysInPlace() bool { return c.session.InPlace() && c.transport.From == "" }
+
 // open reads the names of the scope's fixtures, unless it has. The caller holds the lock.
 func (c *Calls) open() {
 	if c.recorded != nil {
 		return
 	}
-	c.recorded = newShelf(c.session.From(), c.scope())
-	c.replaced, c.first = c.recorded, newShelf(c.session.FirstTake(), c.scope())
-	if take := c.session.Take(); take != nil && !c.session.InPlace() {
+	c.recorded = newShelf(c.session.From(), c.recordedScope().Name)
+	c.replaced, c.others = c.recorded, []*shelf{newShelf(c.session.FirstTake(), c.scope())}
+	for _, scope := range c.transport.OtherAttempts() {
+		c.others = append(c.others, newShelf(c.session.From(), scope))
+	}
+	if take := c.session.Take(); take != nil && !c.staysInPlace() {
 		c.replaced = newShelf(take.Folder(), c.scope())
 	}
 }
@@ -143,7 +158,10 @@ func failed(message string) protocol.Result {
 // decide chooses where the result of a call comes from.
 func (c *Calls) decide(call *Call) protocol.Decision {
 	source, name := c.transport.Source, call.work.Step
-	if source == session.Live {
+	if source == session.Offline && call.kind == protocol.Tool {
+		return c.refuse(c.transport.RefuseOffline(name))
+	}
+	if source == session.Live || source == session.Offline {
 		return c.run(call, nil, source)
 	}
 	found := c.find(call)
@@ -175,8 +193,12 @@ func (c *Calls) run(call *Call, found *recordedCall, source session.Source) prot
 	if source == session.Live {
 		call.Transport.Repeat = nil
 	}
+	if c.transport.From != "" {
+		call.Transport.From = c.recordedScope().Step(call.id.Scope()).Name
+	}
 	call.inner = func() *Calls { return c }
 	if call.kind == protocol.Tool { // it will not run in replay, so nothing else may use the calls that it makes
+		c.program.note(c.program.ranTools, call.work.Step)
 		call.inner = sync.OnceValue(func() *Calls { return c.program.Begin(call.Transport, true) })
 	} else {
 		call.Transport.Fallbacks = func() []string { return c.fallbacks(call, found) }
@@ -198,11 +220,11 @@ func (c *Calls) fallbacks(call *Call, found *recordedCall) (scopes []string) {
 	}
 	for _, other := range others {
 		if other.id.Attempt != call.id.Attempt {
-			scopes = append(scopes, c.transport.Scope.Step(other.id.Scope()).Name)
+			scopes = append(scopes, c.recordedScope().Step(other.id.Scope()).Name)
 		}
 	}
 	if call.Transport.Source == session.ReplayOrLive { // the function may have been no step when it was recorded
-		scopes = append(scopes, c.scope())
+		scopes = append(scopes, c.recordedScope().Name)
 	}
 	return scopes
 }
@@ -210,8 +232,10 @@ func (c *Calls) fallbacks(call *Call, found *recordedCall) (scopes []string) {
 // replay answers a call of a tool from its fixture.
 func (c *Calls) replay(call *Call, found *recordedCall) protocol.Decision {
 	call.id = c.number(call, found)
-	if c.session.Take() == nil || c.session.InPlace() && call.id.Attempt == found.id.Attempt {
-		c.program.note(c.program.replayedTools, path.Join(found.folder.ScopeDir(c.scope()), found.id.Scope()))
+	dir := path.Join(found.folder.ScopeDir(found.scope), found.id.Scope())
+	c.program.note(c.program.servedTools, dir)
+	if c.session.Take() == nil || c.staysInPlace() && call.id.Attempt == found.id.Attempt {
+		c.program.note(c.program.replayedTools, dir)
 	} else {
 		c.copyCall(found, c.transport.Scope, call.id, call.order)
 	}

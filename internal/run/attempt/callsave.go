@@ -60,7 +60,7 @@ func (c *Calls) save(call *Call, output jsontext.Value, failure *ledger.Error) {
 	if !c.isTest {
 		f.Command = s.Take().Command
 	}
-	file := c.fileFor(c.scope(), call.id, f)
+	file := fileFor(s.Take(), c.scope(), call.id, f)
 	if call.kind == protocol.Tool {
 		if clean := s.Scrubber().Bytes(output); !bytes.Equal(clean, output) {
 			file.Altered = s.Scrubber().Reasons(clean)
@@ -68,14 +68,15 @@ func (c *Calls) save(call *Call, output jsontext.Value, failure *ledger.Error) {
 		c.mu.Lock()
 		old := c.replaced.named(call.work.Step).byNumber[call.id.Attempt]
 		c.mu.Unlock()
-		file.Worsens = failure != nil && old != nil && old.err == nil && old.Error == nil && !runner.isStale(&old.Fixture, &call.work)
+		// A workflow judges its step as a whole, since a retry may yet succeed.
+		file.Worsens = failure != nil && !c.transport.Fixed && old != nil && old.err == nil && old.Error == nil && !runner.isStale(&old.Fixture, &call.work)
 	}
 	s.Take().PutFixture(file)
 }
 
 // fileFor returns a fixture as the take saves it.
-func (c *Calls) fileFor(scope string, id fixtures.ID, f fixtures.Fixture) store.Fixture {
-	same := func(content []byte) bool { return readCall(c.session.Take().Folder(), scope, id).says(content) }
+func fileFor(take *store.Take, scope string, id fixtures.ID, f fixtures.Fixture) store.Fixture {
+	same := func(content []byte) bool { return readCall(take.Folder(), scope, id).says(content) }
 	return store.Fixture{Scope: scope, File: id.File(), Content: jsonval.Indent(f), Same: same}
 }
 
@@ -83,9 +84,9 @@ func (c *Calls) fileFor(scope string, id fixtures.ID, f fixtures.Fixture) store.
 // the tool did inside.
 func (c *Calls) copyCall(r *recordedCall, to exchange.Scope, id fixtures.ID, order int) {
 	from, take := r.folder, c.session.Take()
-	f := r.Fixture
-	f.Output, f.Order = r.output, order
-	take.PutFixture(c.fileFor(to.Name, id, f))
+	f := r.asWritten()
+	f.Order = order
+	take.PutFixture(fileFor(take, to.Name, id, f))
 	in := exchange.Scope{Name: r.scope}.Step(r.id.Scope())
 	to = to.Step(id.Scope())
 	entries, err := from.Entries(in.Name)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"net/url"
+	"path"
 	"slices"
 
 	"github.com/retake/retake/fixtures"
@@ -100,11 +101,13 @@ func (r *Runner) endOnce(w *Work, id fixtures.ID, how Method, calls []session.Ca
 	}
 	mustWrite := how == fromCassettes && succeeded && !r.mode.AllowStale
 	if mustWrite || len(skipped) > 0 {
-		for _, entry := range r.unasked(w.recorded(id), calls) {
+		for _, entry := range r.unasked(w, id, calls) {
 			switch name := session.CallName(entry.Request); {
 			case skipped[name] > 0:
 				skipped[name]--
-				r.keep(w, id, entry)
+				if path.Dir(entry.File) == w.recorded(id).Scope() { // the calls inside the command go, with their cassettes
+					r.keep(w, id, entry)
+				}
 			case mustWrite && isWrite(entry.Exchange):
 				return ledger.Errorf(ledger.FixtureStale, "%s: a recorded write was not made: step %q no longer sends %s (%s)", ledger.FixtureStale, w.Step, name, r.session.From().Path(entry.File))
 			}
@@ -113,7 +116,7 @@ func (r *Runner) endOnce(w *Work, id fixtures.ID, how Method, calls []session.Ca
 	if r.take == nil {
 		return nil
 	}
-	if len(calls)+len(effects) > 0 && w.Reach == ToCode {
+	if reachedOut(w, calls) && w.Reach == ToCode {
 		r.take.noteItem(id.Step, w.Item)
 	}
 	if err := r.take.saveEffects(id, effects); err != nil {
@@ -122,13 +125,20 @@ func (r *Runner) endOnce(w *Work, id fixtures.ID, how Method, calls []session.Ca
 	return nil
 }
 
-// unasked returns the attempt's recordings that none of the calls was served.
-func (r *Runner) unasked(id fixtures.ID, calls []session.Call) []store.Entry {
+// unasked returns the attempt's recordings that none of the calls was served, other than
+// those inside a tool that was replayed.
+func (r *Runner) unasked(w *Work, id fixtures.ID, calls []session.Call) (entries []store.Entry) {
 	served := map[session.Call]bool{}
 	for _, c := range calls {
 		served[session.Call{File: c.File, Index: c.Index}] = true
 	}
-	entries, _ := r.session.From().Entries(id.Scope()) // a damaged one is reported when it is asked for
+	from := r.session.From()
+	for _, scope := range withSteps(from, w.recorded(id)) {
+		if !isUnder(w.Inside.servedTools, from.ScopeDir(scope)) {
+			readable, _ := from.Entries(scope) // a damaged one is reported when it is asked for
+			entries = append(entries, readable...)
+		}
+	}
 	return slices.DeleteFunc(entries, func(e store.Entry) bool { return served[session.Call{File: e.File, Index: e.Index}] })
 }
 

@@ -41,6 +41,9 @@ type Program struct {
 	// replayedTools holds the folders of the tools that did not run. Nothing asks for what is
 	// in them, but it is part of their recording.
 	replayedTools map[string]bool
+	// servedTools is like it, but also has those that the take has copied elsewhere.
+	servedTools map[string]bool
+	ranTools    map[string]bool // by name
 }
 
 // NewProgram returns the attempts of a session's program.
@@ -48,6 +51,7 @@ func NewProgram(s *session.Session, overrides Overrides) *Program {
 	return &Program{
 		runner: NewRunner(s, Mode{Faults: overrides.Faults}, nil), overrides: overrides,
 		latest: map[string]*Calls{}, reached: map[string]bool{}, used: map[string]bool{}, copied: map[string]bool{}, replayedTools: map[string]bool{},
+		servedTools: map[string]bool{}, ranTools: map[string]bool{},
 	}
 }
 

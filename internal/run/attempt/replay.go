@@ -7,8 +7,6 @@ import (
 
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/jsondiff"
-	"github.com/retake/retake/internal/storage/exchange"
-	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
@@ -49,15 +47,6 @@ func (r *Runner) copyToTake(id fixtures.ID, f fixtures.Fixture, w *Work, fresh b
 	}
 	effects, effectsErr := r.from.Effects(w.recorded(id))
 	return errors.Join(effectsErr, r.take.saveEffects(id, effects), r.copyTraffic(r.session.From(), w.recorded(id), id))
-}
-
-// copyTraffic adds the cassettes that a folder has for one attempt to the take, as those of id.
-func (r *Runner) copyTraffic(folder *store.Folder, from, id fixtures.ID) error {
-	entries, err := folder.Entries(from.Scope())
-	for _, entry := range entries {
-		err = errors.Join(err, r.session.Take().Add(exchange.Scope{Name: id.Scope()}, entry.Exchange))
-	}
-	return err
 }
 
 // isWorthAskingAgain reports whether a top-up calls a step whose recording ends in a failure.

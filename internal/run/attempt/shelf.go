@@ -80,8 +80,10 @@ func (c *Calls) findOther(call *Call) *recordedCall {
 		return recorded[i]
 	}
 	if call.kind == protocol.Tool {
-		if found := c.findEqual(call, c.first, isFree); found != nil {
-			return found
+		for _, other := range c.others {
+			if found := c.findEqual(call, other, isFree); found != nil {
+				return found
+			}
 		}
 	}
 	if options.Repeat || c.transport.Repeat != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
@@ -151,7 +152,8 @@ func (t *take) fail(err error) {
 
 // settle completes the take, once every attempt is over. It returns the steps
 // whose take is worse than the folder's; a take with any must not be published.
-func (t *take) settle(isLeftover func(step string) bool) (worse []string, err error) {
+// idle is a program that has made no call, and stands for those inside the attempts that go.
+func (t *take) settle(idle *Program, isLeftover func(step string) bool) (worse []string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err = t.err
@@ -161,7 +163,7 @@ func (t *take) settle(isLeftover func(step string) bool) (worse []string, err er
 			worse = append(worse, name)
 		}
 		if s.ended {
-			err = errors.Join(err, t.removeOld(name, s.last))
+			err = errors.Join(err, t.removeOld(name, s.last, idle))
 		}
 	}
 	changed := len(t.steps) > 0
@@ -170,7 +172,7 @@ func (t *take) settle(isLeftover func(step string) bool) (worse []string, err er
 			if isLeftover(name) && t.isOwn(name) {
 				changed = true
 				delete(t.items, name)
-				err = errors.Join(err, t.removeOld(name, 0))
+				err = errors.Join(err, t.removeOld(name, 0, idle))
 			}
 		}
 	}
@@ -191,7 +193,7 @@ func (t *take) isOwn(step string) bool {
 
 // removeOld removes what the folder has of a step and the take does not, given the number
 // of the take's last attempt.
-func (t *take) removeOld(step string, last int) (err error) {
+func (t *take) removeOld(step string, last int, idle *Program) (err error) {
 	onDisk := store.PortableName(step)
 	var files []string
 	for _, n := range t.old[onDisk] {
@@ -207,7 +209,9 @@ func (t *take) removeOld(step string, last int) (err error) {
 	}
 	for _, n := range t.oldTraffic[onDisk] {
 		if n > last {
-			t.cassettes.ReplaceScope(fixtures.ID{Step: step, Attempt: n}.Scope())
+			scope := exchange.Scope{Name: fixtures.ID{Step: step, Attempt: n}.Scope()}
+			t.cassettes.ReplaceScope(scope.Name)
+			idle.replaceInside(scope)
 		}
 	}
 	return err
@@ -215,7 +219,7 @@ func (t *take) removeOld(step string, last int) (err error) {
 
 // isWorse reports whether a step failed or was faked where the folder has a real success, or
 // met a passing failure where the folder has a lasting one. A code step has only its traffic
-// to go by.
+// and its tools to go by.
 func (t *take) isWorse(step string, s *step) bool {
 	if s.failure == nil && !s.fake {
 		return false
@@ -229,8 +233,7 @@ func (t *take) isWorse(step string, s *step) bool {
 		return old.Error == nil || s.failure != nil && fixtures.Transient(s.failure) && !fixtures.Transient(old.Error)
 	}
 	if attempts := t.oldTraffic[name]; attempts != nil {
-		entries, _ := t.folder.Cassettes().Entries(fixtures.ID{Step: step, Attempt: slices.Max(attempts)}.Scope()) // what is damaged is no success
-		return len(entries) > 0 && entries[len(entries)-1].Response.Succeeded()
+		return endedWell(t.cassettes.Folder(), fixtures.ID{Step: step, Attempt: slices.Max(attempts)})
 	}
 	return false
 }

@@ -32,6 +32,8 @@ type Server struct {
 	session *session.Session
 	opts    Options
 	steps   *attempt.Program
+	// isAttempt says that the program is part of a workflow; see [ForAttempt].
+	isAttempt bool
 
 	mu      sync.Mutex
 	whole   *session.Transport // of the program

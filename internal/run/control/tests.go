@@ -49,6 +49,9 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.isAttempt {
+		return protocol.Scope{ID: c.add(c.outside)}, nil
+	}
 	t.scope = exchange.Scope{Name: start.Name, Round: "test " + strconv.Itoa(len(c.parts))}
 	transport := c.whole.For(t.scope)
 	transport.Refused = func(err error) { c.blame([]*test{t}, err) }

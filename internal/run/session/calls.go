@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"sync"
@@ -33,7 +34,8 @@ func IsRead(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead
 }
 
-// Calls returns the calls so far. Only a transport with a fixed scope keeps them.
+// Calls returns the calls so far. Only a transport with a fixed scope keeps them, and those
+// of its parts too.
 func (t *Transport) Calls() []Call {
 	t.calls.mu.Lock()
 	defer t.calls.mu.Unlock()
@@ -52,7 +54,8 @@ func (t *Transport) noteCall(c *call, from *store.Entry) {
 	if clean, err := c.request.Clean(t.session.policy); err == nil { // otherwise it has no recording to name
 		noted.Name = CallName(clean)
 	}
-	t.calls.mu.Lock()
-	defer t.calls.mu.Unlock()
-	t.calls.calls = append(t.calls.calls, noted)
+	log := &cmp.Or(t.whole, t).calls
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	log.calls = append(log.calls, noted)
 }

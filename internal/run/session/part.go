@@ -19,7 +19,7 @@ import (
 // its requests are in scope. What it refuses is an error of the whole program's too.
 func (t *Transport) For(scope exchange.Scope) *Transport {
 	return &Transport{
-		Source: t.Source, Scope: scope, Repeat: t.Repeat, Refused: t.Refused,
+		Source: t.Source, Scope: scope, Fixed: t.Fixed, Repeat: t.Repeat, Refused: t.Refused,
 		session: t.session, whole: cmp.Or(t.whole, t), proxied: t.proxied,
 	}
 }
@@ -87,6 +87,13 @@ func (t *Transport) AllowDirect(process, host string, port int) bool {
 		return true
 	}
 	return g.Passes(origin) || g.Unreadable(origin, "no guard can take its connection over")
+}
+
+// RefuseOffline returns the error for a tool that an [Offline] transport must not run.
+func (t *Transport) RefuseOffline(tool string) error {
+	err := fmt.Errorf("the tool %s was not run: %w", tool, ErrOffline)
+	t.fail(err)
+	return err
 }
 
 // WithholdTool returns the error for a tool that a repeated run must not give a new input.

@@ -96,10 +96,16 @@ func (p Program) run(env environ.Env, launcher *Launcher) (code int, judged, int
 	return code, true, interrupted, err
 }
 
-// Serve starts a proxy for the transport, for a program whose environment is env.
-func (t *Transport) Serve(env environ.Env, listen, token string) (*Launcher, error) {
+// Serve starts a proxy for the transport, for a program whose environment is env. control,
+// if not nil, returns what stands before the transport.
+func (t *Transport) Serve(env environ.Env, control func() Control) (*Launcher, error) {
 	t.proxied = true
-	return t.launch(env, proxy.Options{Transport: t, Listen: listen, Token: token})
+	opts := proxy.Options{Transport: t}
+	if control != nil {
+		server := control()
+		opts.Transport, opts.Control = server, server
+	}
+	return t.launch(env, opts)
 }
 
 func (t *Transport) launch(env environ.Env, opts proxy.Options) (*Launcher, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/player"
@@ -70,14 +71,25 @@ func (t *Transport) repeat(c *call, hit *player.Hit, miss error) (*http.Response
 	return nil, t.withhold(c, "an earlier take made no such request, and it may have an effect; to send it, pass --live "+c.req.URL.Host)
 }
 
+// OtherAttempts returns what the transport's scope is in each of the other scopes of its [Repeat].
+func (t *Transport) OtherAttempts() (scopes []string) {
+	if t.Repeat == nil {
+		return nil
+	}
+	own := exchange.TopScope(t.Scope.Name)
+	for _, other := range t.Repeat.Scopes {
+		if other != own {
+			scopes = append(scopes, other+strings.TrimPrefix(t.Scope.Name, own))
+		}
+	}
+	return scopes
+}
+
 // lookElsewhere looks for a call's recording in the step's other attempts, and then in the
 // first take. It returns nil if there is none.
 func (t *Transport) lookElsewhere(c *call) *player.Hit {
 	s := t.session
-	for _, scope := range t.Repeat.Scopes {
-		if scope == c.scope.Name {
-			continue
-		}
+	for _, scope := range t.OtherAttempts() {
 		if hit, err := s.player.Next(exchange.Scope{Name: scope, Round: c.scope.Name + c.scope.Round}, c.prepared); err == nil {
 			return hit
 		}

@@ -61,7 +61,7 @@ func newStage(t *testing.T, dir string, source session.Source, opts session.Opti
 	}
 	opened, err := session.Open(opts)
 	testkit.Check(t, err)
-	launcher, err := opened.Transport(source, "").Serve(nil, "", "")
+	launcher, err := opened.Transport(source, "").Serve(nil, nil)
 	testkit.Check(t, err)
 	variables, stop := launcher.Variables, launcher.Close
 	s := stage{Session: opened, stop: stop}

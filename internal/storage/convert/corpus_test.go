@@ -68,7 +68,7 @@ func replaying(t *testing.T, dir string) http.RoundTripper {
 	t.Helper()
 	s, err := session.Open(session.Options{Replay: dir})
 	testkit.Check(t, err)
-	launcher, err := s.Transport(session.Replay, "").Serve(nil, "", "")
+	launcher, err := s.Transport(session.Replay, "").Serve(nil, nil)
 	testkit.Check(t, err)
 	variables, stop := launcher.Variables, launcher.Close
 	address, err := url.Parse(variables["HTTPS_PROXY"])

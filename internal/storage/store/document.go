@@ -51,6 +51,11 @@ func (t *Take) Changes(except string) bool {
 		if slices.ContainsFunc(s.groups(), func(g *group) bool { return g.change() != repeats }) || s.replacesAll() && len(t.view.listing(s.dir).files) > len(s.drafts)+len(s.replayed) {
 			return true
 		}
+		for name := range s.fixtures {
+			if t.files.Has(name) {
+				return true
+			}
+		}
 	}
 	for name := range t.documents {
 		if name != except && t.files.Has(name) {
