@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/explain/diff"
+	"github.com/retake/retake/internal/explain/hunt"
 	"github.com/retake/retake/internal/explain/page"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
@@ -20,8 +21,11 @@ func (a *app) viewCommand() *cobra.Command {
 		Long: `Write cassettes, fixtures or a ledger as one HTML page that works offline: the
 graph, a timeline, the conversations and the raw exchanges.
 
-With two recordings, it shows them side by side and marks the first divergence.`,
+With two recordings, it shows them side by side and marks the first divergence.
+With the folder of flaky's takes, it shows how each ended, the ranking of their
+steps, and what bisect has found.`,
 		Example: `  retake view fixtures
+  retake view takes
   retake view takes/1 takes/4 --out flake.html`,
 		RunE: func(_ *cobra.Command, paths []string) error { return a.view(paths, out) },
 	}
@@ -37,17 +41,35 @@ func (a *app) view(paths []string, out string) error {
 	if hasRecordingExtension(out) {
 		return usagef("--out %s could overwrite a recording; name a file for the page, such as retake.html", out)
 	}
-	recordings, err := a.openRecordings(paths...)
+	write, err := a.pageOf(paths)
 	if err != nil {
 		return err
 	}
-	r, other := recordings[0], append(recordings, nil)[1]
-	if err := diff.Comparable(r, cmp.Or(other, r)); err != nil {
-		return err
-	}
-	if err := files.WriteFrom(out, func(w io.Writer) error { return page.Write(w, r, other) }); err != nil {
+	if err := files.WriteFrom(out, write); err != nil {
 		return failf(exitFailed, "write the page: %w; choose another place with --out", err)
 	}
 	a.print(plain.Normal, "wrote %s; open it in a browser", out)
 	return nil
+}
+
+// pageOf reads what the paths hold, and returns what writes its page.
+func (a *app) pageOf(paths []string) (write func(io.Writer) error, _ error) {
+	if len(paths) == 1 && hunt.Holds(paths[0]) {
+		return a.pageOfHunt(paths[0])
+	}
+	recordings, err := a.openRecordings(paths...)
+	if err != nil {
+		return nil, err
+	}
+	r, other := recordings[0], append(recordings, nil)[1]
+	return func(w io.Writer) error { return page.Write(w, r, other) }, diff.Comparable(r, cmp.Or(other, r))
+}
+
+func (a *app) pageOfHunt(dir string) (write func(io.Writer) error, _ error) {
+	_, policy, err := a.settings()
+	if err != nil {
+		return nil, err
+	}
+	overview, err := hunt.ReadOverview(dir, policy)
+	return func(w io.Writer) error { return page.WriteHunt(w, overview, policy.Scrubber()) }, err
 }

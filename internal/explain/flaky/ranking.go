@@ -52,7 +52,7 @@ func (r *Ranking) Lines() []sheet.Line {
 	const mostCalls = 3 // nearly every call of a program varies
 	var s sheet.Sheet
 	s.Add(plain.Strong, 0, r.Summary())
-	var varied, steady, following []string
+	var varied []string
 	for i, step := range r.Steps {
 		switch {
 		case step.Blamed() && r.OfProgram && i >= mostCalls:
@@ -60,24 +60,38 @@ func (r *Ranking) Lines() []sheet.Line {
 		case step.Blamed():
 			s.Gap()
 			r.printSuspect(&s, i+1, step)
+		}
+	}
+	for i, line := range slices.Concat(listLine("also unsteady", varied), r.Blameless()) {
+		if i == 0 {
+			s.Gap()
+		}
+		s.Add(plain.Faint, 0, line)
+	}
+	return s.Lines
+}
+
+// Blameless returns a line for each group of the steps that are not blamed.
+func (r *Ranking) Blameless() []string {
+	var steady, following []string
+	for _, step := range r.Steps {
+		switch {
+		case step.Blamed():
 		case step.Inputs > 1:
 			following = append(following, step.ID)
 		case step.Runs > 1:
 			steady = append(steady, step.ID+sheet.When(step.SlowestMs >= 1000, " (up to %s)", sheet.Duration(step.SlowestMs)))
 		}
 	}
-	if len(varied)+len(steady)+len(following) > 0 {
-		s.Gap()
+	return slices.Concat(listLine("steady", steady), listLine("not blamed, since their input varied with an earlier answer", following))
+}
+
+// listLine returns one line that lists some steps, or no line if there are none.
+func listLine(label string, ids []string) []string {
+	if ids == nil {
+		return nil
 	}
-	for _, group := range []struct {
-		label string
-		ids   []string
-	}{{"also unsteady: ", varied}, {"steady: ", steady}, {"not blamed, since their input varied with an earlier answer: ", following}} {
-		if group.ids != nil {
-			s.Add(plain.Faint, 0, group.label+plain.Cut(strings.Join(group.ids, ", "), 400))
-		}
-	}
-	return s.Lines
+	return []string{label + ": " + plain.Cut(strings.Join(ids, ", "), 400)}
 }
 
 // Facts words how the step behaved.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/fixtures"
+	"github.com/retake/retake/internal/leaf/sheet"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
@@ -84,6 +85,11 @@ func (c call) step() string {
 		return ""
 	}
 	return c.steps[len(c.steps)-1].Step
+}
+
+// place words the test and the step that made the call.
+func (c call) place() string {
+	return sheet.Dotted(c.test, sheet.When(c.step() != "", "step %s", c.step()))
 }
 
 // reply returns what the model said, with a line for each tool that it called, and what went

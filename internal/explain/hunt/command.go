@@ -108,6 +108,10 @@ func judge(take Take, s *session.Session) (Take, error) {
 }
 
 func (*Command) rank(takes []Take, policy *match.Policy) (*flaky.Ranking, error) {
+	return rankPrograms(takes, policy)
+}
+
+func rankPrograms(takes []Take, policy *match.Policy) (*flaky.Ranking, error) {
 	runs, err := observe(takes, policy)
 	if err != nil {
 		return nil, err

@@ -55,6 +55,9 @@ type Culprit struct {
 	PassingReply string `json:"passingReply,omitempty"`
 }
 
+// Is reports whether the culprit is the call with that number.
+func (c Culprit) Is(call int) bool { return c.Call != nil && *c.Call == call }
+
 // A Guess is a call, and the probability that it is at fault.
 type Guess struct {
 	Call   int     `json:"call"`
@@ -112,6 +115,10 @@ func (f *Finding) Label(at int) string {
 	return fmt.Sprintf("replies 1 to %d kept", at-1)
 }
 
+// IsDecisive reports whether the forks at a call are the last without the culprit's reply,
+// or the first with it.
+func (f *Finding) IsDecisive(at int) bool { return f.Culprit.Is(at) || f.Culprit.Is(at-1) }
+
 // Tally words how the forks at a call ended.
 func Tally(c changepoint.Count) string {
 	return sheet.Dotted(sheet.When(c.Judged() > 0, "%d of %d failed", c.Failed, c.Judged()), sheet.When(c.Inconclusive > 0, "%d inconclusive", c.Inconclusive))
@@ -132,7 +139,7 @@ func (f *Finding) Lines() []sheet.Line {
 	s.Gap()
 	for _, c := range f.Evidence {
 		tone := plain.Normal
-		if call := f.Culprit.Call; call != nil && (c.At == *call || c.At == *call+1) {
+		if f.IsDecisive(c.At) {
 			tone = plain.Strong
 		}
 		s.Add(tone, 2, fmt.Sprintf("%-22s %s", f.Label(c.At), Tally(c)))

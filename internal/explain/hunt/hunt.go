@@ -61,8 +61,11 @@ type Take struct {
 
 // String says how the take ended.
 func (t Take) String() string {
-	if t.Outcome == Passed {
+	switch t.Outcome {
+	case Passed:
 		return "completed"
+	case "":
+		return "its ending is not known"
 	}
 	return string(t.Outcome) + t.Detail
 }

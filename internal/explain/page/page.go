@@ -4,7 +4,7 @@ package page
 import (
 	"cmp"
 	"crypto/sha256"
-	_ "embed" // for the page's three parts
+	_ "embed" // for the page's parts
 	"encoding/base64"
 	"io"
 	"slices"
@@ -22,6 +22,8 @@ var (
 	pageHTML string
 	//go:embed page.css
 	pageCSS string
+	//go:embed dom.js
+	domJS string
 	//go:embed page.js
 	pageJS string
 )
@@ -92,7 +94,7 @@ func (data *pageData) add(take *conversation.Recording) {
 // own. Each string of the data is scrubbed alone, since the names around it are the page's
 // own and must not be taken for fields that hold secrets.
 func writeDocument(w io.Writer, html, style, script string, data any, scrubber *scrub.Scrubber) error {
-	style, script = unixLines(style), unixLines(script)
+	style, script = unixLines(style), unixLines(domJS+script)
 	parts := strings.NewReplacer("{{styleHash}}", hash(style), "{{style}}", style, "{{scriptHash}}", hash(script), "{{script}}", script)
 	before, after, _ := strings.Cut(html, "{{data}}")
 	if _, err := parts.WriteString(w, before); err != nil {

@@ -1,22 +1,8 @@
-"use strict";
+// The page of a recording, or of two side by side.
 
-// Recorded text only ever enters the page as text nodes, through el().
-const $ = (id) => document.getElementById(id);
-const data = JSON.parse($("data").textContent);
 const paired = data.takes.length > 1;
 const diverges = data.rows[data.first]?.differences.some((d) => d.verdict === "diverged");
 const state = { row: -1, raw: false };
-
-// visible spells out the characters that would hide or reorder text.
-const visible = (text) =>
-  text.replace(/\r(?!\n)|[\0-\x08\v\f\x0e-\x1f\x7f-\x9f\p{Bidi_Control}]/gu, (c) => "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"));
-
-function el(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  for (const child of children.flat()) if (child) node.append(typeof child === "string" ? visible(child) : child);
-  return node;
-}
 
 function place(node, style) {
   Object.assign(node.style, style);
@@ -26,8 +12,6 @@ function place(node, style) {
 const duration = (ms) => (ms >= 1000 ? (ms / 1000).toFixed(1) + " s" : ms + " ms");
 const letter = (side) => paired && el("span", "letter", "AB"[side]);
 
-// Statuses, worst first, each with a mark so that colour is never the only sign.
-const marks = { failed: "✕", cancelled: "■", retried: "↻", completed: "✓", skipped: "–", unknown: "·" };
 const worst = (statuses) => Object.keys(marks).find((status) => statuses.includes(status)) ?? "unknown";
 
 function statusOf(step) {

@@ -3,6 +3,7 @@ package page_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -24,9 +25,9 @@ func TestPage(t *testing.T) {
 			t.Errorf("%s is %q, want %q in it", expression, got, text)
 		}
 	}
-	show := func(name string, r, other *conversation.Recording, check func(*testing.T)) {
+	open := func(name string, write func(io.Writer) error, check func(*testing.T)) {
 		var html bytes.Buffer
-		testkit.Check(t, page.Write(&html, r, other))
+		testkit.Check(t, write(&html))
 		b.open(html.Bytes())
 		t.Run(name, func(t *testing.T) {
 			check(t)
@@ -39,6 +40,9 @@ func TestPage(t *testing.T) {
 				}
 			}
 		})
+	}
+	show := func(name string, r, other *conversation.Recording, check func(*testing.T)) {
+		open(name, func(w io.Writer) error { return page.Write(w, r, other) }, check)
 	}
 
 	verbs := []string{"infer", "infer", "infer"}
@@ -75,6 +79,17 @@ func TestPage(t *testing.T) {
 		want(t, `q("#body").innerText`, "POST https://x.test/"+hostile)
 		want(t, `[window.ran, n("img"), n("script")].join()`, ",0,2")
 		want(t, `typeof window.ran`, "undefined")
+	})
+
+	open("a hunt", func(w io.Writer) error { return writeSampleHunt(w, hostile) }, func(t *testing.T) {
+		t.Helper()
+		want(t, `[...q("#picker").children].map(take => take.className)`, "completed,failed,unknown")
+		want(t, `q("#findings").innerText`, "culprit: call 1 of 1")
+		want(t, `[...document.querySelectorAll(".decisive")].map(row => row.textContent)`, "no reply kept1 of 4 failed✕✓✓✓,every reply kept2 of 2 failed✕✕")
+		want(t, `q("#findings h3").innerText`, "1. decide")
+		want(t, `q("#chosen .block.failed").textContent`, "call 1 · the culprit"+hostile)
+		want(t, `q("#picker button").click() ?? q("#chosen h2").innerText + q("#chosen .text").innerText`, "takes/1fine")
+		want(t, `[window.ran, n("img"), n("script")].join()`, ",0,2")
 	})
 
 	var many []sample.Call
