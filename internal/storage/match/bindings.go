@@ -127,6 +127,6 @@ func (c *comparison) areBoundDigests(recorded, live string) bool {
 		known = append(known, list...)
 	}
 	return slices.ContainsFunc(known, func(b binding) bool {
-		return b.isID && recorded == digestPrefix+scrub.Digest(b.recorded) && live == digestPrefix+scrub.Digest(b.live)
+		return b.isID && recorded == scrub.DigestPrefix+scrub.Digest(b.recorded) && live == scrub.DigestPrefix+scrub.Digest(b.live)
 	})
 }

@@ -81,12 +81,9 @@ func canonicalNames(names []string) (canonical []string) {
 	return canonical
 }
 
-// digestPrefix starts what is stored of a header's value that may be a secret.
-const digestPrefix = "digest:"
-
 func isDigest(value any) bool {
 	text, _ := value.(string)
-	return strings.HasPrefix(text, digestPrefix)
+	return strings.HasPrefix(text, scrub.DigestPrefix)
 }
 
 // isIncidental reports whether a request's header describes the client or the moment.
@@ -120,7 +117,7 @@ func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
 			isUnknown := name != "Cookie" && !meaningful.has(name) && !slices.Contains(p.counted, name) && !p.isCredential(name, value)
 			if bare := scrub.Bare(clean); isUnknown && !isDigest(clean) && !p.scrubber.Keeps(value) &&
 				(scrub.IsCredentialName(name) && !strings.Contains(clean, scrub.Marker) || random.Looks([]byte(scrub.WithoutStandIns(clean)))) {
-				clean = digestPrefix + scrub.Digest(bare)
+				clean = scrub.DigestPrefix + scrub.Digest(bare)
 			}
 			kept[storedName] = append(kept[storedName], clean)
 		}

@@ -5,6 +5,7 @@ package rewrite
 
 import (
 	"bytes"
+	"regexp"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,8 +32,10 @@ type Literal struct {
 	// empty for a member's name.
 	Path [][]byte
 	// Label is the value of an earlier member of its object that is called "name" or "key",
-	// as in {"name": "API_KEY", "value": "…"}.
+	// as in {"name": "API_KEY", "value": "…"}. For a "value", it may also be the next member.
 	Label []byte
+	// Previous is the literal just before it in an array, as in ["X-Api-Key", "…"].
+	Previous []byte
 
 	start, end int
 	isString   bool
@@ -107,14 +110,14 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 	defer readers.Put(r)
 	r.buffer, r.path = *bytes.NewBuffer(text), r.path[:0]
 	r.Reset(&r.buffer, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	var label []byte
+	var label, previous []byte
 	for read == 0 || r.StackDepth() > 0 {
 		kind := r.PeekKind()
 		if kind != '"' && kind != '0' {
 			if _, err := r.ReadToken(); err != nil {
 				break
 			}
-			read = int(r.InputOffset())
+			read, previous = int(r.InputOffset()), nil
 			switch kind {
 			case '{':
 				r.path, label = append(r.path, nil), nil
@@ -131,17 +134,37 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 		l := &r.literal
 		*l = Literal{start: read - len(raw), end: read, isString: kind == '"'}
 		l.Text = unquote(text[l.start:l.end])
-		if container, n := r.StackIndex(r.StackDepth()); container == '{' && n%2 == 1 {
+		container, n := r.StackIndex(r.StackDepth())
+		if container == '[' {
+			l.Previous, previous = previous, l.Text
+		}
+		if container == '{' && n%2 == 1 {
 			r.path[len(r.path)-1] = l.Text
 		} else {
 			l.Path, l.Label = r.path, label
-			if name := l.Name(); bytes.EqualFold(name, []byte("name")) || bytes.EqualFold(name, []byte("key")) {
+			switch name := l.Name(); {
+			case bytes.EqualFold(name, []byte("name")), bytes.EqualFold(name, []byte("key")):
 				label = l.Text
+			case label == nil && l.isString && bytes.EqualFold(name, []byte("value")):
+				l.Label = labelAhead(text[read:])
 			}
 		}
 		visit(l)
 	}
 	return read
+}
+
+var labelMember = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*,\s*"(?i:name|key)"\s*:\s*"([^"\\]*)"`)
+})
+
+// labelAhead returns the value of the member that rest goes on with, if that is a label.
+func labelAhead(rest []byte) []byte {
+	const reach = 200
+	if member := labelMember().FindSubmatch(rest[:min(len(rest), reach)]); member != nil {
+		return member[1]
+	}
+	return nil
 }
 
 func unquote(raw []byte) []byte {

@@ -7,6 +7,7 @@ import (
 	"compress/bzip2"
 	"compress/gzip"
 	"compress/zlib"
+	"encoding/binary"
 	"errors"
 	"io"
 	"strings"
@@ -51,6 +52,11 @@ func isBzip2(data []byte) bool {
 	return bytes.HasPrefix(data, []byte(bzip2Magic)) && bytes.HasPrefix(data[min(len(data), 4):], []byte("1AY&SY"))
 }
 
+// isZlib reports whether data starts as zlib does. Those two bytes may be there by chance.
+func isZlib(data []byte) bool {
+	return len(data) > 2 && data[0] == 0x78 && binary.BigEndian.Uint16(data)%31 == 0
+}
+
 // binary replaces the known secrets in data, each at its own length.
 func (s *Scrubber) binary(data []byte) []byte {
 	if s.Generation() == 0 {
@@ -91,6 +97,8 @@ func (u *unpacker) clean(data []byte) []byte {
 		data = u.tar(data)
 	case bytes.HasPrefix(data, []byte(zipMagic)):
 		data = u.zip(data)
+	case isZlib(data):
+		data = u.embedded(u.repack(data, openZlib, func(content []byte) []byte { return zlibToSize(content, 0) }))
 	default:
 		// A zip file at the end of other data would change its length.
 		u.failed = !bytes.Equal(u.zip(data), data) || u.failed
@@ -108,7 +116,11 @@ func (u *unpacker) plain(data []byte) []byte {
 		}
 		found = disjoint(found)
 		for i, e := range found {
-			found[i].With = (Marker + strings.Repeat(".", e.End-e.Start))[:e.End-e.Start]
+			filler := Marker + strings.Repeat(".", e.End-e.Start)
+			if data[e.Start+1] == 0 {
+				filler = inUTF16(filler)
+			}
+			found[i].With = filler[:e.End-e.Start]
 		}
 		return splice.Apply(data, found)
 	})
@@ -142,6 +154,8 @@ func (u *unpacker) repack(data []byte, open func(io.Reader) (io.Reader, error), 
 }
 
 func openGzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
+
+func openZlib(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) }
 
 func openZstd(r io.Reader) (io.Reader, error) {
 	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) // with one, it starts nothing that needs closing
@@ -241,7 +255,7 @@ func (u *unpacker) embedded(data []byte) []byte {
 	find(gzipMagic, 0, openGzipMember, gzipToSize)
 	if bytes.HasPrefix(data, []byte(pdfMagic)) {
 		for _, sign := range []string{"stream\n", "stream\r\n"} {
-			find(sign, len(sign), func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) }, zlibToSize)
+			find(sign, len(sign), openZlib, zlibToSize)
 		}
 	}
 	return splice.Apply(data, disjoint(edits))

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/testkit"
@@ -71,7 +72,7 @@ func packings() map[string]packing {
 	gzipped := packing{compressed("gzip"), func(data []byte) (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }}
 	deflated := packing{compressed("deflate"), func(data []byte) (io.Reader, error) { return zlib.NewReader(bytes.NewReader(data)) }}
 	return map[string]packing{
-		"gz": gzipped, "zip": zipped(zip.Deflate), "stored": zipped(zip.Store),
+		"gz": gzipped, "zlib": deflated, "zip": zipped(zip.Deflate), "stored": zipped(zip.Store),
 		"zst": {compressed("zstd"), func(data []byte) (io.Reader, error) {
 			return zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1))
 		}},
@@ -107,7 +108,7 @@ func TestKnownSecretsAreRemovedFromArchives(t *testing.T) {
 	file := func(token string) string {
 		return strings.Repeat("password = settings.DB_PASSWORD_V2\n", 40) + "token " + token + "\n"
 	}
-	for layers := range strings.FieldsSeq("gz zip stored zst pdf protobuf tar.gz tar.zst gz.tar zip.tar.gz gz.zip zip.zip zip.base64 tar.gz.base64 pdf.base64") {
+	for layers := range strings.FieldsSeq("gz zlib zip stored zst pdf protobuf tar.gz tar.zst gz.tar zip.tar.gz gz.zip zip.zip zip.base64 tar.gz.base64 pdf.base64") {
 		names := strings.Split(layers, ".")
 		pack := func(text string) []byte {
 			data := []byte(text)
@@ -142,6 +143,19 @@ func TestAnArchiveThatCannotBeWrittenAgainIsWithheld(t *testing.T) {
 	for _, body := range [][]byte{bzipped, inProgram, []byte(`{"file":"` + base64.StdEncoding.EncodeToString(bzipped) + `"}`)} {
 		if got := scrubber().Body("", body); !scrub.IsWithheld(got) {
 			t.Errorf("%q became %q", body, got)
+		}
+	}
+}
+
+func TestKnownSecretsAreRemovedFromUTF16(t *testing.T) {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		utf16 := unicode.UTF16(order, unicode.UseBOM)
+		body, err := utf16.NewEncoder().String("token " + drawn + "\n")
+		testkit.Check(t, err)
+		clean, err := utf16.NewDecoder().Bytes(scrub.New(scrub.Options{}, []string{"CRM_TOKEN=" + drawn}).Body("text/plain", []byte(body)))
+		testkit.Check(t, err)
+		if want := "token " + scrub.Marker + strings.Repeat(".", len(drawn)-len(scrub.Marker)) + "\n"; string(clean) != want {
+			t.Errorf("got %q, want %q", clean, want)
 		}
 	}
 }

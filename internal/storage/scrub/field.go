@@ -21,6 +21,9 @@ const (
 
 // Literal implements [rewrite.Rules].
 func (r rules) Literal(l *rewrite.Literal) ([]byte, bool) {
+	if len(l.Text) >= minRandom && levelOf(l.Previous) >= credential && isSurelyDrawn(l.Text) { // ["X-Api-Key", …]
+		return r.field(l.Previous, l.Text, inField)
+	}
 	if len(l.Path) == 0 || len(l.Text) < minRandom && !r.service && len(r.fields) == 0 {
 		return nil, false
 	}
@@ -30,6 +33,12 @@ func (r rules) Literal(l *rewrite.Literal) ([]byte, bool) {
 		parent = l.Path[len(l.Path)-2]
 	}
 	switch {
+	case isCookieName(name) && !r.isListed(name):
+		return r.cookies("Cookie: ", l.Text)
+	case isCookieName(parent) && isValueName(name): // {"cookies": [{"name": "sid", "value": …}]}
+		return r.cookies("Cookie: "+string(l.Label)+"=", l.Text)
+	case isCookieName(parent) && isSessionCookie(string(name)) && MachineMade(l.Text): // {"cookies": {"sid": …}}
+		return r.cookies("Cookie: "+string(name)+"=", l.Text)
 	case isValueName(name):
 		if standIn, ok := r.field(l.Label, l.Text, inField); ok {
 			return standIn, true
@@ -45,6 +54,11 @@ func (r rules) Literal(l *rewrite.Literal) ([]byte, bool) {
 		return nil, false
 	}
 	return r.field(name, l.Text, inField)
+}
+
+// cookies cleans text as the end of a header's line, which starts with lead.
+func (s *Scrubber) cookies(lead string, text []byte) (clean []byte, decided bool) {
+	return bytes.CutPrefix(s.Bytes(append([]byte(lead), text...)), []byte(lead))
 }
 
 // field returns the stand-in for a value, if its name makes it a secret.

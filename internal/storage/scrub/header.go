@@ -11,6 +11,9 @@ import (
 	"github.com/retake/retake/internal/leaf/random"
 )
 
+// DigestPrefix starts what is stored of a header's value that counts in a match, but may be a secret.
+const DigestPrefix = "digest:"
+
 // IsCredentialHeader reports whether a header with that value carries a credential.
 // X-Service-Key: 9fKq2LmZx81Vb0Rt does, and X-Tenant-Key: acme does not.
 func (s *Scrubber) IsCredentialHeader(name, value string) bool {
@@ -18,6 +21,9 @@ func (s *Scrubber) IsCredentialHeader(name, value string) bool {
 	case ordinary:
 		return false
 	case possible:
+		if strings.HasPrefix(value, DigestPrefix) {
+			return false
+		}
 		s.mu.RLock()
 		known := s.secrets[value]
 		s.mu.RUnlock()
@@ -129,9 +135,15 @@ func (s *Scrubber) credential(name, value string, replace func(*secret) string) 
 	return scheme + " " + hide(token), true
 }
 
+// isSessionCookie reports whether a cookie is a credential whatever its value. One such as
+// session_locale only says something about a session.
 func isSessionCookie(name string) bool {
 	name = strings.ToLower(name)
-	return IsCredentialName(name) || strings.Contains(name, "sess") || strings.HasSuffix(name, "sid")
+	_, rest, isSession := strings.Cut(name, "sess")
+	isAbout := slices.ContainsFunc(splitName(strings.TrimPrefix(rest, "ion")), func(word string) bool {
+		return word != "id" && attributes.has(word) || recordKinds.has(word) || wordSet(" lang language locale currency theme timezone ").has(word)
+	})
+	return IsCredentialName(name) || isSession && !isAbout || strings.HasSuffix(name, "sid")
 }
 
 // isPreference reports whether a cookie's value is one such as dark, Europe/London,

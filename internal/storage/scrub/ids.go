@@ -15,10 +15,16 @@ import (
 const recordKinds wordSet = " tenant customer user org organization workspace team company store shop cart basket order invoice" +
 	" item record entity resource document doc file bucket s3 product job task thread conversation "
 
-// idShape matches what has a UUID in it, what is a ULID or an ObjectId, and what starts as
-// uploads/… and USER#… do.
+// idShape matches the ways in which records are named, and keys mostly are not.
 var idShape = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|^0[0-9A-HJKMNP-TV-Z]{25}$|^[0-9a-f]{24}$|^(?:[a-z_-]{3,}|[A-Z_]{3,})[/#:]`)
+	return regexp.MustCompile(strings.Join([]string{
+		`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`, // a UUID, anywhere
+		`^0[0-9A-HJKMNP-TV-Z]{25}$`,                               // a ULID
+		`^(?:[0-9a-f]{24}|[0-9a-f]{40}|[0-9a-f]{64})$`,            // an ObjectId, or a digest of content
+		`^(?:[a-z_-]{3,}|[A-Z_]{3,})[/#:]`,                        // uploads/… and USER#…
+		`\.[a-z][a-z0-9]{1,3}$`,                                   // a file's name
+		`^(?i:acct|cus|evt|img|inv|msg|obj|ord|rec|sub|txn|usr|` + strings.Join(strings.Fields(string(recordKinds)), "|") + `)[_-]`,
+	}, "|"))
 })
 
 // mayBeID reports whether a secret under that name may as well say which record is meant.
@@ -36,9 +42,15 @@ func (s *Scrubber) mayBeID(name, value []byte, at place) bool {
 }
 
 // isIDCookie reports whether a cookie with a machine-made value says which record is meant,
-// as cart=UUID does.
+// as cart=UUID does. One that is named after a person may as well be that person's session.
 func isIDCookie(name, value string) bool {
-	return !isSessionCookie(name) && idShape().MatchString(value) && slices.ContainsFunc(splitName(name), recordKinds.has)
+	words := splitName(name)
+	if isSessionCookie(name) || !slices.ContainsFunc(words, recordKinds.has) || !MachineMade([]byte(value)) {
+		return false
+	}
+	last := words[len(words)-1]
+	isSurelyRecord := last == "id" || recordKinds.has(last) && last != "user" && last != "customer"
+	return idShape().MatchString(value) || isSurelyRecord && findPublished([]byte(value)) == nil
 }
 
 // learnAs is like learn. With mayBeID, a value that is not known yet gets the stand-in of an id.

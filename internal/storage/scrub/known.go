@@ -130,7 +130,7 @@ func (k *knowledge) secretOf(value, why string, isID bool) *secret {
 }
 
 func (k *knowledge) index(known *secret) {
-	plain := spellingsOf(known.value)
+	plain := append(spellingsOf(known.value), inUTF16(known.value))
 	var encoded []string
 	for _, text := range plain {
 		encoded = append(encoded, base64Spellings(text)...)
@@ -175,6 +175,9 @@ func spellingsOf(value string) []string {
 	slices.Sort(texts)
 	return slices.Compact(texts)
 }
+
+// inUTF16 returns what both byte orders of UTF-16 make of ASCII text.
+func inUTF16(text string) string { return strings.Join(strings.Split(text, ""), "\x00") }
 
 func (k *knowledge) filterBit(window uint32) (*atomic.Uint32, uint32) {
 	hash := window * 0x9e3779b1 >> 14

@@ -27,6 +27,11 @@ var announcers = []struct {
 	{"word ", (*Scrubber).afterPasswordWord},
 	{"WORD ", (*Scrubber).afterPasswordWord},
 	{" -", (*Scrubber).afterOption},
+	{"=", (*Scrubber).inCookie},
+	{" is ", (*Scrubber).afterIs},
+	{"| ", (*Scrubber).inNextCell},
+	{",", (*Scrubber).inNextArgument},
+	{"(", (*Scrubber).inFirstArgument},
 }
 
 // findNamed appends the secrets that free text announces, as in `api_key = "KEY"`,
@@ -58,6 +63,9 @@ func (s *Scrubber) assigned(text []byte, at int) sighting {
 	if len(name) == 0 {
 		return sighting{}
 	}
+	if text[at] == ':' && isAmong(name, "is", "provided") { // "Incorrect API key provided: …"
+		return s.afterSureName(text, len(before), skipping(text, at, ": "))
+	}
 	if !mayBeCredential(name) && len(s.fields) == 0 && !isSignature(name) && !isValueName(name) && !isTypeName(name) {
 		return sighting{}
 	}
@@ -68,14 +76,10 @@ func (s *Scrubber) assigned(text []byte, at int) sighting {
 	case isValueName(name), isTypeName(name): // name="api_key" value="…", or api_key: str = "…"
 		name, _ = nameBefore(bytes.TrimRight(before, ": \t\r\n"))
 		label = name
-	case isBareName(name) && bytes.HasSuffix(before, []byte(" ")): // "API key", or "page token"
-		kind := lastBytes(before, 1+runBack(lastBytes(before[:len(before)-1], longestName), letters))
-		if lower := string(fold(nil, bytes.TrimSpace(kind))); credentialKinds.has(lower) || ordinaryKinds.has(lower) {
-			name = append(kind[:len(kind):len(kind)], name...)
-		}
+	default:
+		name = withKind(name, before)
 	}
-	rest := firstBytes(text[at:], 32)
-	return s.valueAt(text, at+len(rest)-len(bytes.TrimLeft(rest, ":=>* \t")), name, label)
+	return s.valueAt(text, skipping(text, at, ":=>* \t"), name, label)
 }
 
 // nameBefore returns the name that text ends with, past any quotes and spaces, and what

@@ -164,7 +164,7 @@ var nextSetting = sync.OnceValue(func() *regexp.Regexp {
 func generatedLength(text []byte, quote byte) int {
 	n := run(text, unbroken)
 	isStray := func(c byte) bool {
-		return c != quote && (c == '"' || c == '\'' || c == '`' || c == '\\' && text[n+1] != 'n')
+		return c != quote && (isQuote(c) || c == '\\' && text[n+1] != 'n')
 	}
 	for 0 < n && n+1 < len(text) && isStray(text[n]) && isAlnum(text[n+1]) && !bytes.ContainsAny(text[n-1:n], "([{=,:") {
 		n += 1 + run(text[n+1:], unbroken)

@@ -118,7 +118,7 @@ func (s *Scrubber) mayHoldSecret(v any) bool {
 	case nil, bool, int, float64:
 		return false
 	case string:
-		return strings.HasPrefix(v, "data:") || strings.HasPrefix(v, "event:") || len(rewrite.Edits(rules{s}, []byte(v))) > 0
+		return levelOf([]byte(v)) >= credential || strings.HasPrefix(v, "data:") || strings.HasPrefix(v, "event:") || len(rewrite.Edits(rules{s}, []byte(v))) > 0
 	case json.Number:
 		return s.mayHoldSecret(string(v))
 	case []any:
@@ -126,7 +126,8 @@ func (s *Scrubber) mayHoldSecret(v any) bool {
 	case map[string]any:
 		for key, member := range v {
 			name := []byte(key)
-			if mayBeCredential(name) || isValueName(name) || isSignature(name) || s.isListed(name) || len(key) >= minKnown && s.mayHoldSecret(key) || s.mayHoldSecret(member) {
+			isTelling := mayBeCredential(name) || isValueName(name) || isSignature(name) || isCookieName(name) || s.isListed(name)
+			if isTelling || len(key) >= minKnown && s.mayHoldSecret(key) || s.mayHoldSecret(member) {
 				return true
 			}
 		}

@@ -1,0 +1,122 @@
+package scrub
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+)
+
+// Text may tie a value to its name with no assignment: in a sentence, a table or a call.
+// Such places hold much else, so only a name that is surely a credential's counts there.
+
+// afterIs looks at the value in "my API key is KEY". " is " starts at text[at].
+func (s *Scrubber) afterIs(text []byte, at int) sighting {
+	return s.afterSureName(text, at, at+len(" is "))
+}
+
+// inNextCell looks at the value in "| api_key | KEY |". "| " starts at text[at].
+func (s *Scrubber) inNextCell(text []byte, at int) sighting {
+	return s.afterSureName(text, at, skipping(text, at+1, " "))
+}
+
+// inNextArgument looks at the value in set("X-Api-Key", "KEY"). The comma is at text[at].
+func (s *Scrubber) inNextArgument(text []byte, at int) sighting {
+	if at == 0 || !isQuote(text[at-1]) {
+		return sighting{}
+	}
+	return s.quotedAfterSureName(text, at, skipping(text, at+1, " "))
+}
+
+// inFirstArgument looks at the value in setApiKey("KEY"). The bracket is at text[at].
+func (s *Scrubber) inFirstArgument(text []byte, at int) sighting {
+	return s.quotedAfterSureName(text, at, at+1)
+}
+
+func (s *Scrubber) quotedAfterSureName(text []byte, nameEnd, start int) sighting {
+	if start == len(text) || !isQuote(text[start]) && text[start] != '\\' {
+		return sighting{}
+	}
+	return s.afterSureName(text, nameEnd, start)
+}
+
+// afterSureName returns the key that starts at text[start], if the name that ends at
+// text[nameEnd] is surely a credential's.
+func (s *Scrubber) afterSureName(text []byte, nameEnd, start int) sighting {
+	label, before := nameBefore(text[:nameEnd])
+	name := withKind(label, before)
+	if levelOf(name) < credential {
+		return sighting{}
+	}
+	start = skipping(text, start, "*\\\"'`")
+	start += schemeLength(text[start:])
+	end := start + TokenLength(text[start:])
+	if value := text[start:end]; !isSurelyDrawn(value) || !s.isNamedSecret(name, value, inProse) {
+		return sighting{}
+	}
+	return sighting{start: start, end: end, why: "a value after " + strconv.Quote(string(label))}
+}
+
+// isSurelyDrawn reports whether value is machine-made, and no name of a secret or of anything else.
+func isSurelyDrawn(value []byte) bool {
+	return MachineMade(value) && consistsOf(value, token) && !isIdentifier(value) && !isJoinedWords(value)
+}
+
+// isJoinedWords is like [isJoined], but not for a UUID.
+func isJoinedWords(value []byte) bool { return isJoined(value) && !consistsOf(value, hexDigits|dashes) }
+
+// inCookie looks at the value after the = at text[at], in a line such as "Cookie: sid=KEY".
+func (s *Scrubber) inCookie(text []byte, at int) sighting {
+	start := at + 1
+	if run(firstBytes(text[start:], minRandom), token|punctuation) < minRandom {
+		return sighting{}
+	}
+	before := lastBytes(text[:at], longestHead)
+	name := lastBytes(before, runBack(before, word|dots))
+	if len(name) == 0 || !endsInCookies(before[:len(before)-len(name)]) {
+		return sighting{}
+	}
+	value := text[start:]
+	value = bytes.TrimRight(value[:run(value, token|punctuation)], ".")
+	if !MachineMade(value) || isIdentifier(value) {
+		return sighting{}
+	}
+	return sighting{start, start + len(value), "the cookie " + strconv.Quote(string(name)), isIDCookie(string(name), string(value))}
+}
+
+// endsInCookies reports whether text ends with "Cookie: ", and any number of "name=value; ".
+func endsInCookies(text []byte) bool {
+	for {
+		rest, isPair := bytes.CutSuffix(bytes.TrimRight(text, " "), []byte(";"))
+		if !isPair {
+			break
+		}
+		text = rest[:len(rest)-runBack(rest, token|punctuation)]
+	}
+	name, _ := nameBefore(bytes.TrimRight(text, " :=,\\\"'`"))
+	return isCookieName(name)
+}
+
+// isCookieName reports whether a header, field or option of that name holds cookies.
+func isCookieName(name []byte) bool {
+	return isAmong(name, "cookie", "cookies", "set-cookie", "--cookie")
+}
+
+// withKind returns "API key" for the name "key" that follows "API ", and likewise for "page token".
+func withKind(name, before []byte) []byte {
+	if !isBareName(name) || !bytes.HasSuffix(before, []byte(" ")) {
+		return name
+	}
+	kind := lastBytes(before, 1+runBack(lastBytes(before[:len(before)-1], longestName), letters))
+	if lower := string(fold(nil, bytes.TrimSpace(kind))); credentialKinds.has(lower) || ordinaryKinds.has(lower) {
+		return slices.Concat(kind, name)
+	}
+	return name
+}
+
+// skipping returns the first offset from at whose byte is not among chars. It looks only a short way.
+func skipping(text []byte, at int, chars string) int {
+	rest := firstBytes(text[at:], 32)
+	return at + len(rest) - len(bytes.TrimLeft(rest, chars))
+}
+
+func isQuote(c byte) bool { return c == '"' || c == '\'' || c == '`' }
