@@ -69,14 +69,14 @@ func (m *Miss) Error() string {
 func (m *Miss) Unwrap() error { return m.Cause }
 
 // Explain sets the miss's explanation: the nearest recording, where it differs, and the
-// rule that would mend it. That takes a read of the whole scope. It returns a text that
+// rule that would mend it. That takes a look at the whole scope. It returns a text that
 // is equal for misses with one cause, or "" if the cause is the miss's own.
 func (m *Miss) Explain() (cause string) {
 	defer m.Release()
 	if m.Cause != nil || m.Recorded > 0 {
 		return ""
 	}
-	nearest := m.folder.Nearest(m.Scope, m.live, func(string, int) bool { return true })
+	nearest := m.folder.Nearest(m.Scope, m.live)
 	if len(nearest) == 0 {
 		m.Explanation = "  " + m.explainEmpty()
 		return ""

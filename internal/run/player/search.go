@@ -191,7 +191,7 @@ func (s *search) usedWithOtherIDs() (used []candidate) {
 
 // learn serves the earliest of the nearest recordings that new rules would make equal.
 func (s *search) learn() *Hit {
-	nearest := s.folder.Nearest(s.scope, s.live, s.isUnserved)
+	nearest := s.folder.NearestAmong(s.scope, s.live, s.isUnserved)
 	slices.SortStableFunc(nearest, func(a, b store.Recording) int { return a.At.Compare(b.At) })
 	for _, r := range nearest {
 		if rules, result := s.folder.Policy().Learn(r.Prepared, s.live, &s.round.bindings); len(rules) > 0 {

@@ -79,6 +79,24 @@ func parseReply(text []byte) (exchange.Response, bool) {
 // buffers holds the *bytes.Buffer values that files are read into.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
+// withContent calls use with a file and all that it holds, which is valid only during the call.
+func withContent(path string, use func(file *os.File, content []byte)) error {
+	// O_NONBLOCK means nothing to a file on disk, and saves four system calls.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	buf := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buf)
+	buf.Reset()
+	if _, err := buf.ReadFrom(file); err != nil {
+		return err
+	}
+	use(file, buf.Bytes())
+	return nil
+}
+
 // withChecked calls use with the file of a scope that has an address, if its checksum and
 // its pieces prove that. The text is valid only during the call. It returns what use does.
 func (f *Folder) withChecked(dir string, address match.Address, use func(name string, file *os.File, text checkedFile) bool) bool {
@@ -88,20 +106,12 @@ func (f *Folder) withChecked(dir string, address match.Address, use func(name st
 	if i < 0 {
 		return false
 	}
-	// O_NONBLOCK means nothing to a file on disk, and saves four system calls.
-	file, err := os.OpenFile(f.Path(names[i]), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	buf := buffers.Get().(*bytes.Buffer)
-	defer buffers.Put(buf)
-	buf.Reset()
-	if _, err := buf.ReadFrom(file); err != nil {
-		return false
-	}
-	text, ok := divide(buf.Bytes())
-	return ok && bytes.Equal(text.checksum, checksumFor(text.head, address)) && f.pieces.areSound(f.Path(dir), text.head) && use(names[i], file, text)
+	isUsed := false
+	err := withContent(f.Path(names[i]), func(file *os.File, content []byte) {
+		text, ok := divide(content)
+		isUsed = ok && bytes.Equal(text.checksum, checksumFor(text.head, address)) && f.pieces.areSound(f.Path(dir), text.head) && use(names[i], file, text)
+	})
+	return err == nil && isUsed
 }
 
 // Quick returns the only reply to a request, if the file with its address has a checksum

@@ -28,6 +28,7 @@ type listing struct {
 
 	// The indexes are of all files, and of the unlabelled.
 	full, partial index
+	skim          skim
 }
 
 // list reads the names in a scope's folder.

@@ -60,7 +60,9 @@ func digestsOf(address match.Address) (content, headers string) {
 	return hex.EncodeToString(address.Content[:contentDigits/2]), hex.EncodeToString(address.Headers[:headerDigits/2])
 }
 
-func familyOf(r *match.Request) string { return fmt.Sprintf("%0*x", familyDigits, r.Family()) }
+func familyOf(r *match.Request) string { return familyName(r.Family()) }
+
+func familyName(family uint32) string { return fmt.Sprintf("%0*x", familyDigits, family) }
 
 func fileName(dir string, r *match.Request, address match.Address) string {
 	content, headers := digestsOf(address)

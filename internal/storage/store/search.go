@@ -44,31 +44,46 @@ func (f *Folder) candidates(dir string, live *match.Request, address match.Addre
 		}
 		// Requests that differ only in a long number are one family, which may be huge.
 		family := l.byFamily[familyOf(live)]
-		if (thorough || len(family) <= smallScope || live.MayVary()) && !offer(family, nil) {
+		if (len(family) <= smallScope || live.MayVary()) && !offer(family, nil) {
 			return
 		}
-		var ix *index
-		if thorough || len(l.files) <= smallScope || live.HasRules() {
-			ix = l.full.of(f, l.files)
-		} else {
-			ix = l.partial.of(f, l.unlabelled)
+		offerFrom := func(ix *index) bool {
+			if !offer(ix.byFamily[live.FamilyUnderRules()], ix.err) {
+				return false
+			}
+			var open []string
+			isOpen := live.IsOpen() || live.HasRules()
+			for _, item := range ix.nearest(live, fewNearest, func(item indexed) bool { return isOpen || item.isOpen }) {
+				// All of a poll is offered, so that it keeps its order.
+				open = append(open, ix.byFamily[item.family]...)
+				if named := l.byFamily[familyName(item.family)]; len(named) <= smallScope {
+					open = append(open, named...)
+				}
+			}
+			return offer(open, nil)
 		}
-		if !offer(ix.byFamily[live.FamilyUnderRules()], ix.err) {
-			return
+		readsAll := len(l.files) <= smallScope || live.HasRules() || thorough && len(l.files) < hugeScope
+		if readsAll {
+			offerFrom(l.full.of(f, l.files))
+		} else if offerFrom(l.partial.of(f, l.unlabelled)) && thorough {
+			offerFrom(f.indexFor(dir, live))
 		}
-		var open []string
-		isOpen := live.IsOpen() || live.HasRules()
-		for _, item := range ix.nearest(live, fewNearest, func(item indexed) bool { return isOpen || item.isOpen }) {
-			open = append(open, ix.byFamily[item.family]...) // all of a poll, so that it keeps its order
-		}
-		offer(open, nil)
 	}
 }
 
-// Nearest returns a few of the wanted recordings of a scope, the most like a request first.
-func (f *Folder) Nearest(scope string, live *match.Request, wanted func(file string, index int) bool) (nearest []Recording) {
+// Nearest returns a few recordings of a scope, the most like a request first.
+func (f *Folder) Nearest(scope string, live *match.Request) []Recording {
+	return f.nearestIn(f.indexFor(f.ScopeDir(scope), live), live, func(string, int) bool { return true })
+}
+
+// NearestAmong is like [Folder.Nearest] for only the wanted recordings. It reads the whole scope.
+func (f *Folder) NearestAmong(scope string, live *match.Request, wanted func(file string, index int) bool) []Recording {
 	l := f.listing(f.ScopeDir(scope))
-	for _, item := range l.full.of(f, l.files).nearest(live, fewNearest, func(item indexed) bool { return wanted(item.file, item.position) }) {
+	return f.nearestIn(l.full.of(f, l.files), live, wanted)
+}
+
+func (f *Folder) nearestIn(ix *index, live *match.Request, wanted func(file string, index int) bool) (nearest []Recording) {
+	for _, item := range ix.nearest(live, fewNearest, func(item indexed) bool { return wanted(item.file, item.position) }) {
 		if recordings, _ := f.load([]string{item.file}); item.position < len(recordings) { // a file that has changed since is passed over
 			nearest = append(nearest, recordings[item.position])
 		}
