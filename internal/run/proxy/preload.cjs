@@ -115,6 +115,17 @@ function patchFetch() {
   }
 }
 
+// Trusts the run's CA in a process that read its variables before retake set them.
+function trustLate() {
+  const certificates = require("node:fs").readFileSync(process.env.NODE_EXTRA_CA_CERTS);
+  const { createSecureContext } = tls;
+  tls.createSecureContext = function (options) {
+    const secure = createSecureContext(options);
+    if (!options?.ca) secure.context.addCACert(certificates);
+    return secure;
+  };
+}
+
 // Node 22 warns, in every process, of the proxy support that retake turned on.
 function hideProxyWarning() {
   const { emit } = process;
@@ -128,6 +139,10 @@ if (proxy && !globalThis.Deno && !globalThis.Bun) {
   patchAgent(http.Agent, false);
   patchAgent(https.Agent, true);
   patchTLS();
-  if (process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) hideProxyWarning();
-  else if (globalThis.fetch) patchFetch();
+  // The Node package sets this in a test runner that starts retake beside itself.
+  const late = process.env.RETAKE_LATE_PID === String(process.pid);
+  const readsProxy = process.allowedNodeEnvironmentFlags.has("--use-env-proxy");
+  if (late) trustLate();
+  if (readsProxy) hideProxyWarning();
+  if (globalThis.fetch && (late || !readsProxy)) patchFetch();
 }

@@ -1,0 +1,102 @@
+// Starts retake for Playwright Test, and gives each test a scope. Playwright loads its
+// configuration in the main process and again in each worker.
+"use strict";
+
+const path = require("node:path");
+const { fileURLToPath } = require("node:url");
+const { fileName, testName } = require("../lib/names.js");
+const { join } = require("../lib/session.js");
+const { scriptIs, start } = require("../lib/start.js");
+const { hasOnly } = require("./shared.js");
+
+/** Matches an argument that picks only some of a file's tests. */
+const filters = /^(-[gG]|--(grep|last-failed|shard|test-list|ui)\b|test-server$)|:\d+$/;
+
+/** @type {typeof import("../types/runner.js").withRetake} */
+function withRetake(/** @type {any} */ config) {
+  const folder = path.dirname(callerFile());
+  start(folder, scriptIs(/\/(@playwright\/test|playwright)\/cli\.js$/) && process.argv[2] === "test");
+  const session = join();
+  if (!session) return config;
+  if (process.env.TEST_WORKER_INDEX !== undefined) extendTest(session);
+  else if (process.argv.some((arg) => filters.test(arg))) process.env.RETAKE_FILTERED = "1"; // workers do not see the command line
+
+  // A server that is running already was not started under retake, and would call live services.
+  const servers = [config.webServer ?? []].flat().map((server) => ({ ...server, reuseExistingServer: false }));
+  // A shared server's requests can be told to be one test's only while no other test is running.
+  const workers = servers.length && session.mode !== "replay" ? 1 : config.workers;
+  return { ...config, workers, webServer: Array.isArray(config.webServer) ? servers : servers[0] };
+}
+
+/** Returns the path of the file that called withRetake. */
+function callerFile() {
+  const { prepareStackTrace } = Error;
+  const trace = { stack: /** @type {NodeJS.CallSite[]} */ ([]) };
+  Error.prepareStackTrace = (_, sites) => sites;
+  Error.captureStackTrace(trace, withRetake);
+  const file = String(trace.stack[0].getFileName());
+  Error.prepareStackTrace = prepareStackTrace;
+  return file.startsWith("file:") ? fileURLToPath(file) : file;
+}
+
+/**
+ * Adds fixtures to the `test` that test files import from Playwright itself, so that they need no edit.
+ *
+ * @param {import("../lib/session.js").Session} session
+ */
+function extendTest(session) {
+  const { test } = require(require.resolve("playwright/test", { paths: [require.main?.path ?? process.cwd()] }));
+  const type = Object.getOwnPropertySymbols(test).map((key) => test[key]).find((value) => Array.isArray(value?.fixtures));
+  if (!type?._currentSuite) throw new Error("retake: this version of Playwright Test is not supported; see retake's docs/typescript.md");
+  /** @type {WeakMap<object, string[]>} */
+  const hookNames = new WeakMap();
+
+  const fixtures = {
+    // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern
+    retakeScope: [async (/** @type {object} */ {}, /** @type {() => Promise<void>} */ use, /** @type {any} */ info) => {
+      // A beforeAll or afterAll runs in each worker that needs it, so each has a scope of its own.
+      const hook = hookNames.get(info._timeoutManager._running?.runnable.location);
+      const project = info.project.name && `[${info.project.name}] `;
+      const titles = hook ?? info.titlePath.slice(1);
+      const name = titles.reduce((/** @type {string} */ parent, /** @type {string} */ title) => testName(parent, title), project + fileName(session.root, info.file));
+      const errorsBefore = info.errors.length;
+      const scope = session.start(name, {});
+      await use();
+      const passed = hook ? info.errors.length === errorsBefore : info.status === info.expectedStatus;
+      // Set-up replaces its recordings only if no test is filtered out, since those depend on the old ones.
+      const skipped = info.status === "skipped" || (hook && (process.env.RETAKE_FILTERED || hasOnly(info.file)));
+      const misses = session.end(scope, skipped ? "skipped" : passed ? "passed" : "failed");
+      if (!misses) return;
+      info.expectedStatus = "passed"; // a miss is never the failure that test.fail expects
+      throw misses;
+    }, { auto: "all-hooks-included", box: true }],
+
+    // Pages and the request fixture use these options. retake itself checks the live server's certificate.
+    _combinedContextOptions: [async (/** @type {any} */ { _combinedContextOptions }, /** @type {Function} */ use) => {
+      await use({ ..._combinedContextOptions, proxy: proxyOption(), ignoreHTTPSErrors: true });
+    }, { box: true }],
+  };
+  const layer = { fixtures, location: { file: __filename, line: 1, column: 1 } };
+  const depth = type.fixtures.length;
+
+  // Each test and hook is declared through this method, also on a `test` that the project has extended.
+  const prototype = Object.getPrototypeOf(type);
+  const { _currentSuite } = prototype;
+  prototype._currentSuite = function (/** @type {object} */ location, /** @type {string} */ call) {
+    if (!this.fixtures.some((/** @type {any} */ own) => own.fixtures.retakeScope)) this.fixtures.splice(depth, 0, layer);
+    const suite = _currentSuite.call(this, location, call);
+    const hook = /^test\.(beforeAll|afterAll)\(/.exec(call)?.[1];
+    if (suite && hook) {
+      const twins = suite._hooks.filter((/** @type {any} */ other) => other.type === hook).length;
+      hookNames.set(location, [...suite.titlePath().slice(1), `${hook} hook${twins ? ` #${twins + 1}` : ""}`]);
+    }
+    return suite;
+  };
+}
+
+function proxyOption() {
+  const { origin, username, password } = new URL(String(process.env.RETAKE_PROXY));
+  return { server: origin, bypass: process.env.NO_PROXY, ...(password && { username, password: decodeURIComponent(password) }) };
+}
+
+module.exports = { withRetake };

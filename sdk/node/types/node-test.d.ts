@@ -1,0 +1,2 @@
+// Loading this module adds retake to node:test.
+export {};
