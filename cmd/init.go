@@ -21,20 +21,14 @@ var starterFiles embed.FS
 // A starter is one form of `retake init`. It sets up the working folder, and returns what to do next.
 type starter func() (next string, err error)
 
-// A starterFile is written only if the project has nothing in its place.
-type starterFile struct {
-	name, template string
-	// rivals are patterns for other files that do the same job, strongest first.
-	rivals []string
-	// edit is what the project's own file needs, unless it already mentions hook.
-	hook, edit string
-}
-
 func (a *app) starters() map[string]starter {
 	return map[string]starter{
-		"workflow": a.startWorkflow,
-		"pytest":   a.startPytest,
-		"vitest":   a.startVitest,
+		"workflow":   a.startWorkflow,
+		"pytest":     a.startPytest,
+		"vitest":     a.startVitest,
+		"jest":       a.startJest,
+		"node:test":  a.startNodeTest,
+		"playwright": a.startPlaywright,
 	}
 }
 
@@ -72,23 +66,15 @@ argument, init writes a small workflow and retake.yaml.`,
 }
 
 func (a *app) startWorkflow() (string, error) {
-	return a.writeStarters("next, run: retake run triage.retake.yaml",
-		starterFile{name: "triage.retake.yaml", template: "workflow.yaml"},
-		starterFile{name: config.FileName, template: "settings.yaml"})
+	if err := a.writeStarter("triage.retake.yaml", "workflow.yaml"); err != nil {
+		return "", err
+	}
+	return "next, run: retake run triage.retake.yaml", a.writeStarter(config.FileName, "settings.yaml")
 }
 
 // startPytest writes no Python, since pytest finds an installed plugin by itself.
 func (a *app) startPytest() (string, error) {
 	return "next, with pytest-retake installed, run: pytest --retake=record", a.nameCassettes()
-}
-
-func (a *app) startVitest() (string, error) {
-	return a.writeStarters("next, run: retake record -- npx vitest run",
-		starterFile{name: "retake.setup.mjs", template: "retake.setup.mjs"},
-		starterFile{
-			name: "vitest.config.mjs", template: "vitest.config.mjs", rivals: []string{"vitest.config.*", "vitest.workspace.*", "vite.config.*"},
-			hook: "retake.setup", edit: `test: { setupFiles: ["./retake.setup.mjs"] }`,
-		})
 }
 
 // nameCassettes sets `cassettes:`, which is what makes a test runner start retake. It
@@ -123,45 +109,23 @@ func relativeTo(base, path string) (string, error) {
 	return filepath.Rel(filepath.Join(here, base), filepath.Join(here, path))
 }
 
-// writeStarters writes the files that the project lacks. It returns next, or else the
-// edit that one of the project's own files needs first.
-func (a *app) writeStarters(next string, starters ...starterFile) (string, error) {
-	for _, file := range starters {
-		own := file.existing()
-		if own == "" {
-			if err := file.write(); err != nil {
-				return "", cannotSetUp(err)
-			}
-			a.print(plain.Normal, "wrote %s", file.name)
-			continue
-		}
-		a.print(plain.Faint, "kept %s", own)
-		text, _ := os.ReadFile(own) // one that cannot be read is taken to need the edit
-		if !strings.Contains(string(text), file.hook) {
-			next = "one thing is left; add this to " + own + ":\n  " + file.edit
-		}
+// writeStarter writes a file from a template, unless the project has one of that name.
+func (a *app) writeStarter(name, template string) error {
+	if _, err := os.Lstat(name); err == nil {
+		a.print(plain.Faint, "kept %s", name)
+		return nil
 	}
-	return next, nil
+	content, err := starterFiles.ReadFile("starters/" + template)
+	if err != nil {
+		return err
+	}
+	if err := files.Write(name, content); err != nil {
+		return cannotSetUp(err)
+	}
+	a.print(plain.Normal, "wrote %s", name)
+	return nil
 }
 
 func cannotSetUp(err error) error {
 	return failf(exitFailed, "%w; run init in a folder that can be written", err)
-}
-
-// existing returns the project's file that stands in f's place, or "".
-func (f starterFile) existing() string {
-	for _, pattern := range append(f.rivals, f.name) {
-		if matches, _ := filepath.Glob(pattern); len(matches) > 0 { // the table's patterns are valid
-			return matches[0]
-		}
-	}
-	return ""
-}
-
-func (f starterFile) write() error {
-	content, err := starterFiles.ReadFile("starters/" + f.template)
-	if err != nil {
-		return err
-	}
-	return files.Write(f.name, content)
 }

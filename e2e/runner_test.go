@@ -68,10 +68,10 @@ func TestVitestWithWorkers(t *testing.T) {
 	node, vitest := tool(t, "node"), nodeFile(t, "node_modules/vitest/vitest.mjs")
 	p := newProject(t)
 	p.add("vitest")
+	p.add("vitest-released")
 	if err := os.Symlink(nodeFile(t, "node_modules"), filepath.Join(p.dir, "node_modules")); err != nil {
 		t.Fatal(err)
 	}
-	p.retake(0, nil, "init", "vitest")
 	suite{
 		run: func(seed int) []string {
 			pool := []string{"--pool=forks", "--pool=threads"}[seed%2]
