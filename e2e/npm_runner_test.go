@@ -1,0 +1,233 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A nodeRunner has a suite in testdata/runners, whose tests check.cjs describes.
+type nodeRunner struct {
+	name, folder string
+	// plain is what a user types. The rest are arguments for node.
+	plain    []string
+	shuffled func(seed int) []string
+	// only runs the tests whose names match. They are in the file "alone", and run one at a time.
+	only func(pattern string) []string
+	// embedded runs that file in the way of an editor, so that retake must run beside it.
+	embedded []string
+	// scopes is how many scopes the suite records.
+	scopes int
+	// failure matches the report of the test "first" as it fails with a miss.
+	failure string
+}
+
+const (
+	vitestScript     = "node_modules/vitest/vitest.mjs"
+	jestScript       = "node_modules/jest/bin/jest.js"
+	playwrightScript = "node_modules/@playwright/test/cli.js"
+	nodeTestPreload  = "--require=@retake/retake/node-test"
+	missReport       = `retake: no recording for GET https://api\.shop\.test/ticket\?page=2`
+)
+
+var nodeRunners = []nodeRunner{
+	{
+		name: "vitest", folder: "vitest", plain: []string{"npx", "vitest", "run"}, scopes: 11,
+		shuffled: func(seed int) []string {
+			return []string{vitestScript, "run", "--maxWorkers=2", fmt.Sprint("--isolate=", seed == 1), "--sequence.shuffle", fmt.Sprint("--sequence.seed=", seed)}
+		},
+		only: func(pattern string) []string {
+			return []string{vitestScript, "run", "--pool=threads", "--maxWorkers=1", "-t", pattern}
+		},
+		embedded: []string{"ide.cjs", vitestScript, "run", "alone", "--pool=threads"},
+		failure:  `FAIL +alone.test.mjs > first\nError: ` + missReport,
+	},
+	{
+		name: "jest", folder: "jest", plain: []string{"npx", "jest"}, scopes: 11,
+		shuffled: func(seed int) []string {
+			return []string{jestScript, "--maxWorkers=2", "--workerIdleMemoryLimit=8GB", "--randomize", fmt.Sprint("--seed=", seed)}
+		},
+		only:     func(pattern string) []string { return []string{jestScript, "alone", "-t", pattern} },
+		embedded: []string{"ide.cjs", jestScript, "alone", "--runInBand"},
+		failure:  `● first\s+` + missReport,
+	},
+	{
+		name: "node:test", folder: "node", plain: []string{"npm", "test"}, scopes: 11,
+		shuffled: func(seed int) []string {
+			files := []string{"alone.test.mjs", "together.test.mjs"}
+			return []string{nodeTestPreload, "--test", "--test-concurrency=2", files[seed%2], files[1-seed%2]}
+		},
+		only: func(pattern string) []string {
+			return []string{nodeTestPreload, "--test", "--test-reporter=spec", "--test-name-pattern=" + pattern, "alone.test.mjs"}
+		},
+		embedded: []string{"--inspect=127.0.0.1:0", nodeTestPreload, "alone.test.mjs"},
+		failure:  `✖ first \(.*\n +\[Error: ` + missReport,
+	},
+	{
+		name: "playwright", folder: "playwright", plain: []string{"npx", "playwright", "test"}, scopes: 7,
+		shuffled: func(seed int) []string {
+			return []string{playwrightScript, "test", "--workers=2", "--fully-parallel", fmt.Sprint("--repeat-each=", seed)}
+		},
+		only:     func(pattern string) []string { return []string{playwrightScript, "test", "alone", "-g", pattern} },
+		embedded: []string{"ide.cjs", playwrightScript, "test", "alone"},
+		failure:  `› first ─*\s+Error: ` + missReport,
+	},
+}
+
+func TestNodeRunners(t *testing.T) {
+	t.Parallel()
+	for _, r := range nodeRunners {
+		t.Run(r.folder, func(t *testing.T) { withRelease(t, func() { r.setUp(t, tool(t, "node")).check() }) })
+	}
+	// This one's hooks are into Node itself.
+	t.Run("node24", func(t *testing.T) {
+		withRelease(t, func() {
+			s := nodeRunners[2].setUp(t, nodeWhere(t, "major >= 24"))
+			s.recordsAndReplays()
+			s.showsMisses()
+		})
+	})
+}
+
+// A nodeSuite is a runner's suite in a project.
+type nodeSuite struct {
+	nodeRunner
+	*npmProject
+	net *internet
+	// hanging gets a value when a test has asked for /hang, which is never answered.
+	hanging chan struct{}
+}
+
+func (r nodeRunner) setUp(t *testing.T, node string) *nodeSuite {
+	t.Helper()
+	s := &nodeSuite{nodeRunner: r, hanging: make(chan struct{}, 1)}
+	mux := http.NewServeMux()
+	mux.Handle("/", tickets())
+	mux.HandleFunc("/hang", func(_ http.ResponseWriter, req *http.Request) {
+		s.hanging <- struct{}{}
+		<-req.Context().Done()
+	})
+	s.net = newInternet(t, mux)
+	s.npmProject = newNPMProject(t, node, "runners/common", "runners/"+r.folder)
+	s.run(0, nil, npmRetake, "init", r.name).prints(`next, run: RETAKE_MODE=record ` + strings.Join(r.plain, " "))
+	return s
+}
+
+func (s *nodeSuite) check() {
+	s.doesNothingUnset()
+	s.recordsAndReplays()
+	s.recordsTestByTest()
+	s.showsMisses()
+	s.runsEmbedded()
+	s.outlivesNoRunner()
+}
+
+func (s *nodeSuite) live(more ...string) []string {
+	return slices.Concat(s.net.env(), []string{"RETAKE_MODE=record", "CHROMIUM=" + tool(s.t, "chromium")}, more)
+}
+
+func node(args []string) []string { return append([]string{"node"}, args...) }
+
+// replays runs a command with no keys, and demands that no connection reaches the servers.
+func (s *nodeSuite) replays(code int, env, command []string) result {
+	s.t.Helper()
+	before := s.net.connections.Load()
+	r := s.run(code, append(env, "CHROMIUM="+tool(s.t, "chromium")), command...)
+	if made := s.net.connections.Load() - before; made > 0 {
+		s.t.Fatalf("a replay of %s made %d live connections\n%s", command, made, r.stderr)
+	}
+	return r
+}
+
+// changes returns the sorted folders of the scopes whose files do changes.
+func (s *nodeSuite) changes(do func()) []string {
+	recordings := func() map[string]string {
+		if err := os.MkdirAll(filepath.Join(s.dir, "cassettes"), 0o777); err != nil {
+			s.t.Fatal(err)
+		}
+		files := s.files("cassettes")
+		maps.DeleteFunc(files, func(path, _ string) bool { return strings.HasPrefix(path, ".") || !strings.Contains(path, "/") })
+		return files
+	}
+	before, changed := recordings(), map[string]bool{}
+	do()
+	after := recordings()
+	for _, files := range []map[string]string{before, after} {
+		for path := range files {
+			if scope, _, _ := strings.Cut(path, "/"); before[path] != after[path] {
+				changed[scope] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(changed))
+}
+
+func (s *nodeSuite) changesOnly(test string, do func()) {
+	s.t.Helper()
+	if changed := s.changes(do); len(changed) != 1 || !strings.Contains(changed[0], test) {
+		s.t.Fatalf("want only the folder of %q to change, got %q", test, changed)
+	}
+}
+
+func (s *nodeSuite) doesNothingUnset() {
+	settings := s.files(".")["retake.yaml"]
+	s.write("retake.yaml", "")
+	r := s.run(0, append(s.net.env(), "NODE_EXTRA_CA_CERTS="+s.net.certFile), node(s.only("expected"))...)
+	if _, err := os.Stat(filepath.Join(s.dir, "cassettes")); err == nil || strings.Contains(r.stderr, "retake:") || s.net.connections.Load() == 0 {
+		s.t.Fatalf("with no cassettes setting, the tests did not simply run live:\n%s", r.stderr)
+	}
+	s.write("retake.yaml", settings)
+}
+
+func (s *nodeSuite) recordsAndReplays() {
+	if scopes := s.changes(func() { s.run(0, s.live(), s.plain...) }); len(scopes) != s.scopes {
+		s.t.Fatalf("want %d scopes, got %q", s.scopes, scopes)
+	}
+	s.replays(0, nil, node(s.shuffled(1))).says(`retake: \d+ hits, 0 misses`)
+	s.replays(0, nil, append([]string{npmRetake, "replay", "--fail-unused", "--all", "--"}, node(s.shuffled(2))...))
+}
+
+// Both "first" and "second" make their requests through a server that they start.
+func (s *nodeSuite) recordsTestByTest() {
+	setUp := s.files("seen")["set-up"]
+	s.changesOnly("second", func() { s.run(0, s.live(), node(s.only("second"))...) })
+	s.changesOnly("second", func() { s.run(1, s.live("FAIL=first"), node(s.only("first|second"))...) })
+	s.write("seen/set-up", setUp) // a filtered run does not publish what its set-up was told
+	s.replays(0, nil, node(s.only("second")))
+}
+
+func (s *nodeSuite) showsMisses() {
+	r := s.replays(1, []string{"MISS=first"}, node(s.only("first|second")))
+	r.match(r.stdout+r.stderr, s.failure)
+	s.replays(1, []string{"MISS=expected"}, node(s.only("expected")))
+}
+
+func (s *nodeSuite) runsEmbedded() {
+	s.run(0, s.live(), node(s.embedded)...).says(`retake: .* replaced`)
+	s.replays(0, nil, node(s.embedded)).says(`retake: \d+ hits, 0 misses`)
+	r := s.replays(1, []string{"DIRECT=first"}, node(s.embedded))
+	r.match(r.stdout+r.stderr, `retake: .*203\.0\.113\.10`)
+}
+
+// outlivesNoRunner kills a recording run in its second test.
+func (s *nodeSuite) outlivesNoRunner() {
+	s.changesOnly("first", func() {
+		cmd := exec.CommandContext(s.t.Context(), filepath.Join(s.path, "node"), s.only("first|second")...)
+		cmd.Dir, cmd.Env = s.dir, s.env(s.live("HANG=second", "TMPDIR="+s.t.TempDir()))
+		cmd.Stderr = &strings.Builder{} // Wait returns once every process that holds this pipe has ended
+		if err := cmd.Start(); err != nil {
+			s.t.Fatal(err)
+		}
+		<-s.hanging
+		if err := cmd.Process.Kill(); err != nil {
+			s.t.Fatal(err)
+		}
+		_ = cmd.Wait() // it was killed
+	})
+}

@@ -1,0 +1,47 @@
+// What every runner's tests do. All send the same requests, and each must get its own replies.
+const assert = require("node:assert");
+const { spawn } = require("node:child_process");
+const { randomUUID } = require("node:crypto");
+const { once } = require("node:events");
+const fs = require("node:fs");
+const http2 = require("node:http2");
+const https = require("node:https");
+const net = require("node:net");
+const { text } = require("node:stream/consumers");
+const { step, tool } = require("@retake/retake");
+
+const url = "https://api.shop.test/ticket";
+const withFetch = async () => (await fetch(url)).text();
+const withHttps = () => new Promise((resolve, reject) => https.get(url, resolve).on("error", reject)).then(text);
+
+async function withHttp2() {
+  const client = http2.connect(url);
+  return text(client.request({ ":path": "/ticket" })).finally(() => client.close());
+}
+
+async function withServer() {
+  const server = spawn(process.execPath, [`${__dirname}/server.cjs`], { stdio: ["ignore", "pipe", "inherit"] });
+  const [port] = await once(server.stdout, "data");
+  return fetch(`http://127.0.0.1:${port}`).then((reply) => reply.text()).finally(() => server.kill());
+}
+
+const stamp = tool("stamp", () => new Map([["id", randomUUID()]]));
+
+// The variables FAIL, MISS, DIRECT and HANG each name a test that is to go wrong.
+async function check(name, get = withFetch) {
+  const made = stamp();
+  assert(made instanceof Map);
+  const replies = (await get()) + (await step("again", get)()) + made.get("id");
+  assert.notEqual(process.env.FAIL, name);
+  if (process.env.MISS === name) await fetch(`${url}?page=2`);
+  if (process.env.DIRECT === name) await assert.rejects(once(net.connect(80, "203.0.113.10").end("hello\n").resume(), "data"));
+  if (process.env.HANG === name) await fetch("https://api.shop.test/hang");
+  // Only a live run has keys.
+  if (process.env.OPENAI_API_KEY) {
+    fs.mkdirSync("seen", { recursive: true });
+    fs.writeFileSync(`seen/${name}`, replies);
+  }
+  assert.equal(replies, fs.readFileSync(`seen/${name}`, "utf8"));
+}
+
+module.exports = { check, url, withFetch, withHttp2, withHttps, withServer };
