@@ -77,6 +77,9 @@ func (a *app) bisect(c *cobra.Command, take string, o *bisectOptions) error {
 
 	a.say(plain.Normal, "retake: bisecting the %s of %s, with a budget of %s; --max-calls sets another",
 		plain.Count(original.Calls(), "model call"), take, plain.Count(o.maxCalls, "live call"))
+	for _, reason := range original.Unreachable() {
+		a.log.Warn().Msg(reason.Error())
+	}
 	if resumed > 0 {
 		a.say(plain.Normal, "retake: carrying on from the %s of a search that was cut short", plain.Count(resumed, "fork"))
 	}

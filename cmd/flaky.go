@@ -182,6 +182,9 @@ func (a *app) printFlakyReport(report flakyReport, sample int) {
 	default:
 		a.print(plain.Good, "\nNo step failed, or gave two answers to one input. A rarer flake needs more --runs.")
 	}
+	if report.OfProgram && len(report.Inconclusive) > 0 && slices.Contains(report.Failed, 1) {
+		a.print(plain.Warning, "Take 1 failed, so it may lack the writes that later takes needed to replay. A new hunt may start with one that passes.")
+	}
 	if report.Diff != "" {
 		a.print(plain.Normal, "To see where it went its own way:\n  %s", report.Diff)
 	}

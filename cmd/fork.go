@@ -25,7 +25,8 @@ func (a *app) forkCommand() *cobra.Command {
 		Short: "Replay a take up to one model call, and go live from there",
 		Long: `Run a command or a workflow with a take's replies before one model call, and new
 replies from there on. --reply gives that call's answer: text, or tool calls as in
-{"tool_calls": [{"name": "lookup", "arguments": {"id": 7}}]}.
+{"tool_calls": [{"name": "lookup", "arguments": {"id": 7}}]}. With no --at, it lists
+the take's model calls.
 
 The take's other requests are replayed. A new GET is sent, and a new write is refused
 with exit 4, unless --live allows it. Otherwise the exit code is the run's.`,
@@ -58,9 +59,6 @@ type forkReport struct {
 }
 
 func (a *app) fork(c *cobra.Command, take string, o *forkOptions) error {
-	if o.at == "" {
-		return usagef("say where to fork, as in --at 3 or --at STEP; `retake show %s` lists its calls", take)
-	}
 	_, policy, err := a.settings()
 	if err != nil {
 		return err
@@ -72,6 +70,10 @@ func (a *app) fork(c *cobra.Command, take string, o *forkOptions) error {
 	original, err := hunt.OpenOriginal(take, subject, policy)
 	if err != nil {
 		return err
+	}
+	if o.at == "" {
+		a.sayReplies(original.Replies())
+		return usagef("say where to fork, as in --at %d or --at STEP", original.Calls())
 	}
 	change, err := o.change(c, original)
 	if err != nil {
@@ -85,6 +87,13 @@ func (a *app) fork(c *cobra.Command, take string, o *forkOptions) error {
 		return err
 	}
 	return a.reportFork(c, o, forkReport{Fork: fork, At: change.At})
+}
+
+// sayReplies lists a take's model calls, by the numbers that --at takes.
+func (a *app) sayReplies(replies []hunt.Reply) {
+	for _, reply := range replies {
+		a.say(plain.Normal, "%s: %s", reply.Label, plain.Line(reply.Said+" "+reply.Problem, 100))
+	}
 }
 
 // forkSubject returns a subject that shows its run as record and run do.

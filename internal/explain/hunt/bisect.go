@@ -1,7 +1,6 @@
 package hunt
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +25,7 @@ type Bisection struct {
 
 	search  *changepoint.Search
 	finding *Finding
+	kept    Log
 	spent   int // by this run of it
 	made    int // the forks, likewise
 }
@@ -43,7 +43,7 @@ func (b *Bisection) Prepare() (resumed int, _ error) {
 	case o.outcome == Passed:
 		return 0, fmt.Errorf("%s passed, so no reply of it is at fault; name a take that failed", o.dir)
 	}
-	if err := o.Check(b.Keep, Change{At: 1}); err != nil {
+	if err := o.checkFolder(b.Keep); err != nil {
 		return 0, err
 	}
 	b.search = changepoint.New(len(o.calls))
@@ -126,13 +126,29 @@ func (b *Bisection) fork(ctx context.Context, at int) (Fork, error) {
 	fork, err := b.Original.Fork(ctx, dir, change)
 	b.spent += fork.Live
 	b.finding.LiveCalls += fork.Live
-	if err != nil || b.made > 1 {
+	if err != nil {
+		return fork, err
+	}
+	// An outage fails every fork that it meets, and would pass for the effect of a kept reply.
+	if lost := unanswered(fork.calls); fork.Outcome == Failed && fork.Live > 0 && len(lost) > len(unanswered(b.Original.calls[:at-1])) {
+		fork.Outcome, fork.Detail = Inconclusive, ": the model did not answer: "+lost[len(lost)-1].text()
+	}
+	if err := b.keep(fork.Take); err != nil || b.made > 1 {
 		return fork, err
 	}
 	if fork.Outcome == Failed {
 		b.Original.subject.focus(fork.Take)
 	}
 	return fork, b.Original.Fault(fork, change)
+}
+
+// keep adds a fork to the log of those that are kept, if they are.
+func (b *Bisection) keep(take Take) error {
+	if b.Keep == "" {
+		return nil
+	}
+	b.kept.Takes = append(b.kept.Takes, take)
+	return b.kept.save(b.Keep, b.Original.policy)
 }
 
 func (b *Bisection) note(at int, fork Fork) {
@@ -154,7 +170,7 @@ func counterpart(original []call, at int, forked []call) (_ call, ok bool) {
 	want := original[at-1]
 	// A request that tells the time is not equal, so then its place in its scope must do.
 	for _, isLike := range []func(call) bool{
-		func(c call) bool { return c.Folder == want.Folder && bytes.Equal(c.Request.Body, want.Request.Body) },
+		want.asksAlike,
 		func(c call) bool { return c.Folder == want.Folder },
 	} {
 		isUnlike := func(c call) bool { return !isLike(c) }

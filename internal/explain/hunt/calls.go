@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/http"
@@ -87,11 +88,6 @@ func (c call) step() string {
 	return c.steps[len(c.steps)-1].Step
 }
 
-// place words the test and the step that made the call.
-func (c call) place() string {
-	return sheet.Dotted(c.test, sheet.When(c.step() != "", "step %s", c.step()))
-}
-
 // reply returns what the model said, with a line for each tool that it called, and what went
 // wrong, if anything did.
 func (c call) reply() (said, problem string) {
@@ -106,7 +102,9 @@ func (c call) reply() (said, problem string) {
 		problem = fmt.Sprint(res.Status, " ", cmp.Or(provider.ErrorIn(res.Body), http.StatusText(res.Status)))
 	case reply.Error != "":
 		problem = reply.Error
-	case res.End == exchange.Broken || res.End == exchange.Incomplete || res.Status == 0:
+	case res.Status == 0:
+		problem = cmp.Or(res.Error, "no reply came")
+	case res.End == exchange.Broken || res.End == exchange.Incomplete:
 		problem = "the reply broke off"
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n")), problem
@@ -116,4 +114,43 @@ func (c call) reply() (said, problem string) {
 func (c call) text() string {
 	said, problem := c.reply()
 	return strings.TrimSpace(said + "\n" + problem)
+}
+
+// A Reply is how one model call was answered.
+type Reply struct {
+	// Call is the number that --at takes.
+	Call int
+	// Label gives that, and the call's test and step if it has them.
+	Label string
+	// Said is the model's text and tool calls, and Problem what went wrong, if anything did.
+	Said, Problem string
+}
+
+func repliesOf(calls []call) (replies []Reply) {
+	for _, c := range calls {
+		reply := Reply{Call: c.number, Label: sheet.Dotted(fmt.Sprint("call ", c.number), c.test, sheet.When(c.step() != "", "step %s", c.step()))}
+		reply.Said, reply.Problem = c.reply()
+		replies = append(replies, reply)
+	}
+	return replies
+}
+
+// unanswered returns the calls for which the model was busy or out of reach, and which were not
+// tried again.
+func unanswered(calls []call) (lost []call) {
+	const overloaded = 529 // Anthropic's
+	for i, c := range calls {
+		switch c.Response.Status {
+		case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, overloaded, 0:
+			if c.Response.End != exchange.Open && !slices.ContainsFunc(calls[i+1:], c.asksAlike) { // Open: the program hung up
+				lost = append(lost, c)
+			}
+		}
+	}
+	return lost
+}
+
+// asksAlike reports whether two calls have the same request, in the same scope.
+func (c call) asksAlike(other call) bool {
+	return c.Folder == other.Folder && bytes.Equal(c.Request.Body, other.Request.Body)
 }

@@ -51,7 +51,7 @@ func (f *Flaky) Run(ctx context.Context) (*Log, error) {
 		return nil, errors.Join(stopped, err)
 	}
 	log.Ranking = ranking
-	return log, errors.Join(stopped, save(filepath.Join(f.Dir, logFile), log, f.Policy))
+	return log, errors.Join(stopped, log.save(f.Dir, f.Policy))
 }
 
 func (f *Flaky) makeTakes(ctx context.Context, log *Log) error {
@@ -63,7 +63,7 @@ func (f *Flaky) makeTakes(ctx context.Context, log *Log) error {
 		}
 		log.Takes = append(log.Takes, take)
 		f.OnEnd(n, take)
-		if err := save(filepath.Join(f.Dir, logFile), log, f.Policy); err != nil {
+		if err := log.save(f.Dir, f.Policy); err != nil {
 			return err
 		}
 	}

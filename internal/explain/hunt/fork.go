@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,6 +82,9 @@ func (o *Original) readHunt() error {
 // Calls counts the take's model calls.
 func (o *Original) Calls() int { return len(o.calls) }
 
+// Replies returns how each of them was answered.
+func (o *Original) Replies() []Reply { return repliesOf(o.calls) }
+
 // Find returns the number of the call that the value of --at names: a number, or a step,
 // which stands for its first model call.
 func (o *Original) Find(at string) (int, error) {
@@ -136,10 +140,7 @@ type Fork struct {
 
 // Check finds what would stop a fork into dir, before anything is called or written.
 func (o *Original) Check(dir string, change Change) error {
-	if dir != "" && files.Within(o.dir, dir) {
-		return fmt.Errorf("--record %s would change the take that is forked; name a new folder", dir)
-	}
-	if err := checkUnused(dir); err != nil {
+	if err := cmp.Or(o.checkFolder(dir), o.checkReach(change.At)); err != nil {
 		return err
 	}
 	request := o.calls[change.At-1].Request
@@ -154,6 +155,13 @@ func (o *Original) Check(dir string, change Change) error {
 		}
 	}
 	return nil
+}
+
+func (o *Original) checkFolder(dir string) error {
+	if dir != "" && files.Within(o.dir, dir) {
+		return fmt.Errorf("--record %s would change the take that is forked; name a new folder", dir)
+	}
+	return checkUnused(dir)
 }
 
 // Fork makes a take, and keeps it in dir unless that is empty. With an error, it still says

@@ -53,6 +53,10 @@ func ReadLog(dir string) (*Log, error) {
 	}
 }
 
+func (l *Log) save(dir string, policy *match.Policy) error {
+	return save(filepath.Join(dir, logFile), l, policy)
+}
+
 // ReadFinding returns what was last found by bisecting a take, or nil.
 func ReadFinding(take string) (finding *Finding, err error) {
 	err = load(filepath.Clean(take)+bisectionSuffix, &finding)

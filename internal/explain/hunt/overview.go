@@ -24,15 +24,6 @@ type TakeOverview struct {
 	Finding *Finding
 }
 
-// A Reply is how one model call was answered.
-type Reply struct {
-	// Call is the number that --at takes. Place names its test and its step, if it has them.
-	Call  int
-	Place string
-	// Said is the model's text and tool calls, and Problem what went wrong, if anything did.
-	Said, Problem string
-}
-
 // ReadOverview reads a folder for which [Holds] is true.
 func ReadOverview(dir string, policy *match.Policy) (*Overview, error) {
 	log, err := ReadLog(dir)
@@ -59,10 +50,7 @@ func readTake(take Take, policy *match.Policy) (TakeOverview, error) {
 	if err != nil {
 		return overview, err
 	}
-	for _, c := range calls {
-		said, problem := c.reply()
-		overview.Replies = append(overview.Replies, Reply{Call: c.number, Place: c.place(), Said: said, Problem: problem})
-	}
+	overview.Replies = repliesOf(calls)
 	finding, err := ReadFinding(take.Folder)
 	if finding != nil && finding.isSound(len(calls)) {
 		finding.Take = take.Folder // the hunt may have been moved

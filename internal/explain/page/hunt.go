@@ -2,7 +2,6 @@ package page
 
 import (
 	_ "embed" // for the page's three parts
-	"fmt"
 	"io"
 	"slices"
 
@@ -110,7 +109,7 @@ func drawTake(take hunt.TakeOverview, overview *hunt.Overview) huntTake {
 	}
 	for _, reply := range take.Replies {
 		isCulprit := take.Finding != nil && take.Finding.Culprit.Is(reply.Call)
-		label := sheet.Dotted(fmt.Sprint("call ", reply.Call), reply.Place, sheet.When(isCulprit, "the culprit"))
+		label := sheet.Dotted(reply.Label, sheet.When(isCulprit, "the culprit"))
 		drawn.Replies = append(drawn.Replies, quote(label, isCulprit || reply.Problem != "", reply.Said, reply.Problem))
 	}
 	return drawn

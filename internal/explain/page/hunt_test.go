@@ -23,8 +23,8 @@ func writeSampleHunt(w io.Writer, bad string) error {
 	overview := &hunt.Overview{
 		Dir: "takes",
 		Takes: []hunt.TakeOverview{
-			{Take: hunt.Take{Folder: "takes/1", Outcome: hunt.Passed}, Replies: []hunt.Reply{{Call: 1, Said: "fine"}}},
-			{Take: hunt.Take{Folder: "takes/2", Outcome: hunt.Failed}, Replies: []hunt.Reply{{Call: 1, Said: bad}}, Finding: finding},
+			{Take: hunt.Take{Folder: "takes/1", Outcome: hunt.Passed}, Replies: []hunt.Reply{{Call: 1, Label: "call 1", Said: "fine"}}},
+			{Take: hunt.Take{Folder: "takes/2", Outcome: hunt.Failed}, Replies: []hunt.Reply{{Call: 1, Label: "call 1", Said: bad}}, Finding: finding},
 			{Take: hunt.Take{Folder: "takes/3"}},
 		},
 		Ranking: flaky.RankRuns([]flaky.Run{{Seen: decided("fine")}, {Failed: true, Seen: decided(bad)}}),

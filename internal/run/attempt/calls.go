@@ -169,16 +169,24 @@ func (c *Calls) decide(call *Call) protocol.Decision {
 	case slices.Contains(c.program.overrides.Redo, name):
 		c.program.note(c.program.reached, name)
 		return c.run(call, found, session.Live)
-	case call.kind == protocol.Tool && found != nil:
+	case call.kind == protocol.Tool && found != nil && !c.isForkedInside(name, found):
 		return c.replay(call, found)
 	case found == nil && source == session.Replay:
 		return c.refuse(c.transport.MissCall(string(call.kind), name, c.explain(call)))
 	case call.kind == protocol.Tool && repeat != nil && !slices.Contains(repeat.LiveTools, name):
 		return c.refuse(c.transport.WithholdTool(name))
-	case call.kind == protocol.Tool && repeat != nil:
+	case call.kind == protocol.Tool && repeat != nil && found == nil:
 		return c.run(call, nil, session.Live)
 	}
 	return c.run(call, found, source)
+}
+
+// isForkedInside reports whether a recorded tool must run again for a fork to reach its model
+// calls, and is allowed to.
+func (c *Calls) isForkedInside(name string, found *recordedCall) bool {
+	repeat := c.transport.Repeat
+	return repeat != nil && slices.Contains(repeat.LiveTools, name) && found.folder == c.session.From() &&
+		c.session.ForksInside(c.transport.Scope.Step(found.id.Scope()).Name)
 }
 
 func (c *Calls) refuse(err error) protocol.Decision {

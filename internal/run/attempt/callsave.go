@@ -94,7 +94,7 @@ func (c *Calls) copyCall(r *recordedCall, to exchange.Scope, id fixtures.ID, ord
 		_ = take.Lose(to.Name, exchange.Request{Method: "the traffic of", URL: id.Scope()}, err) // the take reports it when it ends
 	}
 	for _, entry := range entries {
-		_ = take.Add(to, entry.Exchange) // likewise
+		_ = take.Add(to, c.transport.InOrder(entry.Exchange)) // likewise
 	}
 	for _, inner := range listCalls(from, in.Name) {
 		if r := readCall(from, in.Name, inner); r.err == nil {

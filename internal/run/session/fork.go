@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,7 +20,8 @@ import (
 // ones from there on. A call is known by its request and not by when it comes, so parallel
 // calls may come in any order.
 type Fork struct {
-	// At is the number of the first call that is not replayed; see [ModelCalls].
+	// At is the number of the first call that is not replayed; see [ModelCalls]. With one
+	// more than the last call's, all are.
 	At int
 	// Reply, if set, gives that call's answer, in place of a model.
 	Reply func() string
@@ -43,7 +45,7 @@ type recordingID struct {
 type fork struct {
 	Fork
 	numbers   map[recordingID]int
-	atDir     string // the folder of the call numbered At
+	dirs      []string // the folder of each call, by its number less 1
 	first     *player.Player
 	firstTake *store.Folder // that first plays
 
@@ -61,13 +63,15 @@ func (s *Session) openFork() error {
 	if err != nil {
 		return err
 	}
+	if at := s.opts.Fork.At; at < 1 || at > len(calls)+1 || at > len(calls) && s.opts.Fork.Reply != nil {
+		return fmt.Errorf("cannot fork at model call %d of %d", at, len(calls))
+	}
 	f := &fork{Fork: *s.opts.Fork, numbers: map[recordingID]int{}, waiting: map[string]int{}}
 	for i, c := range calls {
 		f.numbers[recordingID{c.File, c.Index}] = i + 1
+		f.dirs = append(f.dirs, path.Dir(c.File))
 		if i+1 < f.At {
-			f.waiting[path.Dir(c.File)]++
-		} else if i+1 == f.At {
-			f.atDir = path.Dir(c.File)
+			f.waiting[f.dirs[i]]++
 		}
 	}
 	if f.First != "" {
@@ -83,6 +87,16 @@ func (s *Session) openFork() error {
 
 // Forks reports whether the run has a [Fork].
 func (s *Session) Forks() bool { return s.fork != nil }
+
+// ForksInside reports whether a scope of the replayed take, or a step in it, has a model call
+// that the run's [Fork] does not keep.
+func (s *Session) ForksInside(scope string) bool {
+	if s.fork == nil {
+		return false
+	}
+	outer := s.from.ScopeDir(scope) + "/"
+	return slices.ContainsFunc(s.fork.dirs[s.fork.At-1:], func(dir string) bool { return strings.HasPrefix(dir+"/", outer) })
+}
 
 // FirstTake returns the take that [Fork.First] names, or nil.
 func (s *Session) FirstTake() *store.Folder {
@@ -119,13 +133,13 @@ func (f *fork) choose(number int, dir string) forkSource {
 	isEdited := number == 0 && !f.departed
 	switch {
 	case number > 0 && number < f.At:
-		f.waiting[dir]--
+		f.waiting[f.dirs[number-1]]--
 		return fromTake
 	case isEdited && f.waiting[dir] > 0:
 		return fromNowhere
 	}
 	f.departed = true
-	if f.Reply != nil && (number == f.At || isEdited && dir == f.atDir) {
+	if f.Reply != nil && (number == f.At || isEdited && dir == f.dirs[f.At-1]) {
 		return fromUser
 	}
 	return fromModel
@@ -142,6 +156,12 @@ func (t *Transport) forkCall(c *call, hit *player.Hit, miss error) (*http.Respon
 	case source == fromUser:
 		return t.supply(c)
 	}
+	return t.forkLive(c)
+}
+
+// forkLive sends a model call of a fork to the network.
+func (t *Transport) forkLive(c *call) (*http.Response, error) {
+	s, f := t.session, t.session.fork
 	if f.Admit != nil && !f.Admit() {
 		return nil, t.withhold(c, "the budget of live calls is spent")
 	}

@@ -24,6 +24,11 @@ func (s *Session) asksAModel(c *call) bool {
 	return s.isModelCall(c.req.URL) || looksLikeModelCall(c.req.URL, clean.Body)
 }
 
+// asksForReply reports whether a call is for a model's reply.
+func (s *Session) asksForReply(c *call) bool {
+	return provider.Generates(c.req.URL.Path) && s.asksAModel(c)
+}
+
 // looksLikeModelCall reports whether a request with a model API's path is to a cloud's models,
 // or has the body of a model call, as one to a company's gateway has.
 func looksLikeModelCall(u *url.URL, body []byte) bool {

@@ -11,7 +11,6 @@ import (
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
-	"github.com/retake/retake/internal/storage/provider"
 )
 
 // ErrNotRepeated marks the error for a request that a repeated run must not send.
@@ -47,8 +46,7 @@ func NewRepeat(models bool, live []string) *Repeat {
 // repeat answers a call as [Repeat] says. The call has a hit or else a miss.
 func (t *Transport) repeat(c *call, hit *player.Hit, miss error) (*http.Response, error) {
 	s := t.session
-	isModel := s.asksAModel(c)
-	switch generates := isModel && provider.Generates(c.req.URL.Path); {
+	switch generates := s.asksForReply(c); {
 	case s.fork != nil && (generates || s.fork.numberOf(hit) > 0):
 		return t.forkCall(c, hit, miss)
 	case generates && t.Repeat.Models:
@@ -57,6 +55,7 @@ func (t *Transport) repeat(c *call, hit *player.Hit, miss error) (*http.Response
 	if hit == nil && c.prepared != nil {
 		hit = t.lookElsewhere(c)
 	}
+	isModel := s.asksAModel(c)
 	mayBeSent := isModel || IsRead(c.req.Method) || urlpattern.Any(t.Repeat.Live, c.req.URL)
 	switch {
 	case hit != nil:
@@ -125,4 +124,13 @@ func (s *Session) refuse(what, why string) error {
 // come. That keeps a repeated take in the order of its own run, with that run's ids.
 func (s *Session) saveAsNew(c *call, reply exchange.Response) {
 	_ = s.take.AddCaptured(c.scope, c.request, exchange.Exchange{Response: reply, At: s.arrival(), Run: s.run}) // the take reports its errors when it ends
+}
+
+// InOrder returns a recorded exchange that is to be copied to the take. In a repeated run it is
+// dated now, since a fork numbers the take's model calls by their times.
+func (t *Transport) InOrder(e exchange.Exchange) exchange.Exchange {
+	if t.Repeat != nil {
+		e.At = t.session.arrival()
+	}
+	return e
 }

@@ -174,10 +174,13 @@ func (t *Transport) answer(c *call) (*http.Response, error) {
 	if err := t.capture(c); err != nil {
 		return nil, err
 	}
-	if t.Source == Live {
-		return t.record(c)
+	switch {
+	case t.Source != Live:
+		return t.replay(c)
+	case t.session.fork != nil && t.session.asksForReply(c): // a tool that runs for real may ask a model too
+		return t.forkLive(c)
 	}
-	return t.replay(c)
+	return t.record(c)
 }
 
 func (t *Transport) scopeOf(req *http.Request) exchange.Scope {
