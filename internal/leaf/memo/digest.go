@@ -2,18 +2,23 @@ package memo
 
 import "hash/maphash"
 
-// A Digest stands for some text as a key, within one process.
+// A Digest stands for some text as a key, within one process. It is much faster to make than
+// a cryptographic hash. Its seeds are random, so no text can be made to collide with another.
 type Digest [2]uint64
 
-// A Hasher makes digests much faster than a cryptographic hash. Its seeds are random, so
-// no text can be made to collide with another.
-type Hasher struct{ seeds [2]maphash.Seed }
+var seeds = [len(Digest{})]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
-// NewHasher returns a hasher with seeds of its own.
-func NewHasher() Hasher { return Hasher{[2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}} }
+// DigestOf returns the digest of a text under a name.
+func DigestOf[Text string | []byte](name, text Text) (d Digest) {
+	for i, seed := range seeds {
+		d[i] = maphash.Comparable(seed, [2]uint64{hash(seed, name), hash(seed, text)})
+	}
+	return d
+}
 
-// Digest returns the digest of a text under a name.
-func (h Hasher) Digest(name, text string) Digest {
-	key := [2]string{name, text}
-	return Digest{maphash.Comparable(h.seeds[0], key), maphash.Comparable(h.seeds[1], key)}
+func hash[Text string | []byte](seed maphash.Seed, text Text) uint64 {
+	if s, ok := any(text).(string); ok {
+		return maphash.String(seed, s)
+	}
+	return maphash.Bytes(seed, []byte(text))
 }

@@ -103,7 +103,7 @@ func (r *Runner) factsOf(f *fixtures.Fixture) match.Value {
 func (r *Runner) newFixture(w *Work, result Result) fixtures.Fixture {
 	f := fixtures.Fixture{Input: r.scrubbed(w, w.Input), Output: result.Output, Error: result.Failure, Ms: result.Ms}
 	at, text := r.session.Now().Add(-time.Duration(result.Ms)*time.Millisecond), jsonval.Compact(f.Input)
-	if run := match.Mentioned(r.session.Facts(), at, text); run.Folders != nil || match.MayHoldPresent(text, at) {
+	if run := r.session.Policy().Mentioned(r.session.Facts(), at, text); run.Folders != nil || match.MayHoldPresent(text, at) {
 		f.Facts = &fixtures.Facts{Started: run.Started, At: at.Truncate(time.Second), Folders: run.Folders}
 	}
 	return f

@@ -8,6 +8,7 @@ import (
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/config"
 	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
@@ -68,7 +69,10 @@ var telemetryByMethod = sync.OnceValue(func() map[string][]urlpattern.Pattern {
 })
 
 func (s *Session) isTelemetry(req *http.Request) bool {
-	return !s.opts.Settings.RecordsTelemetry() && fits(req, telemetryByMethod()[req.Method]...)
+	if s.opts.Settings.RecordsTelemetry() || provider.Serves(req.URL.Path) { // which spares most calls the table
+		return false
+	}
+	return fits(req, telemetryByMethod()[req.Method]...)
 }
 
 // telemetry lets a call through while the run is live. Otherwise it answers from a

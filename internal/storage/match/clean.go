@@ -57,12 +57,13 @@ func (p *Policy) CleanRequest(r exchange.Request) (exchange.Request, error) {
 	if err != nil {
 		return r, p.explain("the decoded request body", err)
 	}
-	scrubber := p.scrubber
+	scrubber, cleanBody := p.scrubber, p.scrubber.Conversation
 	if !IsConversation(r.URL, body) {
 		scrubber = scrubber.ForService()
+		cleanBody = scrubber.Body
 	}
 	r.URL = scrubber.URL(r.URL)
-	r.Body = scrubber.Body(header.Get("Content-Type"), body)
+	r.Body = cleanBody(header.Get("Content-Type"), body)
 	r.Placeholder = r.Placeholder || p.onlyPlaceholders(header)
 	if len(r.Caller) == 0 && r.Strict {
 		r.Caller = p.callerOf(header)

@@ -51,9 +51,30 @@ type comparison struct {
 // telling names the headers that tell the scope's recordings apart. They count even if
 // the recording is not [exchange.Request.Strict].
 func (p *Policy) Compare(recorded, live *Request, earlier *Bindings, telling ...string) *Result {
+	// Mostly a date in one message is all that differs, and the others need no parsing. But
+	// rules may select by them, and they say in which order the results of tools belong.
+	if recorded.IsJSON() && live.IsJSON() && !live.rule.selects() && !bytes.Equal(recorded.body, live.body) {
+		if was, now, ok := withoutEqualParts(recorded.body, live.body); ok {
+			c := p.newComparison(recorded, live, earlier)
+			c.requests(recorded, live, telling, jsondiff.Compare("$", was, now))
+			if c.Matches() {
+				return &c.Result
+			}
+		}
+	}
 	c := p.newComparison(recorded, live, earlier)
-	c.requests(recorded, live, telling)
+	c.requests(recorded, live, telling, compareBodies(recorded, live))
 	return &c.Result
+}
+
+func compareBodies(recorded, live *Request) []jsondiff.Change {
+	switch {
+	case recorded.kind != live.kind:
+		return []jsondiff.Change{{Path: "$", Old: textOrDigest(recorded.Body), New: textOrDigest(live.Body)}}
+	case bytes.Equal(recorded.body, live.body):
+		return nil
+	}
+	return jsondiff.Compare("$", recorded.bodyValue(), live.bodyValue())
 }
 
 func (p *Policy) newComparison(recorded, live *Request, earlier *Bindings) *comparison {
@@ -64,8 +85,8 @@ func (p *Policy) newComparison(recorded, live *Request, earlier *Bindings) *comp
 	return c
 }
 
-// requests compares each part of two requests.
-func (c *comparison) requests(recorded, live *Request, telling []string) {
+// requests compares two requests, whose bodies differ by inBody.
+func (c *comparison) requests(recorded, live *Request, telling []string, inBody []jsondiff.Change) {
 	wasHeaders, nowHeaders := without(recorded.headers, c.rule.headers), without(live.headers, c.rule.headers)
 	if !recorded.Strict || !live.Strict {
 		uncounted := func(name string, _ any) bool {
@@ -80,15 +101,15 @@ func (c *comparison) requests(recorded, live *Request, telling []string) {
 		jsondiff.Compare("url", recorded.address, live.address),
 		jsondiff.Compare("query", without(recorded.query, c.rule.queries), without(live.query, c.rule.queries)),
 		jsondiff.Compare("headers", wasHeaders, nowHeaders),
+		inBody,
 	)
-	if recorded.kind != live.kind {
-		changes = append(changes, jsondiff.Change{Path: "$", Old: textOrDigest(recorded.Body), New: textOrDigest(live.Body)})
-	} else if !bytes.Equal(recorded.body, live.body) {
-		changes = append(changes, jsondiff.Compare("$", recorded.bodyValue(), live.bodyValue())...)
-	}
 	c.judge(changes, func() (was, now []byte) {
 		whole := func(r *Request) []byte {
-			return jsonval.Compact([]any{r.address, without(r.query, c.rule.queries), r.bodyValue()})
+			body := r.body
+			if !r.IsJSON() || c.rule.selects() {
+				body = jsonval.Compact(r.bodyValue())
+			}
+			return append(jsonval.Compact([]any{r.address, without(r.query, c.rule.queries)}), body...)
 		}
 		return whole(recorded), whole(live)
 	})

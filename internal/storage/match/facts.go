@@ -47,17 +47,12 @@ func (f facts) zones() []*time.Location {
 
 // Mentioned returns the facts of a run that are worth keeping with texts that it sent at
 // that time. Leaving the rest out keeps a file the same from one machine to the next.
-func Mentioned(run exchange.Run, at time.Time, texts ...[]byte) (kept exchange.Run) {
-	isMentioned := func(part string) bool {
-		return slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, []byte(part)) })
-	}
-	for role, folder := range run.Folders {
-		if slices.ContainsFunc(folderSpellings(folder), isMentioned) {
-			if kept.Folders == nil {
-				kept.Folders = map[string]string{}
-			}
-			kept.Folders[role] = folder
+func (p *Policy) Mentioned(run exchange.Run, at time.Time, texts ...[]byte) (kept exchange.Run) {
+	for _, role := range p.parts.foldersIn(run.Folders, texts) {
+		if kept.Folders == nil {
+			kept.Folders = map[string]string{}
 		}
+		kept.Folders[role] = run.Folders[role]
 	}
 	// Early in a run, the request's own time says as much as the run's start.
 	if at.Sub(run.Started) > lead/2 && slices.ContainsFunc(texts, mayHoldTime) {

@@ -14,7 +14,7 @@ import (
 func (p *Policy) Learn(recorded, live *Request, earlier *Bindings) ([]Limited, *Result) {
 	c := p.newComparison(recorded, live, earlier)
 	c.lesson = &lesson{toolOutputs: toolOutputs(recorded.bodyValue())}
-	c.requests(recorded, live, nil)
+	c.requests(recorded, live, nil, compareBodies(recorded, live))
 	if !c.Matches() || len(c.lesson.rules) == 0 {
 		return nil, &c.Result
 	}

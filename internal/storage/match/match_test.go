@@ -40,7 +40,7 @@ func (r run) prepare(policy *match.Policy, request exchange.Request) *match.Requ
 
 // recorded is like prepare, with only the facts that a file would keep.
 func (r run) recorded(policy *match.Policy, request exchange.Request) *match.Request {
-	r.folders = match.Mentioned(exchange.Run{Folders: r.folders}, r.at, []byte(request.URL), request.Body).Folders
+	r.folders = policy.Mentioned(exchange.Run{Folders: r.folders}, r.at, []byte(request.URL), request.Body).Folders
 	return r.prepare(policy, request)
 }
 

@@ -80,8 +80,8 @@ func fields[Value any](values map[string][]Value) map[string]any {
 	return object
 }
 
-func normalBody(contentType string, body []byte) (bodyKind, []byte) {
-	if text, ok := canonicalJSON(withoutCallIDs(body)); ok {
+func (p *Policy) normalBody(contentType string, body []byte) (bodyKind, []byte) {
+	if text, ok := p.parts.canonicalJSON(withoutCallIDs(body)); ok {
 		return jsonBody, text
 	}
 	if m, ok := httpbody.Split(contentType, body); ok {
@@ -124,6 +124,14 @@ func canonicalJSON(text []byte) ([]byte, bool) {
 	if !jsonval.IsDocument(text) {
 		return nil, false
 	}
-	out, err := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(!jsonval.Lossy(text)))
-	return out, err == nil
+	return canonicalValue(text, jsonval.Lossy(text))
+}
+
+// canonicalValue sorts the members of a value and, unless it keeps them, respells its floats.
+func canonicalValue(text []byte, keepsFloats bool) ([]byte, bool) {
+	out, err := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(!keepsFloats))
+	if err != nil {
+		return nil, false
+	}
+	return out, true
 }

@@ -39,6 +39,7 @@ type Policy struct {
 	rules    []rule   // the first applies to every URL
 	counted  []string // headers that the settings make count, in canonical form
 	scrubber *scrub.Scrubber
+	parts    partMemo
 }
 
 // NewPolicy checks settings and returns their policy. It treats the values of
@@ -50,7 +51,7 @@ func NewPolicy(settings Settings, environ []string) (*Policy, error) {
 	}
 	settings.MaxBody = cmp.Or(settings.MaxBody, DefaultMaxBody)
 	settings.KeepHeaders = canonicalNames(settings.KeepHeaders)
-	return &Policy{settings, rules, canonicalNames(settings.Rules.Headers), scrub.New(settings.Scrub, environ)}, nil
+	return &Policy{settings: settings, rules: rules, counted: canonicalNames(settings.Rules.Headers), scrubber: scrub.New(settings.Scrub, environ)}, nil
 }
 
 // Scrubber returns the policy's scrubber, so that a run's other files and its

@@ -43,12 +43,15 @@ func (p *Policy) Prepare(e exchange.Exchange) *Request {
 	r.Method = strings.ToUpper(r.Method)
 	r.address, r.query = SplitURL(r.URL)
 	r.headers, r.credentials = p.countedHeaders(r.Request)
-	r.kind, r.body = normalBody(r.ContentType(), r.Body)
+	r.kind, r.body = p.normalBody(r.ContentType(), r.Body)
 	return r
 }
 
 // Endpoint returns the request's URL without its query.
 func (r *Request) Endpoint() string { return r.address }
+
+// IsJSON reports whether the request's body is an object or an array, with no name twice and in UTF-8.
+func (r *Request) IsJSON() bool { return r.kind == jsonBody }
 
 func (r *Request) bodyValue() any {
 	r.parse.Do(func() {
@@ -129,7 +132,7 @@ func (r *Request) Address() Address {
 // times, paths, credentials and order. Other requests may share it too. No rule changes it.
 func (r *Request) Family() uint32 {
 	head := r.Method + " " + strings.ReplaceAll(r.address, "/", " ") + " "
-	return sumOfWords(append([]byte(head), jsonval.Compact(fields(r.query))...)) + sumOfWords(r.body)
+	return sumOfWords(append([]byte(head), jsonval.Compact(fields(r.query))...)) + r.policy.parts.sumOfWords(r.body)
 }
 
 // HasRules reports whether rules apply to the request that may make it match one of
@@ -151,7 +154,7 @@ func (r *Request) FamilyUnderRules() uint32 {
 
 // IsOpen reports whether the request may match one of another family, even with no rules.
 func (r *Request) IsOpen() bool {
-	mentioned := Mentioned(exchange.Run{Folders: r.Run.Folders}, time.Time{}, []byte(r.URL), r.Body)
+	mentioned := r.policy.Mentioned(exchange.Run{Folders: r.Run.Folders}, time.Time{}, []byte(r.URL), r.Body)
 	return len(mentioned.Folders) > 0 || strings.Contains(r.URL, scrub.Marker) || scrub.HoldsStandIn(r.body) ||
 		MayHoldPresent([]byte(r.URL), r.At) || MayHoldPresent(r.body, r.At) // a time may name its zone in words
 }

@@ -162,6 +162,9 @@ func (p *Policy) ruleFor(address string) rule {
 	return joined
 }
 
+// selects reports whether the rule names places in a body.
+func (r rule) selects() bool { return len(r.ignored)+len(r.unordered) > 0 }
+
 // apply removes what the rule ignores from a body, and sorts what it says has no order.
 // It works in place.
 func (r rule) apply(body any) any {

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -76,6 +77,26 @@ func Generates(path string) bool {
 // is whole and what it cost.
 const edge = 4
 
+// ends returns a long stream of server-sent events without its middle, which spares reading
+// that for the sake of its edges. It returns any other body whole.
+func ends(body []byte) []byte {
+	if !bytes.HasPrefix(body, []byte("data:")) && !bytes.HasPrefix(body, []byte("event:")) {
+		return body
+	}
+	payloadEnd := []byte("}\n\n")
+	middle := body
+	headLength := 0
+	for range edge + 1 {
+		first, last := bytes.Index(middle, payloadEnd), bytes.LastIndex(middle, payloadEnd)
+		if first == last {
+			return body
+		}
+		middle = middle[first+len(payloadEnd) : last]
+		headLength += first + len(payloadEnd)
+	}
+	return slices.Concat(body[:headLength], body[headLength+len(middle)+len(payloadEnd):])
+}
+
 // edges returns the first and the last payloads of events, in order.
 func edges(events []Event) (head, tail []payload) {
 	for i := 0; i < len(events) && len(head) < edge; i++ {
@@ -132,7 +153,7 @@ const (
 
 // ProgressOf says how far the stream in body has got.
 func ProgressOf(contentType string, body []byte) Progress {
-	head, tail := edges(Events(contentType, body))
+	head, tail := edges(Events(contentType, ends(body)))
 	if len(tail) == 0 {
 		return Unknown
 	}
@@ -188,7 +209,7 @@ func counts(usage gjson.Result, input, output []string) Usage {
 
 // UsageOf returns the tokens that a reply says it used.
 func UsageOf(contentType string, body []byte) Usage {
-	head, tail := edges(eventsOf(contentType, body))
+	head, tail := edges(eventsOf(contentType, ends(body)))
 	if f, known := recognise(head); known {
 		return f.total(head, tail)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/retake/retake/internal/leaf/memo"
 )
 
 // A History is a message with all those before it. Nil is the empty one.
@@ -72,7 +74,7 @@ func (t *transcript) each(list gjson.Result, read func(*draft, gjson.Result)) {
 
 // add adds the message that read finds in source, unless it is empty.
 func (t *transcript) add(role string, source gjson.Result, read func(*draft, gjson.Result)) {
-	key := t.reader.hasher.Digest(string(t.api)+" "+role, source.Raw)
+	key := memo.DigestOf(string(t.api)+" "+role, source.Raw)
 	m := t.reader.messages.Get(key, func() *Message {
 		d := draft{role: role}
 		read(&d, source)

@@ -39,7 +39,6 @@ func (r Request) Messages() []Message { return append(r.System.Since(0), r.Turns
 // A Reader reads requests. It parses each distinct message and setting once, and the
 // requests that repeat it share the result. It is safe for concurrent use.
 type Reader struct {
-	hasher    memo.Hasher
 	messages  memo.Map[memo.Digest, *Message]
 	histories memo.Map[addition, *History]
 	settings  memo.Map[memo.Digest, *Setting]
@@ -53,7 +52,7 @@ type addition struct {
 }
 
 // NewReader returns a reader that has read nothing.
-func NewReader() *Reader { return &Reader{hasher: memo.NewHasher()} }
+func NewReader() *Reader { return &Reader{} }
 
 // ReadRequest reads one request; see [Reader.Read].
 func ReadRequest(address string, body []byte) (Request, bool) { return NewReader().Read(address, body) }
@@ -83,7 +82,7 @@ func (r *Reader) Read(address string, body []byte) (Request, bool) {
 }
 
 func (r *Reader) setting(name, text string) *Setting {
-	return r.settings.Get(r.hasher.Digest(name, text), func() *Setting {
+	return r.settings.Get(memo.DigestOf(name, text), func() *Setting {
 		value, _ := jsonval.Parse([]byte(text)) // a member that is cut short counts as null
 		return &Setting{strings.Clone(name), value}
 	})
@@ -92,7 +91,7 @@ func (r *Reader) setting(name, text string) *Setting {
 func (r *Reader) toolsOf(f format, p payload) (all []string) {
 	for _, path := range f.tools {
 		member, _, _ := strings.Cut(path, ".")
-		all = append(all, r.tools.Get(r.hasher.Digest(path, p.Get(member).Raw), func() (names []string) {
+		all = append(all, r.tools.Get(memo.DigestOf(path, p.Get(member).Raw), func() (names []string) {
 			for _, name := range p.Get(path).Array() {
 				names = append(names, strings.Clone(name.Str))
 			}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/memo"
 	"github.com/retake/retake/internal/leaf/splice"
 )
 
@@ -53,6 +54,8 @@ type knowledge struct {
 	// filter has a bit for the hash of each window in spellings.
 	filter    [1 << 13]atomic.Uint32
 	fragments fragments
+	// inspected says whether each part of a conversation was clean.
+	inspected memo.Cache[inspection, bool]
 
 	mu          sync.RWMutex
 	secrets     map[string]*secret // by value

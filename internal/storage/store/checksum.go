@@ -65,14 +65,15 @@ func divide(file []byte) (checkedFile, bool) {
 // parseReply parses the reply of a [checkedFile]. It reports false if an edit has
 // damaged it or put anything after it, which is indented less.
 func parseReply(text []byte) (exchange.Response, bool) {
-	stored, isPlain := readPlainReply(string(text))
+	stored, body, isPlain := readPlainReply(text)
 	if !isPlain {
 		stored = storedResponse{}
 		if yaml.Load(text, &stored) != nil {
 			return exchange.Response{}, false
 		}
+		body = []byte(stored.Body)
 	}
-	res, err := stored.response()
+	res, err := stored.response(body)
 	return res, err == nil
 }
 

@@ -75,9 +75,10 @@ type item struct {
 
 var hashSeed = maphash.MakeSeed()
 
-// encode returns the item for a clean exchange, and the pieces that it names.
-func encode(e exchange.Exchange) (item, []piece, error) {
-	text, pieces, err := marshalInteraction(e)
+// encode returns the item for a clean exchange with its prepared request, and the pieces that it names.
+func (f *Folder) encode(e exchange.Exchange, request *match.Request) (item, []piece, error) {
+	outline, pieces := f.pieces.split(request)
+	text, err := marshalInteraction(e, outline)
 	it := item{
 		outcome: outcomeOf(e), text: text, size: int64(len(text)), checksum: addressDecides(e.Request),
 		request: maphash.String(hashSeed, fmt.Sprint(e.Request.URL, e.Request.Header)) ^ maphash.Bytes(hashSeed, e.Request.Body),

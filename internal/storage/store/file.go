@@ -132,6 +132,9 @@ func (c *pieceCache) unmarshal(dir string, data []byte) (heading, []exchange.Exc
 }
 
 func parse(data []byte) (doc cassetteFile, err error) {
+	if doc, ok := parsePlain(data); ok {
+		return doc, nil
+	}
 	switch err = withoutBlankDurations(yaml.Load(data, &doc)); {
 	case err != nil:
 		err = cmp.Or(conflictIn(data), err)
@@ -180,11 +183,12 @@ func (in *interaction) exchange() (exchange.Exchange, error) {
 	}
 	request := exchange.Request{Method: req.Method, URL: req.URL, Header: canonical(req.Headers), Body: req.body(), Strict: slices.Contains(req.Flags, strictFlag)}
 	request.Caller = strings.Fields(req.Caller)
-	res, err := in.Response.response()
+	res, err := in.Response.response([]byte(in.Response.Body))
 	return exchange.Exchange{Request: request, Response: res, At: in.At, Run: in.Run}, err
 }
 
-func (res storedResponse) response() (exchange.Response, error) {
+// response returns the reply, whose stored body is given.
+func (res storedResponse) response(stored []byte) (exchange.Response, error) {
 	switch {
 	case !slices.Contains([]exchange.Ending{exchange.Complete, "complete", exchange.Broken, exchange.Incomplete, exchange.Open}, res.End):
 		return exchange.Response{}, fmt.Errorf("end is %q, not complete, broken, incomplete or open", res.End)
@@ -200,7 +204,7 @@ func (res storedResponse) response() (exchange.Response, error) {
 		return exchange.Response{}, err
 	}
 	r := exchange.Response{
-		Status: res.Code, Header: canonical(res.Headers), Body: []byte(res.Body), Spelling: strings.Fields(res.Spelling), Encoded: res.Encoded,
+		Status: res.Code, Header: canonical(res.Headers), Body: stored, Spelling: strings.Fields(res.Spelling), Encoded: res.Encoded,
 		End: res.End, Error: res.Error, Duration: res.Duration, Chunks: chunks,
 	}
 	if r.Encoded || len(r.Body) == 0 {
@@ -241,14 +245,18 @@ const noReply = "no reply"
 
 // marshalHeading writes the start of a cassette. Its interactions follow, each from
 // [marshalInteraction].
-func marshalHeading(head heading) []byte {
+func (f *Folder) marshalHeading(head heading) []byte {
 	head.Version = formatVersion
-	text, _ := dump(head) // it holds only text
-	return append(text, "interactions:\n"...)
+	text := f.headings.Get(head, func() ([]byte, int) {
+		text, _ := dump(head) // it holds only text
+		return text, len(text)
+	})
+	return slices.Concat(text, []byte("interactions:\n"))
 }
 
-// marshalInteraction writes a clean exchange, and returns the shared pieces that it names.
-func marshalInteraction(e exchange.Exchange) ([]byte, []piece, error) {
+// marshalInteraction writes a clean exchange. If its request has shared pieces, outline is the
+// body that names them.
+func marshalInteraction(e exchange.Exchange, outline []byte) ([]byte, error) {
 	req, res := e.Request, e.Response
 	stored := &interaction{
 		At: e.At, Run: e.Run,
@@ -264,15 +272,12 @@ func marshalInteraction(e exchange.Exchange) ([]byte, []piece, error) {
 	if req.Strict {
 		stored.Request.Flags = []string{strictFlag}
 	}
-	body, pieces := split(req)
-	if pieces == nil {
-		body = indent(req.Body)
+	if outline == nil {
+		stored.Request.Body = string(indent(req.Body))
 	} else {
-		stored.Request.Flags = append(stored.Request.Flags, sharedFlag)
+		stored.Request.Body, stored.Request.Flags = string(outline), append(stored.Request.Flags, sharedFlag)
 	}
-	stored.Request.Body = string(body)
-	text, err := dumpInteraction(*stored)
-	return text, pieces, err
+	return dumpInteraction(*stored)
 }
 
 func dump(v any) ([]byte, error) { return yaml.Dump(v, yaml.WithV4Defaults(), yaml.WithLineWidth(-1)) }
@@ -280,7 +285,6 @@ func dump(v any) ([]byte, error) { return yaml.Dump(v, yaml.WithV4Defaults(), ya
 // indent lays out a JSON body so that it diffs well. Indentation grows with the
 // square of the nesting, so a very deep body is left as it is.
 func indent(body []byte) []byte {
-	const deepest = 64
 	if !jsonval.IsDocument(body) || jsonval.DeeperThan(body, deepest) {
 		return body
 	}

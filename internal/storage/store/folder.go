@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retake/retake/internal/leaf/memo"
 	"github.com/retake/retake/internal/leaf/parallel"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
@@ -32,8 +33,9 @@ type Folder struct {
 	policy *match.Policy
 
 	listings sync.Map // of *listing, by scope folder
-	loaded   cache[[]Recording]
+	loaded   memo.Cache[string, []Recording]
 	pieces   pieceCache
+	headings memo.Cache[heading, []byte]
 }
 
 // An Entry is an exchange and the place where it is stored.
@@ -141,7 +143,7 @@ func (f *Folder) prepare(file string) (recordings []Recording, size int, err err
 // for those that are damaged, it still returns the others'.
 func (f *Folder) load(files []string) (recordings []Recording, errs error) {
 	for _, file := range files {
-		found, err := f.loaded.get(file, func() ([]Recording, int, error) { return f.prepare(file) })
+		found, err := f.loaded.Load(file, func() ([]Recording, int, error) { return f.prepare(file) })
 		if len(files) == 1 && err == nil {
 			return found, nil
 		}

@@ -98,13 +98,13 @@ func (f *Folder) forget(dirs ...string) {
 	for _, dir := range dirs {
 		f.listings.Delete(dir)
 	}
-	f.loaded.clear()
+	f.loaded.Clear()
 }
 
 func (f *Folder) forgetAll() {
 	f.listings.Clear()
-	f.loaded.clear()
-	f.pieces.contents.clear()
+	f.loaded.Clear()
+	f.pieces.contents.Clear()
 	f.pieces.sound.Clear()
 }
 

@@ -18,7 +18,7 @@ func (t *Take) startDraft(s *scopeTake, request *match.Request, d *draft) error 
 	if s.name != s.dir {
 		head.Scope = t.folder.policy.Scrubber().Text(s.name)
 	}
-	d.head = marshalHeading(head)
+	d.head = t.folder.marshalHeading(head)
 	found := t.findOld(s, d, request)
 	d.file = t.chooseFile(s, d, request)
 	s.drafts[d.address], s.names[d.file] = d, true
@@ -40,7 +40,7 @@ func (t *Take) copyReplayed(s *scopeTake, d *draft, found []Recording, caller []
 		generation := t.folder.policy.Scrubber().Generation()
 		e, _ := t.folder.policy.Clean(r.Exchange) // only decoding can fail, and it is decoded
 		e.Request.Caller = caller                 // it was served to this run, whose client may be another
-		it, pieces, err := encode(e)
+		it, pieces, err := t.folder.encode(e, t.folder.policy.Prepare(e))
 		if err := cmp.Or(err, t.stagePieces(s, pieces, false)); err != nil {
 			return err
 		}

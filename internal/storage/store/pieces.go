@@ -11,14 +11,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
 
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/leaf/memo"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/staging"
 )
@@ -48,19 +46,30 @@ const (
 )
 
 // split returns a request's body with its long parts left out, and those parts. It
-// returns no pieces for a body that is better stored whole.
-func split(r exchange.Request) ([]byte, []piece) {
-	const deepest = 64
-	if len(r.Body) < longValue || !match.IsConversation(r.URL, r.Body) || !jsonval.IsDocument(r.Body) || !utf8.Valid(r.Body) ||
-		bytes.Contains(r.Body, []byte(staging.SharedDir+"/")) || !jsonval.Valid(r.Body) || jsonval.DeeperThan(r.Body, deepest) {
+// returns nil for a body that is better stored whole.
+func (c *pieceCache) split(r *match.Request) ([]byte, []piece) {
+	if len(r.Body) < longValue || !match.IsConversation(r.URL, r.Body) || !r.IsJSON() || bytes.Contains(r.Body, []byte(staging.SharedDir+"/")) {
 		return nil, nil
 	}
-	var s splitter
-	body := s.container(gjson.Parse(strings.TrimSpace(string(r.Body))), 0, false)
+	s := splitter{splits: &c.splits}
+	body := s.container(bytes.TrimSpace(r.Body), 0, false)
+	if s.pieces == nil {
+		return nil, nil
+	}
 	return []byte(body), s.pieces
 }
 
-type splitter struct{ pieces []piece }
+// A splitter divides valid JSON.
+type splitter struct {
+	pieces []piece
+	splits *memo.Cache[memo.Digest, splitValue]
+}
+
+// A splitValue is the text that stands for a value, and the pieces that it names.
+type splitValue struct {
+	text   string
+	pieces []piece
+}
 
 // share makes text a piece, and returns the piece's name.
 func (s *splitter) share(text string) string {
@@ -74,16 +83,50 @@ func pieceName(content []byte) string {
 	return staging.SharedDir + "/" + hex.EncodeToString(sum[:8]) + ".json"
 }
 
-func (s *splitter) value(name string, v gjson.Result, depth int) string {
-	text := v.Raw
-	isHistory := depth <= 2 && v.IsArray() && slices.Contains([]string{"messages", "input", "contents", "chat_history"}, name) && v.Get("0").IsObject()
+// deepest is the nesting past which a value is left whole.
+const deepest = 64
+
+func (s *splitter) value(v jsonval.Part, depth int) string {
+	isContainer := v.Text[0] == '{' || v.Text[0] == '['
 	switch {
-	case v.Type == gjson.JSON && len(text) >= longValue:
-		text = s.container(v, depth, isHistory)
-	case v.Type == gjson.JSON:
-		return string(pretty.Ugly([]byte(text)))
+	case len(v.Text) < longValue && isContainer:
+		return string(pretty.Ugly(v.Text))
+	case len(v.Text) < longValue:
+		return string(v.Text)
+	case depth <= 2 && isHistory(v):
+		return s.container(v.Text, depth, true)
+	case depth <= 2:
+		return s.repeated(v.Text, depth)
 	}
-	if len(text) < longValue || isHistory {
+	return s.long(v.Text, depth)
+}
+
+func isHistory(v jsonval.Part) bool {
+	items, isList := bytes.CutPrefix(v.Text, []byte("["))
+	return isList && bytes.HasPrefix(bytes.TrimSpace(items), []byte("{")) &&
+		slices.Contains([]string{`"messages"`, `"input"`, `"contents"`, `"chat_history"`}, string(v.Name))
+}
+
+// repeated is like long for a value that other requests may have too, such as a message.
+func (s *splitter) repeated(value []byte, depth int) string {
+	split := s.splits.Get(memo.DigestOf([]byte{byte(depth)}, value), func() (splitValue, int) {
+		own := splitter{splits: s.splits}
+		text := own.long(value, depth)
+		return splitValue{text, own.pieces}, len(value)
+	})
+	s.pieces = append(s.pieces, split.pieces...)
+	return split.text
+}
+
+// long writes a long value, or the name of a piece if it is still long without its own pieces.
+func (s *splitter) long(value []byte, depth int) string {
+	var text string
+	if value[0] == '{' || value[0] == '[' {
+		text = s.container(value, depth, false)
+	} else {
+		text = string(value)
+	}
+	if len(text) < longValue {
 		return text
 	}
 	return `"` + s.share(text) + `"`
@@ -91,46 +134,48 @@ func (s *splitter) value(name string, v gjson.Result, depth int) string {
 
 // container writes an object or an array. Only the members of the request's own lists,
 // such as its messages and tools, have a line each, which keeps a commit short.
-func (s *splitter) container(v gjson.Result, depth int, isHistory bool) string {
+func (s *splitter) container(value []byte, depth int, isHistory bool) string {
+	if depth > deepest {
+		return string(pretty.Ugly(value))
+	}
 	var members []string
 	size := 0
-	lastEnd := v.Index + len(strings.TrimSpace(v.Raw[:len(v.Raw)-1])) // where the last member ends
-	v.ForEach(func(name, member gjson.Result) bool {
+	all := jsonval.Members(value)
+	for i, member := range all {
 		// The cut depends only on what came before, so later requests make the same pieces.
 		if isHistory && size >= longHistory {
 			earlier := s.share("[\n  " + strings.Join(members, ",\n  ") + "\n]")
 			members, size = []string{`"` + spread + earlier + `"`}, 0
 		}
 		var text string
-		isNewest := isHistory && member.Index+len(member.Raw) == lastEnd
-		if isNewest && len(member.Raw) < longNewest {
-			text = string(pretty.Ugly([]byte(member.Raw)))
+		if isNewest := isHistory && i == len(all)-1; isNewest && len(member.Text) < longNewest {
+			text = string(pretty.Ugly(member.Text))
 		} else {
-			text = s.value(name.Str, member, depth+1)
+			text = s.value(member, depth+1)
 		}
-		if v.IsObject() {
-			text = name.Raw + ": " + text
+		if member.Name != nil {
+			text = string(member.Name) + ": " + text
 		}
 		members, size = append(members, text), size+len(text)
-		return true
-	})
-	open, closing := v.Raw[:1], v.Raw[len(v.Raw)-1:]
+	}
+	open, closing := string(value[:1]), string(value[len(value)-1:])
 	if depth != 1 || len(members) == 0 {
 		return open + strings.Join(members, ", ") + closing
 	}
 	return open + "\n  " + strings.Join(members, ",\n  ") + "\n" + closing
 }
 
-// A pieceCache reads pieces, and keeps some. Its zero value is ready to use.
+// A pieceCache makes and reads pieces, and keeps some. Its zero value is ready to use.
 type pieceCache struct {
-	contents cache[[]byte]
+	contents memo.Cache[string, []byte]
+	splits   memo.Cache[memo.Digest, splitValue]
 	sound    sync.Map // of the paths of pieces that were found whole, with all that they name
 }
 
 // read returns the content of a piece, which must be what its name says.
 func (c *pieceCache) read(dir, name string) ([]byte, error) {
 	path := filepath.Join(dir, filepath.FromSlash(name))
-	return c.contents.get(path, func() ([]byte, int, error) {
+	return c.contents.Load(path, func() ([]byte, int, error) {
 		content, err := files.ReadText(path)
 		content = append(bytes.TrimSpace(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))), '\n')
 		switch {

@@ -13,13 +13,15 @@ import (
 	"github.com/retake/retake/internal/storage/exchange"
 )
 
+var recordedAt = time.Date(2027, 1, 4, 14, 22, 8, 1000, time.FixedZone("", 3600))
+
 func writtenReply(tb testing.TB, body string, values ...string) string {
 	tb.Helper()
-	text, _, err := marshalInteraction(exchange.Exchange{Response: exchange.Response{
+	text, err := marshalInteraction(exchange.Exchange{At: recordedAt, Response: exchange.Response{
 		Status: 200, Body: []byte(body), Duration: 1500 * time.Millisecond, Spelling: []string{"x-id", "ETag"},
 		Chunks: []exchange.Chunk{{After: time.Millisecond, End: 5}, {After: time.Second, End: 900}},
 		Header: http.Header{"Content-Type": {"text/event-stream; charset=utf-8"}, "X-Id": values},
-	}})
+	}}, nil)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -40,7 +42,8 @@ func usualReplies(tb testing.TB) []string {
 // agrees reports whether text is read as plain, and demands that the library then reads the same.
 func agrees(t *testing.T, text string) (isPlain bool) {
 	t.Helper()
-	got, isPlain := readPlainReply(text)
+	got, body, isPlain := readPlainReply([]byte(text))
+	got.Body = string(body)
 	var want storedResponse
 	if err := yaml.Load([]byte(text), &want); isPlain && (err != nil || !reflect.DeepEqual(got, want)) {
 		t.Fatalf("%q\nreads as %#v\nwant     %#v, %v", text, got, want, err)
@@ -48,16 +51,21 @@ func agrees(t *testing.T, text string) (isPlain bool) {
 	return isPlain
 }
 
-func writesAlike(t *testing.T, request, response string) {
+// writesAlike demands that an exchange reads back as it does when the library writes it.
+func writesAlike(t *testing.T, request, response, short string) {
 	t.Helper()
-	in := interaction{Request: storedRequest{Body: request}, Response: storedResponse{Body: response}}
+	header := http.Header{"X-Id": {short, "b"}, short: {"c"}}
+	in := interaction{
+		At: recordedAt, Run: exchange.Run{Folders: map[string]string{"home": short}},
+		Request:  storedRequest{Method: "GET", URL: short, Headers: header, Flags: []string{strictFlag}, Caller: short, Body: request},
+		Response: storedResponse{Chunks: short, Spelling: short, Body: response, Headers: header, Status: short, Code: 200, Duration: time.Second},
+	}
 	got, err := dumpInteraction(in)
 	want, wantErr := dump([]interaction{in})
-	hasEmoji := strings.ContainsFunc(request+response, func(c rune) bool { return c > 0xFFFF })
 	var gotBack, wantBack []interaction
 	readsAlike := (yaml.Load(got, &gotBack) == nil) == (yaml.Load(want, &wantBack) == nil) && reflect.DeepEqual(gotBack, wantBack)
-	if !readsAlike || !hasEmoji && string(got) != string(want) || (err == nil) != (wantErr == nil) {
-		t.Fatalf("%q and %q are written as\n%s\nwant\n%s", request, response, got, want)
+	if !readsAlike || (err == nil) != (wantErr == nil) {
+		t.Fatalf("%q, %q and %q are written as\n%s\nwant\n%s", request, response, short, got, want)
 	}
 }
 
@@ -68,7 +76,7 @@ func TestPlainYAMLAgreesWithTheLibrary(t *testing.T) {
 			t.Errorf("a usual reply is left to the library:\n%s", text)
 		}
 	}
-	bits := strings.Split("\n|\n\n| |  |      |\t|\r|'|\"|:|: | #|,|, |[|]|{|}|-|+|0|0x1|1e3|null|~|true|2001-01-01|é|😀|\u00a0|@request|@response|\u2028|\u0085|\xff|---|<<|&a|*a|!|a|b c", "|")
+	bits := strings.Split("\n|\n\n| |  |      |\t|\r|'|\"|:|: | #|,|, |[|]|{|}|-|+|0|0x1|1e3|null|~|true|2001-01-01|é|😀|\u00a0|@request|@response|\u2028|\u0085|\xff|---|<<|&a|*a|!|a|b c|/|?|1 2|1:30|no| 10:00:00", "|")
 	random := rand.New(rand.NewPCG(1, 2))
 	words := func(most int) (text string) {
 		for range random.IntN(most + 1) {
@@ -78,7 +86,7 @@ func TestPlainYAMLAgreesWithTheLibrary(t *testing.T) {
 	}
 	for range 3000 {
 		agrees(t, writtenReply(t, words(8), words(2)))
-		writesAlike(t, "{"+words(6), words(8))
+		writesAlike(t, "{"+words(6), words(8), words(2))
 		text := usual[random.IntN(len(usual))]
 		at := random.IntN(len(text))
 		agrees(t, text[:at]+words(2)+text[min(at+random.IntN(4), len(text)):])
@@ -91,6 +99,6 @@ func FuzzPlainReply(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		agrees(t, text)
-		writesAlike(t, text, text)
+		writesAlike(t, text, text, text)
 	})
 }

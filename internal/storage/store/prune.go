@@ -84,9 +84,9 @@ func (f *Folder) stageFile(files *staging.Area, file string, head heading, excha
 	if len(exchanges) == 0 {
 		return files.Stage(f.name(file), nil)
 	}
-	d := draft{head: marshalHeading(head), address: f.policy.Prepare(exchanges[0]).Address()}
+	d := draft{head: f.marshalHeading(head), address: f.policy.Prepare(exchanges[0]).Address()}
 	for _, e := range exchanges {
-		it, pieces, err := encode(e)
+		it, pieces, err := f.encode(e, f.policy.Prepare(e))
 		for _, p := range pieces {
 			if name := f.name(path.Join(path.Dir(file), p.name)); !files.Has(name) {
 				err = cmp.Or(err, files.Stage(name, p.content))

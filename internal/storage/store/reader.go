@@ -19,15 +19,14 @@ import (
 // What it reads is clean of the secrets that are known at the time. A later file may
 // reveal another; see [UntilClean].
 type Reader struct {
-	folder  *Folder
-	pieces  pieceCache
-	cleaner *match.Cleaner
+	folder *Folder
+	pieces pieceCache
 }
 
 // Reader returns a reader of the folder.
 func (f *Folder) Reader() *Reader {
-	r := &Reader{folder: f, cleaner: f.policy.Cleaner()}
-	r.pieces.contents.room = 48 << 20 // the files of one conversation are not read together
+	r := &Reader{folder: f}
+	r.pieces.contents.Room = 48 << 20 // the files of one conversation are not read together
 	return r
 }
 
@@ -65,11 +64,11 @@ func (ref Ref) Read() (exchange.Exchange, error) {
 }
 
 func (r *Reader) read(file string) ([]Entry, error) {
-	return r.folder.readWith(&r.pieces, file, r.cleaner.Clean)
+	return r.folder.readWith(&r.pieces, file, r.folder.policy.Clean)
 }
 
 // Forget frees what the reader keeps only for speed.
-func (r *Reader) Forget() { r.pieces.contents.clear() }
+func (r *Reader) Forget() { r.pieces.contents.Clear() }
 
 // Map returns what keep makes of each exchange in some files, in the order that they
 // were recorded. It calls keep from several goroutines.

@@ -166,7 +166,7 @@ func (t *Take) add(scope exchange.Scope, request *match.Captured, sent exchange.
 	if transcript.Is(e.Response.ContentType()) {
 		asked, until = append(transcript.ClientLines(e.Response.Body), asked...), e.At.Add(e.Response.Duration)
 	}
-	e.Run = match.Mentioned(e.Run, until, []byte(e.Request.URL), asked)
+	e.Run = policy.Mentioned(e.Run, until, []byte(e.Request.URL), asked)
 	return t.addClean(scope, e, generation, altered)
 }
 
@@ -189,7 +189,7 @@ func alterations(policy *match.Policy, sent, clean exchange.Response) []string {
 func (t *Take) addClean(scope exchange.Scope, e exchange.Exchange, generation int64, altered []string) error {
 	request := t.folder.policy.Prepare(e)
 	address := request.Address()
-	it, pieces, err := encode(e)
+	it, pieces, err := t.folder.encode(e, request)
 	if err != nil {
 		return err
 	}
