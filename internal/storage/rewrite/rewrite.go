@@ -167,6 +167,11 @@ func labelAhead(rest []byte) []byte {
 	return nil
 }
 
+// givesLabel reports whether the value of a member is the [Literal.Label] of those after it.
+func givesLabel(name []byte) bool {
+	return bytes.EqualFold(name, []byte("name")) || bytes.EqualFold(name, []byte("key"))
+}
+
 func unquote(raw []byte) []byte {
 	switch {
 	case raw[0] != '"':

@@ -98,12 +98,13 @@ func weave(r Rules, events []provider.Event) (map[string]*thread, eventEdits) {
 	var shares []share
 	var index, key []byte
 	var previous verdicts
+	var last pattern
 	for i, e := range events {
 		shares, index = shares[:0], index[:0]
 		read := 0
 		if jsonval.IsDocument(e.Data) {
 			n := 0
-			read = literals(e.Data, func(l *Literal) {
+			read = last.read(e.Data, func(l *Literal) {
 				edited, decided := previous.edit(r, l, n)
 				n++
 				if !bytes.Equal(edited, l.Text) {
