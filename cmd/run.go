@@ -233,8 +233,12 @@ func (a *app) reportTake(dir string, result *engine.Result) {
 		}
 	}
 	recorded := result.Recorded
+	saved := plain.Count(recorded.Exchanges, "HTTP exchange")
+	if recorded.Fixtures > 0 {
+		saved += " and " + plain.Count(recorded.Fixtures, "call") + " of code steps' own steps and tools"
+	}
 	a.say(plain.Normal, "retake: %s called and %d replayed, with %s in %s%s", plain.Count(called, "step"), replayed,
-		plain.Count(recorded.Exchanges, "HTTP exchange"), dir, tokens(recorded.InputTokens, recorded.OutputTokens))
+		saved, dir, tokens(recorded.InputTokens, recorded.OutputTokens))
 	if len(recorded.Worse) > 0 {
 		a.say(plain.Warning, "retake: %s failed or was faked, and such a take never replaces a good one", strings.Join(recorded.Worse, ", "))
 	}
