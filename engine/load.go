@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/retake/retake/engine/internal/spec"
+	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/yamldoc"
@@ -108,7 +109,7 @@ func Stem(path string) (string, bool) {
 }
 
 // Find returns the workflow files at or under paths, sorted. It passes over hidden
-// folders and those of dependencies.
+// folders and those of dependencies and cassettes.
 func Find(paths ...string) ([]string, error) {
 	found := map[string]bool{}
 	for _, top := range paths {
@@ -120,7 +121,8 @@ func Find(paths ...string) ([]string, error) {
 			found[filepath.Clean(top)] = true
 			continue
 		}
-		err = files.Walk(top, []string{"vendor", "venv", "__pycache__"}, func(rel string) {
+		skip := func(rel string) bool { return holdsNoWorkflow(filepath.Join(top, rel)) }
+		err = files.Walk(top, skip, func(rel string) {
 			if _, isWorkflow := Stem(rel); isWorkflow {
 				found[filepath.Join(top, rel)] = true
 			}
@@ -130,6 +132,16 @@ func Find(paths ...string) ([]string, error) {
 		}
 	}
 	return names(found), nil
+}
+
+// holdsNoWorkflow reports whether a folder need not be searched. That of a recording's
+// cassettes has a sub-folder for each step, and can take longer to list than the run takes.
+func holdsNoWorkflow(dir string) bool {
+	if filepath.Base(dir) == fixtures.CassettesDir {
+		_, err := os.Stat(filepath.Join(filepath.Dir(dir), fixtures.RunFile))
+		return err == nil
+	}
+	return slices.Contains([]string{"vendor", "venv", "__pycache__"}, filepath.Base(dir))
 }
 
 // Named loads the one workflow of that name at or under paths.

@@ -77,14 +77,15 @@ func Templates(v any) (all []*Template) {
 				walk(members.Value())
 			}
 		case reflect.Struct:
-			if t, ok := reflect.TypeAssert[Template](v); ok {
+			if v.Type() == reflect.TypeFor[Template]() {
+				t, _ := reflect.TypeAssert[Template](v)
 				all = append(all, &t)
 				return
 			}
 			if strings.Contains(v.Type().PkgPath(), "/engine/") {
-				for field, value := range v.Fields() {
-					if field.IsExported() {
-						walk(value)
+				for i := range v.NumField() { // Value.Fields would describe each one, which is slow
+					if field := v.Field(i); field.CanInterface() {
+						walk(field)
 					}
 				}
 			}

@@ -23,7 +23,7 @@ func (a *Agent) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 // reported already, and is not missing as well.
 func requireMessage(d *yamldoc.Decoder, n *yamldoc.Node) {
 	for key := range yamldoc.Pairs(n) {
-		if meant := plain.Closest(key.Value, keysOf[Agent]()); meant == "prompt" || meant == "messages" {
+		if meant := plain.Closest(key.Value, agentKeys); meant == "prompt" || meant == "messages" {
 			return
 		}
 	}

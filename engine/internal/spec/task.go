@@ -74,7 +74,7 @@ func (t *Task) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	}
 }
 
-var verbs, taskKeys = keysOf[Verbs](), keysOf[Task]()
+var verbs, taskKeys, agentKeys = keysOf[Verbs](), keysOf[Task](), keysOf[Agent]()
 
 func keysOf[T any]() (keys []string) {
 	for _, f := range yamldoc.Fields(reflect.TypeFor[T]()) {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 )
 
 // A File is one that was named, or found in a folder that was.
@@ -49,13 +48,14 @@ func List(paths []string) (files []File, err error) {
 }
 
 // Walk calls visit with the relative path of everything under root but its folders,
-// in lexical order. It passes over hidden names, node_modules and the names in skip.
-func Walk(root string, skip []string, visit func(rel string)) error {
+// in lexical order. It passes over hidden names, node_modules and the folders that
+// skip, which may be nil, is true of.
+func Walk(root string, skip func(rel string) bool, visit func(rel string)) error {
 	return fs.WalkDir(os.DirFS(root), ".", func(rel string, entry fs.DirEntry, err error) error {
 		if err != nil || rel == "." {
 			return err
 		}
-		passed := entry.Name()[0] == '.' || entry.Name() == "node_modules" || slices.Contains(skip, entry.Name())
+		passed := entry.Name()[0] == '.' || entry.Name() == "node_modules" || entry.IsDir() && skip != nil && skip(filepath.FromSlash(rel))
 		if passed && entry.IsDir() {
 			return fs.SkipDir
 		} else if !passed && !entry.IsDir() {

@@ -84,7 +84,8 @@ func (p *Progress) rewrite() error {
 	return err
 }
 
-// appendObject appends an object with a line for each member, and as much room again.
+// appendObject appends an object with a line for each member, and thrice as much room, since
+// each step is written when it begins and again when it ends.
 func appendObject[V any](text []byte, name string, values map[string]V) ([]byte, object) {
 	const leastRoom = 16 << 10
 	text = append(text, ",\n\""+name+"\":{"...)
@@ -98,7 +99,7 @@ func appendObject[V any](text []byte, name string, values map[string]V) ([]byte,
 		text = append(text, line...)
 	}
 	if len(values) > 0 {
-		o.room = span{len(text), len(text) + max(leastRoom, len(text)-start)}
+		o.room = span{len(text), len(text) + max(leastRoom, 3*(len(text)-start))}
 		text = append(text, blank(o.room)...)
 	}
 	return append(text, "\n}"...), o
