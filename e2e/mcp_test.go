@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -44,7 +46,33 @@ func TestMCPOverStdio(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.replay(0, append([]string{"--fail-unused", "--all"}, user("yes")...)...).same(live)
+	p.retake(0, nil, "show", "cassettes").prints(`(?s)client calls refund.*elicitation/create.*refund returns.*refund: yes`)
 	p.replay(5, user("no")...).prints(`log: asking\nsure\? no\ncaught: .*retake: `).says(`recorded: "yes"\n +now: +"no"`)
+}
+
+func TestMCPOverHTTPKeepsTheServersQuestionsInPlace(t *testing.T) {
+	t.Parallel()
+	node := tool(t, "node")
+	for _, endpoint := range []string{"mcp", "sse"} {
+		t.Run(endpoint, func(t *testing.T) {
+			t.Parallel()
+			address, stop := startServer(t, `^(127\.0\.0\.1:\d+)$`, node, nodeFile(t, "mcp-desk.mjs"), "north", "http")
+			p, record := newProject(t), []string{"record", "--resolve", "tools.shop.test=" + address}
+			user := func(answer string) []string {
+				return []string{node, nodeFile(t, "mcp-user.mjs"), answer, "http://tools.shop.test/" + endpoint}
+			}
+			live := p.retake(0, nil, slices.Concat(record, user("yes"))...).prints(`^north \S+\n` + refunds)
+
+			before := p.files("cassettes")
+			p.retake(5, nil, slices.Concat(record, []string{"--missing"}, user("no"))...).says(`nothing was sent to it`)
+			if after := p.files("cassettes"); !maps.Equal(after, before) {
+				t.Errorf("the recordings have changed from %v to %v", before, after)
+			}
+			stop()
+			p.replay(0, append([]string{"--fail-unused", "--all"}, user("yes")...)...).same(live)
+			p.replay(5, user("no")...).prints(`log: asking\nsure\? no\ncaught: .*retake: `).says(`recorded: "yes"\n +now: +"no"`)
+		})
+	}
 }
 
 func quote(t *testing.T, v any) string {

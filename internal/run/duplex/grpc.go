@@ -192,7 +192,7 @@ func (c *caller) Send(m transcript.Message) {
 // open sends the headers, unless they have been sent.
 func (c *caller) open(header http.Header) {
 	c.answer.Do(func() {
-		res := callReply(c.req, header)
+		res := callReply(c.req, header) //nolint:bodyclose // the client closes it
 		res.Trailer, res.ContentLength = http.Header{}, -1
 		res.Body = callBody{c, res.Trailer}
 		c.reply <- res
@@ -202,7 +202,7 @@ func (c *caller) open(header http.Header) {
 // finish ends the call with the first trailers that it is given. With no headers before
 // them, they go in their place.
 func (c *caller) finish(trailers http.Header) {
-	c.answer.Do(func() { c.reply <- callReply(c.req, trailers) })
+	c.answer.Do(func() { c.reply <- callReply(c.req, trailers) }) //nolint:bodyclose // it has no body
 	c.mu.Lock()
 	if c.trailers == nil {
 		c.trailers = trailers

@@ -22,12 +22,8 @@ type Script interface {
 // PlayOptions configure [Play].
 type PlayOptions struct {
 	// Speed paces the server's messages: 1 is as recorded, and 0 is instant.
-	Speed float64
-	// Patience is how long a client may be silent, on top of twice its recorded pause.
-	Patience time.Duration
-	// Activity returns a number that grows while the program is at work on anything.
-	// A client that is busy elsewhere is not stalled.
-	Activity func() int64
+	Speed    float64
+	Patience Patience
 	// Note is told of each message in either direction.
 	Note func(transcript.Message)
 }
@@ -41,6 +37,10 @@ func Play(client *Inbox, script Script, opts PlayOptions) error {
 		m.After = time.Since(start)
 		opts.Note(m)
 	}
+	speaks := func(within time.Duration) bool {
+		_, ok := client.Peek(within)
+		return ok
+	}
 	paced := func(d time.Duration) time.Duration { return time.Duration(float64(d) / opts.Speed) }
 	for {
 		for _, m := range script.Release() {
@@ -53,8 +53,8 @@ func Play(client *Inbox, script Script, opts PlayOptions) error {
 				return nil
 			}
 		}
-		if wait := opts.Patience + 2*script.Pause(); !await(client, wait, opts.Activity) {
-			return script.Stalled(wait)
+		if !opts.Patience.Await(script.Pause(), speaks) {
+			return script.Stalled(opts.Patience.after(script.Pause()))
 		}
 		m := client.Receive()
 		note(m)
@@ -79,17 +79,26 @@ func sleep(client *Inbox, until time.Time) {
 	}
 }
 
-// await reports whether a message comes before the whole program has been idle for a wait.
-func await(client *Inbox, wait time.Duration, activity func() int64) bool {
+// A Patience says when a client in replay counts as stalled.
+type Patience struct {
+	// Wait is how long it may be silent, on top of twice its recorded pause.
+	Wait time.Duration
+	// Activity returns a number that grows while the program is at work on anything.
+	// A client that is busy elsewhere is not stalled.
+	Activity func() int64
+}
+
+func (p Patience) after(pause time.Duration) time.Duration { return p.Wait + 2*pause }
+
+// Await reports whether something comes before the whole program has been idle for too long.
+// It calls comes to wait for it, a short time at once.
+func (p Patience) Await(pause time.Duration, comes func(within time.Duration) bool) bool {
 	const looks = 10
-	if _, ok := client.Peek(0); ok {
-		return true
-	}
-	for idle, before := 0, activity(); idle < looks; idle++ {
-		if _, ok := client.Peek(wait / looks); ok {
+	for idle, before := 0, p.Activity(); idle < looks; idle++ {
+		if comes(p.after(pause) / looks) {
 			return true
 		}
-		if now := activity(); now != before {
+		if now := p.Activity(); now != before {
 			idle, before = -1, now
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/retake/retake/internal/storage/transcript"
 )
 
-// LiveHeader, in the reply to the opening of a stdio session, tells `retake mcp` to start
+// LiveHeader is in the reply to the opening of a stdio session if `retake mcp` is to start
 // the server.
 const LiveHeader = "Retake-Live"
 
@@ -41,7 +41,7 @@ func (s *stdio) Dial(req *http.Request, _ http.RoundTripper) (Conn, *http.Respon
 
 func (s *stdio) Accept(http.Header) (*Inbox, func() *http.Response, error) {
 	near, far := pipe.Pair()
-	reply := switched(s.req, http.Header{"Connection": {"Upgrade"}, "Upgrade": {exchange.StdioUpgrade}}, far)
+	reply := switched(s.req, http.Header{"Connection": {"Upgrade"}, "Upgrade": {exchange.StdioUpgrade}}, far) //nolint:bodyclose // the client closes it
 	if s.isLive {
 		reply.Header.Set(LiveHeader, "true")
 	}

@@ -125,7 +125,7 @@ func (w *webSocket) Accept(header http.Header) (*Inbox, func() *http.Response, e
 	if err != nil {
 		return nil, nil, fmt.Errorf("the WebSocket's handshake is not valid: %w", err)
 	}
-	reply := switched(w.req, answer.Header(), far)
+	reply := switched(w.req, answer.Header(), far) //nolint:bodyclose // the client closes it
 	for name, values := range header {
 		if !strings.HasPrefix(name, "Sec-Websocket-") && reply.Header[name] == nil {
 			reply.Header[name] = values

@@ -37,6 +37,8 @@ type Miss struct {
 	// InSession says that the client departed from a two-way session, which only recording
 	// all of it again can mend.
 	InSession bool
+	// IsNotContinued says that it did so in a run that would record what it lacks.
+	IsNotContinued bool
 
 	folder   *store.Folder
 	live     *match.Request // until the miss is explained
@@ -62,6 +64,9 @@ func (m *Miss) Error() string {
 	}
 	if m.Explanation != "" {
 		text += "\n" + m.Explanation
+	}
+	if m.IsNotContinued {
+		text += "\n  The server has not seen the part that was replayed, so nothing was sent to it, and the recording is unchanged."
 	}
 	return m.folder.Policy().Scrubber().Text(text)
 }

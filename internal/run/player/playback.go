@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/retake/retake/internal/leaf/jsondiff"
@@ -30,7 +31,7 @@ type Playback struct {
 	// MayLeaveEarly makes it no miss if the client ends before it has sent all that was recorded.
 	MayLeaveEarly bool
 
-	count int // of the client's messages so far
+	count atomic.Int64 // of the client's messages that have matched
 	// heard and said are what has passed, if there are other recordings to move to.
 	heard, said []transcript.Message
 	// claim is the recording that the playback has used up. The round's lock guards it.
@@ -86,8 +87,9 @@ func (p *Playback) Finish() store.Entry {
 	return used
 }
 
-// trade gives up the playback's claim for that to another recording, if that is free or
-// another playback holds it, which then gets this one's. The caller holds the round's lock.
+// trade gives up the playback's claim for that to another recording. That must be free, or be
+// held by a playback that has come no further, which then gets this one's. The caller holds
+// the round's lock.
 func (p *Playback) trade(wanted store.Entry) bool {
 	round := p.hit.round
 	switch {
@@ -100,12 +102,19 @@ func (p *Playback) trade(wanted store.Entry) bool {
 		return true
 	}
 	for other := range round.playing {
-		if isSame(other.claim, wanted) && !other.hit.peeked {
+		if isSame(other.claim, wanted) && !other.hit.peeked && other.count.Load() <= p.count.Load() {
 			other.claim, p.claim = p.claim, wanted
 			return true
 		}
 	}
 	return p.hit.player.opts.Repeat
+}
+
+// isDisplaced reports whether another playback has traded for the recording that this one reads.
+func (p *Playback) isDisplaced() bool {
+	p.hit.round.mu.Lock()
+	defer p.hit.round.mu.Unlock()
+	return !isSame(p.claim, p.entry) && !p.hit.peeked && !p.hit.player.opts.Repeat
 }
 
 func isSame(a, b store.Entry) bool { return a.File == b.File && a.Index == b.Index }
@@ -134,16 +143,20 @@ func (p *Playback) Hear(m transcript.Message) (time.Duration, error) {
 		p.abandon()
 		return 0, nil
 	}
-	p.count++
 	m = p.format.Readable(m)
 	m.After = time.Since(p.live.At)
 	if len(p.hit.alike) > 1 {
 		p.heard = append(p.heard, m)
 	}
 	departure := p.hear(m)
-	if departure != nil && !p.move() {
+	switch {
+	case departure == nil && !p.isDisplaced(), p.move():
+	case departure == nil:
+		return 0, p.miss(errors.New("each recording that fits its messages has been used by another session"), "")
+	default:
 		return 0, p.explain(m, departure)
 	}
+	p.count.Add(1)
 	for _, result := range p.results {
 		p.hit.bindings.Add(result)
 	}
@@ -188,7 +201,7 @@ func (p *Playback) Stalled(wait time.Duration) error {
 
 // explain returns the miss for a message that fits no recording.
 func (p *Playback) explain(m transcript.Message, d *departure) *Miss {
-	which := fmt.Sprintf("the client's message %d", p.count)
+	which := fmt.Sprintf("the client's message %d", p.count.Load()+1)
 	switch {
 	case !m.HasData():
 		return p.miss(errors.New("the client ended before it had sent all that was recorded"), p.sides(d.nearest, &m))
@@ -224,7 +237,6 @@ func (*Playback) sides(recorded *turn, live *transcript.Message) string {
 
 func (p *Playback) miss(cause error, report string) *Miss {
 	m := p.hit.player.Refuse(exchange.Scope{Name: p.hit.scope}, p.hit.live, cause)
-	m.InSession = true
 	if report != "" {
 		m.Explanation = "  nearest: " + m.folder.Path(p.entry.File) + "\n" + report
 	}

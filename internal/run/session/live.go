@@ -72,6 +72,7 @@ func (t *Transport) recordFrom(c *call, upstream http.RoundTripper) (*http.Respo
 	}
 	x.unwatch = context.AfterFunc(c.req.Context(), x.leave)
 
+	c.mcp.Sent()
 	ctx, spelling := watchSpelling(ctx)
 	res, err := upstream.RoundTrip(withBody(s.outbound(ctx, req), body))
 	if err != nil {
@@ -82,6 +83,7 @@ func (t *Transport) recordFrom(c *call, upstream http.RoundTripper) (*http.Respo
 	x.Response.Status, x.Response.Header, x.body = res.StatusCode, res.Header.Clone(), res.Body
 	x.Response.Spelling, x.Response.Encoded = spelling(res), isEncodedObject(req, res)
 	t.spell(res, x.Response.Spelling)
+	c.mcp.Answered(res.Header)
 	if res.ContentLength > 0 {
 		x.Response.Body = make([]byte, 0, min(res.ContentLength, 4<<20))
 	}
@@ -217,6 +219,7 @@ func (x *liveCall) save() {
 	if x.Response.End == exchange.Broken {
 		x.Response.Error = x.err.Error()
 	}
+	x.mcp.NoteOrder(&x.Response, x.start)
 	_ = x.session.take.AddCaptured(x.scope, x.request, x.Exchange)
 }
 

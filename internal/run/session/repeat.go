@@ -64,6 +64,8 @@ func (t *Transport) repeat(c *call, hit *player.Hit, miss error) (*http.Response
 			s.noteIssuer(c, hit.Response)
 		}
 		return t.serve(c, hit)
+	case c.isForMCPRecording():
+		return t.departFromMCP(c, miss)
 	case mayBeSent:
 		return t.record(c)
 	}

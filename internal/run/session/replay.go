@@ -22,7 +22,9 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 	case t.Repeat != nil:
 		return t.repeat(c, hit, err)
 	case t.Source == ReplayOrLive:
-		return t.topUp(c, hit)
+		return t.topUp(c, hit, err)
+	case err != nil && c.isForMCPRecording():
+		return t.departFromMCP(c, err)
 	case err != nil:
 		t.log(c.req, "miss")
 		return nil, err
@@ -32,7 +34,7 @@ func (t *Transport) replay(c *call) (*http.Response, error) {
 		if c.opens(hit) {
 			return t.playSession(c, hit)
 		}
-		return hit.Play(c.req)
+		return t.playReply(c, hit)
 	case faulted:
 		t.log(c.req, "fault "+string(fault))
 		if c.opens(hit) && (fault == Cut || fault == Malformed) {
@@ -88,7 +90,7 @@ func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 	case s.take != nil:
 		_ = s.take.Add(c.scope, hit.Exchange) // the take reports its errors when it ends
 	}
-	res, err := hit.Play(c.req)
+	res, err := t.playReply(c, hit)
 	if err == nil {
 		t.spell(res, hit.Response.Spelling)
 	}

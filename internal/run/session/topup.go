@@ -25,11 +25,14 @@ type topUp struct {
 	issuers map[string]*issuer
 }
 
-// topUp answers a call from its hit, which may be nil, or else from the network.
-func (t *Transport) topUp(c *call, hit *player.Hit) (*http.Response, error) {
+// topUp answers a call from its hit or, if it has a miss instead, from the network.
+func (t *Transport) topUp(c *call, hit *player.Hit, miss error) (*http.Response, error) {
 	s := t.session
 	if hit == nil && c.prepared != nil && s.inPlace && !t.Fixed {
 		hit = s.borrow(c)
+	}
+	if hit == nil && c.isForMCPRecording() {
+		return t.departFromMCP(c, miss)
 	}
 	if hit == nil {
 		return t.record(c)
@@ -37,7 +40,7 @@ func (t *Transport) topUp(c *call, hit *player.Hit) (*http.Response, error) {
 	// A failure that says nothing about the request is worth another try, if that can do no harm.
 	isModel := s.asksAModel(c)
 	isRefusal := hit.Response.Status == http.StatusUnauthorized || hit.Response.Status == http.StatusForbidden
-	if hit.OnlyFailures && (isModel || c.isRead() && !isRefusal) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
+	if hit.OnlyFailures && (isModel || c.isRead() && !isRefusal && !c.isForMCPRecording()) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
 		return t.record(c)
 	}
 	if !isModel && c.opening == nil {

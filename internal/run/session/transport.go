@@ -9,6 +9,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/duplex"
+	"github.com/retake/retake/internal/run/mcphttp"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -120,8 +121,9 @@ type call struct {
 	diverted []byte         // the body that a fork sends in place of the client's, or nil
 	peeks    bool           // looking it up does not use its recording up
 
-	opening  duplex.Opening // nil unless it asks for a two-way session
-	accepted bool           // that session has begun
+	opening  duplex.Opening   // nil unless it asks for a two-way session
+	accepted bool             // that session has begun
+	mcp      *mcphttp.Request // nil unless it may be part of an MCP session over HTTP
 }
 
 // isRead reports whether the call changes nothing.
@@ -174,8 +176,11 @@ func (t *Transport) answer(c *call) (*http.Response, error) {
 	if err := t.capture(c); err != nil {
 		return nil, err
 	}
+	if c.opening == nil {
+		c.mcp = t.session.mcp.Request(c.req, c.scope.Name, c.request.Sent.Body)
+	}
 	switch {
-	case t.Source != Live:
+	case t.Source != Live && !t.isForMCPServer(c):
 		return t.replay(c)
 	case t.session.fork != nil && t.session.asksForReply(c): // a tool that runs for real may ask a model too
 		return t.forkLive(c)

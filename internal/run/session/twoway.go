@@ -8,7 +8,6 @@ import (
 	"path"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/duplex"
 	"github.com/retake/retake/internal/run/lineage"
+	"github.com/retake/retake/internal/run/mcphttp"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
@@ -32,9 +32,8 @@ func (s *Session) limits() duplex.Limits {
 	return duplex.Limits{Message: s.policy.MaxBody(), Session: sessionBodies * s.policy.MaxBody()}
 }
 
-// patience returns how long a client in replay may keep a session waiting.
-func (s *Session) patience() time.Duration {
-	return cmp.Or(time.Duration(s.opts.Settings.Patience), 10*time.Second)
+func (s *Session) patience() duplex.Patience {
+	return duplex.Patience{Wait: cmp.Or(time.Duration(s.opts.Settings.Patience), 10*time.Second), Activity: s.activity}
 }
 
 // formatOf returns that of the transcript of a call's session.
@@ -66,7 +65,7 @@ func (t *Transport) chooseFiling(c *call, grpc *duplex.Call) error {
 	first, spoke := grpc.Client().Peek(moment)
 	isRecordedWithout := func() bool { return t.Source != Live && t.isRecorded(c, grpc, nil) }
 	if !spoke && t.Source != Live && !isRecordedWithout() && t.session.from.HasEndpoint(c.scope.Name, exchange.FiledURL(c.req)) {
-		first, spoke = grpc.Client().Peek(t.session.patience())
+		first, spoke = grpc.Client().Peek(t.session.patience().Wait)
 	}
 	switch {
 	case first.Kind == transcript.Refusal:
@@ -130,6 +129,7 @@ type twoWay struct {
 	talking  map[*talk]bool
 	// messages counts those of all sessions, which shows that the program is at work.
 	messages atomic.Int64
+	mcp      mcphttp.Sessions
 }
 
 // A talk is one session under way.
@@ -201,7 +201,7 @@ func (s *Session) activity() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for x := range s.inFlight {
-		if !strings.EqualFold(x.req.Method, http.MethodGet) { // a GET may be a stream that never ends
+		if x.req.Method != http.MethodGet { // a GET may be a stream that never ends
 			s.messages.Add(1)
 		}
 	}

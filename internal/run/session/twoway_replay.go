@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/run/duplex"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -42,7 +41,7 @@ func (t *Transport) playSession(c *call, hit *player.Hit) (*http.Response, error
 func (t *Transport) play(c *call, hit *player.Hit, playback *player.Playback, client *duplex.Inbox) {
 	s := t.session
 	opts := duplex.PlayOptions{
-		Speed: s.opts.Player.Speed, Patience: s.patience(), Activity: s.activity,
+		Speed: s.opts.Player.Speed, Patience: s.patience(),
 		Note: func(transcript.Message) { s.messages.Add(1) },
 	}
 	staysInPlace := s.inPlace && !c.borrowed
@@ -63,6 +62,7 @@ func (t *Transport) play(c *call, hit *player.Hit, playback *player.Playback, cl
 		s.CountLearnt(playback.Learnt)
 	}
 	if miss, ok := errors.AsType[*player.Miss](err); ok {
+		s.count(func(n *Tally) { n.Hits-- })
 		refuseClient(client, playback.Unanswered(), t.missInSession(c, miss))
 	}
 }
@@ -70,35 +70,23 @@ func (t *Transport) play(c *call, hit *player.Hit, playback *player.Playback, cl
 // missInSession reports that a client has departed from its recording, and returns the error for it.
 func (t *Transport) missInSession(c *call, miss *player.Miss) (err error) {
 	s := t.session
-	s.count(func(n *Tally) { n.Hits, n.InSessions = n.Hits-1, n.InSessions+1 })
+	s.count(func(n *Tally) { n.InSessions++ })
+	miss.InSession, miss.IsNotContinued = true, t.Source == ReplayOrLive
 	if t.Repeat != nil {
-		err = t.withhold(c, "its session departs from the earlier take's, and cannot go on live: "+miss.Cause.Error())
+		err = t.withhold(c, "its session departs from the earlier take's, and cannot go on live")
 		t.fail(err)
 		return err
 	}
-	if t.Source == ReplayOrLive {
-		miss.Explanation += "\n" + notContinued
-	}
 	return t.report(c.req, miss)
 }
-
-// notContinued explains a miss in a run that would record what it lacks.
-const notContinued = "  The server has not seen the part that was replayed, so nothing was sent to it, and the recording is unchanged."
 
 // refuseClient ends a session after a miss. A JSON-RPC client shows the error of a call, and
 // not why a connection closed, so its calls are answered first.
 func refuseClient(client duplex.Conn, calls []string, cause error) {
 	for _, id := range calls {
-		client.Send(transcript.Message{From: transcript.Server, Kind: transcript.Text, Data: rpcError(id, cause)})
+		client.Send(transcript.Message{From: transcript.Server, Kind: transcript.Text, Data: transcript.RPCError(id, cause)})
 	}
 	client.Send(transcript.Message{From: transcript.Server, Kind: transcript.Refusal, Data: []byte(cause.Error())})
-}
-
-// rpcError returns the answer that fails the call with an id, which is JSON.
-func rpcError(id string, cause error) []byte {
-	const internalError = -32603
-	failure := jsonval.Compact(map[string]any{"code": internalError, "message": "retake: " + cause.Error()})
-	return []byte(`{"jsonrpc":"2.0","id":` + id + `,"error":` + string(failure) + `}`)
 }
 
 // injectInSession answers with a session in which the server is cut off half-way, or

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 )
 
@@ -72,6 +73,13 @@ func ReadRPC(data []byte) (RPC, bool) {
 	token := top.Get("params._meta.progressToken").Raw + top.Get("params.progressToken").Raw
 	// The results are parts of a copy of the whole message, which must not be kept.
 	return RPC{ID: strings.Clone(top.Get("id").Raw), Token: strings.Clone(token), Method: strings.Clone(top.Get("method").Str)}, true
+}
+
+// RPCError returns retake's own answer that fails the call with an id, which is JSON.
+func RPCError(id string, cause error) []byte {
+	const internalError = -32603
+	failure := jsonval.Compact(map[string]any{"code": internalError, "message": "retake: " + cause.Error()})
+	return []byte(`{"jsonrpc":"2.0","id":` + id + `,"error":` + string(failure) + `}`)
 }
 
 // Summary describes a message in one line. Audio and other binary data are named, not shown.

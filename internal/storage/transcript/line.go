@@ -32,8 +32,8 @@ func Append(out []byte, m Message) []byte {
 	switch m.Kind {
 	case Text, Binary:
 		name, value := encodeData(m)
-		if m.Kind == Binary && name != "base64" {
-			member("binary", []byte("true"))
+		if isBinary := m.Kind == Binary; isBinary != (name == "base64") {
+			member("binary", strconv.AppendBool(nil, isBinary))
 		}
 		member(name, value)
 	case Protobuf:
@@ -83,7 +83,7 @@ func Marshal(messages []Message) (out []byte) {
 type line struct {
 	MS       int64          `json:"ms"`
 	From     Side           `json:"from"`
-	Binary   bool           `json:"binary"`
+	Binary   *bool          `json:"binary"`
 	JSON     jsontext.Value `json:"json"`
 	Text     *string        `json:"text"`
 	Base64   *[]byte        `json:"base64"`
@@ -106,7 +106,7 @@ func ParseLine(text []byte) (Message, error) {
 		return Message{}, err
 	}
 	m := Message{From: l.From, After: time.Duration(l.MS) * time.Millisecond}
-	if l.Binary {
+	if l.Binary == nil && l.Base64 != nil || l.Binary != nil && *l.Binary {
 		m.Kind = Binary
 	}
 	switch {
@@ -119,7 +119,7 @@ func ParseLine(text []byte) (Message, error) {
 	case l.Text != nil:
 		m.Data = []byte(*l.Text)
 	case l.Base64 != nil:
-		m.Kind, m.Data = Binary, *l.Base64
+		m.Data = *l.Base64
 	case l.Protobuf != nil:
 		m.Kind, m.Data = Protobuf, l.Protobuf
 	case l.Headers != nil:

@@ -35,8 +35,9 @@ const (
 type Kind int
 
 const (
-	// Text and Binary carry data, as the sender framed it.
+	// Text carries data that the sender framed as text.
 	Text Kind = iota
+	// Binary carries any other data.
 	Binary
 	// Protobuf carries a binary message in the JSON form of package protobuf.
 	Protobuf
