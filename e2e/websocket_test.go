@@ -39,6 +39,8 @@ func TestOpenAIWebSockets(t *testing.T) {
 				}
 				// The audio now comes in pieces of another size.
 				p.replay(0, slices.Concat([]string{"--fail-unused", "--all"}, command, []string{"700"})...).same(live)
+				p.retake(0, nil, "show", "cassettes").
+					prints(`(?s)2 model calls.*Be brief.*(9.0 kB of audio.*heard 9000|Weather in Oslo).*calls get_weather.*get_weather returns.*It is sunny`)
 			})
 		}
 	}
@@ -129,4 +131,35 @@ func TestMissingNeverContinuesAReplayedSession(t *testing.T) {
 	if after := p.files("cassettes"); !maps.Equal(after, before) {
 		t.Errorf("the recordings have changed from %v to %v", before, after)
 	}
+}
+
+func TestALongSession(t *testing.T) {
+	t.Parallel()
+	const client = `const socket = new WebSocket("wss://api.shop.test/talk"), hash = require("node:crypto").createHash("sha1");
+		let sent = 0, heard = 0;
+		socket.onopen = () => { while (sent < 100) socket.send("message " + sent++) };
+		socket.onmessage = ({ data }) => {
+			hash.update(data);
+			if (sent < 50000) socket.send("message " + sent++);
+			if (++heard === 50000) socket.close();
+		};
+		socket.onclose = () => console.log(sent + heard, hash.digest("hex"));`
+	p, u, node := newProject(t), serve(t, echoSocket(new(atomic.Int64))), nodeWhere(t, "major >= 22")
+	p.write("retake.yaml", "max_body: 1MiB")
+	p.retake(1, u.env(), slices.Concat([]string{"record"}, u.flags(), []string{node, "-e", client})...).
+		prints(`^100000 `).says(`the session is larger than the limit of 4.0 MiB`)
+	p.write("retake.yaml", "")
+	p.roundTrip(u, node, "-e", client).prints(`^100000 `)
+}
+
+func TestTheGuardCatchesWebSockets(t *testing.T) {
+	t.Parallel()
+	isolated(t, func() {
+		const client = `import sys, websockets.sync.client as ws
+with ws.connect(sys.argv[1], proxy=None) as socket: socket.send("hello"); print(socket.recv())`
+		n := newInternet(t, echoSocket(new(atomic.Int64)))
+		for _, url := range []string{"ws://api.shop.test/talk", "wss://api.shop.test/talk"} {
+			n.roundTrip(newProject(t), python(t, "websockets"), "-c", client, url).prints(`^hello \w+\n$`)
+		}
+	})
 }

@@ -138,6 +138,9 @@ func (e *Exchange) Blocks() (b Blocks) {
 		}
 		b = b.message(e.Turn.Reply.Message())
 	}
+	if e.ToolCall != nil {
+		return e.ToolCall.blocks().With(ErrorBlock, "error", e.Error)
+	}
 	b = b.With(BodyBlock, "request", layOut(e.Request)).With(BodyBlock, "response", layOut(e.Response))
 	return b.With(ErrorBlock, "error", e.Error)
 }

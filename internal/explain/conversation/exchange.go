@@ -45,6 +45,8 @@ type Exchange struct {
 	Turn     *Turn  `json:"turn,omitempty"`
 	Request  string `json:"request,omitempty"`
 	Response string `json:"response,omitempty"`
+	// ToolCall is what those bodies say, if they are MCP's.
+	ToolCall *ToolCall `json:"toolCall,omitempty"`
 
 	// At is when the request arrived.
 	At time.Time `json:"-"`
@@ -52,7 +54,8 @@ type Exchange struct {
 	Sent, Received Body `json:"-"`
 
 	ref       store.Ref
-	scope     string // its true name, if its folder has another
+	unfolded  *exchange.Exchange // in place of ref, for a part of a two-way session
+	scope     string             // its true name, if its folder has another
 	transient bool
 }
 
@@ -86,7 +89,12 @@ type Turn struct {
 }
 
 // Raw reads the exchange again, as it was sent and received but without its secrets.
-func (e *Exchange) Raw() (exchange.Exchange, error) { return e.ref.Read() }
+func (e *Exchange) Raw() (exchange.Exchange, error) {
+	if e.unfolded != nil {
+		return *e.unfolded, nil
+	}
+	return e.ref.Read()
+}
 
 // Previous returns the exchange whose conversation this one carries on, or nil.
 func (e *Exchange) Previous() *Exchange {
@@ -107,6 +115,7 @@ func (r *Recording) readExchange(entry store.Entry, ref store.Ref) *Exchange {
 	request, isModel := r.requests.Read(req.URL, req.Body)
 	if !isModel || e.Method != http.MethodPost {
 		e.Request, e.Response, e.Error = BodyText(req.ContentType(), req.Body), BodyText(res.ContentType(), res.Body), failure(res, "")
+		e.ToolCall = readToolCall(entry.Exchange)
 		return e
 	}
 	reply := provider.ReadReply(res.ContentType(), res.Body)

@@ -149,7 +149,7 @@ func (r *Recording) readCassette(path string) error {
 	if err := r.openTraffic(filepath.Dir(path)); err != nil {
 		return err
 	}
-	exchanges, err := store.Map(r.reader, []string{filepath.Base(path)}, r.readExchange)
+	exchanges, err := r.readFiles([]string{filepath.Base(path)})
 	if err == nil && len(exchanges) == 0 {
 		_, err = store.ReadFile(path) // which says why it is no cassette
 	}
@@ -170,7 +170,7 @@ func (r *Recording) readTraffic(scope string) ([]*Exchange, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.Map(r.reader, files, r.readExchange)
+	return r.readFiles(files)
 }
 
 // openFixtures opens a folder of fixtures, and its cassettes as r.traffic.
