@@ -1,7 +1,7 @@
 // Bench times retake beside its rivals and the floor, all in one run, and prints
 // Markdown tables. Run it from the repository's root:
 //
-//	go run ./bench [-runs N] [-only rivals|workflows|growth|limits]
+//	go run ./bench [-runs N] [-only rivals|workflows|growth|limits|sessions]
 //
 // It installs aimock and nika with npm, and also times mitmdump if that is on
 // PATH. A rival that cannot be had is left out. All traffic stays on loopback.
@@ -23,13 +23,13 @@ import (
 func main() {
 	log.SetFlags(0)
 	// The other parts of a job run as processes of their own, as a user's would.
-	roles := map[string]func([]string){"upstream": upstream, "client": client}
+	roles := map[string]func([]string){"upstream": upstream, "client": client, "talker": talker}
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		roles[os.Args[1]](os.Args[2:])
 		return
 	}
 	runs := flag.Int("runs", 5, "how often each job is timed; the median is shown")
-	only := flag.String("only", "rivals workflows growth limits", "the tables to print")
+	only := flag.String("only", "rivals workflows growth limits sessions", "the tables to print")
 	flag.Parse()
 
 	b := &bench{runs: *runs, dir: must(os.MkdirTemp("", "retake-bench-")), self: must(os.Executable())}
@@ -41,7 +41,7 @@ func main() {
 	for _, table := range []struct {
 		name  string
 		print func()
-	}{{"rivals", b.rivals}, {"workflows", b.workflows}, {"growth", b.growth}, {"limits", b.limits}} {
+	}{{"rivals", b.rivals}, {"workflows", b.workflows}, {"growth", b.growth}, {"limits", b.limits}, {"sessions", b.sessions}} {
 		if strings.Contains(*only, table.name) {
 			table.print()
 		}

@@ -35,6 +35,10 @@ func upstream([]string) {
 	var replies sync.Map
 	go func() {
 		check(http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Upgrade") != "" {
+				answerSocket(w, r)
+				return
+			}
 			body, _ := io.ReadAll(r.Body)
 			var k key
 			k.i, k.stream = chat.Asked(body)

@@ -30,6 +30,7 @@ func TestMain(m *testing.M) {
 		"fetch":  fetch,
 		"chat":   chat,
 		"agent":  agent,
+		"talk":   talk,
 	})
 }
 
@@ -41,6 +42,7 @@ func TestMain(m *testing.M) {
 //	unserve                     stop it, and unset the providers' variables
 //	reply [flags] WHEN [TEXT]   queue a reply: -status N, -tool NAME, -raw, -hang, -always
 //	calls [-wait] N             demand N requests since the last `calls`; print them, and forget queued replies
+//	sockets                     start a WebSocket server for the program [talk], and set $SOCKET_URL
 //	nowhere TEXT                demand that no file holds TEXT, other than the script's own
 //	files PATTERN [N]           demand that N files match, or at least one; print them, and set $FILE to the first
 //
@@ -70,6 +72,7 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "serve": serve, "unserve": unserve, "reply": reply, "calls": calls, "nowhere": nowhere, "files": files,
+			"sockets": sockets,
 		},
 	}
 }
