@@ -120,7 +120,7 @@ func unescapePath(text []byte) []byte {
 // endsAsServer reports whether what follows an @ is no mail domain and no version, as in
 // proxy:8080, db/app and tcp(db).
 func endsAsServer(host, rest []byte) bool {
-	if len(host) == 0 || len(rest) < 2 || bytes.HasPrefix(host, []byte("sha")) {
+	if len(host) < 2 || slices.ContainsFunc(host, isUpper) || len(rest) < 2 || bytes.HasPrefix(host, []byte("sha")) {
 		return false
 	}
 	return rest[0] == ':' && isDigit(rest[1]) || rest[0] == '/' && !isDigit(host[0]) || rest[0] == '(' && isAmong(host, "tcp", "unix")

@@ -44,6 +44,7 @@ UID:§@calendar.test and npm:§@1.2.3
 the password is incorrect, the password was hashedWithArgon2id.
 password = kwargs.pop(PWD_KEY,None) and secret: Optional[SecretStr]=None, token = b64(X[1:])
 jwt: /^[A-Za-z0-9-_]+$/, idToken: "eyJhbGciOiJS...", SECRET = "**REDACTED**"
+token_range = "%d,%d-%d,%d:" and packed = "Q:T.!GDRGPD/!XD,_v.!LD&J@F/:X"
 {"token":"IPv4AddressV2"}
 {"token":"OAuth2TokenV1"}`) {
 		if body := modelSays(strings.ReplaceAll(text, "§", drawn)); string(scrubber().Body("", body)) != string(body) {

@@ -133,10 +133,13 @@ func isOpaque(value []byte) bool {
 	return len(value) >= minRandom && consistsOf(value, unbroken) && !HoldsStandIn(value) && !isAddress(value) && !isNumberOrTime(value) && !isPattern(value)
 }
 
-// isPattern reports whether value is a regular expression, or an example that trails off.
+// isPattern reports whether value is a regular expression, a format for printf, or an
+// example that trails off.
 func isPattern(value []byte) bool {
 	holds := func(part string) bool { return bytes.Contains(value, []byte(part)) }
-	return holds("[") && (holds("a-z") || holds("A-Z") || holds("0-9")) || holds("(?:") || bytes.HasSuffix(value, []byte("..."))
+	isExpression := holds("[") && (holds("a-z") || holds("A-Z") || holds("0-9")) || holds("(?:")
+	verbs := bytes.Count(value, []byte("%d")) + bytes.Count(value, []byte("%s"))
+	return isExpression || verbs*6 >= len(value) || bytes.HasSuffix(value, []byte("..."))
 }
 
 // isJoined reports whether value is set in parts and in one case, as rsa_key_2048 is.
