@@ -29,7 +29,9 @@ type Observation struct {
 	Error   *ledger.Error
 	// Retried says that an earlier try failed.
 	Retried bool
-	Ms      int64
+	// IsCleared says that its test passed, and that another failed the take.
+	IsCleared bool
+	Ms        int64
 }
 
 func (o Observation) answer() string {
@@ -64,35 +66,62 @@ func RankRuns(runs []Run) *Ranking {
 			if byKey[o.Key] == nil {
 				keys = append(keys, o.Key)
 			}
-			byKey[o.Key] = append(byKey[o.Key], sighting{o, i + 1, run.Failed, !run.Inconclusive})
+			byKey[o.Key] = append(byKey[o.Key], sighting{o, i + 1, run.Failed && !o.IsCleared, !run.Inconclusive})
 		}
 	}
 
 	signs := map[*Suspect]sign{}
+	failing := map[*Suspect]int{} // 1 for those that may have had a part in a failure
 	for _, key := range keys {
 		seen := byKey[key]
 		suspect := summarise(seen)
 		ranking.Steps = append(ranking.Steps, suspect)
+		if suspect.Failures != nil || slices.ContainsFunc(seen, func(s sighting) bool { return s.takeFailed }) {
+			failing[suspect] = 1
+		}
 		// Code that asks no model, and never gave two answers to one input, only passes trouble on.
 		if found, ok := bestSign(seen); ok && (suspect.Call > 0 || suspect.Distinct > 1) {
 			signs[suspect] = found
 		}
 	}
 	strength := map[*Suspect]float64{}
-	for suspect, found := range signs {
-		if found.isTelling(len(signs)) {
-			suspect.Sign, suspect.Derailed, strength[suspect] = found.String(), found.failed, 1-found.chance
-			suspect.Derailed = slices.DeleteFunc(suspect.Derailed, func(take int) bool { return slices.Contains(suspect.Failures, take) })
-		}
+	for suspect, found := range leads(ranking.Steps, signs) {
+		suspect.Sign, strength[suspect] = found.String(), 1-found.chance
+		suspect.Derailed = slices.DeleteFunc(found.failed, func(take int) bool { return slices.Contains(suspect.Failures, take) })
 	}
 	// Of equally strong signs the earliest is first, since later replies may only echo it.
 	slices.SortStableFunc(ranking.Steps, func(a, b *Suspect) int {
 		if strength[a]+strength[b] > 0 {
 			return cmp.Compare(strength[b], strength[a])
 		}
-		return bySeverity(a, b)
+		return cmp.Or(cmp.Compare(failing[b], failing[a]), bySeverity(a, b))
 	})
 	return ranking
+}
+
+// leads returns the signs that are worth a look: those that luck is unlikely to have made among
+// so many steps or, with none of those, the best one if luck is unlikely to have made it in its own.
+func leads(steps []*Suspect, signs map[*Suspect]sign) map[*Suspect]sign {
+	const mostFlukes = 0.35 // a lead is no proof, so the bar is low
+	worthy, best := map[*Suspect]sign{}, (*Suspect)(nil)
+	for _, step := range steps {
+		found, ok := signs[step]
+		if !ok || found.flukes() > mostFlukes {
+			continue
+		}
+		if found.flukes()*float64(len(signs)) <= mostFlukes {
+			worthy[step] = found
+		}
+		if best == nil || found.flukes() < signs[best].flukes() {
+			best = step
+		}
+	}
+	if len(worthy) == 0 && best != nil {
+		weak := signs[best]
+		weak.isWeak = true
+		worthy[best] = weak
+	}
+	return worthy
 }
 
 func summarise(seen []sighting) *Suspect {

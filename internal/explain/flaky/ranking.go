@@ -109,8 +109,11 @@ func (s *Suspect) IsAtFault(a *Answer) bool {
 	return a.Error != nil || slices.Contains(s.Derailed, a.Takes[0])
 }
 
-// Tally says in which takes the answer came.
-func (a *Answer) Tally() string { return fmt.Sprintf("%d× in %s", len(a.Takes), takeList(a.Takes)) }
+// Tally says in which takes an answer came. Of a program's, it also says if they failed.
+func (r *Ranking) Tally(a *Answer) string {
+	havePassed := slices.ContainsFunc(a.Takes, func(take int) bool { return !slices.Contains(r.Failed, take) })
+	return fmt.Sprintf("%d× in %s%s", len(a.Takes), takeList(a.Takes), sheet.When(r.OfProgram && !havePassed, ", which failed"))
+}
 
 func (r *Ranking) printSuspect(s *sheet.Sheet, place int, step *Suspect) {
 	const answerWidth = 160
@@ -132,7 +135,7 @@ func (r *Ranking) printSuspect(s *sheet.Sheet, place int, step *Suspect) {
 			continue
 		}
 		shown[tone]++
-		s.Add(tone, 3, a.Tally())
+		s.Add(tone, 3, r.Tally(a))
 		if a.Output != nil {
 			s.Quote(plain.Normal, 3, "", plain.Line(jsonval.Text(a.Output), answerWidth))
 		}

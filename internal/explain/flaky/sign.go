@@ -1,6 +1,7 @@
 package flaky
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/sheet"
 )
 
 // A sign is a trait of a step's answers that is commoner in the takes that failed.
@@ -22,15 +24,17 @@ type sign struct {
 	chance float64
 	// rivals counts the traits, itself included, that luck could have tied as closely.
 	rivals int
+	// isWeak says that luck could well have made as good a sign in some step.
+	isWeak bool
 }
 
 func (s sign) String() string {
-	return fmt.Sprintf("%s in %d of %s, and %d of %d passing", s.trait, len(s.failed), plain.Count(s.ofFailed, "failing take"), len(s.passed), s.ofPassed)
+	return fmt.Sprintf("%s in %d of %s, and %d of %d passing%s", s.trait, len(s.failed), plain.Count(s.ofFailed, "failing take"),
+		len(s.passed), s.ofPassed, sheet.When(s.isWeak, ", which may be chance"))
 }
 
-// isTelling reports whether a sign is worth a look, given how many steps were searched for
-// one. It is a lead and no proof, so the bar is low.
-func (s sign) isTelling(steps int) bool { return s.chance*float64(s.rivals*steps) <= 0.35 }
+// flukes returns how many signs as good as this one luck would give its step, on average.
+func (s sign) flukes() float64 { return s.chance * float64(s.rivals) }
 
 var word = regexp.MustCompile(`[\p{L}\p{N}_]+(?:[.'-][\p{L}\p{N}_]+)*`)
 
@@ -53,18 +57,16 @@ func (o Observation) traits() map[string]string {
 
 // bestSign returns the trait that is most closely tied to failure. It reports false if
 // the takes all ended alike, or no trait varies.
-func bestSign(seen []sighting) (best sign, ok bool) {
+func bestSign(seen []sighting) (_ sign, ok bool) {
 	seen = slices.DeleteFunc(slices.Clone(seen), func(s sighting) bool { return !s.isJudged })
 	traits, opposites := make([]map[string]string, len(seen)), map[string]string{}
 	for i, s := range seen {
 		traits[i] = s.traits()
 		maps.Copy(opposites, traits[i])
 	}
-	// Traits that the same takes share are one sign, named by the first of them. A word that
-	// is there says more than one that is not, so those come first.
-	var signs []sign
-	known := map[string]bool{}
-	for _, present := range []bool{true, false} {
+	// Traits that the same takes share are one sign, named by the first of them.
+	signsOf := func(present bool) (signs []sign) {
+		known := map[string]bool{}
 		for _, trait := range slices.Sorted(maps.Keys(opposites)) {
 			s := countSign(seen, func(i int) bool { return traits[i][trait] != "" == present })
 			s.trait = trait
@@ -76,22 +78,33 @@ func bestSign(seen []sighting) (best sign, ok bool) {
 				known[takes], signs = true, append(signs, s)
 			}
 		}
+		return signs
 	}
-	if len(signs) == 0 {
+	// Any answer has words that no other has, but few lack a word that all others have. So each
+	// kind is weighed against rivals of its own kind.
+	having, lacking := signsOf(true), signsOf(false)
+	if len(having) == 0 {
 		return sign{}, false
 	}
-	best = signs[0]
-	for _, s := range signs {
-		if s.chance < best.chance {
-			best = s
-		}
+	has, lacks := closest(having), closest(lacking)
+	if len(has.failed) > 1 && slices.Equal(has.failed, lacks.failed) && slices.Equal(has.passed, lacks.passed) {
+		lacks.trait = has.trait // a word that is there says more than one that is not
 	}
+	if lacks.flukes() < has.flukes() {
+		return lacks, true
+	}
+	return has, true
+}
+
+// closest returns the sign that is most closely tied to failure, with its rivals counted.
+func closest(signs []sign) sign {
+	best := slices.MinFunc(signs, func(a, b sign) int { return cmp.Compare(a.chance, b.chance) })
 	for _, s := range signs {
 		if size := len(s.failed) + len(s.passed); fisher(min(size, s.ofFailed), size, s.ofFailed, s.ofPassed) <= best.chance {
 			best.rivals++
 		}
 	}
-	return best, true
+	return best
 }
 
 func countSign(seen []sighting, has func(index int) bool) (s sign) {

@@ -40,7 +40,7 @@ func (b *Bisection) Prepare() (resumed int, _ error) {
 	switch {
 	case b.MaxCalls < 0:
 		return 0, fmt.Errorf("--max-calls %d: give a number from 0 up", b.MaxCalls)
-	case o.outcome == Passed:
+	case o.logged.Outcome == Passed:
 		return 0, fmt.Errorf("%s passed, so no reply of it is at fault; name a take that failed", o.dir)
 	}
 	if err := o.checkFolder(b.Keep); err != nil {
@@ -129,17 +129,28 @@ func (b *Bisection) fork(ctx context.Context, at int) (Fork, error) {
 	if err != nil {
 		return fork, err
 	}
-	// An outage fails every fork that it meets, and would pass for the effect of a kept reply.
-	if lost := unanswered(fork.calls); fork.Outcome == Failed && fork.Live > 0 && len(lost) > len(unanswered(b.Original.calls[:at-1])) {
-		fork.Outcome, fork.Detail = Inconclusive, ": the model did not answer: "+lost[len(lost)-1].text()
-	}
-	if err := b.keep(fork.Take); err != nil || b.made > 1 {
+	if err := b.keep(fork.Take); err != nil {
 		return fork, err
+	}
+	fork.Take = b.judge(at, fork)
+	if b.made > 1 {
+		return fork, nil
 	}
 	if fork.Outcome == Failed {
 		b.Original.subject.focus(fork.Take)
 	}
 	return fork, b.Original.Fault(fork, change)
+}
+
+// judge returns a fork's take with the outcome that counts as evidence. A failure that is
+// not like the original's would blur the counts, or pass for the effect of a kept reply.
+func (b *Bisection) judge(at int, fork Fork) Take {
+	take := fork.judgedBy(b.Original.logged.FailedTests)
+	lost := unanswered(fork.calls)
+	if take.Outcome == Failed && fork.Live > 0 && len(lost) > len(unanswered(b.Original.calls[:at-1])) {
+		take.Outcome, take.Detail = Inconclusive, ": the model did not answer: "+lost[len(lost)-1].text()
+	}
+	return take
 }
 
 // keep adds a fork to the log of those that are kept, if they are.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -61,7 +62,8 @@ func (c *Command) run(ctx context.Context, opts session.Options) (Take, error) {
 	if program.Stdout == nil {
 		program.Stdout, program.Stderr = output, output
 	}
-	ended, err := control.New(s, control.Options{}).Run(program, source)
+	server := control.New(s, control.Options{})
+	ended, err := server.Run(program, source)
 	_, saveErr := s.Close(ended.Verdict == session.Passed)
 	if err != nil {
 		return take, err
@@ -74,6 +76,12 @@ func (c *Command) run(ctx context.Context, opts session.Options) (Take, error) {
 		return take, interruption()
 	}
 	take.Code, take.Output = ended.Code, s.Scrubber().Text(output.String())
+	take.passedTests = server.Verdicts()
+	for _, test := range slices.Sorted(maps.Keys(take.passedTests)) {
+		if !take.passedTests[test] {
+			take.FailedTests = append(take.FailedTests, test)
+		}
+	}
 	return judge(take, s)
 }
 
@@ -99,6 +107,8 @@ func judge(take Take, s *session.Session) (Take, error) {
 		take.Outcome, take.Detail = Inconclusive, ": a live request had a stand-in for a credential; set the real one, or allow the request that issues it with --live HOST"
 	case take.Code != 0 && len(calls) > 0 && calls[len(calls)-1].Response.Status == http.StatusUnauthorized:
 		return take, errors.New("the model answered 401 Unauthorized; check the key")
+	case take.Code != 0 && take.FailedTests != nil:
+		take.Outcome, take.Detail = Failed, fmt.Sprint(" with exit code ", take.Code, ", in ", plain.Line(strings.Join(take.FailedTests, ", "), 200))
 	case take.Code != 0:
 		take.Outcome, take.Detail = Failed, fmt.Sprint(" with exit code ", take.Code)
 	default:

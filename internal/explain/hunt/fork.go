@@ -29,10 +29,10 @@ type Original struct {
 	subject Subject
 	policy  *match.Policy
 	calls   []call
-	// outcome and first are known if the take is one of a hunt's. first is the take that
+	// logged and first are known if the take is one of a hunt's. first is the take that
 	// has the services' replies, if that is another.
-	outcome Outcome
-	first   string
+	logged Take
+	first  string
 }
 
 // OpenOriginal reads the take in dir, which subject must have made.
@@ -67,7 +67,7 @@ func (o *Original) readHunt() error {
 	if err != nil || n > len(log.Takes) || log.Takes[n-1].Outcome == "" {
 		return err
 	}
-	o.outcome = log.Takes[n-1].Outcome
+	o.logged = log.Takes[n-1]
 	first := log.Takes[0]
 	// A workflow's task is live in the first take that reaches it, and one that passed has reached all.
 	if i := slices.IndexFunc(log.Takes, func(t Take) bool { return t.Outcome == Passed }); i > 0 && isOfWorkflow(o.dir) {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/explain/flaky"
@@ -46,6 +47,8 @@ type Take struct {
 	Outcome Outcome `json:"outcome"`
 	// Detail follows the outcome in a sentence, as in "failed at extract".
 	Detail string `json:"detail,omitempty"`
+	// FailedTests names those that a command's test runner said had failed.
+	FailedTests []string `json:"failedTests,omitempty"`
 
 	// Strayed says that a fork asked something new before it got to its first live call.
 	Strayed bool `json:"-"`
@@ -57,6 +60,8 @@ type Take struct {
 	// Result and Failure are a workflow's.
 	Result  *engine.Result `json:"-"`
 	Failure *ledger.Error  `json:"-"`
+
+	passedTests map[string]bool
 }
 
 // String says how the take ended.
@@ -68,6 +73,22 @@ func (t Take) String() string {
 		return "its ending is not known"
 	}
 	return string(t.Outcome) + t.Detail
+}
+
+// clears reports whether the take's failure is known to be that of other tests than this one.
+func (t Take) clears(test string) bool { return len(t.FailedTests) > 0 && t.passedTests[test] }
+
+// judgedBy returns a failed take as it would have ended had only some tests counted.
+func (t Take) judgedBy(tests []string) Take {
+	switch {
+	case t.Outcome != Failed || len(tests) == 0 || len(t.FailedTests) == 0:
+	case slices.ContainsFunc(tests, func(test string) bool { return slices.Contains(t.FailedTests, test) }):
+	case slices.ContainsFunc(tests, t.clears):
+		t.Outcome = Passed
+	default:
+		t.Outcome, t.Detail = Inconclusive, ": it failed"+t.Detail+", and did not finish "+tests[0]
+	}
+	return t
 }
 
 func interruption() error { return ledger.Errorf(ledger.Interrupted, "the run was interrupted") }

@@ -64,7 +64,7 @@ func observe(takes []Take, policy *match.Policy) ([]flaky.Run, error) {
 			all := takesWith[s.names[len(s.names)-1]]
 			name := s.names[slices.IndexFunc(s.names, func(name string) bool { return takesWith[name] == all })]
 			places[name]++
-			s.Key = fmt.Sprint(name, "#", places[name])
+			s.Key, s.IsCleared = fmt.Sprint(name, "#", places[name]), take.clears(s.Scope)
 			runs[i].Seen = append(runs[i].Seen, s.Observation)
 		}
 	}

@@ -85,7 +85,7 @@ func WriteHunt(w io.Writer, overview *hunt.Overview, scrubber *scrub.Scrubber) e
 		data.Summary, data.Others = ranking.Summary(), ranking.Blameless()
 		for _, suspect := range ranking.Steps {
 			if suspect.Blamed() {
-				data.Suspects = append(data.Suspects, drawSuspect(suspect))
+				data.Suspects = append(data.Suspects, drawSuspect(suspect, ranking))
 			}
 		}
 	}
@@ -133,7 +133,7 @@ func drawFinding(f *hunt.Finding) huntFinding {
 }
 
 // drawSuspect puts the answers at fault first, since the page shows only a few until it is asked.
-func drawSuspect(s *flaky.Suspect) huntSuspect {
+func drawSuspect(s *flaky.Suspect, ranking *flaky.Ranking) huntSuspect {
 	var atFault, others []huntQuote
 	for _, a := range s.Answers {
 		var said, problem string
@@ -144,9 +144,9 @@ func drawSuspect(s *flaky.Suspect) huntSuspect {
 			problem = a.Error.Error()
 		}
 		if s.IsAtFault(a) {
-			atFault = append(atFault, quote(a.Tally(), true, said, problem))
+			atFault = append(atFault, quote(ranking.Tally(a), true, said, problem))
 		} else {
-			others = append(others, quote(a.Tally(), false, said, problem))
+			others = append(others, quote(ranking.Tally(a), false, said, problem))
 		}
 	}
 	return huntSuspect{Name: s.ID, Facts: s.Facts(), Answers: append(atFault, others...)}

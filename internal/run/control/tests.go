@@ -125,3 +125,17 @@ func (c *Server) Untold() []string {
 	}
 	return untold
 }
+
+// Verdicts returns, by name, whether each test that ran to its end has passed. Shared set-up is
+// listed only if it failed, since what it did may still fail a test. Call it once the program
+// has ended.
+func (c *Server) Verdicts() map[string]bool {
+	verdicts := map[string]bool{}
+	for name, t := range c.tests {
+		isShared := t.isPartial || t.outer != nil
+		if t.outcome == protocol.Failed || t.passed() && !isShared {
+			verdicts[c.session.Scrubber().Text(name)] = t.passed()
+		}
+	}
+	return verdicts
+}
