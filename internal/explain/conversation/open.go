@@ -212,6 +212,9 @@ func (s *Step) scrub(scrubber *scrub.Scrubber) {
 			a.Input, _ = scrubber.Value(a.Input).(map[string]any)
 		}
 		a.Output, a.Error = scrubber.Value(a.Output), a.Error.Reworded(scrubber.Text)
+		for _, call := range a.Calls {
+			call.scrub(scrubber)
+		}
 	}
 	for _, call := range s.Calls {
 		call.scrub(scrubber)

@@ -81,6 +81,9 @@ type Attempt struct {
 	StartMs   int64       `json:"startMs"`
 	Ms        int64       `json:"ms"`
 	Exchanges []*Exchange `json:"exchanges,omitempty"`
+	// Calls holds the steps and tools that a workflow's code step called. Their exchanges are
+	// in Exchanges too.
+	Calls []*Step `json:"calls,omitempty"`
 
 	// settled says that Output and Error are known, and not only the traffic.
 	settled bool

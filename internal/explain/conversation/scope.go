@@ -2,8 +2,8 @@ package conversation
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/fixtures"
@@ -164,17 +164,30 @@ func (s *Step) paceCalls() {
 
 // Events returns the step's own exchanges and calls, in the order that they began.
 func (s *Step) Events() (events []Event) {
-	calls := s.Calls
-	callsUntil := func(t time.Time) {
-		for ; len(calls) > 0 && !calls[0].began.After(t); calls = calls[1:] {
-			events = append(events, Event{Call: calls[0]})
-		}
+	if len(s.Calls) > 0 {
+		return interleave(s.Last().Exchanges, s.Calls)
 	}
 	for _, a := range s.Attempts {
-		for _, e := range a.Exchanges {
-			callsUntil(e.At)
-			events = append(events, Event{Exchange: e})
+		events = append(events, a.Events()...)
+	}
+	return events
+}
+
+// Events is like [Step.Events], for one attempt of a workflow's step.
+func (a *Attempt) Events() []Event {
+	own := a.Exchanges
+	if len(a.Calls) > 0 {
+		own = slices.DeleteFunc(slices.Clone(own), func(e *Exchange) bool { return e.Step != "" })
+	}
+	return interleave(own, a.Calls)
+}
+
+func interleave(exchanges []*Exchange, calls []*Step) (events []Event) {
+	for _, e := range exchanges {
+		for ; len(calls) > 0 && !calls[0].began.After(e.At); calls = calls[1:] {
+			events = append(events, Event{Call: calls[0]})
 		}
+		events = append(events, Event{Exchange: e})
 	}
 	for _, call := range calls {
 		events = append(events, Event{Call: call})
@@ -183,22 +196,27 @@ func (s *Step) Events() (events []Event) {
 }
 
 // AllEvents is like [Step.Events], with each call followed by its own events.
-func (s *Step) AllEvents() (events []Event) {
-	for _, event := range s.Events() {
-		events = append(events, event)
+func (s *Step) AllEvents() []Event { return Flatten(s.Events()) }
+
+// Flatten follows each call with its own events.
+func Flatten(events []Event) (all []Event) {
+	for _, event := range events {
+		all = append(all, event)
 		if event.Call != nil {
-			events = append(events, event.Call.AllEvents()...)
+			all = append(all, event.Call.AllEvents()...)
 		}
 	}
-	return events
+	return all
 }
 
 // callsOf returns the calls of a step or tool, or the one with that id, at any depth.
 func (s *Step) callsOf(name string) (calls []*Step) {
-	for _, call := range s.Calls {
-		if portable := store.PortableName(name); call.ID == name || Function(call.ID) == portable {
+	for _, event := range s.Events() {
+		switch call := event.Call; {
+		case call == nil:
+		case call.ID == name || Function(call.ID) == store.PortableName(name):
 			calls = append(calls, call)
-		} else {
+		default:
 			calls = append(calls, call.callsOf(name)...)
 		}
 	}

@@ -77,10 +77,13 @@ func printStep(s *sheet.Sheet, step *Step) {
 			indent += 2
 		}
 		printBlocks(s, indent, a.Opening())
-		for _, e := range a.Exchanges {
-			printExchange(s, indent, e)
+		for _, event := range a.Events() {
+			printEvent(s, indent, event)
 		}
 		printBlocks(s, indent, a.Closing())
+	}
+	for _, call := range step.Calls { // those that Only has chosen
+		printEvent(s, 2, Event{Call: call})
 	}
 }
 

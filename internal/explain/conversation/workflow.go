@@ -41,12 +41,12 @@ func (r *Recording) readAttempt(folder *fixtures.Folder, id fixtures.ID) (*Attem
 	exchanges := code.Exchanges()
 	fixture, err := folder.Read(id)
 	if e, ok := errors.AsType[*ledger.Error](err); ok && e.Code == ledger.FixtureMissing {
-		return &Attempt{Number: id.Attempt, Exchanges: exchanges}, nil
+		return &Attempt{Number: id.Attempt, Exchanges: exchanges, Calls: code.Calls}, nil
 	} else if err != nil {
 		return nil, err
 	}
 	attempt := newAttempt(id.Attempt, fixture)
-	attempt.Exchanges = exchanges
+	attempt.Exchanges, attempt.Calls = exchanges, code.Calls
 	return attempt, nil
 }
 

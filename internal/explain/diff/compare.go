@@ -121,8 +121,8 @@ func Compare(old, updated *conversation.Recording, opts Options) (*Comparison, e
 	}
 	c.Differences = differencesIn(c.Rows)
 	slices.SortFunc(c.Differences, func(a, b *Difference) int { return cmp.Compare(a.number, b.number) })
-	if i := slices.IndexFunc(c.Differences, func(d *Difference) bool { return d.Verdict == Diverged }); i >= 0 {
-		c.First = c.Differences[i].Name
+	if d := c.Foremost(); d != nil && d.Verdict == Diverged {
+		c.First = d.Name
 	}
 	return new(c.Comparison), c.err
 }

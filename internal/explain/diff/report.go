@@ -193,6 +193,22 @@ func (d *Difference) Limits() Limits {
 	return Limits{}
 }
 
+// Foremost returns the difference to read first, or nil if there is none. That is the first
+// divergence, or else the first changed tool call, or else the first changed output.
+func (c *Comparison) Foremost() *Difference {
+	for _, matters := range []func(*Difference) bool{
+		func(d *Difference) bool { return d.Verdict == Diverged },
+		func(d *Difference) bool { return d.ToolCall },
+		func(d *Difference) bool { return len(d.Output) > 0 },
+		func(*Difference) bool { return true },
+	} {
+		if i := slices.IndexFunc(c.Differences, matters); i >= 0 {
+			return c.Differences[i]
+		}
+	}
+	return nil
+}
+
 // Summary counts the differences.
 func (c *Comparison) Summary() string {
 	if len(c.Differences) == 0 {

@@ -2,7 +2,6 @@
 package page
 
 import (
-	"cmp"
 	"crypto/sha256"
 	_ "embed" // for the page's parts
 	"encoding/base64"
@@ -33,7 +32,7 @@ type (
 	pageData struct {
 		Takes []pageTake    `json:"takes"`
 		Graph []ledger.Task `json:"graph"`
-		// Summary, Hidden and First, the index of the row that diverges first, are for two takes.
+		// Summary, Hidden and First, the index of the row to read first, are for two takes.
 		Summary string                 `json:"summary"`
 		Hidden  string                 `json:"hidden"`
 		First   int                    `json:"first"`
@@ -57,7 +56,9 @@ func Write(w io.Writer, r, other *conversation.Recording) error {
 			return err
 		}
 		takes, rows = append(takes, other), c.Rows
-		data.Summary, data.Hidden, data.First = c.Summary(), c.Hidden.Note(), firstRow(c)
+		data.Summary, data.Hidden = c.Summary(), c.Hidden.Note()
+		foremost := c.Foremost()
+		data.First = slices.IndexFunc(rows, func(r diff.Row) bool { return slices.Contains(r.Differences, foremost) })
 	}
 	for _, take := range takes {
 		data.add(take)
@@ -65,16 +66,6 @@ func Write(w io.Writer, r, other *conversation.Recording) error {
 	d := newDrawer(takes)
 	data.Rows, data.Texts = jsonval.Each(rows, d.row), &d.texts
 	return writeDocument(w, pageHTML, pageCSS, pageJS, data, r.Policy().Scrubber())
-}
-
-func firstRow(c *diff.Comparison) int {
-	if len(c.Differences) == 0 {
-		return -1
-	}
-	first := cmp.Or(c.First, c.Differences[0].Name)
-	return slices.IndexFunc(c.Rows, func(r diff.Row) bool {
-		return slices.ContainsFunc(r.Differences, func(d *diff.Difference) bool { return d.Name == first })
-	})
 }
 
 func (data *pageData) add(take *conversation.Recording) {

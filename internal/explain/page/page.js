@@ -33,7 +33,7 @@ function drawHeader() {
   });
   if (data.hidden) $("takes").append(Object.assign(el("div", "facts clip", "Not marked as differences: " + data.hidden), { title: data.hidden }));
   if (data.first >= 0) {
-    $("first").append(el("div", "clip", (diverges ? "First divergence: " : "First difference: ") + data.rows[data.first].name));
+    $("first").append(el("div", "clip", (diverges ? "First divergence: " : "Start at ") + data.rows[data.first].name));
     Object.assign($("first"), { hidden: false, title: data.summary, onclick: () => select(data.first) });
   }
 }
@@ -121,7 +121,7 @@ function line(row, i) {
   };
   const label = el("div", "label",
     el("div", "", row.sides.map((step) => mark(statusOf(step))), el("span", "clip", row.name)),
-    el("div", "", badge, el("span", "hint clip", hint)));
+    el("div", "", badge, row.differences[0]?.effect && el("span", "badge tool", row.differences[0].effect), el("span", "hint clip", hint)));
   const node = el("div", "row", label, el("div", "", row.sides.map(track)), el("div", "facts", row.sides.map(time)));
   return Object.assign(node, { id: "row-" + i, role: "option", ariaSelected: "false", onclick: () => select(i) });
 }
@@ -156,7 +156,7 @@ function filter() {
   const inAttempt = (a) => (a.failed && wanted === "failed") || a.opening.some(inBlock) || a.closing.some(inBlock) || a.exchanges.some(inExchange);
   // An older recording knows a test only by its folder, whose name has dashes for all punctuation.
   const inGroup = (group) => has(group) || (/[\p{L}\p{N}]/u.test(wanted) && /-[0-9a-f]{10}$/.test(group) && slug(group.toLowerCase()).includes(slug(wanted).replace(/^-/, "")));
-  const matches = (row) => has(row.name) || has(row.hint) || inGroup(row.group) || row.differences.some((d) => d.verdict === wanted) || attemptsOf(row).some(inAttempt);
+  const matches = (row) => has(row.name) || has(row.hint) || inGroup(row.group) || row.differences.some((d) => d.verdict === wanted || d.effect === wanted) || attemptsOf(row).some(inAttempt);
 
   for (const heading of headings) if (heading) heading.hidden = true;
   data.rows.forEach((row, i) => {

@@ -29,7 +29,9 @@ type (
 		Name        string       `json:"name"`
 		Verdict     diff.Verdict `json:"verdict"`
 		Explanation string       `json:"explanation"`
-		Changes     []pageChange `json:"changes"`
+		// Effect marks what the verdict does not tell: a changed tool call, or an edit that had an effect.
+		Effect  string       `json:"effect"`
+		Changes []pageChange `json:"changes"`
 	}
 	pageChange struct {
 		Path string `json:"path"`
@@ -149,6 +151,11 @@ func describe(step *conversation.Step) (name, hint string) {
 
 func (d *drawer) difference(difference *diff.Difference) pageDifference {
 	p := pageDifference{Name: difference.Name, Verdict: difference.Verdict, Explanation: difference.Explanation()}
+	if difference.ToolCall {
+		p.Effect = "tool call"
+	} else if len(difference.Output) > 0 && difference.Verdict == diff.Edited {
+		p.Effect = "new output"
+	}
 	for _, change := range difference.Changes() {
 		shown := pageChange{Path: change.Path}
 		for _, excerpt := range change.Show(difference.Limits()) {
@@ -173,8 +180,8 @@ func (d *drawer) step(s *conversation.Step) (*pageStep, error) {
 			Number: a.Number, StartMs: a.StartMs, Ms: a.Ms, Failed: a.Error != nil || d.scoped && s.Status == ledger.Failed,
 			Opening: d.blocks(a.Opening()), Closing: d.blocks(a.Closing()),
 		}
-		for _, e := range a.Exchanges {
-			drawn, err := d.exchange(e)
+		for _, event := range conversation.Flatten(a.Events()) {
+			drawn, err := d.event(event)
 			if err != nil {
 				return nil, err
 			}
@@ -188,11 +195,18 @@ func (d *drawer) step(s *conversation.Step) (*pageStep, error) {
 	return p, nil
 }
 
-func (d *drawer) exchange(e *conversation.Exchange) (pageExchange, error) {
+// event draws an exchange or, in the same form, a call inside a workflow's code step.
+func (d *drawer) event(event conversation.Event) (pageExchange, error) {
+	if call := event.Call; call != nil {
+		blocks := append(call.Last().Opening(), call.Last().Closing()...)
+		facts := sheet.Dotted(call.Verb, string(call.Status), sheet.Duration(call.Ms()))
+		return pageExchange{Title: call.ID, Facts: facts, Blocks: d.blocks(blocks), Raw: blocks}, nil
+	}
+	e := event.Exchange
 	t := cmp.Or(e.Turn, &conversation.Turn{})
 	raw, err := rawBlocks(e, d.rawLimit)
 	return pageExchange{
-		Number: e.Number, Earlier: cmp.Or(t.Repeats, t.Continues), Title: e.Title(), Facts: e.Facts(), Context: e.Context(),
+		Number: e.Number, Earlier: cmp.Or(t.Repeats, t.Continues), Title: event.Title(), Facts: e.Facts(), Context: e.Context(),
 		Keywords: sheet.Dotted(sheet.When(t.API == "", "%s", e.URL), sheet.When(e.Error != "", "%d", e.Status)),
 		StartMs:  e.StartMs, FirstTokenMs: e.FirstTokenMs, Blocks: d.blocks(e.Blocks()), Raw: raw,
 	}, err
