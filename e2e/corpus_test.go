@@ -18,15 +18,21 @@ type stream struct {
 	want string
 }
 
+// importCorpus imports what other projects recorded from real providers.
+func (p *project) importCorpus(flags ...string) {
+	p.t.Helper()
+	args := append([]string{"import", "--skip-unusable"}, flags...)
+	for _, format := range []string{"go-vcr", "vcrpy", "ruby-vcr", "har", "httprr"} {
+		args = append(args, shared(p.t, "corpus/"+format))
+	}
+	p.retake(0, nil, args...)
+}
+
 func TestSDKsParseImportedStreams(t *testing.T) {
 	t.Parallel()
 	node, script := tool(t, "node"), nodeFile(t, "streams.mjs")
 	p := newProject(t)
-	args := []string{"import", "--skip-unusable"}
-	for _, format := range []string{"go-vcr", "vcrpy", "ruby-vcr", "har", "httprr"} {
-		args = append(args, shared(t, "corpus/"+format))
-	}
-	p.retake(0, nil, args...)
+	p.importCorpus()
 	streams, routes := streamsOf(t, p.retake(0, nil, "export", "--har", "-").stdout)
 	if len(streams) < 40 {
 		t.Fatalf("only %d streams were imported", len(streams))

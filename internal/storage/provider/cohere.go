@@ -40,8 +40,11 @@ var cohereV1 = format{
 	speaks: func(p payload) bool {
 		return p.has("event_type") && p.has("is_finished") || p.has("generation_id") && p.has("text")
 	},
-	ends:  func(p payload) bool { return p.Get("is_finished").Bool() },
-	usage: func(p payload) Usage { return cohereUsage(p.inner("response").Get("meta")) },
+	ends: func(p payload) bool { return p.Get("is_finished").Bool() },
+	usage: func(p payload) Usage {
+		p = p.inner("response")
+		return cmp.Or(counts(p.Get("token_count"), []string{"prompt_tokens"}, []string{"response_tokens"}), cohereUsage(p.Get("meta")))
+	},
 	fold: func(d *draft, p payload) {
 		switch p.str("event_type") {
 		case "", "text-generation", "tool-calls-generation":
