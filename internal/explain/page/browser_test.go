@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -29,20 +28,15 @@ type browser struct {
 
 func startBrowser(t *testing.T) *browser {
 	t.Helper()
-	path, err := exec.LookPath("chromium")
-	if runtime.GOOS == "windows" || err != nil && os.Getenv("CI") == "" {
-		t.Skip("this needs chromium on PATH, and a system that passes pipes to it")
+	// A browser calls its maker, so it runs in a network namespace that leads nowhere.
+	isolated := []string{"--net", "--map-root-user", "chromium"}
+	if out, err := exec.Command("unshare", append(isolated, "--version")...).CombinedOutput(); err != nil && os.Getenv("CI") == "" {
+		t.Skip("this needs chromium on PATH, and the right to make a network namespace")
 	} else if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v: %s", err, out)
 	}
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--window-size=1280,800",
-		"--user-data-dir=" + t.TempDir(),
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
+	args := append(isolated, "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--remote-debugging-pipe", "--window-size=1280,800", "--user-data-dir="+t.TempDir())
 	commands, out, outErr := os.Pipe()
 	in, replies, inErr := os.Pipe()
 	if outErr != nil || inErr != nil {
@@ -50,7 +44,7 @@ func startBrowser(t *testing.T) *browser {
 	}
 	defer commands.Close()
 	defer replies.Close()
-	process := exec.Command(path, args...)
+	process := exec.Command("unshare", args...)
 	process.ExtraFiles = []*os.File{commands, replies}
 	process.Stderr = io.Discard // so that Wait also waits for its children, which write to the profile
 	if err := process.Start(); err != nil {
