@@ -1,7 +1,7 @@
 // Bench times retake beside its rivals and the floor, all in one run, and prints
 // Markdown tables. Run it from the repository's root:
 //
-//	go run ./bench [-runs N] [-only rivals|workflows|growth|limits|sessions]
+//	go run ./bench [-runs N] [-only rivals|workflows|pytest|growth|limits|sessions]
 //
 // It installs aimock and nika with npm, and also times mitmdump if that is on
 // PATH. A rival that cannot be had is left out. All traffic stays on loopback.
@@ -29,7 +29,7 @@ func main() {
 		return
 	}
 	runs := flag.Int("runs", 5, "how often each job is timed; the median is shown")
-	only := flag.String("only", "rivals workflows growth limits sessions", "the tables to print")
+	only := flag.String("only", "rivals workflows pytest growth limits sessions", "the tables to print")
 	flag.Parse()
 
 	b := &bench{runs: *runs, dir: must(os.MkdirTemp("", "retake-bench-")), self: must(os.Executable())}
@@ -41,7 +41,7 @@ func main() {
 	for _, table := range []struct {
 		name  string
 		print func()
-	}{{"rivals", b.rivals}, {"workflows", b.workflows}, {"growth", b.growth}, {"limits", b.limits}, {"sessions", b.sessions}} {
+	}{{"rivals", b.rivals}, {"workflows", b.workflows}, {"pytest", b.pytest}, {"growth", b.growth}, {"limits", b.limits}, {"sessions", b.sessions}} {
 		if strings.Contains(*only, table.name) {
 			table.print()
 		}
