@@ -26,7 +26,7 @@ type draft struct {
 	address match.Address
 	file    string
 	head    []byte // the file's first lines
-	round   string
+	round   round
 	said    uint64 // the [clientsPart] of its first exchange
 	items   []item // in order of arrival
 	// old is what the folder held for the request, in order.
@@ -110,17 +110,24 @@ type place struct {
 	index int
 }
 
-// insert adds an item in its place. One of a new round replaces those that earlier rounds
+// A round is one run of a scope. Several may overlap, as when each of a runner's workers sets
+// up the same fixture.
+type round struct {
+	name  string
+	began time.Time
+}
+
+// insert adds an item in its place. One of a later round replaces those that earlier rounds
 // recorded, but not those copied from the folder, which each round is served again.
-func (d *draft) insert(round string, it item, generation int64) (replacedRound bool) {
+func (d *draft) insert(r round, it item, generation int64) (replacedRound bool) {
 	isRecorded := func(it item) bool { return !it.copied }
-	if first := slices.IndexFunc(d.items, isRecorded); round != d.round && first >= 0 {
-		if it.at.Before(d.items[first].at) {
-			return true // a straggler from a round that has been run again
+	if r.name != d.round.name && slices.ContainsFunc(d.items, isRecorded) {
+		if r.began.Before(d.round.began) {
+			return true // a later round has the request
 		}
 		d.items, replacedRound = slices.DeleteFunc(d.items, isRecorded), true
 	}
-	d.round = round
+	d.round = r
 	if len(d.items) == 0 || generation < d.generation {
 		d.generation = generation
 	}

@@ -35,10 +35,19 @@ type bundle struct {
 	members []*scopeTake
 	verdict verdict
 	held    bool // its files are kept out of the folder
+	rounds  map[string]round
 
 	fixtures        map[string]bool // the names of those that are staged
 	replacesFixture bool
 	worsensFixture  bool // a tool failed, where the folder has its result
+}
+
+// round returns the round of a name. One that is new began at the given time.
+func (b *bundle) round(name string, at time.Time) round {
+	if _, isKnown := b.rounds[name]; !isKnown {
+		b.rounds[name] = round{name, at}
+	}
+	return b.rounds[name]
 }
 
 // A verdict is what is known of a scope, apart from how the whole run went.
@@ -72,7 +81,7 @@ func (t *Take) lockScope(name string) *scopeTake {
 	if outer, _, isStep := exchange.CutStep(name); isStep {
 		own = t.lockScope(outer).bundle
 	} else {
-		own = &bundle{fixtures: map[string]bool{}}
+		own = &bundle{rounds: map[string]round{}, fixtures: map[string]bool{}}
 		own.mu.Lock()
 	}
 	t.mu.Lock()

@@ -120,7 +120,7 @@ func (t *Take) rescrub(s *scopeTake, d *draft, generation int64, mustMove bool) 
 	}
 	for i, e := range exchanges {
 		if !d.items[i].copied {
-			err = errors.Join(err, t.addClean(exchange.Scope{Name: s.name, Round: d.round}, e, generation, d.items[i].altered))
+			err = errors.Join(err, t.addClean(exchange.Scope{Name: s.name, Round: d.round.name}, e, generation, d.items[i].altered))
 		}
 	}
 	if !s.names[d.file] {

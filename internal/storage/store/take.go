@@ -197,14 +197,14 @@ func (t *Take) addClean(scope exchange.Scope, e exchange.Exchange, generation in
 
 	s := t.lockScope(scope.Name)
 	defer s.mu.Unlock()
-	d := s.drafts[address]
+	d, r := s.drafts[address], s.round(scope.Round, it.at)
 	if d == nil {
-		d = &draft{address: address, round: scope.Round, generation: generation, said: clientsPart(e.Response)}
+		d = &draft{address: address, round: r, generation: generation, said: clientsPart(e.Response)}
 		if err := t.startDraft(s, request, d); err != nil {
 			return err
 		}
 	}
-	if replacedRound := d.insert(scope.Round, it, generation); replacedRound {
+	if replacedRound := d.insert(r, it, generation); replacedRound {
 		s.untidy = true
 	}
 	if d.conflicts() || t.isOvertaken(s) {

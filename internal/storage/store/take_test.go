@@ -168,6 +168,17 @@ func TestALaterRoundReplacesAnEarlierOne(t *testing.T) {
 	wantReplies(t, dir, "q", "rerun")
 }
 
+func TestRoundsThatOverlapAreNotMixed(t *testing.T) {
+	dir := t.TempDir()
+	recording := open(t, dir).NewTake()
+	for i, round := range []string{"1", "2", "1", "2", "1"} {
+		testkit.Check(t, recording.Add(exchange.Scope{Round: round}, at(i, testkit.OK("q", fmt.Sprint("reply ", i)))))
+	}
+	_, err := recording.Publish()
+	testkit.Check(t, err)
+	wantReplies(t, dir, "q", "reply 1", "reply 3")
+}
+
 func TestAPartialRunUnderAMaskReplacesOnlyItsOwnReply(t *testing.T) {
 	dir, masked := t.TempDir(), match.Rules{Rule: match.Rule{Mask: []string{"uuid"}}}
 	testkit.Save(t, testkit.Open(t, dir, masked), testkit.OK(idA, "old A"), testkit.OK(idB, "old B"))
