@@ -66,6 +66,13 @@ func TestPytestPlugin(t *testing.T) {
 		outside.pytest(0, nil, filepath.Join(filepath.Base(p.dir), orders)).says(`0 misses`)
 	})
 
+	t.Run("serves each worker what all of them set up", func(t *testing.T) {
+		p, everywhere := v.project(t, "plugin"), []string{"tests/test_workers.py", "-n2", "--dist=each"}
+		p.retake(0, nil, "init", "pytest")
+		p.pytest(0, localModel(t, tickets()), append(everywhere, "--retake=record")...)
+		p.pytest(0, nil, everywhere...).says(`retake: 6 hits, 0 misses, 2 calls`)
+	})
+
 	t.Run("shows a miss as its test's failure", func(t *testing.T) {
 		p, _ := recorded(t, orders)
 		for _, command := range [][]string{p.pytestCommand(orders, "-n2"), {p.python, "-c", inProcess, orders}} {

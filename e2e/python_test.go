@@ -100,7 +100,7 @@ func TestPythonStepsAndTools(t *testing.T) {
 		if again := shown(p.pytest(0, nil, "-s")); len(live) != 9 || !slices.Equal(again, live) {
 			t.Errorf("replay showed:\n%s\nthe live run showed:\n%s", strings.Join(again, "\n"), strings.Join(live, "\n"))
 		}
-		for _, step := range []string{"in_thread", "in_pool", "with_httpx", "with_aiohttp"} {
+		for _, step := range []string{"in_process", "in_thread", "in_pool", "with_httpx", "with_aiohttp"} {
 			if filed, _ := filepath.Glob(filepath.Join(p.dir, "cassettes", "*", step+".1", "*.yaml")); len(filed) != 1 {
 				t.Errorf("want one request under the step %s, got %q", step, filed)
 			}

@@ -11,6 +11,8 @@ import multiprocessing
 import os
 import secrets
 import sqlite3
+import subprocess
+import sys
 import threading
 import urllib.request
 from collections.abc import AsyncIterator, Iterator
@@ -145,6 +147,11 @@ def get():
     return urllib.request.urlopen(URL).read().decode()
 
 
+@retake.tool
+def in_process():
+    return subprocess.check_output([sys.executable, "-c", f"import urllib.request as u; print(u.urlopen({URL!r}).read())"])
+
+
 @retake.step
 def in_thread():
     got = []
@@ -176,4 +183,4 @@ async def with_aiohttp():
 
 @pytest.mark.asyncio
 async def test_steps():
-    show(POOL.submit(get).result(), in_thread(), in_pool(), await with_httpx(), [text async for text in with_aiohttp()])
+    show(in_process(), POOL.submit(get).result(), in_thread(), in_pool(), await with_httpx(), [text async for text in with_aiohttp()])

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/retake/retake/internal/leaf/environ"
 )
 
 // Ancestor returns the nearest of some processes that pid is or descends from, or 0.
@@ -24,7 +26,8 @@ func Ancestor(pid int, among []int) int {
 	return pid
 }
 
-// Connector is like [Ancestor], for the process that has connected from one local TCP port to another.
+// Connector returns the process that has connected from one local TCP port to another, or 0.
+// It looks only at some processes and their descendants.
 func Connector(from, to int, among []int) int {
 	socket := socketBetween(from, to)
 	entries, _ := os.ReadDir("/proc") // without it, none can be found
@@ -33,11 +36,16 @@ func Connector(from, to int, among []int) int {
 		if err != nil || socket == "" {
 			continue
 		}
-		if ancestor := Ancestor(pid, among); ancestor != 0 && holds(pid, socket) {
-			return ancestor
+		if Ancestor(pid, among) != 0 && holds(pid, socket) {
+			return pid
 		}
 	}
 	return 0
+}
+
+// Getenv returns the value that a process was started with for a variable, or "".
+func Getenv(pid int, name string) string {
+	return environ.From(environmentOf(fmt.Sprint("/proc/", pid))).Get(name)
 }
 
 // socketBetween returns the name that an open socket has among a process's descriptors, or "".

@@ -14,3 +14,6 @@ func Ancestor(pid int, among []int) int {
 
 // Connector returns 0, since this system does not say which process made a connection.
 func Connector(_, _ int, _ []int) int { return 0 }
+
+// Getenv returns "", since this system does not show another process's variables.
+func Getenv(_ int, _ string) string { return "" }

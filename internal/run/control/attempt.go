@@ -13,7 +13,7 @@ import (
 // the code does is filed under the attempt, so its tests get no scopes of their own. The
 // attempt completes the take, and learns of misses from its transport.
 func ForAttempt(s *session.Session, transport *session.Transport, inside *attempt.Program) *Server {
-	c := &Server{session: s, steps: inside, whole: transport, parts: map[string]*part{}, isAttempt: true}
+	c := &Server{session: s, steps: inside, whole: transport, parts: map[string]*part{}, tools: map[string]int{}, isAttempt: true}
 	calls := inside.CallsIn(transport)
 	c.outside = &part{test: &test{scope: transport.Scope}, transport: transport, calls: func() *attempt.Calls { return calls }}
 	return c

@@ -41,6 +41,7 @@ type Server struct {
 	parts   map[string]*part   // by id
 	tests   map[string]*test   // the latest round of each, by name
 	running []*test
+	tools   map[string]int // the process of each running tool, by id
 }
 
 // A part is a scope, or a call of a step or a tool that is inside one.
@@ -53,7 +54,10 @@ type part struct {
 
 // New returns a server for a session's program.
 func New(s *session.Session, opts Options) *Server {
-	return &Server{session: s, opts: opts, steps: attempt.NewProgram(s, opts.Overrides), parts: map[string]*part{}, tests: map[string]*test{}}
+	return &Server{
+		session: s, opts: opts, steps: attempt.NewProgram(s, opts.Overrides),
+		parts: map[string]*part{}, tests: map[string]*test{}, tools: map[string]int{},
+	}
 }
 
 // Run is like [session.Session.Run], for a program that may use the protocol.
@@ -104,6 +108,9 @@ func (c *Server) StartCall(start protocol.CallStart) (protocol.Decision, error) 
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		decision.ID = c.add(&part{test: outer.test, transport: call.Transport, calls: call.Inner, call: call})
+		if start.Kind == protocol.Tool {
+			c.tools[decision.ID] = start.PID
+		}
 	case protocol.Miss:
 		decision.Error.Message += c.advice()
 	}
@@ -119,6 +126,9 @@ func (c *Server) EndCall(end protocol.CallEnd) error {
 	if p.call == nil {
 		return fmt.Errorf("the id %q is a scope's, and not a call's", end.ID)
 	}
+	c.mu.Lock()
+	delete(c.tools, end.ID)
+	c.mu.Unlock()
 	return p.call.End(end)
 }
 

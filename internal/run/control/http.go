@@ -41,6 +41,8 @@ func (c *Server) answer(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 	switch r.URL.Path {
 	case "/session":
 		return jsonval.Compact(c.describe()), nil
+	case "/workers/start":
+		return jsonval.Compact(c.StartWorker()), nil
 	case "/scopes/start":
 		return handle(body, c.StartScope)
 	case "/scopes/check":

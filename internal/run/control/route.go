@@ -37,7 +37,11 @@ func (c *Server) transportFor(req *http.Request, id string) *session.Transport {
 		return c.whole
 	}
 
-	tests := c.suspects(func(pids []int) int { return connector(req, pids) })
+	sender := func(pids []int) int { return connector(req, pids) }
+	if tool := c.toolOf(sender); tool != nil {
+		return tool.transport
+	}
+	tests := c.suspects(sender)
 	if len(tests) == 0 {
 		return c.whole
 	}
@@ -53,7 +57,11 @@ func (c *Server) transportFor(req *http.Request, id string) *session.Transport {
 	return transport
 }
 
-// connector returns which of some processes has made a request, or started the one that has, or 0.
+// A processFinder returns the process that has done something, or 0. It need look only at
+// some processes and their descendants.
+type processFinder func(among []int) int
+
+// connector returns the process that has made a request, as a [processFinder] does.
 func connector(req *http.Request, pids []int) int {
 	client, err := netip.ParseAddrPort(req.RemoteAddr)
 	server, isTCP := req.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
@@ -63,9 +71,27 @@ func connector(req *http.Request, pids []int) int {
 	return child.Connector(int(client.Port()), server.Port, pids)
 }
 
+// toolOf returns the running tool that has started a process, or nil. That process will not
+// exist in replay, so its replies must not take a place in its test's order.
+func (c *Server) toolOf(find processFinder) *part {
+	c.mu.Lock()
+	callers := slices.Collect(maps.Values(c.tools))
+	c.mu.Unlock()
+	if len(callers) == 0 {
+		return nil
+	}
+	id := child.Getenv(find(callers), protocol.ToolVariable)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, isRunning := c.tools[id]; !isRunning {
+		return nil
+	}
+	return c.parts[id]
+}
+
 // suspects returns the running tests that something may belong to. If they run in several
-// processes, owner may say in which; it can be nil.
-func (c *Server) suspects(owner func(pids []int) int) []*test {
+// processes, find may say in which; it can be nil.
+func (c *Server) suspects(find processFinder) []*test {
 	c.mu.Lock()
 	tests := slices.DeleteFunc(slices.Clone(c.running), func(t *test) bool {
 		return slices.ContainsFunc(c.running, func(inner *test) bool { return inner.outer == t })
@@ -78,8 +104,8 @@ func (c *Server) suspects(owner func(pids []int) int) []*test {
 			pids = append(pids, t.pid)
 		}
 	}
-	if len(pids) > 1 && owner != nil {
-		if pid := owner(pids); pid != 0 {
+	if len(pids) > 1 && find != nil {
+		if pid := child.Ancestor(find(pids), pids); pid != 0 {
 			tests = slices.DeleteFunc(tests, func(t *test) bool { return t.pid != pid })
 		}
 	}
@@ -91,7 +117,11 @@ func (c *Server) partAt(place protocol.Place) (*part, error) {
 	if place.Within != "" {
 		return c.part(place.Within)
 	}
-	switch tests := c.suspects(func(pids []int) int { return child.Ancestor(place.PID, pids) }); len(tests) {
+	caller := func([]int) int { return place.PID }
+	if tool := c.toolOf(caller); tool != nil {
+		return tool, nil
+	}
+	switch tests := c.suspects(caller); len(tests) {
 	case 0:
 		return c.outside, nil
 	case 1:

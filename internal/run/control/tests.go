@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/player"
@@ -59,6 +60,20 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 	t.part = &part{test: t, transport: transport, calls: func() *attempt.Calls { return calls }}
 	c.tests[start.Name], c.running = t, append(c.running, t)
 	return protocol.Scope{ID: c.add(t.part)}, nil
+}
+
+// StartWorker starts a round of what happens outside any test, for one of a runner's workers.
+// Each of them imports the same modules, and so asks for the same replies.
+func (c *Server) StartWorker() protocol.Scope {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isAttempt {
+		return protocol.Scope{ID: c.add(c.outside)}
+	}
+	transport := c.whole.For(exchange.Scope{Name: c.whole.Scope.Name, Round: "worker " + strconv.Itoa(len(c.parts))})
+	transport.Refused = func(err error) { c.blame(nil, err) }
+	calls := sync.OnceValue(func() *attempt.Calls { return c.steps.Begin(transport, false) })
+	return protocol.Scope{ID: c.add(&part{test: c.outside.test, transport: transport, calls: calls})}
 }
 
 // CheckScope returns the problems of a scope that its runner has not been given yet.

@@ -13,6 +13,8 @@ const (
 	Variable = "RETAKE_CONTROL"
 	// Header ties an HTTP request to the scope or call that makes it, by that one's id.
 	Header = "Retake-Context"
+	// ToolVariable ties a process to the call of a tool that starts it, by that call's id.
+	ToolVariable = "RETAKE_TOOL_CALL"
 )
 
 // A Mode says whether a run replays, records, or records only what is missing.

@@ -95,7 +95,9 @@ class Call:
         self._place = {"kind": function.kind, "name": function.name, "within": _context.current(), "pid": os.getpid()}
         self._answer = run.control.call("/calls/start", args=inputs, **self._place)
         self.runs = self._answer["action"] == "run"
-        self.frame = _context.Frame(self._answer.get("id", ""), _context.frame.get(), run.scope)
+        self.frame = _context.Frame(
+            self._answer.get("id", ""), _context.frame.get(), run.scope, function.kind == "tool"
+        )
         if problem and self.runs:
             self.refuse(problem)
 
@@ -162,5 +164,5 @@ class Call:
         raise RetakeError(why)
 
     def end(self, **result: Any) -> None:
-        self.frame.expired = self.function.kind == "tool"
+        self.frame.ended = True
         self._run.control.call("/calls/end", id=self.frame.id, **result)

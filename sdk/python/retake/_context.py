@@ -2,6 +2,7 @@
 
 import contextvars
 import dataclasses
+from collections.abc import Iterator
 
 from retake._control import Control
 
@@ -29,8 +30,8 @@ class Frame:
     id: str
     parent: "Frame | None"
     scope: str | None
-    # A tool does not run in replay, so a thread that it left behind cannot go on working for it.
-    expired: bool = False
+    is_tool: bool
+    ended: bool = False
 
 
 # This is kept apart from os.environ, so that a test which clears that does not set its tools free.
@@ -41,13 +42,23 @@ frame: contextvars.ContextVar[Frame | None] = contextvars.ContextVar("retake", d
 
 def current() -> str | None:
     """Returns the id of the innermost running call, or else scope."""
-    if run is None:
-        return None
-    scope, call = run.scope, frame.get()
-    # A thread or a task may outlive the test that started it, and then works for the next.
-    while call is not None and (call.expired or call.scope != scope):
+    return next((call.id for call in _calls()), run.scope if run else None)
+
+
+def current_tool() -> str | None:
+    """Returns the id of the innermost running tool."""
+    return next((call.id for call in _calls() if call.is_tool), None)
+
+
+def _calls() -> Iterator[Frame]:
+    """Yields the calls that this code works for, innermost first."""
+    call = frame.get()
+    while run and call:
+        # A thread or a task may outlive the test that started it, and then works for the next.
+        # One that a tool has left behind cannot go on working for it, since replay runs no tool.
+        if call.scope == run.scope and not (call.is_tool and call.ended):
+            yield call
         call = call.parent
-    return call.id if call else scope
 
 
 class Inside:

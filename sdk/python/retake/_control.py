@@ -1,15 +1,14 @@
 """The client of retake's protocol, which docs/protocol.md describes."""
 
 import _socket
-import http.client
-import io
+import contextlib
 import json
 import os
-import socket
 import urllib.parse
 from typing import Any
 
 VERSION = 1
+_OK = 200
 
 
 class RetakeError(Exception):
@@ -29,14 +28,39 @@ class Fault(Exception):
         self.status_code = int(kind) if kind.isdigit() else None
 
 
-class _Connection(_socket.socket):
-    """A socket that plugins which mock or block `socket.socket` do not see."""
+class _Connection:
+    """HTTP/1.1 for answers that give their length. http.client would double the cost of a call."""
 
-    def makefile(self, _mode: str) -> io.BufferedReader:
-        return io.BufferedReader(socket.SocketIO(self, "rb"))  # type: ignore[arg-type]
+    def __init__(self, host: str, port: int | None) -> None:
+        # Plugins that mock or block `socket.socket` do not see its base class.
+        self._socket = _socket.socket(_socket.AF_INET6 if ":" in host else _socket.AF_INET)
+        try:
+            self._socket.settimeout(None)
+            self._socket.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+            self._socket.connect((host, port))
+        except BaseException:
+            self.close()
+            raise
 
-    def _decref_socketios(self) -> None:
-        """SocketIO calls this when a reply has been read. The connection stays open."""
+    def exchange(self, request: bytes) -> tuple[int, bytearray]:
+        """Sends a request, and returns the status and body of its answer."""
+        self._socket.sendall(request)
+        received = bytearray()
+        while b"\r\n\r\n" not in received:
+            received += self._receive()
+        head, _, body = received.partition(b"\r\n\r\n")
+        length = int(head.partition(b"\r\nContent-Length:")[2].partition(b"\r\n")[0])
+        while len(body) < length:
+            body += self._receive()
+        return int(head.split()[1]), body
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _receive(self) -> bytes:
+        if data := self._socket.recv(1 << 16):
+            return data
+        raise ConnectionResetError("the connection was closed")
 
 
 class Control:
@@ -54,9 +78,9 @@ class Control:
         try:
             status, body = self._post(path, json.dumps(message).encode())
             answer: dict[str, Any] = json.loads(body)
-        except (OSError, http.client.HTTPException, ValueError) as error:
+        except (OSError, ValueError) as error:
             raise RetakeError(f"retake does not answer at {self._url.netloc}; has its run ended? ({error})") from None
-        if status != http.HTTPStatus.OK:
+        if status != _OK:
             raise RetakeError(answer["error"])
         return answer
 
@@ -66,36 +90,22 @@ class Control:
         for connection in idle:
             connection.close()
 
-    def _post(self, path: str, body: bytes) -> tuple[int, bytes]:
-        head = (
-            f"POST {self._url.path}{path} HTTP/1.1\r\nHost: {self._url.netloc}\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
+    def _post(self, path: str, body: bytes) -> tuple[int, bytearray]:
+        url = self._url
+        head = f"POST {url.path}{path} HTTP/1.1\r\nHost: {url.netloc}\r\nContent-Length: {len(body)}\r\n\r\n"
         connection = self._connection()
         try:
-            connection.sendall(head.encode() + body)
-            with http.client.HTTPResponse(connection) as reply:  # type: ignore[arg-type]
-                reply.begin()
-                content = reply.read()
+            status, answer = connection.exchange(head.encode() + body)
         except BaseException:
             connection.close()
             raise
-        if reply.will_close:
-            connection.close()
-        else:
+        if status == _OK:
             self._idle.append(connection)
-        return reply.status, content
+        else:  # retake may have left the request unread
+            connection.close()
+        return status, answer
 
     def _connection(self) -> _Connection:
-        try:
+        with contextlib.suppress(IndexError):
             return self._idle.pop()
-        except IndexError:
-            host = self._url.hostname or ""
-        connection = _Connection(socket.AF_INET6 if ":" in host else socket.AF_INET)
-        try:
-            connection.settimeout(None)
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.connect((host, self._url.port))
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+        return _Connection(self._url.hostname or "", self._url.port)

@@ -3,7 +3,7 @@
 import functools
 import os
 
-from retake import _clients, _context, _direct, _threads
+from retake import _clients, _context, _direct, _workers
 from retake._control import VERSION, Control, RetakeError
 
 
@@ -35,4 +35,5 @@ def leave() -> None:
 @functools.cache
 def _follow_calls() -> None:
     _clients.tag_requests()
-    _threads.pass_context_on()
+    _workers.follow_threads()
+    _workers.follow_processes()

@@ -63,7 +63,7 @@ class Scopes:
         self._end_fixture(fixture)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if self._test is None:
             return
@@ -71,14 +71,14 @@ class Scopes:
         # A miss that set-up survived waits for the test's own report, to be a failure rather than an error.
         if report.when == "call" or not report.passed:
             self._problems += self._run.control.call("/scopes/check", id=self._test).get("problems") or []
-            self._show_problems(report)
+            self._show_problems(item, call, report)
         if report.failed:
             self._outcome = "failed"
         elif report.when == "call" and self._outcome != "failed":
             self._outcome = "passed" if report.passed or hasattr(report, "wasxfail") else "skipped"
         if report.when == "teardown":
             self._end_test(item, self._test)
-            self._show_problems(report)
+            self._show_problems(item, call, report)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None, Any, None]:
@@ -129,28 +129,24 @@ class Scopes:
             self._used.add(fixture)
             self._end_fixture(fixture)
 
-    def _show_problems(self, report: pytest.TestReport) -> None:
+    def _show_problems(self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
         """Fails a report with the misses. A miss is never a skip or an expected failure."""
         if not self._problems:
             return
         text, self._problems = "\n".join(self._problems), []
         if report.failed:
-            report.sections.insert(0, ("What the test raised", report.longreprtext))
+            report.sections.insert(0, ("What the test raised", _short_traceback(item, call) or report.longreprtext))
         report.outcome, report.longrepr = "failed", text
         vars(report).pop("wasxfail", None)
 
     def _name(self, node: Any) -> str:
         """Returns a node's id, without what depends on how pytest was started."""
         config, name = self._config, str(node.nodeid)
-        if config.pluginmanager.has_plugin(
-            "retake_scope"
-        ):  # the first version's set-up file, which recorded by the bare id
+        # The first version's set-up file records by the bare id.
+        if config.pluginmanager.has_plugin("retake_scope"):
             return name
-        if (
-            getattr(config.option, "loadgroup", False)
-            and name.rfind("@") > name.rfind("]")
-            and node.get_closest_marker("xdist_group")
-        ):
+        is_grouped = getattr(config.option, "loadgroup", False) and node.get_closest_marker("xdist_group")
+        if is_grouped and name.rfind("@") > name.rfind("]"):  # xdist has added the group's name
             name = name.rpartition("@")[0]
         # With no configuration file, ids start from the working folder, which an IDE chooses as it likes.
         root = Path(self._run.root)
@@ -158,3 +154,11 @@ class Scopes:
             _, separator, rest = name.partition("::")
             name = node.path.relative_to(root).as_posix() + separator + rest
         return name
+
+
+def _short_traceback(item: pytest.Item, call: pytest.CallInfo[None]) -> str | None:
+    """Keeps a client's source code from burying a miss, unless the user has chosen a style of traceback."""
+    if call.excinfo is None or item.config.getoption("tbstyle", "auto") != "auto":
+        return None
+    call.excinfo.traceback = call.excinfo.traceback.cut(path=item.path)
+    return str(call.excinfo.getrepr(style="short", chain=False))

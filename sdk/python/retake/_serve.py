@@ -1,5 +1,6 @@
 """Starts retake for a pytest that was not started by it."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -93,6 +94,8 @@ class Beside:
         """Tells retake the tests' exit code, and returns the run's."""
         if self._retake.returncode is not None or os.getpid() != self._owner:
             return code
+        with contextlib.suppress(OSError):  # its reader may have gone
+            sys.stdout.flush()  # so that retake's summary comes last
         self._retake.communicate(f"{code}\n".encode())
         restore(self._before)
         return code or self._retake.wait()

@@ -58,6 +58,8 @@ class _Session:
         if run is None:
             self._start_retake(mode)
             run = _process.join()
+        if run and "PYTEST_XDIST_WORKER" in os.environ:
+            run.scopes.append(run.control.call("/workers/start")["id"])
         if run:
             self._config.pluginmanager.register(Scopes(run, self._config), "retake-scopes")
 

@@ -1,7 +1,9 @@
-"""Lets a thread work for the step or tool that gave it its job, as an asyncio task does."""
+"""Lets a thread or a process work for the call that gave it its job, as an asyncio task does."""
 
 import concurrent.futures
 import functools
+import os
+import subprocess
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 from retake import _context
 
 
-def pass_context_on() -> None:
+def follow_threads() -> None:
     start = threading.Thread.start
     submit: Callable[..., Any] = concurrent.futures.ThreadPoolExecutor.submit
 
@@ -27,6 +29,21 @@ def pass_context_on() -> None:
 
     threading.Thread.start = start_inside  # type: ignore[method-assign,assignment]
     concurrent.futures.ThreadPoolExecutor.submit = submit_inside  # type: ignore[method-assign]
+
+
+def follow_processes() -> None:
+    """Marks the processes that tools start. A step's must see the same variables in every run."""
+    start: Callable[..., None] = subprocess.Popen.__init__
+    env_position = 11
+
+    @functools.wraps(start)
+    def start_inside(*args: Any, **kwargs: Any) -> None:
+        if (tool := _context.current_tool()) and len(args) <= env_position:
+            given = kwargs.get("env")
+            kwargs["env"] = {**(os.environ if given is None else given), "RETAKE_TOOL_CALL": tool}
+        start(*args, **kwargs)
+
+    subprocess.Popen.__init__ = start_inside  # type: ignore[method-assign]
 
 
 def _bound(function: Callable[..., Any]) -> Callable[..., Any]:
