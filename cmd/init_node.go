@@ -103,7 +103,22 @@ func (n *nodeSetUp) configure(runner, own string) error {
 			return err
 		}
 	}
+	n.warnOfPackages(runner)
 	return nil
+}
+
+// warnOfPackages names the configurations in a monorepo's packages, which a runner
+// that is started there reads in place of the root's.
+func (n *nodeSetUp) warnOfPackages(runner string) {
+	for _, folders := range []string{"*", "*/*"} {
+		paths, _ := filepath.Glob(folders + "/" + runner + ".config.*") // the pattern is valid
+		for _, path := range paths {
+			text, _ := os.ReadFile(path) // one that cannot be read is named
+			if isOwnFile(path) && !strings.Contains(string(text), npmPackage) {
+				n.print(plain.Warning, "tests that are started in %s use its own %s, and call live services; run init there too", filepath.Dir(path), filepath.Base(path))
+			}
+		}
+	}
 }
 
 const newConfig = "import { withRetake } from %q;\n\nexport default withRetake({});\n"
