@@ -72,7 +72,7 @@ var nodeRunners = []nodeRunner{
 	{
 		name: "playwright", folder: "playwright", plain: []string{"npx", "playwright", "test"}, scopes: 7,
 		shuffled: func(seed int) []string {
-			return []string{playwrightScript, "test", "--workers=2", "--fully-parallel", fmt.Sprint("--repeat-each=", seed)}
+			return []string{playwrightScript, "test", "--workers=2", "--fully-parallel", fmt.Sprint("--shuffle=", seed)}
 		},
 		only:     func(pattern string) []string { return []string{playwrightScript, "test", "alone", "-g", pattern} },
 		embedded: []string{"ide.cjs", playwrightScript, "test", "alone"},

@@ -70,7 +70,8 @@ func (p *npmProject) remove(name string) {
 }
 
 func (p *npmProject) env(more []string) []string {
-	return append([]string{"PATH=" + p.path, "HOME=" + p.path, "NO_COLOR=1", "npm_config_update_notifier=false"}, more...)
+	caches := []string{"NODE_COMPILE_CACHE=" + p.path + "/node-cache", "PWTEST_CACHE_DIR=" + p.path + "/playwright-cache"}
+	return slices.Concat([]string{"PATH=" + p.path, "HOME=" + p.path, "NO_COLOR=1", "npm_config_update_notifier=false"}, caches, more)
 }
 
 // run runs a command with no wrapper, and demands its exit code.

@@ -5,14 +5,31 @@
 const { scriptIs, start } = require("../lib/start.js");
 const { fromJest, settings } = require("./jest.js");
 
+/** @typedef {{config: any}} Project */
+
+/**
+ * @param {string} folder
+ * @param {Project[]} projects
+ */
+function setUp(folder, projects) {
+  start(folder, scriptIs(/\/jest(-cli)?\/bin\/jest(\.js)?$/));
+  // Each of jest's `projects` has settings of its own.
+  for (const project of projects) {
+    if (project.config.testRunner.includes("jest-circus")) project.config = { ...project.config, testRunner: settings.testRunner };
+  }
+}
+
 module.exports = class Sequencer extends fromJest("@jest/test-sequencer") {
-  /** @param {{contexts: {config: any}[], globalConfig: any}} options */
+  /** @param {{contexts: Project[], globalConfig: any}} [options] jest 29 gives none */
   constructor(options) {
     super(options);
-    start(options.globalConfig.rootDir, scriptIs(/\/jest(-cli)?\/bin\/jest(\.js)?$/));
-    // Each of jest's `projects` has settings of its own.
-    for (const context of options.contexts) {
-      if (context.config.testRunner.includes("jest-circus")) context.config = { ...context.config, testRunner: settings.testRunner };
-    }
+    this.isSetUp = Boolean(options);
+    if (options) setUp(options.globalConfig.rootDir, options.contexts);
+  }
+
+  /** @param {{context: Project}[]} tests */
+  sort(tests) {
+    if (!this.isSetUp && tests.length) setUp(tests[0].context.config.rootDir, tests.map((test) => test.context));
+    return super.sort(tests);
   }
 };

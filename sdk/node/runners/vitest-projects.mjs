@@ -3,12 +3,17 @@
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 
-const setupFile = fileURLToPath(new URL("vitest-setup.mjs", import.meta.url)).replaceAll(path.sep, "/");
+const packageFolder = path.resolve(fileURLToPath(import.meta.url), "../..").replaceAll(path.sep, "/");
+const setupFile = `${packageFolder}/runners/vitest-setup.mjs`;
 
-/** @param {{config: any, vitest?: {projects: {config: any}[]}}} root vitest 2 gives only its config */
+/** @typedef {{config: any, vite?: any}} Project */
+
+/** @param {Project & {vitest?: {projects: Project[]}}} root vitest 2 gives only its config */
 export default function addSetupFile(root) {
   if (!process.env.RETAKE_CONTROL) return;
-  for (const { config } of root.vitest?.projects ?? [root]) {
-    if (!config.browser?.enabled && !config.setupFiles.includes(setupFile)) config.setupFiles.unshift(setupFile);
+  for (const { config, vite } of root.vitest?.projects ?? [root]) {
+    if (config.browser?.enabled || config.setupFiles.includes(setupFile)) continue;
+    config.setupFiles.unshift(setupFile);
+    vite?.config.server.fs.allow.push(packageFolder); // for jsdom, Vite loads nothing else from outside the workspace
   }
 }

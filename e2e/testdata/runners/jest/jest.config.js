@@ -1,1 +1,1 @@
-module.exports = { testTimeout: 600_000 };
+module.exports = { cacheDirectory: ".cache", testTimeout: 600_000 };
