@@ -73,6 +73,11 @@ func TestPytestPlugin(t *testing.T) {
 		p.pytest(0, nil, everywhere...).says(`retake: 6 hits, 0 misses, 2 calls`)
 	})
 
+	t.Run("tells apart shared fixtures of one name", func(t *testing.T) {
+		p, _ := recorded(t, "tests/namesakes")
+		p.pytest(0, nil, "tests/namesakes", "--randomly-seed=1").prints(`8 passed`)
+	})
+
 	t.Run("shows a miss as its test's failure", func(t *testing.T) {
 		p, _ := recorded(t, orders)
 		for _, command := range [][]string{p.pytestCommand(orders, "-n2"), {p.python, "-c", inProcess, orders}} {

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from retake._context import Run
+from retake._names import Names
 
 
 @dataclasses.dataclass(eq=False)
@@ -27,7 +28,7 @@ class Scopes:
 
     def __init__(self, run: Run, config: pytest.Config) -> None:
         self._run = run
-        self._config = config
+        self._names = Names(Path(run.root), config)
         self._test: str | None = None  # the id of the running test's scope
         self._outcome = "skipped"
         self._fixtures: dict[str, _Fixture] = {}  # those that are set up, by scope name
@@ -38,7 +39,7 @@ class Scopes:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
         self._leave_test()
-        self._test, self._outcome, self._used = self._start(self._name(item)), "skipped", set()
+        self._test, self._outcome, self._used = self._start(self._names.of_node(item)), "skipped", set()
         self._run.scopes.append(self._test)
         yield
 
@@ -48,8 +49,8 @@ class Scopes:
         if fixturedef.scope == "function":
             yield
             return
-        name = f"{self._name(request.node)}::{fixturedef.argname}[{request.param_index}]"
-        # One that overrides another of its name shares that one's scope.
+        name = self._names.of_fixture(fixturedef, request)
+        # A plugin's fixture shares its scope with one that it overrides.
         fixture = self._fixtures.get(name) or _Fixture(self._start(name), fixturedef.argname)
         self._fixtures[name] = fixture
         self._used.add(fixture)
@@ -138,22 +139,6 @@ class Scopes:
             report.sections.insert(0, ("What the test raised", _short_traceback(item, call) or report.longreprtext))
         report.outcome, report.longrepr = "failed", text
         vars(report).pop("wasxfail", None)
-
-    def _name(self, node: Any) -> str:
-        """Returns a node's id, without what depends on how pytest was started."""
-        config, name = self._config, str(node.nodeid)
-        # The first version's set-up file records by the bare id.
-        if config.pluginmanager.has_plugin("retake_scope"):
-            return name
-        is_grouped = getattr(config.option, "loadgroup", False) and node.get_closest_marker("xdist_group")
-        if is_grouped and name.rfind("@") > name.rfind("]"):  # xdist has added the group's name
-            name = name.rpartition("@")[0]
-        # With no configuration file, ids start from the working folder, which an IDE chooses as it likes.
-        root = Path(self._run.root)
-        if name and config.inipath is None and config.rootpath != root and node.path.is_relative_to(root):
-            _, separator, rest = name.partition("::")
-            name = node.path.relative_to(root).as_posix() + separator + rest
-        return name
 
 
 def _short_traceback(item: pytest.Item, call: pytest.CallInfo[None]) -> str | None:

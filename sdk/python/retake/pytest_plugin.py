@@ -82,7 +82,7 @@ class _Session:
         if status["mode"] == "off":
             self._asleep = True
         elif status.get("canGuard") and _serve.can_run_again(self._config.invocation_params.args):
-            raise SystemExit(_serve.run_again(folder))
+            os._exit(_serve.run_again(folder))  # pytest 7 would warn of a SystemExit that passes its hooks
         else:
             self._beside = _serve.Beside(folder)
             atexit.register(self.stop, pytest.ExitCode.INTERNAL_ERROR)  # for a pytest that never gets to its tests
