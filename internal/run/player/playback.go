@@ -252,8 +252,8 @@ func (p *Playback) Unanswered() []string {
 			ids = append(ids, cmp.Or(live.ID, t.rpc.ID))
 		}
 	}
-	if p.lastCall != "" {
-		ids = append(ids, p.lastCall)
+	if p.unmatched.IsCall() {
+		ids = append(ids, p.unmatched.ID)
 	}
 	return ids
 }

@@ -3,7 +3,6 @@ package player
 import (
 	"bytes"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/retake/retake/internal/leaf/jsondiff"
@@ -11,7 +10,6 @@ import (
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/rewrite"
-	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/internal/storage/transcript"
 )
@@ -26,11 +24,11 @@ type reading struct {
 	bindings  *match.Bindings
 	learns    bool
 
-	latest   time.Duration // when the last message that matched was recorded
-	sound    []byte        // live audio that no recorded message has used up yet
-	inSecret bool          // the last message ended inside a secret that the next one goes on with
-	lastCall string        // the id of a JSON-RPC call that matched nothing
-	eventIDs renaming      // from the recorded ones to the live
+	latest    time.Duration // when the last message that matched was recorded
+	sound     []byte        // live audio that no recorded message has used up yet
+	secret    splitSecret
+	unmatched transcript.RPC // the envelope of a message that matched nothing
+	eventIDs  renaming       // from the recorded ones to the live
 	// results and learnt are what the comparisons have found, until the playback takes that over.
 	results []*match.Result
 	learnt  []match.Limited
@@ -73,14 +71,22 @@ func (r *reading) hear(m transcript.Message) *departure {
 	case !m.HasData(): // how a client leaves decides no reply
 		return nil
 	}
-	return r.hearData(m)
+	d := r.hearData(m)
+	if d != nil {
+		r.unmatched, _ = transcript.ReadRPC(m.Data)
+	}
+	return d
 }
 
 func (r *reading) hearData(m transcript.Message) *departure {
+	if unproven := r.secret.unproven; unproven != nil {
+		return r.hearPiece(m, unproven)
+	}
 	nearest := &departure{nearest: r.expected()}
 	for i := range r.candidates(m) {
 		d := r.compare(r.turns[i].Message, m)
 		if d == nil {
+			r.secret.add(r.turns[i].Message, m)
 			r.match(i, m)
 			return nil
 		}
@@ -89,10 +95,7 @@ func (r *reading) hearData(m transcript.Message) *departure {
 			nearest = d
 		}
 	}
-	if call, _ := transcript.ReadRPC(m.Data); call.IsCall() {
-		r.lastCall = call.ID
-	}
-	return nearest
+	return r.hearPiece(m, nearest)
 }
 
 // hearAudio compares sound as one stream, however it was cut into messages.
@@ -152,28 +155,11 @@ func (r *reading) compare(recorded, live transcript.Message) *departure {
 		}
 	}
 	d.changes = result.Changes
-	if !result.Matches() && !r.isPartOfSecret(d.changes) {
+	if !result.Matches() {
 		return d
 	}
-	r.inSecret = !result.Matches() || scrub.HoldsStandIn(recorded.Data)
 	r.results = append(r.results, result)
 	return nil
-}
-
-// isPartOfSecret reports whether a message differs only by a piece of a secret that spans
-// several. The recording has the stand-in at the end of the first, and lacks the other pieces.
-func (r *reading) isPartOfSecret(changes []jsondiff.Change) bool {
-	was, wasText := changes[0].Old.(string)
-	now, nowText := changes[0].New.(string)
-	if len(changes) > 1 || !wasText || !nowText {
-		return false
-	}
-	piece, fits := strings.CutSuffix(now, was)
-	fits = fits && r.inSecret
-	if spans := scrub.FindStandIns(was); !fits && len(spans) > 0 && spans[len(spans)-1].End == len(was) {
-		piece, fits = strings.CutPrefix(now, was[:spans[len(spans)-1].Start])
-	}
-	return fits && !strings.ContainsAny(piece, " \n")
 }
 
 // catchUp brings a new reading as far as a playback has come with another recording. It

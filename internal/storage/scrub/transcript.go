@@ -3,6 +3,7 @@ package scrub
 import (
 	"bytes"
 	"net/http"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -20,6 +21,13 @@ func (s *Scrubber) Message(format transcript.Format, m transcript.Message) trans
 		return messages[0].Data
 	})
 	return messages[0]
+}
+
+// Messages is like [Scrubber.Message] for several, between which a secret may be split.
+func (s *Scrubber) Messages(format transcript.Format, messages []transcript.Message) []transcript.Message {
+	clean := slices.Clone(messages)
+	s.messages(format, clean)
+	return clean
 }
 
 // transcript makes one pass over the messages of a two-way session. It reports false if the
