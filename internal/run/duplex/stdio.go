@@ -2,10 +2,12 @@ package duplex
 
 import (
 	"bufio"
+	"encoding/base64"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/retake/retake/internal/leaf/pipe"
@@ -16,6 +18,22 @@ import (
 // LiveHeader is in the reply to the opening of a stdio session if `retake mcp` is to start
 // the server.
 const LiveHeader = "Retake-Live"
+
+// environmentHeader carries the server's environment, in which its client may have put keys
+// that the run has never seen.
+const environmentHeader = "Retake-Environment"
+
+// StdioHeader returns the header that opens a session for a server with some NAME=value pairs.
+func StdioHeader(environ []string) http.Header {
+	pairs := base64.StdEncoding.EncodeToString([]byte(strings.Join(environ, "\x00")))
+	return http.Header{"Connection": {"Upgrade"}, "Upgrade": {exchange.StdioUpgrade}, environmentHeader: {pairs}}
+}
+
+// ServerEnviron returns the pairs in a [StdioHeader].
+func ServerEnviron(header http.Header) []string {
+	pairs, _ := base64.StdEncoding.DecodeString(header.Get(environmentHeader)) // only retake writes it
+	return strings.Split(string(pairs), "\x00")
+}
 
 // stdio is the [Opening] that `retake mcp` sends. The connection then carries the lines of
 // a transcript.
@@ -31,7 +49,11 @@ type stdio struct {
 
 func (*stdio) Protocol() transcript.Protocol { return transcript.Stdio }
 
-func (s *stdio) Filed() *http.Request { return filedAs(s.req, transcript.Stdio) }
+func (s *stdio) Filed() *http.Request {
+	filed := filedAs(s.req, transcript.Stdio)
+	filed.Header.Del(environmentHeader)
+	return filed
+}
 
 func (s *stdio) Dial(req *http.Request, _ http.RoundTripper) (Conn, *http.Response, error) {
 	s.isLive = true

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/coder/websocket"
 
@@ -23,10 +24,28 @@ import (
 const protocolHeader, extensionsHeader = "Sec-Websocket-Protocol", "Sec-Websocket-Extensions"
 
 // webSocket is the [Opening] of one. Each side has a WebSocket of its own with retake, so
-// framing, compression and pings are settled on each, and only messages pass.
+// framing and compression are settled on each. Pings are passed on, and are not recorded.
 type webSocket struct {
-	req    *http.Request
-	limits Limits
+	req                *http.Request
+	limits             Limits
+	toClient, toServer pinger
+}
+
+// A pinger passes pings on to a side, which may hang up if it gets none.
+type pinger struct {
+	conn      atomic.Pointer[websocket.Conn] // nil for the server in replay
+	isWaiting atomic.Bool                    // for a pong
+}
+
+// pass is told of a ping from the other side, and has the library answer that.
+func (p *pinger) pass(context.Context, []byte) (answer bool) {
+	if conn := p.conn.Load(); conn != nil && p.isWaiting.CompareAndSwap(false, true) {
+		go func() {
+			defer p.isWaiting.Store(false)
+			_ = conn.Ping(context.Background()) // an error shows in Receive
+		}()
+	}
+	return true
 }
 
 func (*webSocket) Protocol() transcript.Protocol { return transcript.WebSocket }
@@ -93,7 +112,7 @@ func (w *webSocket) Dial(req *http.Request, upstream http.RoundTripper) (Conn, *
 	})}
 	opts := &websocket.DialOptions{
 		HTTPClient: client, HTTPHeader: req.Header.Clone(), Host: req.Host,
-		Subprotocols: offeredProtocols(req.Header), CompressionMode: compression(req.Header),
+		Subprotocols: offeredProtocols(req.Header), CompressionMode: compression(req.Header), OnPingReceived: w.toClient.pass,
 	}
 	opts.HTTPHeader.Del(extensionsHeader)
 	conn, res, err := websocket.Dial(req.Context(), req.URL.String(), opts)
@@ -104,6 +123,7 @@ func (w *webSocket) Dial(req *http.Request, upstream http.RoundTripper) (Conn, *
 		return nil, nil, err
 	}
 	res.Header.Del("Sec-Websocket-Accept") // it is made anew for each client
+	w.toServer.conn.Store(conn)
 	return w.newConn(conn, transcript.Server), res, nil
 }
 
@@ -120,11 +140,13 @@ func (w *webSocket) Accept(header http.Header) (*Inbox, func() *http.Response, e
 	opts := &websocket.AcceptOptions{
 		Subprotocols: w.chosenProtocol(header.Get(protocolHeader)), InsecureSkipVerify: true, // the origin is the server's to judge
 		CompressionMode: compression(header), CompressionThreshold: math.MaxInt32, // on one machine it would only cost time
+		OnPingReceived: w.toServer.pass,
 	}
 	conn, err := websocket.Accept(answer, w.req, opts)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the WebSocket's handshake is not valid: %w", err)
 	}
+	w.toClient.conn.Store(conn)
 	reply := switched(w.req, answer.Header(), far) //nolint:bodyclose // the client closes it
 	for name, values := range header {
 		if !strings.HasPrefix(name, "Sec-Websocket-") && reply.Header[name] == nil {

@@ -104,7 +104,7 @@ func (s Server) open(address string) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {exchange.StdioUpgrade}}
+	req.Header = duplex.StdioHeader(s.Env.List())
 	return (&http.Transport{Proxy: http.ProxyURL(via)}).RoundTrip(req)
 }
 

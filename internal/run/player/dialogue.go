@@ -29,7 +29,7 @@ type dialogue struct {
 type turn struct {
 	transcript.Message
 	done bool
-	rpc  *rpcTurn // nil unless it is JSON-RPC
+	rpc  *rpcTurn // nil unless it is JSON-RPC, or belongs to a call
 }
 
 // An rpcTurn is what more is known of a JSON-RPC message.
@@ -51,7 +51,8 @@ func newDialogue(messages []transcript.Message) *dialogue {
 	for i, m := range messages {
 		d.turns[i].Message = m
 		envelope, isRPC := transcript.ReadRPC(m.Data)
-		if !isRPC || !m.HasData() {
+		isLog := m.From == transcript.Server && len(open) == 1 // as a server may print while it works on a call
+		if !m.HasData() || !isRPC && !isLog {
 			continue
 		}
 		rpc := &rpcTurn{RPC: envelope, owner: -1}

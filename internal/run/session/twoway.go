@@ -45,6 +45,9 @@ func formatOf(c *call) transcript.Format {
 
 // sendOpening answers a call that opens a two-way session.
 func (t *Transport) sendOpening(c *call) (*http.Response, error) {
+	if c.opening.Protocol() == transcript.Stdio {
+		t.session.Scrubber().LearnEnviron(duplex.ServerEnviron(c.req.Header))
+	}
 	if grpc, ok := c.opening.(*duplex.Call); ok {
 		defer func() {
 			if !c.accepted {
