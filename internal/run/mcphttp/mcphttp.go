@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/transcript"
 )
@@ -128,6 +129,12 @@ func (r *Request) saysMCP() bool {
 
 // Starts reports whether the request is the first of a session.
 func (r *Request) Starts() bool { return r.rpc.Method == "initialize" }
+
+// BeginsSession reports whether a reply gives the client a session that only its server knows.
+func (r *Request) BeginsSession(reply exchange.Response) bool {
+	_, isOlder := r.keyOf(eventsOf(reply.ContentType(), reply.Body))
+	return isOlder || r.Starts() && reply.Header.Get(sessionHeader) != ""
+}
 
 // noteStart begins the session that a reply gives an id, if it does.
 func (r *Request) noteStart(reply http.Header, from origin) {

@@ -72,7 +72,10 @@ func (s *Session) borrow(c *call) *player.Hit {
 		hit = cmp.Or(hit, own)
 		return match.ReplyKey(own.Response) != match.ReplyKey(hit.Response)
 	})
-	c.borrowed = hit != nil
+	if hit == nil || c.beginsOpenEnded(hit.Response) {
+		return nil
+	}
+	c.borrowed = true
 	return hit
 }
 

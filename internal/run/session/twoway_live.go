@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -107,7 +108,7 @@ func (d *sessionDraft) save() {
 	d.Response.Header.Set("Content-Type", d.format.ContentType())
 	d.Response.Duration = d.last.After
 	if d.hasFailed() {
-		d.Response.End, d.Response.Error = exchange.Broken, "the server "+d.last.Summary()
+		d.Response.End, d.Response.Error = exchange.Broken, "the server "+strings.TrimSuffix(strings.TrimPrefix(d.last.Summary(), "("), ")")
 	}
 	_ = take.AddCaptured(c.scope, c.request, d.Exchange)
 }

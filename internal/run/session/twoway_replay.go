@@ -14,6 +14,16 @@ import (
 // opens reports whether a hit is a session for the call, and not the refusal of one.
 func (c *call) opens(hit *player.Hit) bool { return c.opening != nil && hit.IsSession() }
 
+// beginsOpenEnded reports whether a reply begins a session in which the client has more to
+// say. Many tests begin theirs alike, so that is no sign that a test is another one renamed.
+func (c *call) beginsOpenEnded(reply exchange.Response) bool {
+	format, isSession := transcript.FormatOf(reply.ContentType())
+	if isSession {
+		return format.Protocol != transcript.GRPC || len(transcript.ClientLines(reply.Body)) > 0
+	}
+	return c.mcp != nil && c.mcp.BeginsSession(reply)
+}
+
 // playSession stands in for the server of a two-way session.
 func (t *Transport) playSession(c *call, hit *player.Hit) (*http.Response, error) {
 	s := t.session

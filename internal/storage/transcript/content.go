@@ -97,8 +97,10 @@ func (m Message) Summary() string {
 		return "(headers)"
 	case m.Kind == End:
 		return "(no more to send)"
+	case m.Kind == Close && len(m.Data) > 0:
+		return fmt.Sprintf("(closes with code %d: %s)", m.Code, plain.Line(string(m.Data), longest))
 	case m.Kind == Close:
-		return "(" + strings.TrimSpace(fmt.Sprintf("closes with code %d %s", m.Code, plain.Line(string(m.Data), longest))) + ")"
+		return fmt.Sprintf("(closes with code %d)", m.Code)
 	}
 	return "(drops the connection)"
 }
