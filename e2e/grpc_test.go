@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"fmt"
 	"path"
 	"slices"
 	"testing"
@@ -26,6 +27,13 @@ func serveShop(_ any, stream grpc.ServerStream) error {
 	order := new(structpb.Struct)
 	answer := func() error {
 		return stream.SendMsg(wrapperspb.String(order.GetFields()["city"].GetStringValue() + "-" + rand.Text()[:6]))
+	}
+	if method == "Hang" {
+		_, hasDeadline := stream.Context().Deadline()
+		tenant := metadata.ValueFromIncomingContext(stream.Context(), "x-tenant")
+		_ = stream.SendMsg(wrapperspb.String(fmt.Sprint(tenant, hasDeadline))) // the client reports it
+		<-stream.Context().Done()
+		return stream.Context().Err()
 	}
 	for stream.RecvMsg(order) == nil {
 		if method == "TwoWay" {
@@ -69,4 +77,27 @@ func TestGRPC(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestGRPCMetadataCountsAndADeadlineDoesNot(t *testing.T) {
+	t.Parallel()
+	const client = `import grpc, os, sys
+shop = grpc.insecure_channel(os.environ["SHOP_URL"])
+call = shop.unary_stream("/shop.Shop/Hang")(b"", float(sys.argv[2]), [("x-tenant", sys.argv[1])])
+try:
+    print(next(call)[2:].decode())
+    call.cancel()
+except grpc.RpcError as error:
+    print(error.code().name)`
+	p, u := newProject(t), newUpstream(t, nil, nil)
+	server := grpc.NewServer(grpc.UnknownServiceHandler(serveShop))
+	t.Cleanup(server.Stop)
+	go server.Serve(u.Listener) //nolint:errcheck // it ends when it is stopped
+
+	command := []string{python(t, "grpc"), "-c", client}
+	live := p.record(u, slices.Concat([]string{"--route", "SHOP_URL=grpc://" + u.Listener.Addr().String()}, command, []string{"acme", "120"})...).
+		prints(`^\[acme\] true\n$`)
+	server.Stop()
+	p.replay(0, append(slices.Clip(command), "acme", "200")...).same(live)
+	p.replay(5, append(slices.Clip(command), "globex", "120")...).prints(`^FAILED_PRECONDITION`).says(`X-Tenant.*\n +recorded: "acme"\n +now: +"globex"`)
 }

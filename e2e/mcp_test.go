@@ -68,6 +68,11 @@ func TestMCPOverHTTPKeepsTheServersQuestionsInPlace(t *testing.T) {
 			if after := p.files("cassettes"); !maps.Equal(after, before) {
 				t.Errorf("the recordings have changed from %v to %v", before, after)
 			}
+			// A new test begins its session as an old one did, and still gets one of its own.
+			scoped := newProject(t)
+			scoped.retake(0, nil, slices.Concat(record, []string{"--scope", "old"}, user("yes"))...)
+			scoped.retake(0, nil, slices.Concat(record, []string{"--scope", "new", "--missing"}, user("no"))...).prints(`refund: no\n$`)
+
 			stop()
 			p.replay(0, append([]string{"--fail-unused", "--all"}, user("yes")...)...).same(live)
 			p.replay(5, user("no")...).prints(`log: asking\nsure\? no\ncaught: .*retake: `).says(`recorded: "yes"\n +now: +"no"`)

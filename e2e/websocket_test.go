@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -43,6 +45,26 @@ func TestOpenAIWebSockets(t *testing.T) {
 					prints(`(?s)2 model calls.*Be brief.*(9.0 kB of audio.*heard 9000|Weather in Oslo).*calls get_weather.*get_weather returns.*It is sunny`)
 			})
 		}
+	}
+}
+
+func TestDiffAndViewReadARealtimeSessionAsAConversation(t *testing.T) {
+	t.Parallel()
+	p, u := newProject(t), serve(t, talkingModel())
+	command := []string{nodeWhere(t, "major >= 22"), nodeFile(t, "sockets.mjs"), "realtime", "1000"}
+	p.record(u, command...)
+	p.record(u, append([]string{"--cassettes", "again"}, command...)...)
+	p.retake(0, nil, "diff", "cassettes", "again").says(`no differences`) // though all the ids are new
+
+	for path, content := range p.files("again") {
+		p.write("again/"+path, strings.ReplaceAll(content, "It is ", "It was "))
+	}
+	p.retake(1, nil, "diff", "cassettes", "again").prints(`(?s)#2 .*It is sunny.*It {\+was\+} sunny`)
+
+	p.retake(0, nil, "view", "cassettes", "--out", "page.html")
+	page := p.files(".")["page.html"]
+	if silence := strings.Repeat("A", 800); !strings.Contains(page, "kB of audio") || strings.Contains(page, silence) {
+		t.Errorf("the page does not name the audio, or prints it:\n%s", page)
 	}
 }
 
@@ -150,6 +172,59 @@ func TestALongSession(t *testing.T) {
 		prints(`^100000 `).says(`the session is larger than the limit of 4.0 MiB`)
 	p.write("retake.yaml", "")
 	p.roundTrip(u, node, "-e", client).prints(`^100000 `)
+}
+
+func TestSessionsBelongToTheirTestsAndSteps(t *testing.T) {
+	t.Parallel()
+	p, u := installWheel(t, "websockets").project(t, "python-sessions"), serve(t, echoSocket(new(atomic.Int64)))
+	pytest := func(args ...string) []string {
+		return append([]string{"--"}, p.pytestCommand(append(args, "-s")...)...)
+	}
+	live := p.record(u, pytest()...).prints(`(?s)second: hello .*2 passed`)
+	u.Close()
+	p.remove("desk.sh")
+
+	// The tests say the same, so only its scope gives the second one its own answers.
+	answers := regexp.MustCompile(`second: .*`).FindString(live.stdout)
+	p.replay(0, append([]string{"--fail-unused"}, pytest("-k", "second")...)...).prints(`(?m)^` + regexp.QuoteMeta(answers) + `$`)
+	p.retake(0, nil, "show", "cassettes").prints(`(?s)test_second.*greet.*hello \w+`)
+	p.retake(5, []string{"GREETING=hi"}, append([]string{"replay"}, pytest("-k", "second")...)...).
+		prints(`(?s)message 1 differs.*test_second » greet.1.*1 failed`)
+}
+
+func TestPingsFragmentsAndCompression(t *testing.T) {
+	t.Parallel()
+	const client = `import hashlib, websockets.sync.client as ws
+with ws.connect("wss://api.shop.test/talk", max_size=None) as socket:
+    assert socket.ping().wait(120)
+    socket.send(bytes([n]) * 100_000 for n in range(30))
+    print(hashlib.sha1(answer := socket.recv()).hexdigest(), len(answer))`
+	pinged := make(chan struct{}, 1)
+	server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+			CompressionMode: websocket.CompressionContextTakeover,
+			OnPingReceived: func(context.Context, []byte) bool {
+				select {
+				case pinged <- struct{}{}:
+				default:
+				}
+				return true
+			},
+		})
+		if err != nil {
+			return
+		}
+		conn.SetReadLimit(-1)
+		_, data, _ := conn.Read(r.Context()) // the answer's length shows an error
+		closed := conn.CloseRead(r.Context())
+		select {
+		case <-pinged: // as a server does that hangs up on a client that never pings
+			_ = conn.Write(closed, websocket.MessageBinary, append(data, rand.Text()[:5]...)) // the client reports it
+			<-closed.Done()
+		case <-closed.Done():
+		}
+	})
+	newProject(t).roundTrip(serve(t, server), python(t, "websockets"), "-c", client).prints(` 3000005\n$`)
 }
 
 func TestTheGuardCatchesWebSockets(t *testing.T) {

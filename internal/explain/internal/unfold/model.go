@@ -19,9 +19,11 @@ type object = map[string]any
 
 func objectAt(m transcript.Message, path string) object {
 	m.Data = text(m)
-	value, _ := jsonval.Parse([]byte(m.Get(path).Raw)) // what is absent is empty
-	members, _ := value.(object)
-	return members
+	value, _ := jsonval.Parse([]byte(m.Get(path).Raw)) // what is absent or broken is empty
+	if members, ok := value.(object); ok {
+		return members
+	}
+	return object{}
 }
 
 // modelReplies reads OpenAI's Responses and Realtime events as calls to the Responses API.
