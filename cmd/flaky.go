@@ -116,15 +116,23 @@ func (a *app) flaky(c *cobra.Command, o *flakyOptions) error {
 // takeReporter returns what says how each take ended. Of a command's output, it shows the
 // end of the first that fails.
 func (a *app) takeReporter(o *flakyOptions) func(int, hunt.Take) {
-	hasShownOutput := false
+	var first hunt.Take
+	hasShownOutput, hasAdvised := false, false
 	return func(n int, take hunt.Take) {
 		a.say(outcomeTone(take.Outcome), "take %d of %d: %v", n, o.runs, take)
 		if take.Outcome == hunt.Failed && !hasShownOutput {
 			hasShownOutput = true
 			a.sayOutput(take.Output)
 		}
+		if n == 1 {
+			first = take
+		}
 		switch {
-		case n > 1 || o.workflow != "":
+		case o.workflow != "":
+		case first.Outcome == hunt.Failed && take.Outcome == hunt.Inconclusive && !hasAdvised:
+			hasAdvised = true
+			a.log.Warn().Msg("take 1 failed, so it may lack the writes that passing takes need to replay; if so, interrupt this hunt and start another")
+		case n > 1:
 		case take.ModelCalls == 0:
 			a.log.Warn().Msg("take 1 made no model call that retake saw; if its model is on localhost, pass --capture HOST:PORT or --route VAR=URL")
 		default:
@@ -160,7 +168,8 @@ func newFlakyReport(c *cobra.Command, o *flakyOptions, log *hunt.Log, until stri
 	if good > 0 {
 		report.Diff = plain.Command("retake", "diff", report.Folders[good-1], folder)
 	}
-	if slices.Contains(report.Failed, bad) && o.step == "" {
+	hasReplies := o.workflow != "" || log.Takes[bad-1].ModelCalls > 0
+	if slices.Contains(report.Failed, bad) && o.step == "" && hasReplies {
 		report.Bisect = plain.Command(o.forkWords(c.Flags(), "bisect", folder)...)
 	}
 	return report, bad
@@ -182,8 +191,8 @@ func (a *app) printFlakyReport(report flakyReport, sample int) {
 	default:
 		a.print(plain.Good, "\nNo step failed, or gave two answers to one input. A rarer flake needs more --runs.")
 	}
-	if report.OfProgram && len(report.Inconclusive) > 0 && slices.Contains(report.Failed, 1) {
-		a.print(plain.Warning, "Take 1 failed, so it may lack the writes that later takes needed to replay. A new hunt may start with one that passes.")
+	if len(report.Failed) == report.Takes {
+		a.print(plain.Warning, "Every take failed, so the cause may be in the code or the set-up, and not in chance.")
 	}
 	if report.Diff != "" {
 		a.print(plain.Normal, "To see where it went its own way:\n  %s", report.Diff)

@@ -2,6 +2,8 @@ package cmd
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -51,6 +53,12 @@ func (o *subjectOptions) register(c *cobra.Command, json *bool, record string) {
 		}
 	})
 	flags.Lookup("cassettes").Usage = "for a command, another name for --record (`folder`)"
+	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		if _, isUnknown := errors.AsType[*pflag.NotExistError](err); isUnknown && flags.NArg() > 0 {
+			err = fmt.Errorf("%w; if it is your command's, put -- before the command", err)
+		}
+		return c.Root().FlagErrorFunc()(c, err)
+	})
 }
 
 // parse reads the arguments: a take if the command wants one, and then a workflow, or a

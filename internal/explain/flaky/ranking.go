@@ -111,8 +111,23 @@ func (s *Suspect) IsAtFault(a *Answer) bool {
 
 // Tally says in which takes an answer came. Of a program's, it also says if they failed.
 func (r *Ranking) Tally(a *Answer) string {
-	havePassed := slices.ContainsFunc(a.Takes, func(take int) bool { return !slices.Contains(r.Failed, take) })
-	return fmt.Sprintf("%d× in %s%s", len(a.Takes), takeList(a.Takes), sheet.When(r.OfProgram && !havePassed, ", which failed"))
+	return fmt.Sprintf("%d× in %s%s", len(a.Takes), takeList(a.Takes), sheet.When(r.OfProgram && r.allFailed(a.Takes), ", which failed"))
+}
+
+func (r *Ranking) allFailed(takes []int) bool {
+	return !slices.ContainsFunc(takes, func(take int) bool { return !slices.Contains(r.Failed, take) })
+}
+
+// Split parts a step's answers into those that came with trouble, and the others.
+func (r *Ranking) Split(step *Suspect) (troubled, others []*Answer) {
+	for _, a := range step.Answers {
+		if step.IsAtFault(a) || r.OfProgram && r.allFailed(a.Takes) {
+			troubled = append(troubled, a)
+		} else {
+			others = append(others, a)
+		}
+	}
+	return troubled, others
 }
 
 func (r *Ranking) printSuspect(s *sheet.Sheet, place int, step *Suspect) {
@@ -124,17 +139,13 @@ func (r *Ranking) printSuspect(s *sheet.Sheet, place int, step *Suspect) {
 	} else if step.Inputs > 1 {
 		s.Add(plain.Faint, 3, fmt.Sprintf("it had %d different inputs; to hold its input still, pass --step %s", step.Inputs, plain.Command(step.ID)))
 	}
-	hidden, shown := 0, map[plain.Tone]int{}
-	for _, a := range step.Answers {
+	troubled, others := r.Split(step)
+	shown := slices.Concat(others[:min(len(others), mostAnswers)], troubled[:min(len(troubled), mostAnswers)])
+	for _, a := range shown {
 		tone := plain.Normal
 		if step.IsAtFault(a) {
 			tone = plain.Bad
 		}
-		if shown[tone] == mostAnswers {
-			hidden++
-			continue
-		}
-		shown[tone]++
 		s.Add(tone, 3, r.Tally(a))
 		if a.Output != nil {
 			s.Quote(plain.Normal, 3, "", plain.Line(jsonval.Text(a.Output), answerWidth))
@@ -143,7 +154,7 @@ func (r *Ranking) printSuspect(s *sheet.Sheet, place int, step *Suspect) {
 			s.Quote(plain.Bad, 3, "", plain.Line(a.Error.Error(), answerWidth))
 		}
 	}
-	if hidden > 0 {
+	if hidden := len(step.Answers) - len(shown); hidden > 0 {
 		s.Add(plain.Faint, 3, "and "+plain.Count(hidden, "more answer")+"; --json has them all")
 	}
 }

@@ -132,10 +132,11 @@ func drawFinding(f *hunt.Finding) huntFinding {
 	return drawn
 }
 
-// drawSuspect puts the answers at fault first, since the page shows only a few until it is asked.
+// drawSuspect puts the answers that came with trouble first, since the page shows only a few until it is asked.
 func drawSuspect(s *flaky.Suspect, ranking *flaky.Ranking) huntSuspect {
-	var atFault, others []huntQuote
-	for _, a := range s.Answers {
+	drawn := huntSuspect{Name: s.ID, Facts: s.Facts()}
+	troubled, others := ranking.Split(s)
+	for _, a := range append(troubled, others...) {
 		var said, problem string
 		if a.Output != nil {
 			said = jsonval.Text(a.Output)
@@ -143,13 +144,9 @@ func drawSuspect(s *flaky.Suspect, ranking *flaky.Ranking) huntSuspect {
 		if a.Error != nil {
 			problem = a.Error.Error()
 		}
-		if s.IsAtFault(a) {
-			atFault = append(atFault, quote(ranking.Tally(a), true, said, problem))
-		} else {
-			others = append(others, quote(ranking.Tally(a), false, said, problem))
-		}
+		drawn.Answers = append(drawn.Answers, quote(ranking.Tally(a), s.IsAtFault(a), said, problem))
 	}
-	return huntSuspect{Name: s.ID, Facts: s.Facts(), Answers: append(atFault, others...)}
+	return drawn
 }
 
 func quote(label string, isBad bool, said, problem string) huntQuote {

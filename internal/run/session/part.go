@@ -98,7 +98,7 @@ func (t *Transport) RefuseOffline(tool string) error {
 
 // WithholdTool returns the error for a tool that a repeated run must not give a new input.
 func (t *Transport) WithholdTool(name string) error {
-	err := t.session.refuse("the call of the tool "+name, "an earlier take gave it another input, and it may have an effect; to run it, pass --live "+name)
+	err := t.session.refuse("the call of the tool "+name, "its input is new, and it may have an effect; to run it, pass --live "+name)
 	t.fail(err)
 	return err
 }
