@@ -38,7 +38,7 @@ const (
 
 var nodeRunners = []nodeRunner{
 	{
-		name: "vitest", folder: "vitest", plain: []string{"npx", "vitest", "run"}, scopes: 11,
+		name: "vitest", folder: "vitest", plain: []string{"npx", "vitest", "run"}, scopes: 14,
 		shuffled: func(seed int) []string {
 			return []string{vitestScript, "run", "--maxWorkers=2", fmt.Sprint("--isolate=", seed == 1), "--sequence.shuffle", fmt.Sprint("--sequence.seed=", seed)}
 		},
@@ -70,7 +70,7 @@ var nodeRunners = []nodeRunner{
 		failure:  `✖ first \(.*\n +\[Error: ` + missReport,
 	},
 	{
-		name: "playwright", folder: "playwright", plain: []string{"npx", "playwright", "test"}, scopes: 7,
+		name: "playwright", folder: "playwright", plain: []string{"npx", "playwright", "test"}, scopes: 9,
 		shuffled: func(seed int) []string {
 			return []string{playwrightScript, "test", "--workers=2", "--fully-parallel", fmt.Sprint("--shuffle=", seed)}
 		},

@@ -14,12 +14,22 @@ function fileName(root, file) {
 }
 
 /**
+ * Quotes a title that could pass for another test's: a nested one, a twin, or one with other broken characters.
+ *
+ * @param {string} title
+ */
+function distinct(title) {
+  return /(^| )>( |$)| #\d+$|\p{Surrogate}/u.test(title) ? JSON.stringify(title) : title;
+}
+
+/**
  * @param {string} parent the name of the file or the group that holds the test
  * @param {string} title
  * @param {number} twins how many tests with that title stand before it in the parent
+ * @param {(title: string) => string} spell
  */
-function testName(parent, title, twins = 0) {
-  return `${parent} > ${title}${twins ? ` #${twins + 1}` : ""}`;
+function testName(parent, title, twins = 0, spell = distinct) {
+  return `${parent} > ${spell(title)}${twins ? ` #${twins + 1}` : ""}`;
 }
 
 module.exports = { fileName, testName };

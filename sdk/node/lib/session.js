@@ -53,6 +53,12 @@ class Session {
     return this.#current().id;
   }
 
+  /** Returns the options for a scope that the running one waits for. */
+  nesting() {
+    const { scope } = this.#current();
+    return { parent: scope, concurrent: scope?.concurrent };
+  }
+
   /**
    * Runs fn, and all that it starts, as part of a step or a tool.
    *
@@ -76,14 +82,15 @@ class Session {
   }
 
   /**
-   * Starts a scope. A concurrent one owns only what runs through inScope.
+   * Starts a scope. A concurrent one owns only what runs through inScope. A partial one
+   * keeps the recordings that it does not ask for.
    *
    * @param {string} name
-   * @param {{parent?: Scope, shared?: boolean, concurrent?: boolean}} options
+   * @param {{parent?: Scope, shared?: boolean, concurrent?: boolean, partial?: boolean}} options
    * @returns {Scope}
    */
-  start(name, { parent, shared = false, concurrent = false }) {
-    const { id } = this.call("/scopes/start", { name, pid: process.pid, within: parent?.id });
+  start(name, { parent, shared = false, concurrent = false, partial = false }) {
+    const { id } = this.call("/scopes/start", { name, pid: process.pid, within: parent?.id, partial });
     const scope = { id, parent, shared, concurrent, ended: false };
     if (!concurrent) this.#alone = scope;
     return scope;

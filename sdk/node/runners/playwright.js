@@ -3,18 +3,18 @@
 "use strict";
 
 const path = require("node:path");
-const { fileURLToPath } = require("node:url");
 const { fileName, testName } = require("../lib/names.js");
 const { join } = require("../lib/session.js");
 const { scriptIs, start } = require("../lib/start.js");
-const { hasOnly } = require("./shared.js");
+const { SharedFixtures } = require("./fixtures.js");
+const { callerFiles, hasOnly } = require("./shared.js");
 
 /** Matches an argument that picks only some of a file's tests. */
 const filters = /^(-[gG]|--(grep|last-failed|shard|test-list|ui)\b|test-server$)|:\d+$/;
 
 /** @type {typeof import("../types/runner.js").withRetake} */
 function withRetake(/** @type {any} */ config) {
-  const folder = path.dirname(callerFile());
+  const folder = path.dirname(callerFiles(withRetake)[0]);
   start(folder, scriptIs(/\/(@playwright\/test|playwright)\/cli\.js$/) && process.argv[2] === "test");
   const session = join();
   if (!session) return config;
@@ -26,17 +26,6 @@ function withRetake(/** @type {any} */ config) {
   // A shared server's requests can be told to be one test's only while no other test is running.
   const workers = servers.length && session.mode !== "replay" ? 1 : config.workers;
   return { ...config, workers, webServer: Array.isArray(config.webServer) ? servers : servers[0] };
-}
-
-/** Returns the path of the file that called withRetake. */
-function callerFile() {
-  const { prepareStackTrace } = Error;
-  const trace = { stack: /** @type {NodeJS.CallSite[]} */ ([]) };
-  Error.prepareStackTrace = (_, sites) => sites;
-  Error.captureStackTrace(trace, withRetake);
-  const file = String(trace.stack[0].getFileName());
-  Error.prepareStackTrace = prepareStackTrace;
-  return file.startsWith("file:") ? fileURLToPath(file) : file;
 }
 
 /**
@@ -56,9 +45,8 @@ function extendTest(session) {
     retakeScope: [async (/** @type {object} */ {}, /** @type {() => Promise<void>} */ use, /** @type {any} */ info) => {
       // A beforeAll or afterAll runs in each worker that needs it, so each has a scope of its own.
       const hook = hookNames.get(info._timeoutManager._running?.runnable.location);
-      const project = info.project.name && `[${info.project.name}] `;
       const titles = hook ?? info.titlePath.slice(1);
-      const name = titles.reduce((/** @type {string} */ parent, /** @type {string} */ title) => testName(parent, title), project + fileName(session.root, info.file));
+      const name = titles.reduce((/** @type {string} */ parent, /** @type {string} */ title) => testName(parent, title), projectOf(info) + fileName(session.root, info.file));
       const errorsBefore = info.errors.length;
       const scope = session.start(name, {});
       await use();
@@ -78,12 +66,18 @@ function extendTest(session) {
   };
   const layer = { fixtures, location: { file: __filename, line: 1, column: 1 } };
   const depth = type.fixtures.length;
+  const shared = new SharedFixtures(session);
+  const watched = new WeakSet([layer]);
 
   // Each test and hook is declared through this method, also on a `test` that the project has extended.
   const prototype = Object.getPrototypeOf(type);
   const { _currentSuite } = prototype;
   prototype._currentSuite = function (/** @type {object} */ location, /** @type {string} */ call) {
     if (!this.fixtures.some((/** @type {any} */ own) => own.fixtures.retakeScope)) this.fixtures.splice(depth, 0, layer);
+    for (const own of this.fixtures.slice(depth).filter((/** @type {any} */ own) => !watched.has(own))) {
+      watched.add(own);
+      own.fixtures = withWorkerScopes(shared, own.fixtures, fileName(session.root, own.location.file));
+    }
     const suite = _currentSuite.call(this, location, call);
     const hook = /^test\.(beforeAll|afterAll)\(/.exec(call)?.[1];
     if (suite && hook) {
@@ -92,6 +86,33 @@ function extendTest(session) {
     }
     return suite;
   };
+}
+
+/**
+ * Returns a project's fixtures, of which those that last for a worker run in scopes of their own.
+ *
+ * @param {SharedFixtures} shared
+ * @param {Record<string, unknown>} fixtures
+ * @param {string} file the name of the file that defines them
+ */
+function withWorkerScopes(shared, fixtures, file) {
+  return Object.fromEntries(Object.entries(fixtures).map(([key, definition]) => {
+    const [fixture, ...options] = Array.isArray(definition) ? definition : [definition];
+    if (typeof fixture !== "function") return [key, definition];
+    const name = shared.define(key, file);
+    /** @type {import("./fixtures.js").Fixture} */
+    const run = (needs, use, info) => {
+      if (info.testId) return fixture(needs, use, info);
+      return shared.run(projectOf(info) + name, process.env.RETAKE_FILTERED ? "skipped" : "passed", fixture, [needs, use, info]);
+    };
+    run.toString = () => fixture.toString(); // Playwright reads a fixture's needs from its source
+    return [key, Array.isArray(definition) ? [run, ...options] : run];
+  }));
+}
+
+/** @param {{project: {name: string}}} info */
+function projectOf({ project }) {
+  return project.name && `[${project.name}] `;
 }
 
 function proxyOption() {

@@ -2,6 +2,22 @@
 "use strict";
 
 const fs = require("node:fs");
+const { fileURLToPath } = require("node:url");
+
+/**
+ * Returns the paths of the files whose code has led to the running call of fn, the nearest first.
+ *
+ * @param {Function} fn
+ */
+function callerFiles(fn) {
+  const { prepareStackTrace } = Error;
+  const trace = { stack: /** @type {NodeJS.CallSite[]} */ ([]) };
+  Error.prepareStackTrace = (_, sites) => sites;
+  Error.captureStackTrace(trace, fn);
+  const files = trace.stack.flatMap((site) => site.getFileName() || []);
+  Error.prepareStackTrace = prepareStackTrace;
+  return files.map((file) => (file.startsWith("file:") ? fileURLToPath(file) : file));
+}
 
 /**
  * Applies edit to a configuration that is an object, a promise of one, or a function that returns either.
@@ -24,4 +40,4 @@ function hasOnly(file) {
   return /\.only\b|\bonly:/.test(fs.readFileSync(file, "utf8"));
 }
 
-module.exports = { editConfig, hasOnly };
+module.exports = { callerFiles, editConfig, hasOnly };

@@ -7,7 +7,8 @@ import * as vitest from "vitest";
 const require = createRequire(import.meta.url);
 const { fileName, testName } = /** @type {typeof import("../lib/names.js")} */ (require("../lib/names.js"));
 const { join } = /** @type {typeof import("../lib/session.js")} */ (require("../lib/session.js"));
-const { hasOnly } = /** @type {typeof import("./shared.js")} */ (require("./shared.js"));
+const { SharedFixtures } = /** @type {typeof import("./fixtures.js")} */ (require("./fixtures.js"));
+const { callerFiles, hasOnly } = /** @type {typeof import("./shared.js")} */ (require("./shared.js"));
 
 /** @typedef {import("../lib/session.js").Scope} Scope */
 
@@ -45,7 +46,7 @@ function watchFile(session, worker) {
   const nameOf = (task) => {
     const parent = task.suite ?? task.file;
     const isEarlierTwin = (/** @type {any} */ other) => other.name === task.name && other.id.localeCompare(task.id, "en", { numeric: true }) < 0;
-    return testName(parent === task.file ? name : nameOf(parent), task.name, parent.tasks.filter(isEarlierTwin).length);
+    return testName(parent === task.file ? name : nameOf(parent), task.name, parent.tasks.filter(isEarlierTwin).length, copied && String);
   };
 
   /** @type {(scope: Scope, task: any) => void} */
@@ -88,12 +89,48 @@ function watchFile(session, worker) {
     });
   };
 
+  if (hasAroundHooks && !copied) watchFixtures(session, worker, name);
+
   vitest.beforeAll(() => {
     const root = worker.current.file;
     // In the copied file's recordings, a describe block's set-up is its file's.
     if (hasAroundHooks && !copied) flatten(root).filter((task) => task.tasks && task !== root).forEach(watchGroup);
     return () => finishSetUp(file, root); // a clean-up runs after every afterAll, in whichever order those run
   });
+}
+
+/**
+ * Gives scopes to the fixtures of test.extend that last for a file or a worker.
+ *
+ * @param {import("../lib/session.js").Session} session
+ * @param {any} worker
+ * @param {string} testFile the name of the running file
+ */
+function watchFixtures(session, worker, testFile) {
+  const test = /** @type {any} */ (vitest.test);
+  const registry = Object.getOwnPropertySymbols(test).map((key) => test[key]?.getFixtures?.()).find(Boolean);
+  if (!registry?.parseUserFixtures) throw new Error("retake: this version of vitest is not supported; see retake's docs/typescript.md");
+  // Without isolation, the class and the fixtures outlive the file.
+  const prototype = Object.getPrototypeOf(registry);
+  const parse = (prototype[Symbol.for("retake.parse")] ??= prototype.parseUserFixtures);
+  const running = Object.assign((prototype[Symbol.for("retake.file")] ??= {}), { worker, testFile });
+  const shared = new SharedFixtures(session);
+
+  prototype.parseUserFixtures = function (/** @type {unknown} */ runner, /** @type {object} */ definitions, /** @type {unknown[]} */ ...rest) {
+    const all = parse.call(this, runner, definitions, ...rest);
+    const file = callerFiles(prototype.parseUserFixtures).find((caller) => !caller.includes("node_modules") && path.isAbsolute(caller));
+    for (const item of Object.keys(definitions).map((key) => all.get(key))) {
+      const fixture = item.value;
+      if (item.scope === "test" || typeof fixture !== "function") continue;
+      const name = shared.define(item.name, fileName(session.root, file ?? worker.filepath));
+      const lastsOneFile = item.scope === "file" || worker.config.isolate;
+      item.value = (/** @type {Parameters<import("./fixtures.js").Fixture>} */ ...args) => {
+        const success = setUpOutcome(running.worker, running.worker.current.file);
+        return shared.run(lastsOneFile ? `${running.testFile} > ${name}` : name, success, fixture, args);
+      };
+    }
+    return all;
+  };
 }
 
 /**

@@ -9,6 +9,7 @@ test("first", () => check("first", withServer));
 test("second", () => check("second", withServer));
 test("twin", () => check("twin-1", withHttps));
 test("twin", () => check("twin-2"));
+test("twin #2", () => check("no twin"));
 test.skip("skipped", () => check("skipped"));
 
 test.fails("expected", async () => {

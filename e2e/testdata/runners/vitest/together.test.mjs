@@ -3,7 +3,15 @@ import { beforeAll, describe, test } from "vitest";
 
 const { check, withFetch, withHttp2, withHttps } = createRequire(import.meta.url)("./check.cjs");
 
+const signedIn = test.extend({
+  login: [async ({}, use) => {
+    await check("login");
+    await use();
+    await check("logout");
+  }, { scope: "file" }],
+});
+
 describe.concurrent("together", () => {
   beforeAll(() => check("group"));
-  test.each([["a", withFetch], ["b", withHttp2], ["c", withHttps]])("%s", check);
+  signedIn.for([["a", withFetch], ["b", withHttp2], ["c", withHttps]])("%s", ([name, get], { login }) => check(name, get));
 });
