@@ -26,6 +26,11 @@ func (b *bench) limits() {
 	}
 	few := min(b.runs, 3)
 	measure("record 300 replies of 1 MB", few, afresh(requests(300, "-large")))
+	huge, hugeDir := requests(1, "-words", "11500000"), b.folder()
+	measure("record one request of 60 MB", few, afresh(huge))
+	run(b.wrapped(hugeDir, "record", huge), 0)
+	measure("replay it", few, func() cost { return run(b.wrapped(hugeDir, "replay", huge), 0) })
+	check(os.RemoveAll(hugeDir))
 
 	test := requests(3, "-words", "8000")
 	reruns, tested := append(slices.Clone(test), "-rounds", "2000"), b.folder()

@@ -104,6 +104,7 @@ func requests(n int, more ...string) []string {
 // rivals times the whole job: start, answer each request once, stop.
 func (b *bench) rivals() {
 	aimock, mitmproxy := b.aimock(), b.mitmproxy()
+	agents, longAgent := requests(1000, "-stream", "-turns", "50"), requests(300, "-stream", "-turns", "300")
 	heading("Start, answer each request once, stop", "job", "floor", "retake", "aimock", "mitmproxy", "aimock ÷ retake", "retake ÷ floor", "retake's memory")
 	for _, job := range []struct {
 		name      string
@@ -115,8 +116,12 @@ func (b *bench) rivals() {
 		{"replay 1,000 JSON", false, requests(1000), 3 * b.runs},
 		{"replay 10,000 JSON", false, requests(10_000), b.runs},
 		{"replay 1,000 streams", false, requests(1000, "-stream"), 3 * b.runs},
+		{"replay 20 agents of 50 turns", false, agents, b.runs},
+		{"replay one agent of 300 turns", false, longAgent, b.runs},
 		{"record 1,000 JSON", true, requests(1000), b.runs},
 		{"record 1,000 streams", true, requests(1000, "-stream"), b.runs},
+		{"record 20 agents of 50 turns", true, agents, b.runs},
+		{"record one agent of 300 turns", true, longAgent, b.runs},
 	} {
 		// timed records once, and then either replays that or records afresh.
 		timed := func(do func(dir string, recording bool) cost) func() cost {

@@ -71,6 +71,7 @@ func client(args []string) {
 	first := flags.Int("first", 0, "the number of the first")
 	stream := flags.Bool("stream", false, "ask for streams")
 	words := flags.Int("words", 170, "words in the system prompt")
+	turns := flags.Int("turns", 0, "send an agent's conversations of this many turns")
 	base := flags.String("base", os.Getenv("OPENAI_BASE_URL"), "where to send them")
 	misses := flags.Bool("misses", false, "expect no replies")
 	latency := flags.Bool("latency", false, "send one at a time, and print the median time to the first byte")
@@ -82,7 +83,12 @@ func client(args []string) {
 		*base += largePath
 	}
 
-	connections, policy := 16, chat.Prose(0, *words)
+	policy := chat.Prose(0, *words)
+	question := func(i int, stream bool) []byte { return chat.Question(i, stream, policy) }
+	if *turns > 0 {
+		question = chat.Conversations(*first+*n, *turns)
+	}
+	connections := 16
 	if *latency {
 		connections = 1
 	}
@@ -96,7 +102,7 @@ func client(args []string) {
 				var reply bytes.Buffer
 				for k := c; k < *n; k += connections {
 					i := *first + order[k]
-					wait, err := chat.Ask(web, *base, i, traced(chat.Question(i, *stream, policy), *trace), &reply)
+					wait, err := chat.Ask(web, *base, i, traced(question(i, *stream), *trace), &reply)
 					if !*misses || !errors.Is(err, chat.ErrWrongReply) {
 						check(err)
 					}

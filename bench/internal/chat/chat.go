@@ -1,5 +1,6 @@
-// Package chat is the benchmarks' traffic, in OpenAI's form: a request of 2 KB, and
-// a reply of 1 KB or a stream of 200 events. Each reply quotes its request's number.
+// Package chat is the benchmarks' traffic, in OpenAI's form: a request of 2 KB or an
+// agent's whole conversation, and a reply of 1 KB or a stream of 200 events. Each reply
+// quotes its request's number.
 package chat
 
 import (
@@ -31,17 +32,44 @@ func Label(i int) string { return ticketLabel + strconv.Itoa(i) + ":" }
 
 // Question returns the body of request i, with policy for its system prompt.
 func Question(i int, stream bool, policy string) []byte {
+	return request(stream, policy, message("user", Label(i)+Prose(i, 90)))
+}
+
+// Conversations returns the maker of a coding agent's n requests, of which each run of turns
+// is one conversation. A request has a system prompt of 40 KB, repeats the turns before it,
+// and adds 3 KB.
+func Conversations(n, turns int) func(i int, stream bool) []byte {
+	policy, messages := Prose(0, 7700), make([]string, 0, 2*n)
+	for i := range n {
+		messages = append(messages, message("user", Label(i)+Prose(i, 440)), message("assistant", Prose(-i, 140)))
+	}
+	return func(i int, stream bool) []byte {
+		return request(stream, policy, messages[2*(i-i%turns):2*i+1]...)
+	}
+}
+
+func message(role, content string) string {
+	return `{"role":"` + role + `","content":"` + content + `"}`
+}
+
+func request(stream bool, policy string, messages ...string) []byte {
 	tool := func(name string) string {
 		return `{"type":"function","function":{"name":"` + name + `","description":"Acts on one parcel, and says what became of it and when.","parameters":{"type":"object",` +
 			`"properties":{"parcel":{"type":"string"},"notify":{"type":"boolean"},"speed":{"type":"string","enum":["slow","fast"]}},"required":["parcel"]}}}`
 	}
-	return fmt.Appendf(nil, `{"model":"gpt-4o-mini","stream":%v,"tools":[%s,%s],"messages":[{"role":"system","content":"%s"},{"role":"user","content":"%s%s"}]}`,
-		stream, tool("trace"), tool("resend"), policy, Label(i), Prose(i, 90))
+	body := make([]byte, 0, 1<<10+len(policy)+len(messages)*len(messages[0]))
+	body = fmt.Appendf(body, `{"model":"gpt-4o-mini","stream":%v,"tools":[%s,%s],"messages":[{"role":"system","content":"`, stream, tool("trace"), tool("resend"))
+	body = append(append(body, policy...), `"}`...)
+	for _, m := range messages {
+		body = append(append(body, ','), m...)
+	}
+	return append(body, "]}"...)
 }
 
-// Asked returns the number of a [Question], and whether it asks for a stream.
+// Asked returns the number of a request, and whether it asks for a stream.
 func Asked(question []byte) (i int, stream bool) {
-	_, number, _ := bytes.Cut(question, []byte(ticketLabel))
+	last := question[max(0, bytes.LastIndex(question, []byte(ticketLabel))):]
+	_, number, _ := bytes.Cut(last, []byte(ticketLabel))
 	number, _, _ = bytes.Cut(number, []byte(":"))
 	i, _ = strconv.Atoi(string(number)) // anything else is taken for request 0
 	return i, bytes.Contains(question, []byte(`"stream":true`))
