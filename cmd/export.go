@@ -61,7 +61,6 @@ func (a *app) export(dir, file string, write func(*convert.Archive, io.Writer) e
 	if keepsTrafficBelow(dir) {
 		folder = folder.Sub(fixtures.CassettesDir)
 	}
-	spareMemory()
 	archive, err := convert.NewArchive(folder)
 	switch {
 	case err != nil:

@@ -1,8 +1,6 @@
 package cmd
 
 import (
-	"runtime/debug"
-
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/explain/conversation"
@@ -62,7 +60,6 @@ func (a *app) openRecordings(paths ...string) ([]*conversation.Recording, error)
 	if err != nil {
 		return nil, err
 	}
-	spareMemory()
 	var recordings []*conversation.Recording
 	open := func(path string) (*conversation.Recording, error) { return conversation.Open(path, policy) }
 	for _, path := range paths {
@@ -75,10 +72,6 @@ func (a *app) openRecordings(paths ...string) ([]*conversation.Recording, error)
 	}
 	return recordings, nil
 }
-
-// spareMemory keeps the heap near the size of what is in use, for a command that reads a
-// whole folder. By default it grows to twice that.
-func spareMemory() { debug.SetGCPercent(40) }
 
 // printRecordedJSON is like printJSON for a document about recordings, which may be very long.
 // Each string is scrubbed alone, since the names around it are retake's own, and must not be

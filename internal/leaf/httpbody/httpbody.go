@@ -30,12 +30,39 @@ func Read(r io.Reader, size, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, ErrTooLarge
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), 4<<20)+bytes.MinRead))
-	n, err := buf.ReadFrom(io.LimitReader(r, limit+1))
-	if n > limit {
-		err = ErrTooLarge
+	r = io.LimitReader(r, limit+1)
+	var body []byte
+	for {
+		body = Grow(body, 1, size)
+		n, err := r.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+		switch {
+		case int64(len(body)) > limit:
+			return body, ErrTooLarge
+		case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+			return body, nil
+		case err != nil:
+			return body, err
+		}
 	}
-	return buf.Bytes(), err
+}
+
+// Grow makes room for n more bytes of a body that should come to size, or to -1 if that is
+// unknown. It leaves far less garbage than append. A large size is believed only once some
+// of the body has come.
+func Grow(body []byte, n int, size int64) []byte {
+	const believed = 4 << 20
+	if len(body)+n <= cap(body) {
+		return body
+	}
+	room := max(2*len(body), len(body)+n, bytes.MinRead)
+	if size >= int64(len(body)+n) {
+		room = int(size) + 1 // and one to find the end with
+		if len(body)+n <= believed {
+			room = min(room, believed)
+		}
+	}
+	return append(make([]byte, 0, room), body...)
 }
 
 // Decode undoes the Content-Encoding that header names, and returns a header

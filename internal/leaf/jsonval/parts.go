@@ -18,12 +18,17 @@ type Part struct {
 // numbers in their place. It returns nil if that punctuation is wrong.
 func Members(text []byte) []Part { return divide(text, false) }
 
-// Parts is like [Members] for an object, with the items of each array in place of that array.
-// Those of a request to a model are its settings, its tools and its messages.
+// Parts is like [Members] for an object, with the items of each array that starts with an
+// object in place of that array. Those of a request to a model are its settings, its tools
+// and its messages.
 func Parts(text []byte) []Part { return divide(text, true) }
 
-// ReplaceParts returns text with what with gives in place of each of its parts.
+// ReplaceParts returns text with what with gives in place of each of its parts. With no
+// parts, that is text itself.
 func ReplaceParts(text []byte, parts []Part, with func(i int, p Part) []byte) []byte {
+	if len(parts) == 0 {
+		return text
+	}
 	segments, done := make([][]byte, 0, 2*len(parts)+1), 0
 	for i, p := range parts {
 		segments = append(segments, text[done:p.start], with(i, p))
@@ -95,10 +100,15 @@ func (d *divider) member() bool {
 	if !d.skip(':') {
 		return false
 	}
-	if d.opensLists && d.skip('[') {
-		return d.items(name)
+	if d.opensLists && d.isAtListOfObjects() {
+		return d.skip('[') && d.items(name)
 	}
 	return d.part(name)
+}
+
+func (d *divider) isAtListOfObjects() bool {
+	ahead := divider{text: d.text, at: d.at}
+	return ahead.skip('[') && ahead.skip('{')
 }
 
 func (d *divider) items(name []byte) bool {

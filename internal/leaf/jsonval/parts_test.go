@@ -10,14 +10,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const request = ` {"model": "a\\", "messages": [{"content": "say \"}]\", twice"}, [1, 2], -1.5e3 ], "tools":[], "stream":true} `
+const request = ` {"model": "a\\", "messages": [{"content": "say \"}]\", twice"}, [1, 2], -1.5e3 ], "stop":[1, {}], "stream":true} `
 
 func TestParts(t *testing.T) {
 	var got []string
 	for _, p := range Parts([]byte(request)) {
 		got = append(got, string(p.Name)+"="+string(p.Text))
 	}
-	want := []string{`"model"="a\\"`, `"messages"={"content": "say \"}]\", twice"}`, `"messages"=[1, 2]`, `"messages"=-1.5e3`, `"stream"=true`}
+	want := []string{`"model"="a\\"`, `"messages"={"content": "say \"}]\", twice"}`, `"messages"=[1, 2]`, `"messages"=-1.5e3`, `"stop"=[1, {}]`, `"stream"=true`}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -35,13 +35,14 @@ func (c *Cache[K, V]) Load(key K, work func() (result V, size int, err error)) (
 		return result, nil
 	}
 	result, size, err := work()
-	if err != nil {
+	room := max(c.Room, cacheSize)
+	if err != nil || size > room {
 		return result, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.size += entrySize + size
-	if c.results == nil || c.size > max(c.Room, cacheSize) {
+	if c.results == nil || c.size > room {
 		c.results, c.size = map[K]V{}, entrySize+size
 	}
 	c.results[key] = result

@@ -20,10 +20,9 @@ func TestWordsDoNotLookRandom(t *testing.T) {
 
 func TestDrawnTextLooksRandom(t *testing.T) {
 	const lower, digits, draws = "abcdefghijklmnopqrstuvwxyz", "0123456789", 20_000
-	source := rand.New(rand.NewPCG(1, 2))
 	for _, alphabet := range []string{digits + "abcdef", digits + lower, digits + lower + strings.ToUpper(lower), digits + lower + strings.ToUpper(lower) + "-_"} {
 		for length, mostMissed := range map[int]int{16: draws / 5, 24: draws / 100, 31: draws / 1000, 40: 1} {
-			missed := 0
+			source, missed := rand.New(rand.NewPCG(1, 2)), 0
 			for range draws {
 				text := make([]byte, length)
 				for i := range text {

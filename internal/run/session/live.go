@@ -33,6 +33,7 @@ type liveCall struct {
 	mu sync.Mutex // held while waiting for the upstream
 	exchange.Exchange
 	body     io.ReadCloser
+	size     int64 // that the body should come to, or -1
 	err      error // what ended the body
 	tooLarge bool
 	saved    bool
@@ -84,9 +85,7 @@ func (t *Transport) recordFrom(c *call, upstream http.RoundTripper) (*http.Respo
 	x.Response.Spelling, x.Response.Encoded = spelling(res), isEncodedObject(req, res)
 	t.spell(res, x.Response.Spelling)
 	c.mcp.Answered(res.Header)
-	if res.ContentLength > 0 {
-		x.Response.Body = make([]byte, 0, min(res.ContentLength, 4<<20))
-	}
+	x.size = min(res.ContentLength, s.policy.MaxBody())
 	res.Body, res.Request = x, c.req
 	return res, nil
 }
@@ -168,7 +167,7 @@ func (x *liveCall) pull(p []byte) (n int) {
 	if x.tooLarge {
 		res.Body = nil
 	} else if n > 0 {
-		res.Body = append(res.Body, p[:n]...)
+		res.Body = append(httpbody.Grow(res.Body, n, x.size), p[:n]...)
 		res.Chunks = append(res.Chunks, exchange.Chunk{After: time.Since(x.start), End: len(res.Body)})
 	}
 	return n

@@ -203,7 +203,8 @@ func TestAnEditMissesUnderAnyLearntRules(t *testing.T) {
 }
 
 func TestTemporaryFoldersOfEachRuntime(t *testing.T) {
-	r, policy := rand.New(rand.NewPCG(1, 0)), withRules(t)
+	var r *rand.Rand
+	policy := withRules(t)
 	for runtime, name := range map[string]func() string{
 		"Python":          func() string { return "tmp" + draw(r, base36+"_", 8) },
 		"Python's prefix": func() string { return "agent-" + draw(r, base36+"_", 8) + ".json" },
@@ -213,6 +214,7 @@ func TestTemporaryFoldersOfEachRuntime(t *testing.T) {
 		"Rust":            func() string { return ".tmp" + draw(r, base62, 6) },
 		"Deno":            func() string { return draw(r, hex, 16) },
 	} {
+		r = rand.New(rand.NewPCG(1, 0)) // anew for each, as a map has no order
 		for range 20 * seeds {
 			if was, now := "/tmp/"+name()+"/a.txt", "/tmp/"+name()+"/a.txt"; !matches(policy, was, now) {
 				t.Errorf("%s: %s does not match %s", runtime, was, now)

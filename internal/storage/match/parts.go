@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/memo"
@@ -40,27 +41,59 @@ func (m *partMemo) canonicalJSON(body []byte) ([]byte, bool) {
 	if parts == nil || len(body) < worthDividing {
 		return canonicalJSON(body)
 	}
-	// In the outline each part is a number, which follows it when the members are sorted.
-	numbered := jsonval.ReplaceParts(body, parts, func(i int, _ jsonval.Part) []byte { return strconv.AppendInt(nil, int64(i), 10) })
-	outline, ok := canonicalJSON(numbered)
 	spelt := m.spell(parts, false)
-	if !ok || slices.ContainsFunc(spelt, func(s spelling) bool { return s.text == nil }) {
-		return nil, false
-	}
-	if jsonval.Lossy(numbered) || slices.ContainsFunc(spelt, func(s spelling) bool { return s.isLossy }) {
+	if slices.ContainsFunc(spelt, func(s spelling) bool { return s.isLossy }) || slices.ContainsFunc(parts, func(p jsonval.Part) bool { return jsonval.Lossy(p.Name) }) {
 		spelt = m.spell(parts, true)
 	}
-	return jsonval.ReplaceParts(outline, jsonval.Parts(outline), func(_ int, number jsonval.Part) []byte {
-		i, _ := strconv.Atoi(string(number.Text)) // it was written above
-		return spelt[i].text
-	}), true
+	text := assemble(body, parts, jsonval.Parts, func(i int) []byte { return spelt[i].text })
+	return text, text != nil
+}
+
+// assemble returns the canonical form of a text, given that of each part that divide found in
+// it. It returns nil if a part has none, or the text around them.
+func assemble(text []byte, parts []jsonval.Part, divide func([]byte) []jsonval.Part, spell func(i int) []byte) []byte {
+	// In the outline each part is {"":N}, which follows it when the members are sorted.
+	const before, after = `{"":`, "}"
+	numbered := jsonval.ReplaceParts(text, parts, func(i int, _ jsonval.Part) []byte { return []byte(before + strconv.Itoa(i) + after) })
+	outline, ok := canonicalValue(numbered, true)
+	if !ok {
+		return nil
+	}
+	whole := jsonval.ReplaceParts(outline, divide(outline), func(_ int, p jsonval.Part) []byte {
+		i, _ := strconv.Atoi(string(p.Text[len(before) : len(p.Text)-len(after)])) // it was written above
+		spelt := spell(i)
+		ok = ok && spelt != nil
+		return spelt
+	})
+	if !ok {
+		return nil
+	}
+	return whole
+}
+
+// canonicalPart is like [canonicalValue], with nil for a part that has no canonical form. That
+// function holds five copies of its input, so a huge part, such as a message with a video in
+// it, is taken apart down to depth levels.
+func canonicalPart(text []byte, keepsFloats bool, depth int) []byte {
+	const huge, fewMembers = 1 << 20, 64
+	if len(text) >= huge && depth > 0 {
+		if text[0] == '"' && bytes.IndexByte(text, '\\') < 0 && jsonval.Valid(text) && utf8.Valid(text) {
+			return text
+		}
+		if members := jsonval.Members(text); members != nil && len(members) <= fewMembers {
+			return assemble(text, members, jsonval.Members, func(i int) []byte { return canonicalPart(members[i].Text, keepsFloats, depth-1) })
+		}
+	}
+	spelt, _ := canonicalValue(text, keepsFloats)
+	return spelt
 }
 
 func (m *partMemo) spell(parts []jsonval.Part, keepsFloats bool) []spelling {
 	spelt := make([]spelling, len(parts))
 	for i, p := range parts {
 		spelt[i] = m.spellings.Get(spellingKey{memo.DigestOf(nil, p.Text), keepsFloats}, func() (spelling, int) {
-			text, _ := canonicalValue(p.Text, keepsFloats)
+			const depth = 8
+			text := canonicalPart(p.Text, keepsFloats, depth)
 			return spelling{text, jsonval.Lossy(p.Text)}, cap(text)
 		})
 	}

@@ -19,7 +19,7 @@ func drawConversation(random *rand.Rand) []byte {
 	}
 	value := func() string { return values[random.IntN(len(values))] }
 	members := []string{`"padding": "` + strings.Repeat("x ", worthDividing) + `"`}
-	for _, name := range []string{"system", "name", "value", "temperature", "\\u0061"} {
+	for _, name := range []string{"system", "name", "value", "temperature", "1e300", "\\u0061"} {
 		if random.IntN(2) == 0 {
 			members = append(members, fmt.Sprintf(`"%s":%s`, name, value()))
 		}
@@ -52,6 +52,17 @@ func TestWorkByPartsEqualsWorkOnTheWhole(t *testing.T) {
 			if !bytes.Equal(scrub.BareBytes(got), scrub.BareBytes(want)) {
 				t.Fatalf("%s\nis scrubbed to %s\nwant %s", body, got, want)
 			}
+		}
+	}
+}
+
+func TestAHugePartIsSpeltAsAnyOther(t *testing.T) {
+	huge := strings.Repeat("é<", 400_000)
+	for _, content := range []string{`"§"`, `[{"z":1.0, "a":{"url":"§"}}, 2]`, `{"b":"§\u0041","a":1e400}`, `{"a":"§","a":1}`, "\"§\xff\"", "\"§\n\"", `{"a":"§","b":}`} {
+		body := []byte(`{"messages":[{"role":"user","content":` + strings.ReplaceAll(content, "§", huge) + `}]}`)
+		got, gotOK := new(partMemo).canonicalJSON(body)
+		if want, wantOK := canonicalJSON(body); !bytes.Equal(got, want) || gotOK != wantOK {
+			t.Errorf("%q is spelt otherwise by parts", content)
 		}
 	}
 }

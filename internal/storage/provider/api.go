@@ -104,6 +104,9 @@ func edges(events []Event) (head, tail []payload) {
 			head = append(head, events[i].payload())
 		}
 	}
+	if len(events) <= edge {
+		return head, head
+	}
 	for i := len(events) - 1; i >= 0 && len(tail) < edge; i-- {
 		if len(events[i].Data) > 0 {
 			tail = append(tail, events[i].payload())

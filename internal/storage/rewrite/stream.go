@@ -130,7 +130,9 @@ func weave(r Rules, events []provider.Event) (map[string]*thread, eventEdits) {
 				t = &thread{}
 				threads[string(key)] = t
 			}
-			t.text, t.pieces = append(t.text, s.text...), append(t.pieces, s.piece)
+			if !t.repeats() { // the rest of such a thread is never looked at
+				t.text, t.pieces = append(t.text, s.text...), append(t.pieces, s.piece)
+			}
 		}
 	}
 	return threads, byEvent
@@ -156,6 +158,9 @@ func (t *thread) spread(found []splice.Edit, byEvent eventEdits) {
 
 // repeats reports whether the thread is one long value that each event says again.
 func (t *thread) repeats() bool {
+	if len(t.pieces) < 2 {
+		return false
+	}
 	n := t.pieces[0].length
 	return n >= 8 && t.pieces[1].length == n && bytes.Equal(t.text[:n], t.text[n:2*n])
 }

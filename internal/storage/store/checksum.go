@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -27,12 +28,14 @@ import (
 // or a reply is indented so little.
 const versionLine, responseLine, checksumPrefix = "version: 2\n", "\n  response:\n", "# seal: "
 
-// checksumFor returns the last line of a file whose text up to its reply is head.
-func checksumFor(head []byte, address match.Address) []byte {
+// checksumFor returns the last line of a file whose text up to its reply is head, in parts.
+func checksumFor(address match.Address, head ...[]byte) []byte {
 	sum := sha256.New()
 	sum.Write(address.Content[:])
 	sum.Write(address.Headers[:])
-	sum.Write(head)
+	for _, part := range head {
+		sum.Write(part)
+	}
 	return []byte(checksumPrefix + hex.EncodeToString(sum.Sum(nil)[:16]) + "\n")
 }
 
@@ -91,11 +94,26 @@ func withContent(path string, use func(file *os.File, content []byte)) error {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buf)
 	buf.Reset()
-	if _, err := buf.ReadFrom(file); err != nil {
+	if err := readInto(buf, file); err != nil {
 		return err
 	}
 	use(file, buf.Bytes())
 	return nil
+}
+
+// readInto reads all of a file. It asks for the size only of a long one, to make room at once.
+func readInto(buf *bytes.Buffer, file *os.File) error {
+	const long = 1 << 20
+	if n, err := buf.ReadFrom(io.LimitReader(file, long)); err != nil || n < long {
+		return err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	buf.Grow(int(max(info.Size()-long, 0)) + bytes.MinRead)
+	_, err = buf.ReadFrom(file)
+	return err
 }
 
 // withChecked calls use with the file of a scope that has an address, if its checksum and
@@ -110,7 +128,7 @@ func (f *Folder) withChecked(dir string, address match.Address, use func(name st
 	isUsed := false
 	err := withContent(f.Path(names[i]), func(file *os.File, content []byte) {
 		text, ok := divide(content)
-		isUsed = ok && bytes.Equal(text.checksum, checksumFor(text.head, address)) && f.pieces.areSound(f.Path(dir), text.head) && use(names[i], file, text)
+		isUsed = ok && bytes.Equal(text.checksum, checksumFor(address, text.head)) && f.pieces.areSound(f.Path(dir), text.head) && use(names[i], file, text)
 	})
 	return err == nil && isUsed
 }

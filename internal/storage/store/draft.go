@@ -168,7 +168,7 @@ func (d *draft) save(files *staging.Area, name string) error {
 	}
 	if only := d.items[0]; len(d.items) == 1 && only.checksum && only.text != nil {
 		request, _, _ := bytes.Cut(only.text, []byte(responseLine))
-		content = append(content, bytes.NewReader(checksumFor(slices.Concat(d.head, request), d.address)))
+		content = append(content, bytes.NewReader(checksumFor(d.address, d.head, request)))
 	}
 	if err := files.StageFrom(name, io.MultiReader(content...)); err != nil {
 		return err

@@ -258,12 +258,12 @@ func (f *Folder) marshalHeading(head heading) []byte {
 // body that names them.
 func marshalInteraction(e exchange.Exchange, outline []byte) ([]byte, error) {
 	req, res := e.Request, e.Response
-	stored := &interaction{
+	stored := interaction{
 		At: e.At, Run: e.Run,
 		Request: storedRequest{Method: req.Method, URL: req.URL, Headers: req.Header, Caller: strings.Join(req.Caller, " ")},
 		Response: storedResponse{
 			End: res.End, Error: res.Error, Chunks: formatChunks(res.Chunks), Encoded: res.Encoded, Spelling: strings.Join(res.Spelling, " "),
-			Body: string(res.Body), Headers: res.Header, Status: noReply, Code: res.Status, Duration: res.Duration.Round(time.Millisecond),
+			Headers: res.Header, Status: noReply, Code: res.Status, Duration: res.Duration.Round(time.Millisecond),
 		},
 	}
 	if res.Status != 0 {
@@ -273,11 +273,10 @@ func marshalInteraction(e exchange.Exchange, outline []byte) ([]byte, error) {
 		stored.Request.Flags = []string{strictFlag}
 	}
 	if outline == nil {
-		stored.Request.Body = string(indent(req.Body))
-	} else {
-		stored.Request.Body, stored.Request.Flags = string(outline), append(stored.Request.Flags, sharedFlag)
+		return dumpInteraction(stored, indent(req.Body), res.Body)
 	}
-	return dumpInteraction(*stored)
+	stored.Request.Flags = append(stored.Request.Flags, sharedFlag)
+	return dumpInteraction(stored, outline, res.Body)
 }
 
 func dump(v any) ([]byte, error) { return yaml.Dump(v, yaml.WithV4Defaults(), yaml.WithLineWidth(-1)) }

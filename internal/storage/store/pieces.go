@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ type splitValue struct {
 
 // share makes text a piece, and returns the piece's name.
 func (s *splitter) share(text string) string {
-	content := []byte(text + "\n")
+	content := append(append(make([]byte, 0, len(text)+1), text...), '\n')
 	s.pieces = append(s.pieces, piece{pieceName(content), content})
 	return s.pieces[len(s.pieces)-1].name
 }
@@ -176,7 +177,11 @@ type pieceCache struct {
 func (c *pieceCache) read(dir, name string) ([]byte, error) {
 	path := filepath.Join(dir, filepath.FromSlash(name))
 	return c.contents.Load(path, func() ([]byte, int, error) {
-		content, err := files.ReadText(path)
+		content, err := os.ReadFile(path)
+		if err == nil && pieceName(content) == name {
+			return content, len(content), nil
+		}
+		content, err = files.ReadText(path) // an editor or git may have changed only its form
 		content = append(bytes.TrimSpace(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))), '\n')
 		switch {
 		case errors.Is(err, fs.ErrNotExist):

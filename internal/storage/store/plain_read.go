@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"net/http"
 	"slices"
@@ -46,9 +47,12 @@ func readPlainReply(text []byte) (res storedResponse, body []byte, ok bool) {
 		res.Spelling = string(r.line())
 	}
 	r.expect("    body: ")
-	if r.skip("|") {
+	switch {
+	case r.skip(binaryStart):
+		body = r.binary()
+	case r.skip("|"):
 		body = r.block()
-	} else {
+	default:
 		body = r.line()
 	}
 	if r.skip("    headers: {") {
@@ -173,6 +177,19 @@ func (r *plainReader) block() []byte {
 		return body[:end]
 	}
 	return body[:min(end+1, len(body))]
+}
+
+// binary reads lines of base64, each of which stands for whole bytes.
+func (r *plainReader) binary() []byte {
+	body := make([]byte, 0, base64.StdEncoding.DecodedLen(len(r.rest)))
+	for !r.failed && r.skip(blockIndent) {
+		line, rest, _ := bytes.Cut(r.rest, []byte("\n"))
+		followsPadding := len(body)%3 != 0
+		var err error
+		body, err = base64.StdEncoding.AppendDecode(body, line)
+		r.rest, r.failed = rest, err != nil || followsPadding
+	}
+	return body
 }
 
 // headers reads a mapping of lists in flow style, from after its brace to the end of its line.

@@ -36,6 +36,7 @@ func usualReplies(tb testing.TB) []string {
 		writtenReply(tb, "data: {\"a\":1}\n\ndata: [DONE]\n\n", `W/"1"`),
 		writtenReply(tb, "{\n  \"a\": 1\n}\n", "req_1"),
 		writtenReply(tb, "{\n\t\"a\": 1\n}", "true"),
+		writtenReply(tb, strings.Repeat("\x89PNG\x00", 30)+"\xff", "1"),
 	}
 }
 
@@ -60,7 +61,7 @@ func writesAlike(t *testing.T, request, response, short string) {
 		Request:  storedRequest{Method: "GET", URL: short, Headers: header, Flags: []string{strictFlag}, Caller: short, Body: request},
 		Response: storedResponse{Chunks: short, Spelling: short, Body: response, Headers: header, Status: short, Code: 200, Duration: time.Second},
 	}
-	got, err := dumpInteraction(in)
+	got, err := dumpInteraction(in, []byte(request), []byte(response))
 	want, wantErr := dump([]interaction{in})
 	var gotBack, wantBack []interaction
 	readsAlike := (yaml.Load(got, &gotBack) == nil) == (yaml.Load(want, &wantBack) == nil) && reflect.DeepEqual(gotBack, wantBack)
@@ -76,7 +77,7 @@ func TestPlainYAMLAgreesWithTheLibrary(t *testing.T) {
 			t.Errorf("a usual reply is left to the library:\n%s", text)
 		}
 	}
-	bits := strings.Split("\n|\n\n| |  |      |\t|\r|'|\"|:|: | #|,|, |[|]|{|}|-|+|0|0x1|1e3|null|~|true|2001-01-01|é|😀|\u00a0|@request|@response|\u2028|\u0085|\xff|---|<<|&a|*a|!|a|b c|/|?|1 2|1:30|no| 10:00:00", "|")
+	bits := strings.Split("\n|\n\n| |  |      |\t|\r|'|\"|:|: | #|,|, |[|]|{|}|-|+|0|0x1|1e3|null|~|true|2001-01-01|é|😀|\u00a0|@request|@response|\u2028|\u0085|\xff|---|<<|&a|*a|!|a|b c|/|?|=|AA==|QUJD|1 2|1:30|no| 10:00:00", "|")
 	random := rand.New(rand.NewPCG(1, 2))
 	words := func(most int) (text string) {
 		for range random.IntN(most + 1) {

@@ -2,12 +2,14 @@ package store
 
 import (
 	"bytes"
+	"encoding/base64"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/retake/retake/internal/storage/exchange"
 )
@@ -18,53 +20,106 @@ import (
 // blockIndent starts each line of a body that has several.
 const blockIndent = "      "
 
-// dumpInteraction writes an item of a cassette's list. Unlike the library, it leaves emoji
-// as they are, where that would escape the whole body.
-func dumpInteraction(in interaction) ([]byte, error) {
-	written := map[string][]byte{} // the bodies, by what stands for them meanwhile
-	for marker, body := range map[string]*string{"@request": &in.Request.Body, "@response": &in.Response.Body} {
-		if text, isPlain := writePlainBody(*body); isPlain {
-			written[marker], *body = text, marker
+// dumpInteraction writes an item of a cassette's list. The bodies come apart, so that a
+// large one is copied only once. Unlike the library, it leaves emoji as they are, where that
+// would escape the whole body.
+func dumpInteraction(in interaction, request, response []byte) ([]byte, error) {
+	type body struct {
+		content []byte
+		field   *string
+		marker  string // stands for it meanwhile
+		write   bodyWriter
+	}
+	bodies := []body{
+		{request, &in.Request.Body, "@request", writerFor(request)},
+		{response, &in.Response.Body, "@response", writerFor(response)},
+	}
+	room := 0
+	for _, b := range bodies {
+		if b.write == nil {
+			*b.field = string(b.content)
+		} else {
+			*b.field = b.marker
+			room += writtenSize(b.content)
 		}
 	}
-	text, err := dumpShort(in)
+	rest, err := dumpShort(in)
 	if err != nil {
 		return nil, err
 	}
 	const key = "\n    body: " // no line within a value is indented so little
-	for marker, body := range written {
-		before, after, _ := bytes.Cut(text, []byte(key+"'"+marker+"'\n"))
-		text = slices.Concat(before, []byte(key), body, after)
+	text := make([]byte, 0, len(rest)+room)
+	for _, b := range bodies {
+		if b.write != nil {
+			before, after, _ := bytes.Cut(rest, []byte(key+"'"+b.marker+"'\n"))
+			text, rest = b.write(append(append(text, before...), key...), b.content), after
+		}
 	}
-	return text, nil
+	return append(text, rest...), nil
 }
 
-// writePlainBody writes a line of JSON in quotes, or several lines as a block. It reports
-// false for a body that needs more care.
-func writePlainBody(body string) (text []byte, ok bool) {
-	if body == "" || body[0] <= ' ' || !isPlainText([]byte(body)) || strings.HasSuffix(body, " ") || strings.Contains(body, " \n") {
-		return nil, false
-	}
-	if !strings.Contains(body, "\n") {
-		isQuoted := (body[0] == '{' || body[0] == '[') && !strings.Contains(body, "\t")
-		return []byte("'" + strings.ReplaceAll(body, "'", "''") + "'\n"), isQuoted
-	}
-	text = make([]byte, 0, len(body)+len(blockIndent)*strings.Count(body, "\n")+16)
+// A bodyWriter appends a body as a YAML scalar, up to the end of its last line.
+type bodyWriter func(text, body []byte) []byte
+
+// writerFor returns nil for a body that needs the library's care.
+func writerFor(body []byte) bodyWriter {
+	holds := func(part string) bool { return bytes.Contains(body, []byte(part)) }
 	switch {
-	case strings.HasSuffix(body, "\n\n"):
+	case !utf8.Valid(body):
+		return appendBinary
+	case len(body) == 0 || body[0] <= ' ' || !isPlainText(body) || body[len(body)-1] == ' ':
+		return nil
+	case !holds("\n") && (body[0] == '{' || body[0] == '[') && !holds("\t"):
+		return appendQuoted
+	case holds("\n") && !holds(" \n"):
+		return appendBlock
+	}
+	return nil
+}
+
+// writtenSize returns room enough for what a [bodyWriter] appends.
+func writtenSize(body []byte) int {
+	const frame = 32
+	if !utf8.Valid(body) {
+		return frame + (len(body)/bytesPerLine+1)*(len(blockIndent)+base64.StdEncoding.EncodedLen(bytesPerLine)+1)
+	}
+	return frame + len(body) + len(blockIndent)*bytes.Count(body, []byte("\n")) + bytes.Count(body, []byte("'"))
+}
+
+func appendQuoted(text, body []byte) []byte {
+	for part := range bytes.SplitSeq(body, []byte("'")) {
+		text = append(append(append(text, '\''), part...), '\'') // the quotes of two parts make an escaped one
+	}
+	return append(text, '\n')
+}
+
+func appendBlock(text, body []byte) []byte {
+	switch {
+	case bytes.HasSuffix(body, []byte("\n\n")):
 		text = append(text, "|+\n"...)
-	case strings.HasSuffix(body, "\n"):
+	case bytes.HasSuffix(body, []byte("\n")):
 		text = append(text, "|\n"...)
 	default:
 		text = append(text, "|-\n"...)
 	}
-	for line := range strings.SplitSeq(strings.TrimSuffix(body, "\n"), "\n") {
-		if line != "" {
+	for line := range bytes.SplitSeq(bytes.TrimSuffix(body, []byte("\n")), []byte("\n")) {
+		if len(line) > 0 {
 			text = append(append(text, blockIndent...), line...)
 		}
 		text = append(text, '\n')
 	}
-	return text, true
+	return text
+}
+
+// binaryStart opens a body that is not UTF-8. Each of its lines holds bytesPerLine in base64.
+const binaryStart, bytesPerLine = "!!binary |\n", 57
+
+func appendBinary(text, body []byte) []byte {
+	text = append(text, binaryStart...)
+	for line := range slices.Chunk(body, bytesPerLine) {
+		text = append(base64.StdEncoding.AppendEncode(append(text, blockIndent...), line), '\n')
+	}
+	return text
 }
 
 // dumpShort writes an item whose plain bodies have been taken out.
