@@ -88,6 +88,7 @@ func TestPlainYAMLAgreesWithTheLibrary(t *testing.T) {
 	for range 3000 {
 		agrees(t, writtenReply(t, words(8), words(2)))
 		writesAlike(t, "{"+words(6), words(8), words(2))
+		writesAlike(t, words(60), words(60), "a")
 		text := usual[random.IntN(len(usual))]
 		at := random.IntN(len(text))
 		agrees(t, text[:at]+words(2)+text[min(at+random.IntN(4), len(text)):])

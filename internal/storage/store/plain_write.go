@@ -65,7 +65,7 @@ type bodyWriter func(text, body []byte) []byte
 func writerFor(body []byte) bodyWriter {
 	holds := func(part string) bool { return bytes.Contains(body, []byte(part)) }
 	switch {
-	case !utf8.Valid(body):
+	case len(body) > bytesPerLine && !utf8.Valid(body):
 		return appendBinary
 	case len(body) == 0 || body[0] <= ' ' || !isPlainText(body) || body[len(body)-1] == ' ':
 		return nil
