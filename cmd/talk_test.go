@@ -13,8 +13,16 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// sockets starts a WebSocket server, and sets $SOCKET_URL. For each message it sends back each
-// part between "|", with "#N" replaced by the number of the session. It closes with an error at "fail".
+// answersTo returns each part of a message between "|". Audio has no answer.
+func answersTo(message string) []string {
+	if strings.Contains(message, `"audio"`) {
+		return nil
+	}
+	return strings.Split(message, "|")
+}
+
+// sockets starts a WebSocket server, and sets $SOCKET_URL. For each message it sends back
+// [answersTo] that, with "#N" replaced by the number of the session. It closes with an error at "fail".
 func sockets(ts *testscript.TestScript, _ bool, _ []string) {
 	var sessions atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -28,7 +36,7 @@ func sockets(ts *testscript.TestScript, _ bool, _ []string) {
 			if string(data) == "fail" {
 				_ = conn.Close(websocket.StatusInternalError, "out of order") // the next read fails too
 			}
-			for part := range strings.SplitSeq(string(data), "|") {
+			for _, part := range answersTo(string(data)) {
 				_ = conn.Write(r.Context(), kind, []byte(strings.ReplaceAll(part, "#N", number)))
 			}
 		}
@@ -43,10 +51,11 @@ func talk() {
 	ctx := context.Background()
 	conn, _, err := websocket.Dial(ctx, os.ExpandEnv(os.Args[1]), nil) //nolint:bodyclose // the connection owns it
 	for _, message := range os.Args[2:] {
+		message = os.ExpandEnv(message)
 		if err == nil {
-			err = conn.Write(ctx, websocket.MessageText, []byte(os.ExpandEnv(message)))
+			err = conn.Write(ctx, websocket.MessageText, []byte(message))
 		}
-		for n := 0; err == nil && n <= strings.Count(message, "|"); n++ {
+		for n := 0; err == nil && n < len(answersTo(message)); n++ {
 			var answer []byte
 			_, answer, err = conn.Read(ctx)
 			fmt.Printf("%s\n", answer)

@@ -3,6 +3,8 @@ package duplex
 import (
 	"bytes"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +28,19 @@ func FuzzGRPCFrames(f *testing.F) {
 		frame, _ := io.ReadAll(out)
 		if len(m.Data) > limit || stream[0] == 0 && !bytes.HasPrefix(stream, frame) {
 			t.Fatalf("%x was passed on as %x", stream, frame)
+		}
+	})
+}
+
+func FuzzSubprotocols(f *testing.F) {
+	f.Add("realtime, openai-insecure-api-key.sk-1,, token, a")
+	f.Fuzz(func(t *testing.T, header string) {
+		offered := offeredProtocols(http.Header{protocolHeader: {header}})
+		names, keys := splitProtocols(offered)
+		for _, part := range slices.Concat(names, keys) {
+			if !strings.Contains(header, part) {
+				t.Errorf("%q is no part of %q", part, header)
+			}
 		}
 	})
 }

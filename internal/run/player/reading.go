@@ -61,6 +61,8 @@ func (r *reading) hear(m transcript.Message) *departure {
 		return r.hearAudio(sound, rest)
 	}
 	switch {
+	case m.Ends() && r.endsInAudio():
+		return nil
 	case len(r.sound) > 0 && (m.HasData() || expected != nil && expected.HasData()):
 		return &departure{nearest: expected, audio: true}
 	case !m.HasData() && expected != nil && expected.HasData():
@@ -120,10 +122,29 @@ func (r *reading) hearAudio(sound []byte, rest transcript.Message) *departure {
 		r.match(r.awaited, rest)
 	}
 	// With no message of the client's left, the server ends the session, as it did in mid-stream.
-	if t := r.expected(); len(r.sound) > 0 && t != nil {
+	if t := r.expected(); len(r.sound) > 0 && t != nil && !r.endsInAudio() {
 		return &departure{nearest: t, audio: true}
 	}
+	r.sound = nil
 	return nil
+}
+
+// endsInAudio reports whether the client's last message is audio, and nothing but audio is
+// left. An open microphone sends more or less of that before the client hangs up, and no reply
+// depends on it.
+func (r *reading) endsInAudio() bool {
+	hasAudio := false
+	for i, t := range slices.Backward(r.turns) {
+		_, _, isAudio := t.Audio()
+		switch {
+		case i < r.next && t.From == transcript.Client && t.HasData():
+			return hasAudio || isAudio
+		case !t.done && t.HasData() && !isAudio:
+			return false
+		}
+		hasAudio = hasAudio || isAudio
+	}
+	return hasAudio
 }
 
 func (r *reading) match(i int, live transcript.Message) {

@@ -66,7 +66,10 @@ func (t *Transport) lookUp(c *call) (*player.Hit, error) {
 // serve plays a hit and, if the run records, has the take hold it too.
 func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 	s := t.session
-	usage := provider.UsageOf(hit.Response.ContentType(), hit.Response.Body)
+	var usage provider.Usage
+	if !hit.IsSession() {
+		usage = provider.UsageOf(hit.Response.ContentType(), hit.Response.Body)
+	}
 	s.count(func(n *Tally) {
 		n.Hits++
 		n.Tokens.Add(usage)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -138,7 +139,7 @@ func ParseLine(text []byte) (Message, error) {
 	return m, nil
 }
 
-// Parse reads a transcript. Its error names the line.
+// Parse reads a transcript. Its error names the line. A message's data may be a part of body.
 func Parse(body []byte) ([]Message, error) {
 	messages := make([]Message, 0, bytes.Count(body, []byte("\n"+timePrefix))+1)
 	number := 0
@@ -150,6 +151,9 @@ func Parse(body []byte) ([]Message, error) {
 		m, err := ParseLine(text)
 		if err != nil {
 			return nil, fmt.Errorf("line %d of its messages: %w", number, err)
+		}
+		if start := len(text) - len("}\n") - len(m.Data); start >= 0 && len(m.Data) > 0 && bytes.HasPrefix(text[start:], m.Data) {
+			m.Data = slices.Clip(text[start : start+len(m.Data)]) // a long session is not held twice
 		}
 		messages = append(messages, m)
 	}
