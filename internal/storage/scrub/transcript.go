@@ -2,8 +2,10 @@ package scrub
 
 import (
 	"bytes"
+	"encoding/base64"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -78,7 +80,7 @@ func (s *Scrubber) envelope(m *transcript.Message) (changed bool) {
 	reason, header := s.Bytes(m.Data), http.Header{}
 	for name, values := range m.Header {
 		for _, value := range values {
-			clean := s.Header(name, value)
+			clean := s.metadata(name, value)
 			header[name], changed = append(header[name], clean), changed || clean != value
 		}
 	}
@@ -87,15 +89,33 @@ func (s *Scrubber) envelope(m *transcript.Message) (changed bool) {
 	return changed
 }
 
-// binaryMessages scrubs messages as one binary body, since a secret may span two.
+// metadata is like [Scrubber.Header] for gRPC's. A binary value keeps its length, since it may
+// be protobuf, as an error's details are.
+func (s *Scrubber) metadata(name, value string) string {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "="))
+	if err != nil || !strings.HasSuffix(strings.ToLower(name), "-bin") || s.IsCredentialHeader(name, value) {
+		return s.Header(name, value)
+	}
+	s.Bytes(data) // which learns the secrets that only their shape gives away
+	if clean := s.binary(data); !bytes.Equal(clean, data) {
+		return base64.RawStdEncoding.EncodeToString(clean)
+	}
+	return value
+}
+
+// binaryMessages scrubs each message, since it may be compressed, and then all as one body,
+// since a secret may span two.
 func (s *Scrubber) binaryMessages(messages []transcript.Message, indexes []int) (changed bool) {
 	var whole []byte
 	for _, i := range indexes {
-		whole = append(whole, messages[i].Data...)
+		clean := s.binary(messages[i].Data)
+		changed = changed || !bytes.Equal(clean, messages[i].Data)
+		messages[i].Data = clean
+		whole = append(whole, clean...)
 	}
 	clean := s.binary(whole)
 	if bytes.Equal(clean, whole) {
-		return false
+		return changed
 	}
 	for _, i := range indexes {
 		n := min(len(messages[i].Data), len(clean))

@@ -1,0 +1,61 @@
+package scrub_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/leaf/protobuf"
+	"github.com/retake/retake/internal/storage/scrub"
+	"github.com/retake/retake/internal/storage/transcript"
+)
+
+func TestProtobufLosesItsSecretsAndStaysValid(t *testing.T) {
+	const key, details = "Zk3vQ9xT7bLm2WpR8sYd4NcH6gJa1EuV", "Grpc-Status-Details-Bin"
+	field := func(content string) []byte { return protowire.AppendString([]byte{0x12}, content) }
+	format := transcript.Format{Protocol: transcript.GRPC}
+	var messages []transcript.Message
+	for _, content := range []string{key[:9], key[9:20], key[20:], "\x00\xff" + key, string(field(key))} {
+		messages = append(messages, format.Readable(transcript.Message{From: transcript.Server, Kind: transcript.Binary, Data: field(content)}))
+	}
+	trailers := http.Header{details: {base64.StdEncoding.EncodeToString(field("bad key " + key))}}
+	messages = append(messages, transcript.Message{From: transcript.Server, Kind: transcript.Close, Header: trailers})
+
+	var all []byte
+	for i, m := range scrub.New(scrub.Options{}, []string{"SHOP_API_KEY=" + key}).Messages(format, messages) {
+		wire, err := protobuf.FromJSON(m.Data)
+		if m.Ends() {
+			wire, err = base64.RawStdEncoding.DecodeString(m.Header.Get(details))
+		}
+		if _, isValid := protobuf.ToJSON(wire); err != nil || !isValid {
+			t.Errorf("message %d is no protobuf: %q, %v", i, wire, err)
+		}
+		all = append(all, wire...)
+	}
+	for _, piece := range []string{key[:9], key[9:20], key[20:]} {
+		if bytes.Contains(all, []byte(piece)) {
+			t.Errorf("%q holds %s", all, piece)
+		}
+	}
+}
+
+func TestCompressedMessagesLoseTheirSecretsAndStayApart(t *testing.T) {
+	const key = "Zk3vQ9xT7bLm2WpR8sYd4NcH6gJa1EuV"
+	texts := []string{"hello", strings.Repeat("the key is "+key+". ", 20), "goodbye"}
+	var messages []transcript.Message
+	for _, text := range texts {
+		messages = append(messages, transcript.Message{From: transcript.Server, Kind: transcript.Binary, Data: httpbody.Gzip([]byte(text))})
+	}
+	format := transcript.Format{Protocol: transcript.WebSocket}
+	for i, m := range scrub.New(scrub.Options{}, []string{"SHOP_API_KEY=" + key}).Messages(format, messages) {
+		_, text, err := httpbody.Decode(http.Header{"Content-Encoding": {"gzip"}}, m.Data, 1<<20)
+		if err != nil || len(text) != len(texts[i]) || bytes.Contains(text, []byte(key)) {
+			t.Errorf("message %d is now %q, %v", i, text, err)
+		}
+	}
+}
