@@ -62,5 +62,10 @@ func (b *bench) limits() {
 		func() cost { return run(b.wrapped(ruled, replay, requests(10, "-trace", "fresh")), 0) })
 	row("replay 10 in that scope", c[0], c[0].memory())
 	row("the same with new ids, under a rule added after recording", c[1], c[1].memory())
+
+	run(b.wrapped(dir, "record", requests(4*size, "-trace", "fixed", "-first", strconv.Itoa(next+1))), 0)
+	measure("one miss in a scope of 50,000", few, func() cost {
+		return run(b.wrapped(dir, "replay", requests(1, "-first", "1000000", "-misses")), 5)
+	})
 	check(os.RemoveAll(dir))
 }
