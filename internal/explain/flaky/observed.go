@@ -76,7 +76,7 @@ func RankRuns(runs []Run) *Ranking {
 		seen := byKey[key]
 		suspect := summarise(seen)
 		ranking.Steps = append(ranking.Steps, suspect)
-		if suspect.Failures != nil || slices.ContainsFunc(seen, func(s sighting) bool { return s.takeFailed }) {
+		if len(suspect.Failures) > 0 || slices.ContainsFunc(seen, func(s sighting) bool { return s.takeFailed }) {
 			failing[suspect] = 1
 		}
 		// Code that asks no model, and never gave two answers to one input, only passes trouble on.

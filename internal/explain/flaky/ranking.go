@@ -13,7 +13,7 @@ import (
 // Samples returns a take that shows the trouble, and one to compare it with. The
 // first is a failing take of the top step if there is one. Either may be 0, for none.
 func (r *Ranking) Samples() (bad, good int) {
-	if r.OfProgram && r.Failed == nil { // its replies always differ, and that alone is no trouble
+	if r.OfProgram && len(r.Failed) == 0 { // its replies always differ, and that alone is no trouble
 		return 0, 0
 	}
 	var faulty, usual []int
@@ -43,8 +43,8 @@ func (r *Ranking) Samples() (bad, good int) {
 // Summary counts the takes by how they ended.
 func (r *Ranking) Summary() string {
 	return sheet.Dotted(plain.Count(r.Takes, "take"), fmt.Sprint(r.Takes-len(r.Failed)-len(r.Inconclusive), " completed"),
-		sheet.When(r.Failed != nil, "%d failed (%s)", len(r.Failed), takeList(r.Failed)),
-		sheet.When(r.Inconclusive != nil, "%d inconclusive (%s)", len(r.Inconclusive), takeList(r.Inconclusive)))
+		sheet.When(len(r.Failed) > 0, "%d failed (%s)", len(r.Failed), takeList(r.Failed)),
+		sheet.When(len(r.Inconclusive) > 0, "%d inconclusive (%s)", len(r.Inconclusive), takeList(r.Inconclusive)))
 }
 
 // Lines returns the ranking for a terminal.
@@ -97,8 +97,8 @@ func listLine(label string, ids []string) []string {
 // Facts words how the step behaved.
 func (s *Suspect) Facts() string {
 	return sheet.Dotted(s.Scope, s.Verb, s.Sign,
-		sheet.When(s.Failures != nil, "failed in %d of %d", len(s.Failures), s.Runs),
-		sheet.When(s.Derailed != nil && s.Sign == "", "made a later step fail in %d of %d", len(s.Derailed), s.Runs),
+		sheet.When(len(s.Failures) > 0, "failed in %d of %d", len(s.Failures), s.Runs),
+		sheet.When(len(s.Derailed) > 0 && s.Sign == "", "made a later step fail in %d of %d", len(s.Derailed), s.Runs),
 		sheet.When(s.SchemaBreaks > 0, "%s", plain.Count(s.SchemaBreaks, "schema break")),
 		sheet.When(s.Distinct > 1, "%d distinct answers", s.Distinct),
 		sheet.When(s.SlowestMs > 0, "median %s, slowest %s", sheet.Duration(max(s.MedianMs, 1)), sheet.Duration(s.SlowestMs)))

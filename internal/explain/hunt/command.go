@@ -107,7 +107,7 @@ func judge(take Take, s *session.Session) (Take, error) {
 		take.Outcome, take.Detail = Inconclusive, ": a live request had a stand-in for a credential; set the real one, or allow the request that issues it with --live HOST"
 	case take.Code != 0 && len(calls) > 0 && calls[len(calls)-1].Response.Status == http.StatusUnauthorized:
 		return take, errors.New("the model answered 401 Unauthorized; check the key")
-	case take.Code != 0 && take.FailedTests != nil:
+	case take.Code != 0 && len(take.FailedTests) > 0:
 		take.Outcome, take.Detail = Failed, fmt.Sprint(" with exit code ", take.Code, ", in ", plain.Line(strings.Join(take.FailedTests, ", "), 200))
 	case take.Code != 0:
 		take.Outcome, take.Detail = Failed, fmt.Sprint(" with exit code ", take.Code)
