@@ -30,7 +30,8 @@ func TestPageInBrowsers(t *testing.T) {
 		p.retake(0, nil, "view", "before", "after", "--out", "two.html")
 		for name, path := range browsers {
 			cmd := exec.CommandContext(t.Context(), node, drive, name, path, filepath.Join(p.dir, "one.html"), filepath.Join(p.dir, "two.html"))
-			cmd.Env = append(os.Environ(), "HOME="+t.TempDir())
+			// A browser's children may write to its home after it has closed, which would fail a t.TempDir.
+			cmd.Env = append(os.Environ(), "HOME="+filepath.Join(binDir, name+"-home"))
 			out, err := cmd.CombinedOutput()
 			if err != nil {
 				t.Errorf("%s: %v", name, err)

@@ -1,13 +1,17 @@
 // Drives the pages of suite.mjs: that of one recording, and that of two.
 import assert from "node:assert/strict";
+import { mkdirSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import puppeteer from "puppeteer-core";
 
 const [name, executablePath, one, two] = process.argv.slice(2);
 const args = name === "chrome" ? ["--disable-gpu", ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])] : [];
+const userDataDir = join(homedir(), `profile-${process.pid}`);
+mkdirSync(userDataDir, { recursive: true });
 // No step has a time limit, since the machine may be busy.
-const browser = await puppeteer.launch({ browser: name, executablePath, args, timeout: 0, protocolTimeout: 600_000, defaultViewport: { width: 1280, height: 800 } });
+const browser = await puppeteer.launch({ browser: name, executablePath, args, userDataDir, timeout: 0, protocolTimeout: 600_000, defaultViewport: { width: 1280, height: 800 } });
 const page = await browser.newPage();
 page.setDefaultTimeout(0);
 const errors = [];
