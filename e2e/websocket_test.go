@@ -180,16 +180,20 @@ func TestSessionsBelongToTheirTestsAndSteps(t *testing.T) {
 	pytest := func(args ...string) []string {
 		return append([]string{"--"}, p.pytestCommand(append(args, "-s")...)...)
 	}
-	live := p.record(u, pytest()...).prints(`(?s)second: hello .*2 passed`)
+	live := p.record(u, pytest()...).prints(`(?s)second: hello .*4 passed`)
 	u.Close()
 	p.remove("desk.sh")
 
 	// The tests say the same, so only its scope gives the second one its own answers.
 	answers := regexp.MustCompile(`second: .*`).FindString(live.stdout)
 	p.replay(0, append([]string{"--fail-unused"}, pytest("-k", "second")...)...).prints(`(?m)^` + regexp.QuoteMeta(answers) + `$`)
-	p.retake(0, nil, "show", "cassettes").prints(`(?s)test_second.*greet.*hello \w+`)
+	for _, item := range []string{"lamp", "chair"} { // each without the other's call to their shared server
+		p.replay(0, pytest("-k", item)...).prints(`1 passed`)
+	}
+	p.retake(5, []string{"QUIET=1"}, append([]string{"replay"}, pytest("-k", "first")...)...).says(`1 miss`)
+	p.retake(0, nil, "show", "cassettes").prints(`(?s)second.*greet.*hello \w+`)
 	p.retake(5, []string{"GREETING=hi"}, append([]string{"replay"}, pytest("-k", "second")...)...).
-		prints(`(?s)message 1 differs.*test_second » greet.1.*1 failed`)
+		prints(`(?s)message 1 differs.*second\] » greet.1.*1 failed`)
 }
 
 func TestPingsFragmentsAndCompression(t *testing.T) {

@@ -1,2 +1,4 @@
-read -r call
-echo '{"jsonrpc":"2.0","id":1,"result":'$$'}'
+echo ready
+while read -r call; do
+  echo '{"jsonrpc":"2.0","id":1,"result":'$$'}'
+done

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/sheet"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 )
 
@@ -104,14 +106,17 @@ func (e *Exchange) Subject() string {
 	if e.Turn != nil && e.Turn.Model != "" {
 		return e.Turn.Model
 	}
-	return e.Method + " " + plain.Cut(e.URL, 200)
+	return sheet.Dotted(exchange.Describe(e.Method, plain.Cut(e.URL, 200)), e.RPCMethod)
 }
 
 // Facts returns the status, timing and cost of an exchange.
 func (e *Exchange) Facts() string {
 	reply, status := cmp.Or(e.Turn, &Turn{}).Reply, strconv.Itoa(e.Status)
-	if e.Status == 0 {
+	switch e.Status {
+	case 0:
 		status = "no reply"
+	case http.StatusSwitchingProtocols: // that of a whole session, which says nothing of its parts
+		status = ""
 	}
 	return sheet.Dotted(status, sheet.Duration(e.Ms), sheet.When(e.FirstTokenMs > 0, "first token at %s", sheet.Duration(e.FirstTokenMs)), reply.Usage.Text(), reply.Finish)
 }

@@ -45,6 +45,8 @@ type Exchange struct {
 	Turn     *Turn  `json:"turn,omitempty"`
 	Request  string `json:"request,omitempty"`
 	Response string `json:"response,omitempty"`
+	// RPCMethod is that of a JSON-RPC message in a two-way session, such as "tools/list".
+	RPCMethod string `json:"rpcMethod,omitempty"`
 	// ToolCall is what those bodies say, if they are MCP's.
 	ToolCall *ToolCall `json:"toolCall,omitempty"`
 

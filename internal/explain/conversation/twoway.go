@@ -27,12 +27,29 @@ func (r *Recording) readFiles(files []string) ([]*Exchange, error) {
 			entry.Exchange = parts[i]
 			exchanges[i] = r.readExchange(entry, ref)
 			exchanges[i].URL, exchanges[i].unfolded = url, &parts[i]
+			exchanges[i].readMessages(parts[i])
 		}
 		return exchanges
 	})
 	exchanges := slices.Concat(read...)
 	slices.SortStableFunc(exchanges, func(a, b *Exchange) int { return a.At.Compare(b.At) })
 	return exchanges, err
+}
+
+// readMessages has a part of a JSON-RPC session show its method, and the server's messages as
+// they were sent.
+func (e *Exchange) readMessages(part exchange.Exchange) {
+	rpc, isRPC := transcript.ReadRPC(part.Request.Body)
+	events := provider.Events(part.Response.ContentType(), part.Response.Body)
+	e.RPCMethod = rpc.Method
+	if !isRPC || events == nil {
+		return
+	}
+	lines := make([]string, len(events))
+	for i, event := range events {
+		lines[i] = BodyText("", event.Data)
+	}
+	e.Response = strings.Join(lines, "\n")
 }
 
 // A ToolCall is a call of an MCP server's tool.

@@ -143,7 +143,7 @@ func describe(step *conversation.Step) (name, hint string) {
 	}
 	e := a.Exchanges[0]
 	name, hint = e.Title(), e.Hint()
-	if u, err := url.Parse(e.URL); err == nil && e.Turn == nil { // the path says more than the host
+	if u, err := url.Parse(e.URL); err == nil && e.Turn == nil && e.RPCMethod == "" { // the path says more than the host
 		name, hint = fmt.Sprintf("#%d %s %s", e.Number, e.Method, u.Path), u.Host
 	}
 	return strings.TrimSpace(e.Step + " " + name), hint

@@ -72,6 +72,7 @@ func (c *Server) Run(p session.Program, source session.Source) (session.Outcome,
 func (c *Server) Attach(whole *session.Transport) session.Control {
 	c.whole = whole
 	whole.Refused = func(err error) { c.blame(c.suspects(nil), err) }
+	whole.IsShared = c.holdsSetUp(nil)
 	c.outside = &part{test: &test{scope: whole.Scope}, transport: whole}
 	c.outside.calls = sync.OnceValue(func() *attempt.Calls { return c.steps.Begin(whole.For(whole.Scope), false) })
 	return c

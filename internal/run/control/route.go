@@ -51,6 +51,7 @@ func (c *Server) transportFor(req *http.Request, id string) *session.Transport {
 	}
 	transport := c.whole.For(scope)
 	transport.Refused = func(err error) { c.blame(tests, err) }
+	transport.IsShared = c.holdsSetUp(tests)
 	for _, t := range tests {
 		transport.Running = append(transport.Running, t.scope)
 	}

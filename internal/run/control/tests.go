@@ -27,6 +27,8 @@ type test struct {
 	outcome   protocol.Outcome // empty while it runs
 	// isUnfinished says that the runner meant to end it once more.
 	isUnfinished bool
+	// isSetUp says that it has shown itself to be set-up: it ended partially, or a test ran inside it.
+	isSetUp bool
 
 	problems []string
 	told     int // how many of them the runner has been given
@@ -39,7 +41,7 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 	if start.Name == "" {
 		return protocol.Scope{}, errors.New(`a scope needs a "name"`)
 	}
-	t := &test{pid: start.PID, isPartial: start.Partial}
+	t := &test{pid: start.PID, isPartial: start.Partial, isSetUp: start.Partial}
 	if start.Within != "" {
 		outer, err := c.part(start.Within)
 		if err != nil {
@@ -56,6 +58,7 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 	t.scope = exchange.Scope{Name: start.Name, Round: "test " + strconv.Itoa(len(c.parts))}
 	transport := c.whole.For(t.scope)
 	transport.Refused = func(err error) { c.blame([]*test{t}, err) }
+	transport.IsShared = c.holdsSetUp([]*test{t})
 	calls := c.steps.Begin(transport, !t.isPartial)
 	t.part = &part{test: t, transport: transport, calls: func() *attempt.Calls { return calls }}
 	c.tests[start.Name], c.running = t, append(c.running, t)
@@ -100,9 +103,23 @@ func (c *Server) EndScope(end protocol.ScopeEnd) (protocol.Report, error) {
 	}
 	c.mu.Lock()
 	p.test.outcome, p.test.isUnfinished = end.Outcome, end.Partial
+	p.test.isSetUp = p.test.isSetUp || end.Partial
+	for outer := p.test.outer; outer != nil && !p.test.isSetUp; outer = outer.outer {
+		outer.isSetUp = true
+	}
 	c.running = slices.DeleteFunc(c.running, func(t *test) bool { return t == p.test })
 	c.mu.Unlock()
 	return c.CheckScope(end.Scope)
+}
+
+// holdsSetUp returns a function that reports whether one of some scopes is set-up that tests
+// share. With none, it reports that of what happens outside any test.
+func (c *Server) holdsSetUp(tests []*test) func() bool {
+	return func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return slices.ContainsFunc(tests, func(t *test) bool { return t.isSetUp }) || len(tests) == 0 && len(c.tests) > 0
+	}
 }
 
 // blame makes an error a problem of some tests or, with none, of the program as a whole.

@@ -182,9 +182,9 @@ func (d *dialogue) release() (due []int) {
 	return due
 }
 
-// abandon replaces all that is still to come by the server's dropping the connection.
-func (d *dialogue) abandon() {
-	*d = *newDialogue([]transcript.Message{{From: transcript.Server, Kind: transcript.Drop}})
+// abandon replaces all that is still to come by an ending of the server's.
+func (d *dialogue) abandon(ending transcript.Kind) {
+	*d = *newDialogue([]transcript.Message{{From: transcript.Server, Kind: ending}})
 }
 
 // ownerOf returns the client's call that a turn belongs to, or nil.

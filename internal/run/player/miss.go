@@ -47,7 +47,7 @@ type Miss struct {
 
 // Error names the request, and adds the explanation if there is one.
 func (m *Miss) Error() string {
-	text := m.Method + " " + plain.Cut(m.URL, 300)
+	text := exchange.Describe(m.Method, plain.Cut(m.URL, 300))
 	switch {
 	case m.Cause != nil:
 		text = fmt.Sprintf("cannot replay %s: %v", text, m.Cause)

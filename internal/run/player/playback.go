@@ -30,6 +30,9 @@ type Playback struct {
 	Learnt []match.Limited
 	// MayLeaveEarly makes it no miss if the client ends before it has sent all that was recorded.
 	MayLeaveEarly bool
+	// IsShared, if set, reports whether several tests use the session. Then the client may end
+	// without the messages of those that did not run.
+	IsShared func() bool
 
 	count atomic.Int64 // of the client's messages that have matched
 	// heard and said are what has passed, if there are other recordings to move to.
@@ -139,9 +142,15 @@ func (p *Playback) Hear(m transcript.Message) (time.Duration, error) {
 	if m.Kind == transcript.Refusal {
 		return 0, p.miss(errors.New(string(m.Data)), "")
 	}
-	if t := p.expected(); !m.HasData() && p.MayLeaveEarly && t != nil && t.HasData() {
-		p.abandon()
-		return 0, nil
+	if t := p.expected(); !m.HasData() && t != nil && t.HasData() {
+		switch {
+		case p.MayLeaveEarly:
+			p.abandon(transcript.Drop)
+			return 0, nil
+		case p.isDoneSharing(m):
+			p.abandon(transcript.Close)
+			return 0, nil
+		}
 	}
 	m = p.format.Readable(m)
 	m.After = time.Since(p.live.At)
@@ -163,6 +172,12 @@ func (p *Playback) Hear(m transcript.Message) (time.Duration, error) {
 	p.Learnt = match.Merge(p.Learnt, p.learnt...)
 	p.results, p.learnt = nil, nil
 	return p.latest, nil
+}
+
+// isDoneSharing reports whether a client's ending leaves a shared session, with nothing owed to it.
+func (p *Playback) isDoneSharing(ending transcript.Message) bool {
+	leaves := ending.Ends() || p.format.Protocol == transcript.Stdio // a gRPC client still awaits its result
+	return leaves && p.IsShared != nil && p.IsShared() && len(p.Unanswered()) == 0 && p.secret.unproven == nil
 }
 
 // move goes over to another recording that fits, and reports whether there is one.

@@ -57,6 +57,8 @@ type Transport struct {
 	Fallbacks func() []string
 	// Running holds the tests that a request may belong to, if it does not say.
 	Running []exchange.Scope
+	// IsShared, if set, reports whether the scope has turned out to be set-up that tests share.
+	IsShared func() bool
 	// Refused is told of each error that [Transport.Err] could return.
 	Refused func(error)
 
@@ -248,7 +250,7 @@ func (s *Session) describe(req *http.Request) string {
 	if req.URL.Host == "" { // a route that only the folder remembers
 		return req.Method + " " + s.Scrubber().URL(exchange.FiledURL(req))
 	}
-	return req.Method + " " + s.Scrubber().URL(req.URL.String())
+	return exchange.Describe(req.Method, s.Scrubber().URL(req.URL.String()))
 }
 
 // log says where the reply to a request came from.

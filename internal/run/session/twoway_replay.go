@@ -33,7 +33,7 @@ func (t *Transport) playSession(c *call, hit *player.Hit) (*http.Response, error
 	}
 	// After a fault, or new replies from a model, a client may well have less to say.
 	_, isFaulted := s.opts.Faults[c.number]
-	playback.MayLeaveEarly = isFaulted || t.Repeat != nil
+	playback.MayLeaveEarly, playback.IsShared = isFaulted || t.Repeat != nil, t.IsShared
 	client, answer, err := c.opening.Accept(playback.Header())
 	if err != nil {
 		playback.Finish()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 )
@@ -43,6 +44,15 @@ const (
 	StdioHost    = "stdio.mcp"
 	StdioUpgrade = "retake-stdio"
 )
+
+// Describe names a request for people: by its method and URL, or as the MCP server that it stands for.
+func Describe(method, address string) string {
+	escaped, isStdio := strings.CutPrefix(address, "http://"+StdioHost+"/")
+	if name, err := url.PathUnescape(escaped); isStdio && err == nil {
+		return "MCP server " + name
+	}
+	return method + " " + address
+}
 
 // IsStdio reports whether req is from `retake mcp`.
 func IsStdio(req *http.Request) bool { return req.Header.Get("Upgrade") == StdioUpgrade }
