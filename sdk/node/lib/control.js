@@ -60,7 +60,8 @@ function connect(address) {
   return (path, message) => {
     const { ok, body } = ask({ path, body: JSON.stringify(message) });
     if (ok) return JSON.parse(body);
-    throw new Error(`retake: ${body.startsWith("{") ? JSON.parse(body).error : body}`);
+    const reason = body.startsWith("{") ? JSON.parse(body).error : body;
+    throw new Error(reason.startsWith("retake: ") ? reason : `retake: ${reason}`);
   };
 }
 

@@ -12,7 +12,11 @@ const { identify } = require("./values.js");
 function toolInput(args, fn) {
   // Agent frameworks add an object after the input, full of ids and handles that differ on every run.
   const seen = Math.max(1, fn ? readableArguments(fn) : Infinity);
-  const input = args.map((arg, i) => (i === 0 ? arg : i >= seen && Object(arg) === arg ? undefined : withoutCallOptions(arg)));
+  const input = args.map((arg, i) => {
+    if (i >= seen && Object(arg) === arg) return undefined;
+    if (isMastraContext(arg)) return ownPartsOf(arg, fn);
+    return i === 0 ? arg : withoutCallOptions(arg);
+  });
   while (input.length > 1 && input.at(-1) === undefined) input.pop();
   return identify(input);
 }
@@ -38,6 +42,26 @@ function readableArguments(fn) {
 function withoutCallOptions(arg) {
   if (typeof arg?.toolCallId !== "string" || !Array.isArray(arg.messages)) return arg;
   return arg.context ?? arg.experimental_context;
+}
+
+/** @param {any} arg */
+function isMastraContext(arg) {
+  return typeof (arg?.requestContext ?? arg?.runtimeContext)?.entries === "function" && "mastra" in arg;
+}
+
+/**
+ * Reduces the object that Mastra gives a tool or a workflow's step to what the program put in it.
+ *
+ * @param {any} arg
+ * @param {Function} [fn]
+ */
+function ownPartsOf(arg, fn) {
+  const parts = { ...arg, ...arg.agent, ...arg.workflow };
+  // These can choose a result too, but are often new on each run, or no data.
+  const named = ["threadId", "runId", "getStepResult", "getInitData"].filter((name) => String(fn).includes(name));
+  const names = ["context", "inputData", "resumeData", "state", "resourceId", ...named].filter((name) => parts[name] !== undefined);
+  const entries = [...(arg.requestContext ?? arg.runtimeContext).entries()].filter(([key]) => !/^(mastra__|MastraMemory$)/.test(key));
+  return { ...Object.fromEntries(names.map((name) => [name, parts[name]])), requestContext: Object.fromEntries(entries) };
 }
 
 module.exports = { toolInput };
