@@ -10,6 +10,9 @@ import (
 )
 
 // pytest times the Python package: a suite beside the same one under vcrpy, and a single call.
+// It needs an environment on PATH such as this one, without aiohttp, which vcrpy 8 cannot patch:
+//
+//	micromamba create -n bench -c conda-forge python=3.13 pytest=9 openai=2 vcrpy=8
 func (b *bench) pytest() {
 	python, err := exec.LookPath("python3")
 	if err == nil {

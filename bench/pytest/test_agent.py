@@ -2,12 +2,15 @@
 
 import os
 
+import httpx
 import openai
 import pytest
 
 TURNS, STREAM = int(os.environ["TURNS"]), "STREAM" in os.environ
 POLICY = "A credit is due unless tracking shows that the parcel was signed for. " * 20
-client = openai.OpenAI(api_key="none", max_retries=0)
+# While recording, vcrpy never gives a connection back, and would wait for ever at the pool's limit.
+pool = openai.DefaultHttpxClient(limits=httpx.Limits(max_connections=None))
+client = openai.OpenAI(api_key="none", max_retries=0, http_client=pool)
 
 
 def ask(messages, stream):
