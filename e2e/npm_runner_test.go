@@ -231,3 +231,17 @@ func (s *nodeSuite) outlivesNoRunner() {
 		_ = cmd.Wait() // it was killed
 	})
 }
+
+func TestVitestPackageWithTheCopiedFile(t *testing.T) {
+	withRelease(t, func() {
+		p := newNPMProject(t, tool(t, "node"), "vitest", "vitest-released")
+		tests, u := []string{"node", vitestScript, "run"}, serve(t, tickets())
+		p.run(0, u.env(), slices.Concat([]string{npmRetake, "record"}, u.flags(), []string{"--"}, tests)...)
+		u.Close()
+		p.run(0, nil, npmRetake, "init", "vitest")
+		p.run(0, nil, tests...).says(`retake: \d+ hits, 0 misses`)
+		p.remove("retake.setup.mjs")
+		p.write("vitest.config.mjs", strings.Replace(p.files(".")["vitest.config.mjs"], `"./retake.setup.mjs"`, "", 1))
+		p.run(0, nil, tests...).says(`retake: \d+ hits, 0 misses`)
+	})
+}
