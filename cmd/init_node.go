@@ -171,11 +171,11 @@ func (n *nodeSetUp) editJestJSON(path string) error {
 }
 
 func (n *nodeSetUp) leaveJestSettings(path string) {
-	advice := "in " + path + ", give jest these settings; a sequencer of your own can extend retake's:"
+	lines := []string{"in " + path + ", give jest these settings; a sequencer of your own can extend retake's:"}
 	for _, setting := range jestSettings() {
-		advice += fmt.Sprintf("\n  %q: %q,", setting[0], setting[1])
+		lines = append(lines, fmt.Sprintf("  %q: %q,", setting[0], setting[1]))
 	}
-	n.left = append(n.left, advice)
+	n.left = append(n.left, strings.Join(lines, "\n"))
 }
 
 // preloadInScripts edits the scripts that run node:test, which has no configuration file.
