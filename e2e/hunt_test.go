@@ -39,14 +39,16 @@ func (s *refunder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func checkHunt(t *testing.T, model *refunder) {
+// checkHunt goes from a flaky test to a regression test. pytest loads only the plugins in flags.
+func checkHunt(t *testing.T, model *refunder, flags ...string) {
 	t.Helper()
 	server := httptest.NewServer(model)
 	defer server.Close()
 	p := newProject(t)
 	p.add("hunt")
-	env := []string{"OPENAI_BASE_URL=" + server.URL + "/v1", "OPENAI_API_KEY=" + llamaKey}
-	pytest := []string{"--", python(t, "pytest", "openai", "httpx"), "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "refund"}
+	offline := []string{"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "PYTHONPATH=" + abs(t, "..", "sdk", "python")}
+	env := slices.Concat(offline, []string{"OPENAI_BASE_URL=" + server.URL + "/v1", "OPENAI_API_KEY=" + llamaKey})
+	pytest := append([]string{"--", python(t, "pytest", "openai", "httpx"), "-m", "pytest", "-q", "-pno:cacheprovider", "-k", "refund"}, flags...)
 	live := append([]string{"--route", "SHOP_URL=" + server.URL}, pytest...)
 	retake := func(code int, words string, command []string) result {
 		t.Helper()
@@ -63,9 +65,10 @@ func checkHunt(t *testing.T, model *refunder) {
 	p.holdsNoKey()
 
 	server.Close()
-	p.replay(1, slices.Concat([]string{"--cassettes", "takes/2"}, pytest)...).says(`3 hits, 0 misses`)
+	replay := append([]string{"replay", "--cassettes", "takes/2"}, pytest...)
+	p.retake(1, offline, replay...).says(`3 hits, 0 misses`)
 	p.write("fixed", "")
-	p.replay(0, slices.Concat([]string{"--cassettes", "takes/2"}, pytest)...)
+	p.retake(0, offline, replay...)
 }
 
 func TestHuntWithPytest(t *testing.T) {
@@ -76,7 +79,7 @@ func TestHuntWithPytest(t *testing.T) {
 		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, dialects["openai.models.test"].text, word)
-	}})
+	}}, "-pretake.pytest_plugin")
 }
 
 func TestHuntWithLlama(t *testing.T) {

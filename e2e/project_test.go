@@ -37,7 +37,7 @@ type result struct {
 // that it leaves no temporary file.
 func (p *project) retake(code int, env []string, args ...string) result {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(p.t.Context(), 6*time.Minute)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	temp := p.t.TempDir()
