@@ -66,11 +66,12 @@ func (r report) markdown(limits Limits, room int) (_ string, left int) {
 }
 
 func (e *entry) markdown(limits Limits) string {
-	text := fmt.Sprintf("\n\n### %s: %s", codeSpan(e.Name), e.explanation(codeSpan))
+	var b strings.Builder
+	fmt.Fprintf(&b, "\n\n### %s: %s", codeSpan(e.Name), e.explanation(codeSpan))
 	for _, note := range e.notes(codeSpan) {
-		text += "\n\n" + capital(note) + "."
+		fmt.Fprintf(&b, "\n\n%s.", capital(note))
 	}
-	return text + codeBlock(e.Changes(), limits.tighter(e.Limits()))
+	return b.String() + codeBlock(e.Changes(), limits.tighter(e.Limits()))
 }
 
 func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }

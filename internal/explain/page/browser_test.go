@@ -29,14 +29,14 @@ type browser struct {
 func startBrowser(t *testing.T) *browser {
 	t.Helper()
 	// A browser calls its maker, so it runs in a network namespace that leads nowhere.
-	isolated := []string{"--net", "--map-root-user", "chromium"}
-	if out, err := exec.Command("unshare", append(isolated, "--version")...).CombinedOutput(); err != nil && os.Getenv("CI") == "" {
+	chromium := func(args ...string) *exec.Cmd {
+		return exec.Command("unshare", append([]string{"--net", "--map-root-user", "chromium"}, args...)...)
+	}
+	if out, err := chromium("--version").CombinedOutput(); err != nil && os.Getenv("CI") == "" {
 		t.Skip("this needs chromium on PATH, and the right to make a network namespace")
 	} else if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	args := append(isolated, "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--remote-debugging-pipe", "--window-size=1280,800", "--user-data-dir="+t.TempDir())
 	commands, out, outErr := os.Pipe()
 	in, replies, inErr := os.Pipe()
 	if outErr != nil || inErr != nil {
@@ -44,7 +44,8 @@ func startBrowser(t *testing.T) *browser {
 	}
 	defer commands.Close()
 	defer replies.Close()
-	process := exec.Command("unshare", args...)
+	process := chromium("--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--remote-debugging-pipe", "--window-size=1280,800", "--user-data-dir="+t.TempDir())
 	process.ExtraFiles = []*os.File{commands, replies}
 	process.Stderr = io.Discard // so that Wait also waits for its children, which write to the profile
 	if err := process.Start(); err != nil {
