@@ -181,11 +181,16 @@ func (r *Recording) openFixtures(dir string) (*fixtures.Folder, error) {
 	return fixtures.Open(dir, (*cassettes.Policy)(r.policy))
 }
 
-// finish works out what depends on more than one file.
-func (r *Recording) finish() {
+// Forget frees what is kept only to read a scope's files quickly. No other scope needs it.
+func (r *Recording) Forget() {
 	if r.reader != nil {
 		r.reader.Forget()
 	}
+}
+
+// finish works out what depends on more than one file.
+func (r *Recording) finish() {
+	r.Forget()
 	r.Error = r.Error.Reworded(r.policy.Scrubber().Text)
 	for _, s := range r.Steps {
 		s.scrub(r.policy.Scrubber())

@@ -37,7 +37,7 @@ func (r *Recording) readCassettes(dir string) error {
 		if err := r.readScope(step, scope); err != nil {
 			return err
 		}
-		r.reader.Forget() // the next scope shares no file with this one
+		r.Forget()
 		for _, event := range step.AllEvents() {
 			if scope == "" && event.Call != nil {
 				outside[event.Call.ID] = true

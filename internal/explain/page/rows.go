@@ -73,7 +73,8 @@ type (
 
 // A drawer makes the rows of one page.
 type drawer struct {
-	sides    int
+	takes    []*conversation.Recording
+	scope    string // that of the latest row
 	scoped   bool
 	rawLimit int
 	texts    []string
@@ -81,7 +82,7 @@ type drawer struct {
 }
 
 func newDrawer(takes []*conversation.Recording) *drawer {
-	return &drawer{sides: len(takes), scoped: takes[0].Kind == conversation.Cassettes, rawLimit: rawLimit(takes), ids: map[string]textID{}}
+	return &drawer{takes: takes, scoped: takes[0].Kind == conversation.Cassettes, rawLimit: rawLimit(takes), ids: map[string]textID{}}
 }
 
 // rowsOf returns the rows of a recording that is shown alone.
@@ -115,13 +116,19 @@ func (d *drawer) blocks(list conversation.Blocks) (blocks []pageBlock) {
 }
 
 func (d *drawer) row(r diff.Row) (pageRow, error) {
+	if r.Scope != d.scope {
+		d.scope = r.Scope
+		for _, take := range d.takes {
+			take.Forget()
+		}
+	}
 	step := cmp.Or(r.New, r.Old)
 	p := pageRow{Name: r.Name, Group: stepid.Root(step.ID), Hint: step.Verb, Scoped: d.scoped}
 	if d.scoped {
 		p.Group = r.Scope
 		p.Name, p.Hint = describe(step)
 	}
-	for _, s := range []*conversation.Step{r.Old, r.New}[:d.sides] {
+	for _, s := range []*conversation.Step{r.Old, r.New}[:len(d.takes)] {
 		side, err := d.step(s)
 		if err != nil {
 			return p, err
