@@ -112,7 +112,7 @@ func TestAClientThatDepartsFromItsSessionIsAMiss(t *testing.T) {
 	} {
 		patience := "1m"
 		if strings.Contains(words, "? ?") || strings.Contains(words, "hush ?") {
-			patience = "2s"
+			patience = "5s"
 		}
 		p.write("retake.yaml", "patience: "+patience)
 		p.replay(5, talk(words)...).prints(`^one \w+\n`).says(report).says(`0 hits, 1 miss`)
