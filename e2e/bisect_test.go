@@ -69,7 +69,7 @@ func bisectGambler(t *testing.T, random *rand.Rand, calls, plant int) (named, sp
 	return finding.Culprit.Call, finding.LiveCalls
 }
 
-// TestBisectSimulation is seeded. RETAKE_E2E_BISECTIONS=200 makes it the measurement in docs/flaky.md.
+// TestBisectSimulation is seeded. RETAKE_E2E_BISECTIONS sets its number of cases, as for docs/flaky.md.
 func TestBisectSimulation(t *testing.T) {
 	t.Parallel()
 	cases, err := strconv.Atoi(cmp.Or(os.Getenv("RETAKE_E2E_BISECTIONS"), "3"))
