@@ -19,7 +19,7 @@ func Messages(r Rules, messages []transcript.Message, indexes []int) (changed bo
 	}
 	threads, byEvent := weave(r, events)
 	for _, t := range threads {
-		if len(t.pieces) > 1 && !t.repeats() {
+		if len(t.pieces) > 1 && t.varies {
 			t.spread(edits(r, t.text, 1), byEvent)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 type thread struct {
 	text   []byte
 	pieces []piece
+	varies bool // its pieces are not all one long value, as the reply's id is
 }
 
 // A piece is one event's share of a thread.
@@ -31,7 +32,7 @@ type piece struct {
 func Stream(r Rules, events []provider.Event, body []byte) []byte {
 	threads, byEvent := weave(r, events)
 	for _, t := range threads {
-		if len(t.pieces) > 1 && !t.repeats() {
+		if len(t.pieces) > 1 && t.varies {
 			t.spread(edits(r, t.text, 1), byEvent)
 		}
 	}
@@ -130,9 +131,7 @@ func weave(r Rules, events []provider.Event) (map[string]*thread, eventEdits) {
 				t = &thread{}
 				threads[string(key)] = t
 			}
-			if !t.repeats() { // the rest of such a thread is never looked at
-				t.text, t.pieces = append(t.text, s.text...), append(t.pieces, s.piece)
-			}
+			t.add(s.text, s.piece)
 		}
 	}
 	return threads, byEvent
@@ -156,11 +155,14 @@ func (t *thread) spread(found []splice.Edit, byEvent eventEdits) {
 	}
 }
 
-// repeats reports whether the thread is one long value that each event says again.
-func (t *thread) repeats() bool {
-	if len(t.pieces) < 2 {
-		return false
+// add appends an event's share. As long as each event says the same, the thread holds only
+// the latest few, in case something else follows.
+func (t *thread) add(text []byte, p piece) {
+	const long, kept = 8, 4
+	t.varies = t.varies || len(text) < long || len(t.pieces) > 0 && !bytes.Equal(text, t.text[:t.pieces[0].length])
+	if !t.varies && len(t.pieces) == kept {
+		t.pieces = append(slices.Delete(t.pieces, 0, 1), p)
+		return
 	}
-	n := t.pieces[0].length
-	return n >= 8 && t.pieces[1].length == n && bytes.Equal(t.text[:n], t.text[n:2*n])
+	t.text, t.pieces = append(t.text, text...), append(t.pieces, p)
 }

@@ -168,6 +168,19 @@ func TestASecretSplitAcrossEventsIsRemoved(t *testing.T) {
 	}
 }
 
+func TestASplitSecretIsRemovedAfterEqualEvents(t *testing.T) {
+	for name, stream := range streams {
+		for repeats := range 8 {
+			start := stream.open + strings.Repeat(stream.event("        "), repeats)
+			body := start + stream.event(shaped[:10]) + stream.event(shaped[10:])
+			want := start + stream.event(scrubber().Text(shaped)) + stream.event("")
+			if got := string(scrubber().Body("", []byte(body))); got != want {
+				t.Errorf("%s after %d equal events:\n got %q\nwant %q", name, repeats, got, want)
+			}
+		}
+	}
+}
+
 func TestLinesAmidAnEventsData(t *testing.T) {
 	for body, want := range map[string]string{
 		"data: a\nid: " + testkit.Key + "\ndata: b\n\n":                   "data: a\nid: " + gone + "\ndata: b\n\n",
