@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/run/config"
@@ -188,6 +189,12 @@ func (s *Session) openRecord() error {
 func (s *Session) commandDigest() string {
 	if s.opts.Command == nil {
 		return ""
+	}
+	// A key in a header's argument, as curl takes one, must be judged as it will be when it is sent.
+	for _, word := range s.opts.Command {
+		if name, value, _ := strings.Cut(word, ":"); httpguts.ValidHeaderFieldName(name) {
+			s.Scrubber().LearnHeader(http.Header{name: {strings.TrimSpace(value)}})
+		}
 	}
 	return scrub.Digest(scrub.Bare(s.Scrubber().Text(strings.Join(s.opts.Command, " "))))[:8]
 }
