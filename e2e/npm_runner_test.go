@@ -40,7 +40,11 @@ var nodeRunners = []nodeRunner{
 	{
 		name: "vitest", folder: "vitest", plain: []string{"npx", "vitest", "run"}, scopes: 14,
 		shuffled: func(seed int) []string {
-			return []string{vitestScript, "run", "--maxWorkers=2", fmt.Sprint("--isolate=", seed == 1), "--sequence.shuffle", fmt.Sprint("--sequence.seed=", seed)}
+			workers := []string{"--maxWorkers=2"}
+			if seed == 2 { // one process runs both files
+				workers = []string{"--maxWorkers=1", "--no-isolate"}
+			}
+			return append([]string{vitestScript, "run", "--sequence.shuffle", fmt.Sprint("--sequence.seed=", seed)}, workers...)
 		},
 		only: func(pattern string) []string {
 			return []string{vitestScript, "run", "--pool=threads", "--maxWorkers=1", "-t", pattern}

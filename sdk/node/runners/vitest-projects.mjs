@@ -4,7 +4,7 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 
 const packageFolder = path.resolve(fileURLToPath(import.meta.url), "../..").replaceAll(path.sep, "/");
-const setupFile = `${packageFolder}/runners/vitest-setup.mjs`;
+const setupFile = `${packageFolder}/runners/vitest-setup.mts`;
 
 /** @typedef {{config: any, vite?: any}} Project */
 

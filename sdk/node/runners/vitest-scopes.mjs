@@ -1,4 +1,4 @@
-// Runs before each vitest file, and gives the file and each of its tests a scope.
+// Gives a vitest file and each of its tests a scope.
 import { createRequire } from "node:module";
 import path from "node:path";
 import * as vitest from "vitest";
@@ -15,8 +15,10 @@ const { callerFiles, hasOnly } = /** @type {typeof import("./shared.js")} */ (re
 /** They came with vitest 4.1. */
 const hasAroundHooks = Boolean(vitest.aroundEach);
 
-const session = join();
-if (session) watchFile(session, /** @type {any} */ (globalThis).__vitest_worker__);
+export function watchRunningFile() {
+  const session = join();
+  if (session) watchFile(session, /** @type {any} */ (globalThis).__vitest_worker__);
+}
 
 /**
  * @param {import("../lib/session.js").Session} session
