@@ -38,10 +38,11 @@ func ReplaceParts(text []byte, parts []Part, with func(i int, p Part) []byte) []
 }
 
 func divide(text []byte, opensLists bool) []Part {
-	d := divider{text: text, opensLists: opensLists}
+	const fewParts, usualSize = 8, 1 << 10
+	d := divider{text: text, opensLists: opensLists, parts: make([]Part, 0, fewParts+min(len(text)/usualSize, 1<<10))}
 	ok := d.skip('{') && d.until('}', d.member) || !opensLists && d.at == 0 && d.skip('[') && d.items(nil)
 	d.skipSpace()
-	if !ok || d.at < len(text) {
+	if !ok || d.at < len(text) || len(d.parts) == 0 {
 		return nil
 	}
 	return d.parts

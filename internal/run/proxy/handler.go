@@ -28,11 +28,12 @@ type (
 
 func (p *Proxy) handler() http.Handler {
 	forward := &httputil.ReverseProxy{
-		Rewrite:      rewrite,
-		Transport:    p.opts.Transport,
-		BufferPool:   &buffers{},
-		ErrorHandler: p.abort,
-		ErrorLog:     log.New(io.Discard, "", 0), // a broken body is passed on as broken
+		Rewrite:        rewrite,
+		Transport:      p.opts.Transport,
+		ModifyResponse: markWhole,
+		BufferPool:     &buffers{},
+		ErrorHandler:   p.abort,
+		ErrorLog:       log.New(io.Discard, "", 0), // a broken body is passed on as broken
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.handling.RLock()
@@ -68,7 +69,7 @@ func (p *Proxy) handler() http.Handler {
 			if exchange.IsGRPC(r) {
 				w.Header()["Date"], w.Header()["Content-Length"] = nil, nil
 			}
-			forward.ServeHTTP(speller{w}, r)
+			forward.ServeHTTP(&replyWriter{ResponseWriter: w}, r)
 		}
 	})
 }
@@ -154,26 +155,50 @@ func (b *buffers) Get() []byte {
 
 func (b *buffers) Put(buf []byte) { b.pool.Put((*buffer)(buf)) }
 
-// A speller writes the names of a reply's headers as their server did. Go would change
+// wholeHeader tells a [replyWriter] that all of a reply is at hand. No client sees it.
+const wholeHeader = "Retake-Whole"
+
+// markWhole marks a reply whose body is in memory, as that of a recording is.
+func markWhole(res *http.Response) error {
+	if _, isInMemory := res.Body.(io.WriterTo); isInMemory && res.ContentLength > 0 {
+		res.Header[wholeHeader] = []string{"true"}
+	}
+	return nil
+}
+
+// A replyWriter writes the names of a reply's headers as their server did. Go would change
 // their case, and some clients read meaning into it.
-type speller struct{ http.ResponseWriter }
+type replyWriter struct {
+	http.ResponseWriter
+	isWhole bool
+}
 
-func (s speller) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+// FlushError sends what has been written, unless the rest is about to follow.
+func (w *replyWriter) FlushError() error {
+	if w.isWhole {
+		return nil
+	}
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
 
-func (s speller) WriteHeader(status int) {
-	header := s.Header()
+func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *replyWriter) WriteHeader(status int) {
+	header := w.Header()
 	for _, spelt := range header[exchange.SpellingHeader] {
 		if name := http.CanonicalHeaderKey(spelt); name != spelt && header[name] != nil && name != "Content-Length" {
 			header[spelt], header[name] = header[name], nil // nil keeps the server from adding its own
 		}
 	}
+	w.isWhole = header[wholeHeader] != nil
+	delete(header, wholeHeader)
 	delete(header, exchange.SpellingHeader)
-	s.ResponseWriter.WriteHeader(status)
+	w.ResponseWriter.WriteHeader(status)
 }
 
 // Hijack gives up the connection of a two-way session.
-func (s speller) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(s.ResponseWriter).Hijack()
+func (w *replyWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	return upgraded{conn}, buffered, err
 }
 

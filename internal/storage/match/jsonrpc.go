@@ -9,6 +9,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/splice"
 	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/transcript"
 )
 
 // MCP is built on JSON-RPC, whose clients number their calls as they like. So ids must
@@ -36,7 +37,7 @@ func withoutCallIDs(body []byte) []byte {
 
 // Readdress returns the reply to the request recorded, made out to the request live.
 func Readdress(recorded, live []byte, contentType string, reply []byte) []byte {
-	if !MentionsJSONRPC(live) {
+	if !transcript.MentionsRPC(live) {
 		return reply
 	}
 	type echo struct {
@@ -75,15 +76,12 @@ func Readdress(recorded, live []byte, contentType string, reply []byte) []byte {
 	return out
 }
 
-// MentionsJSONRPC reports whether body may hold JSON-RPC.
-func MentionsJSONRPC(body []byte) bool { return bytes.Contains(body, []byte(`jsonrpc"`)) }
-
 func isCall(message gjson.Result) bool { return message.Get("method").Exists() }
 
 // messages returns the one message or the batch that body holds. The Index of
 // each, and of what is got from it, is an offset into body.
 func messages(body []byte) []gjson.Result {
-	if !MentionsJSONRPC(body) || !jsonval.Valid(body) {
+	if !transcript.MentionsRPC(body) || !jsonval.Valid(body) {
 		return nil
 	}
 	top := gjson.ParseBytes(body)

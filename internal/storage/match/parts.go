@@ -45,20 +45,21 @@ func (m *partMemo) canonicalJSON(body []byte) ([]byte, bool) {
 	if slices.ContainsFunc(spelt, func(s spelling) bool { return s.isLossy }) || slices.ContainsFunc(parts, func(p jsonval.Part) bool { return jsonval.Lossy(p.Name) }) {
 		spelt = m.spell(parts, true)
 	}
-	text := assemble(body, parts, jsonval.Parts, func(i int) []byte { return spelt[i].text })
+	text := m.assemble(body, parts, jsonval.Parts, func(i int) []byte { return spelt[i].text })
 	return text, text != nil
 }
 
 // assemble returns the canonical form of a text, given that of each part that divide found in
 // it. It returns nil if a part has none, or the text around them.
-func assemble(text []byte, parts []jsonval.Part, divide func([]byte) []jsonval.Part, spell func(i int) []byte) []byte {
+func (m *partMemo) assemble(text []byte, parts []jsonval.Part, divide func([]byte) []jsonval.Part, spell func(i int) []byte) []byte {
 	// In the outline each part is {"":N}, which follows it when the members are sorted.
 	const before, after = `{"":`, "}"
 	numbered := jsonval.ReplaceParts(text, parts, func(i int, _ jsonval.Part) []byte { return []byte(before + strconv.Itoa(i) + after) })
-	outline, ok := canonicalValue(numbered, true)
-	if !ok {
-		return nil
-	}
+	outline := m.spellings.Get(spellingKey{memo.DigestOf([]byte("outline"), numbered), true}, func() (spelling, int) {
+		text, _ := canonicalValue(numbered, true)
+		return spelling{text: text}, cap(text)
+	}).text
+	ok := outline != nil
 	whole := jsonval.ReplaceParts(outline, divide(outline), func(_ int, p jsonval.Part) []byte {
 		i, _ := strconv.Atoi(string(p.Text[len(before) : len(p.Text)-len(after)])) // it was written above
 		spelt := spell(i)
@@ -74,14 +75,14 @@ func assemble(text []byte, parts []jsonval.Part, divide func([]byte) []jsonval.P
 // canonicalPart is like [canonicalValue], with nil for a part that has no canonical form. That
 // function holds five copies of its input, so a huge part, such as a message with a video in
 // it, is taken apart down to depth levels.
-func canonicalPart(text []byte, keepsFloats bool, depth int) []byte {
+func (m *partMemo) canonicalPart(text []byte, keepsFloats bool, depth int) []byte {
 	const huge, fewMembers = 1 << 20, 64
 	if len(text) >= huge && depth > 0 {
 		if text[0] == '"' && bytes.IndexByte(text, '\\') < 0 && jsonval.Valid(text) && utf8.Valid(text) {
 			return text
 		}
 		if members := jsonval.Members(text); members != nil && len(members) <= fewMembers {
-			return assemble(text, members, jsonval.Members, func(i int) []byte { return canonicalPart(members[i].Text, keepsFloats, depth-1) })
+			return m.assemble(text, members, jsonval.Members, func(i int) []byte { return m.canonicalPart(members[i].Text, keepsFloats, depth-1) })
 		}
 	}
 	spelt, _ := canonicalValue(text, keepsFloats)
@@ -93,7 +94,7 @@ func (m *partMemo) spell(parts []jsonval.Part, keepsFloats bool) []spelling {
 	for i, p := range parts {
 		spelt[i] = m.spellings.Get(spellingKey{memo.DigestOf(nil, p.Text), keepsFloats}, func() (spelling, int) {
 			const depth = 8
-			text := canonicalPart(p.Text, keepsFloats, depth)
+			text := m.canonicalPart(p.Text, keepsFloats, depth)
 			return spelling{text, jsonval.Lossy(p.Text)}, cap(text)
 		})
 	}

@@ -29,10 +29,13 @@ func (s *Scrubber) Conversation(contentType string, body []byte) []byte {
 		}
 		return p.Text
 	})
-	cleanRest := s.Body(contentType, rest)
-	if bytes.Equal(cleanRest, rest) && generation == s.Generation() {
+	isRestClean := s.inspected.Get(inspection{memo.DigestOf([]byte(contentType), rest), generation}, func() (bool, int) {
+		return bytes.Equal(s.Body(contentType, rest), rest), 0
+	})
+	if isRestClean && generation == s.Generation() {
 		return body
 	}
+	cleanRest := s.Body(contentType, rest)
 	cleanParts := jsonval.Parts(cleanRest)
 	if len(cleanParts) != len(parts) || generation != s.Generation() { // a new secret may be in any part
 		return s.Body(contentType, body)

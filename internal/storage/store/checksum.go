@@ -16,6 +16,7 @@ import (
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/scrub"
+	"github.com/retake/retake/internal/storage/transcript"
 )
 
 // Parsing YAML is most of the cost of a replay, and an agent's request is most of its
@@ -43,7 +44,7 @@ func checksumFor(address match.Address, head ...[]byte) []byte {
 // That is not so if the reply may repeat an id or a credential of the request, or if
 // its cookies or its session's name must be compared.
 func addressDecides(r exchange.Request) bool {
-	return r.Strict && r.Header["Cookie"] == nil && !match.NamesSession(r) && !match.MentionsJSONRPC(r.Body) && !scrub.HoldsStandIn(r.Body) && !strings.Contains(r.URL, scrub.Marker)
+	return r.Strict && r.Header["Cookie"] == nil && !match.NamesSession(r) && !transcript.MentionsRPC(r.Body) && !scrub.HoldsStandIn(r.Body) && !strings.Contains(r.URL, scrub.Marker)
 }
 
 // A checkedFile is the text of a file that ends with a checksum, which may or may not hold.

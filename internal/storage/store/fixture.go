@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 )
 
 // A Fixture is a document in a scope's folder: one call of a program's step or tool. It is
@@ -105,13 +106,7 @@ func (t *Take) countFixtures() {
 	}
 }
 
-// Documents returns the names of the JSON files in a scope's folder.
-func (f *Folder) Documents(scope string) (names []string) {
-	entries, _ := os.ReadDir(f.Path(f.ScopeDir(scope))) // a folder that cannot be read has none
-	for _, entry := range entries {
-		if !entry.IsDir() && path.Ext(entry.Name()) == ".json" {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
+// Documents returns the names of the JSON files in a scope's folder. One that cannot be read has none.
+func (f *Folder) Documents(scope string) []string {
+	return slices.Clone(f.current(f.ScopeDir(scope)).documents)
 }

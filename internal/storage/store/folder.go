@@ -183,8 +183,7 @@ func (f *Folder) Scopes() ([]string, error) {
 func (f *Folder) Steps(scope string) []string { return f.stepsIn(scope, f.ScopeDir(scope)) }
 
 func (f *Folder) stepsIn(scope, dir string) (steps []string) {
-	_, dirs, _ := f.names(dir) // the error is met again when the scope is read
-	for _, call := range dirs {
+	for _, call := range slices.Sorted(maps.Keys(f.current(dir).dirs)) { // an error is met again when the scope is read
 		if exchange.IsCall(call) {
 			step := exchange.Scope{Name: scope}.Step(call).Name
 			steps = append(append(steps, step), f.stepsIn(step, path.Join(dir, call))...)
@@ -195,6 +194,6 @@ func (f *Folder) stepsIn(scope, dir string) (steps []string) {
 
 // Files returns the cassettes of a scope.
 func (f *Folder) Files(scope string) ([]string, error) {
-	l := f.list(f.ScopeDir(scope))
-	return l.files, l.err
+	l := f.current(f.ScopeDir(scope))
+	return slices.Clone(l.files), l.err
 }

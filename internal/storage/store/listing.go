@@ -19,11 +19,12 @@ import (
 // A listing is the names in one scope's folder, at one moment.
 type listing struct {
 	files               []string
+	documents           []string // the names of its JSON files
 	byContent, byFamily map[string][]string
 	unlabelled          []string // the files whose names do not give their family
 	dirs                map[string]bool
 	dirsByDigest        map[string]string
-	modified            time.Time
+	modified, listed    time.Time
 	err                 error
 
 	// The indexes are of all files, and of the unlabelled.
@@ -34,9 +35,9 @@ type listing struct {
 // list reads the names in a scope's folder.
 func (f *Folder) list(dir string) *listing {
 	l := &listing{byContent: map[string][]string{}, byFamily: map[string][]string{}, dirs: map[string]bool{}, dirsByDigest: map[string]string{}}
-	l.modified = f.modified(dir)
+	l.modified, l.listed = f.modified(dir), time.Now()
 	var dirs []string
-	l.files, dirs, l.err = f.names(dir)
+	l.files, l.documents, dirs, l.err = f.names(dir)
 	for _, name := range dirs {
 		l.dirs[name], l.dirsByDigest[name[max(0, len(name)-scopeDigits):]] = true, name
 	}
@@ -49,11 +50,11 @@ func (f *Folder) list(dir string) *listing {
 	return l
 }
 
-// names returns the cassettes in a scope's folder, and the sub-folders that may be scopes.
-func (f *Folder) names(dir string) (files, dirs []string, err error) {
+// names returns the cassettes in a scope's folder, its JSON files, and the sub-folders that may be scopes.
+func (f *Folder) names(dir string) (files, documents, dirs []string, err error) {
 	entries, err := os.ReadDir(f.Path(dir))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, nil
+		return nil, nil, nil, nil
 	}
 	prefix := strings.TrimPrefix(dir+"/", "/")
 	for _, entry := range entries {
@@ -62,9 +63,11 @@ func (f *Folder) names(dir string) (files, dirs []string, err error) {
 			dirs = append(dirs, name)
 		case !entry.IsDir() && isCassette(name):
 			files = append(files, prefix+name)
+		case !entry.IsDir() && path.Ext(name) == ".json":
+			documents = append(documents, name)
 		}
 	}
-	return files, dirs, err
+	return files, documents, dirs, err
 }
 
 func (f *Folder) modified(dir string) time.Time {
@@ -81,6 +84,18 @@ func (f *Folder) listing(dir string) *listing {
 		once, _ = f.listings.LoadOrStore(dir, sync.OnceValue(func() *listing { return f.list(dir) }))
 	}
 	return once.(func() *listing)()
+}
+
+// current returns the names in a scope's folder as they are now. It lists them again unless
+// the folder's time shows that nothing has changed.
+func (f *Folder) current(dir string) *listing {
+	const coarsestClock = 2 * time.Second // of a file system; a change within one tick leaves no trace
+	if _, isListed := f.listings.Load(dir); isListed {
+		if l := f.listing(dir); l.listed.Sub(l.modified) > coarsestClock && f.modified(dir).Equal(l.modified) {
+			return l
+		}
+	}
+	return f.list(dir)
 }
 
 // Refresh forgets what was read of a scope if its folder has changed since, and reports

@@ -198,7 +198,7 @@ func (t *Take) hasChanged(s *scopeTake) bool {
 			}
 		}
 	}
-	now, _, _ := t.view.names(s.dir) // a folder that cannot be read has changed, unless it was empty
+	now, _, _, _ := t.view.names(s.dir) // a folder that cannot be read has changed, unless it was empty
 	others := slices.DeleteFunc(now, func(file string) bool { return s.names[file] && t.files.IsPlaced(t.folder.name(file)) })
 	return !slices.Equal(others, t.view.listing(s.dir).files)
 }

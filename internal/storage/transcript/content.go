@@ -60,7 +60,7 @@ func (r RPC) IsAnswer() bool { return r.ID != "" && r.Method == "" }
 // ReadRPC returns the envelope of a JSON-RPC message, or of the first in a batch. It
 // reports false for any other data.
 func ReadRPC(data []byte) (RPC, bool) {
-	if !bytes.Contains(data, []byte(`"jsonrpc"`)) {
+	if !MentionsRPC(data) {
 		return RPC{}, false
 	}
 	top := gjson.ParseBytes(data)
@@ -113,3 +113,6 @@ func IsModelPath(path string) bool {
 	isNamed := slices.ContainsFunc(modelPaths, func(part string) bool { return strings.Contains(path, part) })
 	return isNamed && !strings.Contains(path, "/realtime/") // as Supabase's database has
 }
+
+// MentionsRPC reports whether data may hold JSON-RPC. It is quick, since few words start with a j.
+func MentionsRPC(data []byte) bool { return bytes.Contains(data, []byte(`jsonrpc"`)) }
