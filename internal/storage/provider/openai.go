@@ -22,10 +22,10 @@ var openAIChat = format{
 		return cmp.Or(p.str("choices.0.finish_reason"), p.str("choices.0.stop_reason")) != ""
 	},
 	usage: func(p payload) Usage {
-		return cmp.Or(
-			openAIUsage(p.Get("usage"), "prompt_tokens", "completion_tokens"),
-			openAIUsage(p.Get("x_groq.usage"), "prompt_tokens", "completion_tokens"),
-		)
+		if usage := openAIUsage(p.Get("usage"), "prompt_tokens", "completion_tokens"); usage != (Usage{}) {
+			return usage
+		}
+		return openAIUsage(p.Get("x_groq.usage"), "prompt_tokens", "completion_tokens")
 	},
 	fold: foldChat,
 }
