@@ -26,15 +26,28 @@ func Parts(text []byte) []Part { return divide(text, true) }
 // ReplaceParts returns text with what with gives in place of each of its parts. With no
 // parts, that is text itself.
 func ReplaceParts(text []byte, parts []Part, with func(i int, p Part) []byte) []byte {
-	if len(parts) == 0 {
-		return text
+	return SpliceParts(text, parts, with).Join()
+}
+
+// Segments are a text whose bytes lie in several places.
+type Segments [][]byte
+
+// Join returns the text. It copies nothing if that is in one place already.
+func (s Segments) Join() []byte {
+	if len(s) == 1 {
+		return s[0]
 	}
-	segments, done := make([][]byte, 0, 2*len(parts)+1), 0
+	return bytes.Join(s, nil)
+}
+
+// SpliceParts is like [ReplaceParts], and copies nothing.
+func SpliceParts(text []byte, parts []Part, with func(i int, p Part) []byte) Segments {
+	segments, done := make(Segments, 0, 2*len(parts)+1), 0
 	for i, p := range parts {
 		segments = append(segments, text[done:p.start], with(i, p))
 		done = p.start + len(p.Text)
 	}
-	return bytes.Join(append(segments, text[done:]), nil)
+	return append(segments, text[done:])
 }
 
 func divide(text []byte, opensLists bool) []Part {

@@ -72,7 +72,7 @@ func (b *Bindings) isLiveID(value string) bool {
 // NoteMiss says that a request had no recording. Its ids stay unbound, so the requests that
 // repeat them miss too, and must not be taken for a reason to learn a rule.
 func (b *Bindings) NoteMiss(live *Request) {
-	b.missed.add(live.URL + " " + strings.ReplaceAll(string(live.body), `\n`, " "))
+	b.missed.add(live.URL + " " + strings.ReplaceAll(string(live.body()), `\n`, " "))
 }
 
 // An idSet holds what may be ids in some texts. The zero value is empty.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/scrub"
@@ -154,5 +155,5 @@ func ReplyKey(r exchange.Response) Key {
 	if transcript.Is(r.ContentType()) {
 		r.Body = transcript.Untimed(r.Body)
 	}
-	return hash(scrub.BareBytes(r.Body), parts...)
+	return hash(jsonval.Segments{scrub.BareBytes(r.Body)}, parts...)
 }

@@ -53,8 +53,8 @@ type comparison struct {
 func (p *Policy) Compare(recorded, live *Request, earlier *Bindings, telling ...string) *Result {
 	// Mostly a date in one message is all that differs, and the others need no parsing. But
 	// rules may select by them, and they say in which order the results of tools belong.
-	if recorded.IsJSON() && live.IsJSON() && !live.rule.selects() && !bytes.Equal(recorded.body, live.body) {
-		if was, now, ok := withoutEqualParts(recorded.body, live.body); ok {
+	if recorded.IsJSON() && live.IsJSON() && !live.rule.selects() && !bytes.Equal(recorded.body(), live.body()) {
+		if was, now, ok := withoutEqualParts(recorded.body(), live.body()); ok {
 			c := p.newComparison(recorded, live, earlier)
 			c.requests(recorded, live, telling, jsondiff.Compare("$", was, now))
 			if c.Matches() {
@@ -71,7 +71,7 @@ func compareBodies(recorded, live *Request) []jsondiff.Change {
 	switch {
 	case recorded.kind != live.kind:
 		return []jsondiff.Change{{Path: "$", Old: textOrDigest(recorded.Body), New: textOrDigest(live.Body)}}
-	case bytes.Equal(recorded.body, live.body):
+	case bytes.Equal(recorded.body(), live.body()):
 		return nil
 	}
 	return jsondiff.Compare("$", recorded.bodyValue(), live.bodyValue())
@@ -105,7 +105,7 @@ func (c *comparison) requests(recorded, live *Request, telling []string, inBody 
 	)
 	c.judge(changes, func() (was, now []byte) {
 		whole := func(r *Request) []byte {
-			body := r.body
+			body := r.body()
 			if !r.IsJSON() || c.rule.selects() {
 				body = jsonval.Compact(r.bodyValue())
 			}

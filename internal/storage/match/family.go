@@ -118,7 +118,7 @@ func (r *Request) Features(seed maphash.Seed) similar.Set[uint32] {
 	}, func(v any) any {
 		text := jsonval.Text(v)
 		features = append(features, uint32(maphash.String(seed, text)))
-		if len(r.body) > long {
+		if len(r.body()) > long {
 			return nil // such a request has values enough
 		}
 		// Which pairs are kept depends on their hashes, so that like texts keep the same.

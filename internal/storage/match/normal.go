@@ -80,7 +80,7 @@ func fields[Value any](values map[string][]Value) map[string]any {
 	return object
 }
 
-func (p *Policy) normalBody(contentType string, body []byte) (bodyKind, []byte) {
+func (p *Policy) normalBody(contentType string, body []byte) (bodyKind, jsonval.Segments) {
 	if text, ok := p.parts.canonicalJSON(withoutCallIDs(body)); ok {
 		return jsonBody, text
 	}
@@ -90,13 +90,13 @@ func (p *Policy) normalBody(contentType string, body []byte) (bodyKind, []byte) 
 			name := cmp.Or(part.Name, "(unnamed)")
 			parts[name] = append(parts[name], normalPart(part))
 		}
-		return multipartBody, jsonval.Compact(fields(parts))
+		return multipartBody, jsonval.Segments{jsonval.Compact(fields(parts))}
 	}
 	// curl labels any data a form, and text that is none must not be read as one.
 	if httpbody.IsForm(contentType) && strings.Contains(string(body), "=") && !jsonval.IsDocument(body) {
-		return formBody, jsonval.Compact(fields(parsePairs(string(body))))
+		return formBody, jsonval.Segments{jsonval.Compact(fields(parsePairs(string(body))))}
 	}
-	return rawBody, body
+	return rawBody, jsonval.Segments{body}
 }
 
 func normalPart(part httpbody.Part) any {

@@ -36,10 +36,11 @@ type spelling struct {
 }
 
 // canonicalJSON returns what the function of that name does.
-func (m *partMemo) canonicalJSON(body []byte) ([]byte, bool) {
+func (m *partMemo) canonicalJSON(body []byte) (jsonval.Segments, bool) {
 	parts := jsonval.Parts(body)
 	if parts == nil || len(body) < worthDividing {
-		return canonicalJSON(body)
+		text, ok := canonicalJSON(body)
+		return jsonval.Segments{text}, ok
 	}
 	spelt := m.spell(parts, false)
 	if slices.ContainsFunc(spelt, func(s spelling) bool { return s.isLossy }) || slices.ContainsFunc(parts, func(p jsonval.Part) bool { return jsonval.Lossy(p.Name) }) {
@@ -51,7 +52,7 @@ func (m *partMemo) canonicalJSON(body []byte) ([]byte, bool) {
 
 // assemble returns the canonical form of a text, given that of each part that divide found in
 // it. It returns nil if a part has none, or the text around them.
-func (m *partMemo) assemble(text []byte, parts []jsonval.Part, divide func([]byte) []jsonval.Part, spell func(i int) []byte) []byte {
+func (m *partMemo) assemble(text []byte, parts []jsonval.Part, divide func([]byte) []jsonval.Part, spell func(i int) []byte) jsonval.Segments {
 	// In the outline each part is {"":N}, which follows it when the members are sorted.
 	const before, after = `{"":`, "}"
 	numbered := jsonval.ReplaceParts(text, parts, func(i int, _ jsonval.Part) []byte { return []byte(before + strconv.Itoa(i) + after) })
@@ -60,7 +61,7 @@ func (m *partMemo) assemble(text []byte, parts []jsonval.Part, divide func([]byt
 		return spelling{text: text}, cap(text)
 	}).text
 	ok := outline != nil
-	whole := jsonval.ReplaceParts(outline, divide(outline), func(_ int, p jsonval.Part) []byte {
+	whole := jsonval.SpliceParts(outline, divide(outline), func(_ int, p jsonval.Part) []byte {
 		i, _ := strconv.Atoi(string(p.Text[len(before) : len(p.Text)-len(after)])) // it was written above
 		spelt := spell(i)
 		ok = ok && spelt != nil
@@ -82,7 +83,11 @@ func (m *partMemo) canonicalPart(text []byte, keepsFloats bool, depth int) []byt
 			return text
 		}
 		if members := jsonval.Members(text); members != nil && len(members) <= fewMembers {
-			return m.assemble(text, members, jsonval.Members, func(i int) []byte { return m.canonicalPart(members[i].Text, keepsFloats, depth-1) })
+			spelt := m.assemble(text, members, jsonval.Members, func(i int) []byte { return m.canonicalPart(members[i].Text, keepsFloats, depth-1) })
+			if spelt == nil {
+				return nil
+			}
+			return spelt.Join()
 		}
 	}
 	spelt, _ := canonicalValue(text, keepsFloats)

@@ -40,7 +40,8 @@ func TestWorkByPartsEqualsWorkOnTheWhole(t *testing.T) {
 		byParts, whole := scrub.New(scrub.Options{}, nil), scrub.New(scrub.Options{}, nil)
 		for range 8 {
 			body := drawConversation(random)
-			got, _ := parts.canonicalJSON(body)
+			spelt, _ := parts.canonicalJSON(body)
+			got := spelt.Join()
 			want, _ := canonicalJSON(body)
 			if !bytes.Equal(got, want) {
 				t.Fatalf("%s\nis spelt %s\nwant %s", body, got, want)
@@ -61,7 +62,7 @@ func TestAHugePartIsSpeltAsAnyOther(t *testing.T) {
 	for _, content := range []string{`"§"`, `[{"z":1.0, "a":{"url":"§"}}, 2]`, `{"b":"§\u0041","a":1e400}`, `{"a":"§","a":1}`, "\"§\xff\"", "\"§\n\"", `{"a":"§","b":}`} {
 		body := []byte(`{"messages":[{"role":"user","content":` + strings.ReplaceAll(content, "§", huge) + `}]}`)
 		got, gotOK := new(partMemo).canonicalJSON(body)
-		if want, wantOK := canonicalJSON(body); !bytes.Equal(got, want) || gotOK != wantOK {
+		if want, wantOK := canonicalJSON(body); !bytes.Equal(got.Join(), want) || gotOK != wantOK {
 			t.Errorf("%q is spelt otherwise by parts", content)
 		}
 	}

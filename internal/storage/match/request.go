@@ -31,7 +31,10 @@ type Request struct {
 	// credentials counts the headers that carry one.
 	credentials int
 	kind        bodyKind
-	body        []byte // canonical JSON, unless the kind is raw
+	// segments make up canonical JSON, unless the kind is raw. Most requests are found by their
+	// address, and never need them joined into a body.
+	segments jsonval.Segments
+	body     func() []byte
 
 	parse sync.Once
 	value any // the body, with the rule applied
@@ -43,7 +46,8 @@ func (p *Policy) Prepare(e exchange.Exchange) *Request {
 	r.Method = strings.ToUpper(r.Method)
 	r.address, r.query = SplitURL(r.URL)
 	r.headers, r.credentials = p.countedHeaders(r.Request)
-	r.kind, r.body = p.normalBody(r.ContentType(), r.Body)
+	r.kind, r.segments = p.normalBody(r.ContentType(), r.Body)
+	r.body = sync.OnceValue(r.segments.Join)
 	return r
 }
 
@@ -56,12 +60,12 @@ func (r *Request) IsJSON() bool { return r.kind == jsonBody }
 func (r *Request) bodyValue() any {
 	r.parse.Do(func() {
 		if r.kind != rawBody {
-			if v, err := jsonval.Parse(r.body); err == nil {
+			if v, err := jsonval.Parse(r.body()); err == nil {
 				r.value = r.rule.apply(v)
 				return
 			}
 		}
-		r.value = textOrDigest(r.body)
+		r.value = textOrDigest(r.body())
 	})
 	return r.value
 }
@@ -94,15 +98,17 @@ type Key [sha256.Size]byte
 // credentials. It knows nothing of their runs, so two that mention today's date may
 // match and have different keys.
 func (r *Request) Key() Key {
-	return hash(scrub.BareBytes(jsonval.Compact(r.Document())), string(r.kind))
+	return hash(jsonval.Segments{scrub.BareBytes(jsonval.Compact(r.Document()))}, string(r.kind))
 }
 
-func hash(body []byte, parts ...string) Key {
+func hash(body jsonval.Segments, parts ...string) Key {
 	sum := sha256.New()
 	for _, part := range parts {
 		sum.Write(append(append(strconv.AppendInt(nil, int64(len(part)), 10), ':'), part...))
 	}
-	sum.Write(body)
+	for _, segment := range body {
+		sum.Write(segment)
+	}
 	return Key(sum.Sum(nil))
 }
 
@@ -122,8 +128,12 @@ func (r *Request) Address() Address {
 	if r.headers["Range"] != nil {
 		byRange["Range"] = r.headers["Range"]
 	}
+	bare := make(jsonval.Segments, len(r.segments))
+	for i, segment := range r.segments { // no stand-in lies across two
+		bare[i] = scrub.BareBytes(segment)
+	}
 	return Address{
-		Content: hash(scrub.BareBytes(r.body), "", r.Method, scrub.Bare(r.address), scrub.Bare(r.query.Encode()), byRange.Encode(), string(r.kind)),
+		Content: hash(bare, "", r.Method, scrub.Bare(r.address), scrub.Bare(r.query.Encode()), byRange.Encode(), string(r.kind)),
 		Headers: hash(nil, scrub.Bare(r.headers.Encode()), strconv.Itoa(r.credentials), strconv.FormatBool(r.Strict)),
 	}
 }
@@ -132,7 +142,7 @@ func (r *Request) Address() Address {
 // times, paths, credentials and order. Other requests may share it too. No rule changes it.
 func (r *Request) Family() uint32 {
 	head := r.Method + " " + strings.ReplaceAll(r.address, "/", " ") + " "
-	return sumOfWords(append([]byte(head), jsonval.Compact(fields(r.query))...)) + r.policy.parts.sumOfWords(r.body)
+	return sumOfWords(append([]byte(head), jsonval.Compact(fields(r.query))...)) + r.policy.parts.sumOfWords(r.body())
 }
 
 // HasRules reports whether rules apply to the request that may make it match one of
@@ -155,13 +165,13 @@ func (r *Request) FamilyUnderRules() uint32 {
 // IsOpen reports whether the request may match one of another family, even with no rules.
 func (r *Request) IsOpen() bool {
 	mentioned := r.policy.Mentioned(exchange.Run{Folders: r.Run.Folders}, time.Time{}, []byte(r.URL), r.Body)
-	return len(mentioned.Folders) > 0 || strings.Contains(r.URL, scrub.Marker) || scrub.HoldsStandIn(r.body) ||
-		MayHoldPresent([]byte(r.URL), r.At) || MayHoldPresent(r.body, r.At) // a time may name its zone in words
+	return len(mentioned.Folders) > 0 || strings.Contains(r.URL, scrub.Marker) || scrub.HoldsStandIn(r.body()) ||
+		MayHoldPresent([]byte(r.URL), r.At) || MayHoldPresent(r.body(), r.At) // a time may name its zone in words
 }
 
 // MayVary reports whether the request may match one with other content: by a rule, by a
 // fact about its run, or by an order that means nothing.
 func (r *Request) MayVary() bool {
 	hasRule := len(r.rule.ignored)+len(r.rule.unordered)+len(r.rule.queries)+len(r.rule.masks) > 0 || r.rule.crlf
-	return hasRule || r.IsOpen() || bytes.Contains(r.body, []byte(`"required"`)) || len(toolOutputs(r.bodyValue())) > 0
+	return hasRule || r.IsOpen() || bytes.Contains(r.body(), []byte(`"required"`)) || len(toolOutputs(r.bodyValue())) > 0
 }

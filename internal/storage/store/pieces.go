@@ -225,7 +225,17 @@ func (c *pieceCache) areSound(dir string, text []byte) bool {
 		if _, known := c.sound.Load(dir + name); known {
 			continue
 		}
-		if content, err := c.read(dir, name); err != nil || !c.areSound(dir, content) {
+		isSound := false
+		err := withContent(dir+"/"+name, func(_ *os.File, content []byte) {
+			if pieceName(content) != name { // perhaps only its form has changed
+				var err error
+				if content, err = c.read(dir, name); err != nil {
+					return
+				}
+			}
+			isSound = c.areSound(dir, content)
+		})
+		if err != nil || !isSound {
 			return false
 		}
 		c.sound.Store(dir+name, true)

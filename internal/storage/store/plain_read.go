@@ -90,11 +90,13 @@ func isPlainText(text []byte) bool {
 	return true
 }
 
-// arePrintable reports whether each of eight bytes lies from ' ' to '~'. Any other has its top
-// bit set already, or gets it from taking away ' ' or adding one.
+// arePrintable reports whether each of eight bytes is a line's end or lies from ' ' to '~'.
 func arePrintable(eight uint64) bool {
-	const each = 0x0101010101010101
-	return (eight|(eight-' '*each)|(eight+each))&(0x80*each) == 0
+	const each, tops = 0x0101010101010101, 0x8080808080808080
+	// In ASCII, adding to a byte carries into its top bit, and no further.
+	fromSpace, fromDelete := eight+(0x80-' ')*each, eight+each
+	notLineEnd := (eight ^ '\n'*each) + 0x7f*each
+	return (eight|fromDelete|notLineEnd&^fromSpace)&tops == 0
 }
 
 // longestKey is a length up to which any text can be a key in YAML.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/binary"
 	"math/rand/v2"
 	"net/http"
 	"reflect"
@@ -103,4 +104,18 @@ func FuzzPlainReply(f *testing.F) {
 		agrees(t, text)
 		writesAlike(t, text, text, text)
 	})
+}
+
+func TestEachByteIsJudgedInEachPlace(t *testing.T) {
+	for c := range 256 {
+		for _, others := range []string{"\n", " ", "~"} {
+			for at := range 8 {
+				eight := []byte(strings.Repeat(others, 8))
+				eight[at] = byte(c)
+				if want := c == '\n' || c >= ' ' && c <= '~'; arePrintable(binary.LittleEndian.Uint64(eight)) != want {
+					t.Errorf("%q: want %v", eight, want)
+				}
+			}
+		}
+	}
 }
