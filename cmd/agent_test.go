@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 // agent is a program with tests, steps and tools. It follows the lines of the files that it is
 // given, after expanding variables:
 //
-//	test NAME, file NAME       start a scope; a file's is partial
+//	test NAME, file NAME       start a scope; a file's is partial, and holds the tests
 //	passed, failed, skipped    end the latest scope, and print its problems
 //	step NAME ARGS             start a call; tool is alike
 //	return JSON, raise TEXT    end the latest call
@@ -44,6 +45,7 @@ func agent() {
 type agentRun struct {
 	client   protocol.Client
 	ids      []string // of the open scopes and calls
+	file     string   // the id of the latest file's scope
 	skipping int      // the depth inside a call that does not run
 	code     int
 }
@@ -61,9 +63,16 @@ func (a *agentRun) do(verb, rest string) error {
 	first, second, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "test", "file":
+		start := protocol.ScopeStart{Name: rest, Partial: verb == "file"}
+		if slices.Contains(a.ids, a.file) {
+			start.Within = a.file
+		}
 		var scope protocol.Scope
-		err := a.client.Call("/scopes/start", protocol.ScopeStart{Name: rest, Partial: verb == "file"}, &scope)
+		err := a.client.Call("/scopes/start", start, &scope)
 		a.ids = append(a.ids, scope.ID)
+		if start.Partial {
+			a.file = scope.ID
+		}
 		return err
 	case "passed", "failed", "skipped":
 		return a.endScope(protocol.Outcome(verb))

@@ -164,8 +164,7 @@ func (c *Server) Untold() []string {
 func (c *Server) Verdicts() map[string]bool {
 	verdicts := map[string]bool{}
 	for name, t := range c.tests {
-		isShared := t.isPartial || t.outer != nil
-		if t.outcome == protocol.Failed || t.passed() && !isShared {
+		if t.outcome == protocol.Failed || t.passed() && !t.isSetUp {
 			verdicts[c.session.Scrubber().Text(name)] = t.passed()
 		}
 	}
