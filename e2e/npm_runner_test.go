@@ -249,3 +249,17 @@ func TestVitestPackageWithTheCopiedFile(t *testing.T) {
 		p.run(0, nil, tests...).says(`retake: \d+ hits, 0 misses`)
 	})
 }
+
+// Before 4.1, vitest has no hook around a test.
+func TestConcurrentTestsInVitest3(t *testing.T) {
+	withRelease(t, func() {
+		r := nodeRunners[0]
+		r.folder, r.scopes = "vitest3", 3
+		s := r.setUp(t, tool(t, "node"))
+		s.remove("node_modules/vitest")
+		link(t, npmFile(t, "vitest3", "node_modules/vitest"), filepath.Join(s.dir, "node_modules", "vitest"))
+		s.plain = []string{"node", vitestScript, "run"}
+		s.recordsAndReplays()
+		s.replays(0, nil, node(s.only("together c"))).says(`retake: 2 hits, 0 misses`).prints(`RUN +v3\.`)
+	})
+}

@@ -14,6 +14,10 @@ const { callerFiles, hasOnly } = /** @type {typeof import("./shared.js")} */ (re
 
 /** They came with vitest 4.1. */
 const hasAroundHooks = Boolean(vitest.aroundEach);
+/** Before those, a test's function is wrapped instead. Vite must not look for this module in later versions. */
+const olderModule = "vitest/suite";
+/** @type {typeof import("vitest/suite") | undefined} */
+const olderApi = hasAroundHooks ? undefined : await import(/* @vite-ignore */ olderModule);
 
 export function watchRunningFile() {
   const session = join();
@@ -62,12 +66,17 @@ function watchFile(session, worker) {
   };
 
   vitest.beforeEach(({ task, onTestFinished }) => {
-    if (hasAroundHooks ? isConcurrent(task) : task.concurrent) return;
-    const scope = session.start(nameOf(task), { parent: scopeAround(task) });
+    const concurrent = Boolean(isConcurrent(task));
+    if (concurrent && hasAroundHooks) return;
+    const scope = session.start(nameOf(task), { parent: scopeAround(task), concurrent });
     onTestFinished(() => finish(scope, task));
+    if (concurrent && olderApi) {
+      const body = olderApi.getFn(task);
+      olderApi.setFn(task, () => session.inScope(scope, body));
+      onTestFinished(() => olderApi.setFn(task, body)); // a retry has a scope of its own
+    }
   });
 
-  // Without these hooks, concurrent tests share their file's scope.
   vitest.aroundEach?.(async (run, { task }) => {
     if (!isConcurrent(task)) return run();
     const scope = session.start(nameOf(task), { parent: scopeAround(task), concurrent: true });
