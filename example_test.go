@@ -12,7 +12,7 @@ import (
 // result and never runs.
 func Example() {
 	lookup := retake.Tool("lookup", func(_ context.Context, id int) (string, error) {
-		return "Acme", nil // a real one would ask a database
+		return map[int]string{7: "Acme"}[id], nil // a real one would ask a database
 	}, sql.ErrNoRows)
 	greet := retake.Step("greet", func(ctx context.Context, id int) (string, error) {
 		name, err := lookup(ctx, id)

@@ -41,8 +41,8 @@ func play(t *testing.T, dir string, records bool, body func(context.Context, *ht
 	t.Setenv("RETAKE_RECORD", strconv.FormatBool(records))
 	r, opts := &run{TB: t}, replaytest.Options{Dir: dir}
 	body(opts.Context(r), opts.Client(r))
-	for i := len(r.cleanups) - 1; i >= 0; i-- {
-		r.cleanups[i]()
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
 	}
 	return strings.Join(r.failures, "\n")
 }
@@ -128,7 +128,7 @@ func TestAToolEndsAlikeLiveAndInReplay(t *testing.T) {
 func TestMistakesFailTheTestEvenIfHidden(t *testing.T) {
 	type private struct{ id int }
 	double := retake.Tool("double", func(_ context.Context, n int) (int, error) { return 2 * n, nil })
-	open := retake.Tool("open", func(_ context.Context, n int) ([]*private, error) { return []*private{{n}}, nil })
+	open := retake.Tool("open", func(_ context.Context, n int) ([]*private, error) { return []*private{{id: n}}, nil })
 	dir := t.TempDir()
 	for _, c := range []struct {
 		records bool

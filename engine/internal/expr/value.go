@@ -83,7 +83,7 @@ func Templates(v any) (all []*Template) {
 				return
 			}
 			if strings.Contains(v.Type().PkgPath(), "/engine/") {
-				for i := range v.NumField() { // Value.Fields would describe each one, which is slow
+				for i := range v.NumField() { //nolint:modernize // Value.Fields would describe each one, which is slow
 					if field := v.Field(i); field.CanInterface() {
 						walk(field)
 					}

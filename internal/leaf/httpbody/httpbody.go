@@ -39,7 +39,7 @@ func Read(r io.Reader, size, limit int64) ([]byte, error) {
 		switch {
 		case int64(len(body)) > limit:
 			return body, ErrTooLarge
-		case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+		case err == io.EOF:
 			return body, nil
 		case err != nil:
 			return body, err

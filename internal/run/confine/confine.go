@@ -27,7 +27,7 @@ func Run(cmd *exec.Cmd, ports []uint16) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(temp)
+	defer func() { _ = os.RemoveAll(temp) }() // what is left is in the temporary folder
 	var stderr bytes.Buffer
 	cmd.Env, cmd.Stderr = append(cmd.Environ(), "TMPDIR="+temp), io.MultiWriter(cmd.Stderr, &stderr)
 	if err := run(cmd, temp, ports); err != nil {

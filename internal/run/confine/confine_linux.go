@@ -49,7 +49,7 @@ func limitAccess(temp string, ports []uint16) error {
 	if errno != 0 {
 		return errno
 	}
-	defer unix.Close(int(rules))
+	defer func() { _ = unix.Close(int(rules)) }()
 	err := errors.Join(allowPath(rules, temp, folderWrites), allowPath(rules, os.DevNull, fileWrites))
 	for _, port := range ports {
 		const portRule = 2
@@ -66,7 +66,7 @@ func allowPath(rules uintptr, path string, access uint64) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
+	defer func() { _ = unix.Close(fd) }()
 	return allow(rules, unix.LANDLOCK_RULE_PATH_BENEATH, &unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)})
 }
 

@@ -121,7 +121,7 @@ func (m *partMemo) sumOfWords(body []byte) (sum uint32) {
 
 // foldersIn returns the roles of the folders that texts mention, some of them more than once.
 func (m *partMemo) foldersIn(folders map[string]string, texts [][]byte) (roles []string) {
-	all := []byte(fmt.Sprint(folders))
+	all := fmt.Append(nil, folders)
 	for _, text := range texts {
 		if len(text) >= worthDividing {
 			text = jsonval.ReplaceParts(text, jsonval.Parts(text), func(_ int, p jsonval.Part) []byte {
