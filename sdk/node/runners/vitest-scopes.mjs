@@ -16,7 +16,7 @@ const { callerFiles, hasOnly } = /** @type {typeof import("./shared.js")} */ (re
 const hasAroundHooks = Boolean(vitest.aroundEach);
 /** Before those, a test's function is wrapped instead. Vite must not look for this module in later versions. */
 const olderModule = "vitest/suite";
-/** @type {typeof import("vitest/suite") | undefined} */
+/** @type {{getFn(task: object): () => unknown, setFn(task: object, fn: () => unknown): void} | undefined} */
 const olderApi = hasAroundHooks ? undefined : await import(/* @vite-ignore */ olderModule);
 
 export function watchRunningFile() {
