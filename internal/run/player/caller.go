@@ -14,6 +14,12 @@ func (s *search) withoutOtherCallers(unserved, used []candidate) []candidate {
 	if !slices.ContainsFunc(all, func(c candidate) bool { return shared(c) != shared(all[0]) }) {
 		return unserved
 	}
+	// If all got the same reply, it does not matter who asks. Some clients change their
+	// user agent as they start, and race to make their first requests.
+	first := match.ReplyKey(all[0].Response)
+	if !slices.ContainsFunc(all[1:], func(c candidate) bool { return match.ReplyKey(c.Response) != first }) {
+		return unserved
+	}
 	// Credentials say more, so only recordings that they leave level are rivals.
 	type rivals struct {
 		file   string
