@@ -81,6 +81,9 @@ func Parse(name string, data []byte) (*Recording, error) {
 		e := &r.Exchanges[i]
 		e.Source, e.Request.Method = name, strings.ToUpper(e.Request.Method)
 		e.Request.URL, _, _ = strings.Cut(e.Request.URL, "#")
+		if e.Request.URL == "" {
+			return nil, fmt.Errorf("%s: the URL of request %d is only a fragment; correct it, or remove that request", name, i+1)
+		}
 		if e.At.IsZero() {
 			e.At, _ = http.ParseTime(e.Response.Header.Get("Date")) // zero if there is none
 		}

@@ -126,6 +126,7 @@ func TestUnknownShapesAreErrorsThatNameThePlace(t *testing.T) {
 		{"interactions: 3", "x:1: interactions has a shape"},
 		{"version: 2\ninteractions:\n", "x: it has no interactions"},
 		{"interactions:\n- \n", "interaction 1: it is empty"},
+		{"version: 1\ninteractions:\n- request: {method: GET, url: '#top'}\n  response: {code: 200}", "the URL of request 1 is only a fragment"},
 		{goVCR("body: {a: 1}", ""), "x:3: interactions[0].request.body has a shape"},
 		{goVCR("", "payload: say"), "x:4: interactions[0].response.payload is a key"},
 		{vcrpy("body: ask", "body: {string: say}"), "interactions[0].response.status is missing"},
