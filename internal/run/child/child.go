@@ -103,7 +103,8 @@ func exitCode(state *os.ProcessState) int {
 }
 
 // EndWithParent asks this process to stop, as SIGTERM does, once the one that started it has
-// ended. It watches until stop is called.
+// ended. It watches until stop is called. If nothing listens for the signal any more, the process
+// is stopping already, and is left to finish.
 func EndWithParent() (stop func()) {
 	parent, ticker, done := os.Getppid(), time.NewTicker(50*time.Millisecond), make(chan struct{})
 	go func() {
@@ -115,6 +116,7 @@ func EndWithParent() (stop func()) {
 				return
 			}
 		}
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM) // or it could end the process as that saves its work
 		if self, err := os.FindProcess(os.Getpid()); err == nil {
 			_ = self.Signal(syscall.SIGTERM) // a system without signals never changes a process's parent
 		}
