@@ -17,13 +17,7 @@ func Messages(r Rules, messages []transcript.Message, indexes []int) (changed bo
 	for i, index := range indexes {
 		events[i].Data = messages[index].Data
 	}
-	threads, byEvent := weave(r, events)
-	for _, t := range threads {
-		if len(t.pieces) > 1 && t.varies {
-			t.spread(edits(r, t.text, 1), byEvent)
-		}
-	}
-	for i, own := range byEvent {
+	for i, own := range editsOf(r, events) {
 		found := slices.Collect(maps.Values(own))
 		splice.Sort(found)
 		m := &messages[indexes[i]]

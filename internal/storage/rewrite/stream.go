@@ -30,12 +30,7 @@ type piece struct {
 // characters at a time, so the rules apply to whole threads. They apply to a single
 // event's text only where the thread has left it alone.
 func Stream(r Rules, events []provider.Event, body []byte) []byte {
-	threads, byEvent := weave(r, events)
-	for _, t := range threads {
-		if len(t.pieces) > 1 && t.varies {
-			t.spread(edits(r, t.text, 1), byEvent)
-		}
-	}
+	byEvent := editsOf(r, events)
 	outside := func(text []byte) []byte { return Text(r, text) }
 	var changes []splice.Edit
 	at := 0
@@ -52,6 +47,17 @@ func Stream(r Rules, events []provider.Event, body []byte) []byte {
 		at += len(e.Raw)
 	}
 	return splice.Apply(body, changes)
+}
+
+// editsOf returns the edits that some events need, alone and as parts of threads.
+func editsOf(r Rules, events []provider.Event) eventEdits {
+	threads, byEvent := weave(r, events)
+	for _, t := range threads {
+		if len(t.pieces) > 1 && t.varies {
+			t.spread(edits(r, t.text, 1), byEvent)
+		}
+	}
+	return byEvent
 }
 
 // eventEdits holds the edits to each event's data, by where they start.
