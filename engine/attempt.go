@@ -76,7 +76,7 @@ func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.
 			break
 		}
 		backoff := t.Retry.Backoff(s.Attempt)
-		s.note("retry", fmt.Sprintf("attempt %d/%d · after %s", s.Attempt+1, t.Attempts(), describe(failure)))
+		s.note("retry", fmt.Sprintf("attempt %d/%d · after %s", s.Attempt+1, t.Attempts(), r.describe(failure)))
 		s.wait(backoff)
 		if how.IsLive() && !r.FastRetries {
 			select {

@@ -169,8 +169,7 @@ func (a *try) execute(ctx context.Context, p program, env environ.Env, start chi
 	}
 	output, err := jsonval.Parse([]byte(strings.TrimPrefix(text, "\ufeff")))
 	if err != nil {
-		shown := plain.Cut(a.task.instance.session.Scrubber().Text(text), 120)
-		return text, ledger.Errorf(ledger.SchemaMismatch, "stdout is not JSON (%v): %s; print logs to stderr", err, jsonval.Compact(shown))
+		return text, ledger.Errorf(ledger.SchemaMismatch, "stdout is not JSON (%v): %s; print logs to stderr", err, a.quoteStart(text))
 	}
 	return output, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/stepdir"
 	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
@@ -171,4 +172,21 @@ func learnInputs(scrubber *scrub.Scrubber, vars map[string]any, overlay map[stri
 			scrubber.LearnVariable(name, value)
 		}
 	}
+}
+
+// The functions below shorten text for messages. Each removes the secrets first, since a cut
+// could leave half of a key, which the scrubber would then not know.
+
+// describe returns a failure's first line, for the timeline.
+func (r *run) describe(failure *ledger.Error) string {
+	if failure == nil {
+		return ""
+	}
+	line, _, _ := strings.Cut(r.redactor.text(failure.Error()), "\n")
+	return plain.Cut(line, 400)
+}
+
+// quoteStart returns the start of a text, as a JSON string.
+func (s *step) quoteStart(text string) []byte {
+	return jsonval.Compact(plain.Cut(s.task.instance.session.Scrubber().Text(text), 120))
 }

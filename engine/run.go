@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/scrub"
@@ -87,7 +85,7 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 
 	l.Status, l.Error, l.Output = statusOf(failure), failure, outputs
 	l.Effects, l.State.Now, l.State.Suspended = r.effects, top.end, r.suspended
-	r.note(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: describe(failure)})
+	r.note(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: r.describe(failure)})
 	l.Events, l.Ahead = j.events, r.splitDiscarded(l)
 	result := &Result{Ledger: l, Outputs: r.redactor.secrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
 	r.redactor.ledger(l)
@@ -225,15 +223,6 @@ func statusOf(failure *ledger.Error) ledger.Status {
 		return ledger.Cancelled
 	}
 	return ledger.Failed
-}
-
-// describe returns a failure's first line, for the timeline.
-func describe(failure *ledger.Error) string {
-	if failure == nil {
-		return ""
-	}
-	line, _, _ := strings.Cut(failure.Error(), "\n")
-	return plain.Cut(line, 400)
 }
 
 // worse returns the failure that a run with both would report.

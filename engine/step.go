@@ -210,7 +210,7 @@ func (s *step) settle(output any, failure *ledger.Error) *ledger.Step {
 		return s.finish(output, failure)
 	}
 	s.Error = failure
-	s.note("on_error", describe(failure))
+	s.note("on_error", s.task.instance.describe(failure))
 	if policy.Skip {
 		return s.skip(ledger.OnError)
 	}
@@ -240,7 +240,7 @@ func (s *step) finish(output any, failure *ledger.Error) *ledger.Step {
 		located.StepID, failure = s.id, &located
 	}
 	s.Error = failure
-	return s.end(describe(failure))
+	return s.end(s.task.instance.describe(failure))
 }
 
 func (s *step) end(message string) *ledger.Step {

@@ -19,6 +19,7 @@ import (
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
+	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -42,7 +43,7 @@ func (s *step) modelWork(scope expr.Scope) (*work, error) {
 		w.Reach = attempt.ToMock
 	}
 	w.do = func(ctx context.Context, a *try) (any, error) { return a.converse(ctx, request, turns) }
-	w.adopt = func(output any) (any, error) { return adoptReply(output, call.Schema) }
+	w.adopt = s.adoptReply
 	w.Fake = func() (any, error) {
 		if call.Schema != nil {
 			return workflow.fake(call.Schema)
@@ -51,7 +52,8 @@ func (s *step) modelWork(scope expr.Scope) (*work, error) {
 		if t.Dialect == spec.Nika { // as nika's goldens have it
 			return "mock(echo) · " + prompt, nil
 		}
-		return asOutput(t.Task, fake.Text(s.id, prompt)), nil
+		clean := func(text string) string { return scrub.Bare(t.instance.session.Scrubber().Text(text)) }
+		return asOutput(t.Task, fake.Text(s.id, prompt, clean)), nil
 	}
 	return w, nil
 }
@@ -168,7 +170,8 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 	if failure != nil {
 		return nil, failure
 	}
-	endpoint.Transport, endpoint.Hurry, endpoint.MaxBody = a.transport, replaying || r.FastRetries, r.session.Policy().MaxBody()
+	endpoint.Transport, endpoint.Hurry = a.transport, replaying || r.FastRetries
+	endpoint.MaxBody, endpoint.Scrub = r.session.Policy().MaxBody(), r.session.Scrubber().Text
 	if replaying {
 		endpoint.Recorded = a.firstModelRequest()
 	}
@@ -181,7 +184,7 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 		case err != nil:
 			return nil, err
 		case len(reply.Calls) == 0 || a.task.Agent == nil:
-			output, err := readAnswer(reply.Text, a.task.ModelCall().Schema)
+			output, err := a.readAnswer(reply.Text)
 			return asOutput(a.task.Task, output), err
 		case turn == turns:
 			return nil, ledger.Errorf(ledger.LimitExceeded, "the agent still wanted tools after %s; raise max_turns, or tell it when to stop", plain.Count(turns, "turn"))
@@ -204,16 +207,16 @@ func (a *try) firstModelRequest() []byte {
 }
 
 // readAnswer returns a reply's text or, with a schema, its JSON.
-func readAnswer(text string, s *schema.Schema) (any, error) {
+func (s *step) readAnswer(text string) (any, error) {
 	text = strings.ToValidUTF8(text, "\ufffd")
-	if s == nil {
+	if s.task.ModelCall().Schema == nil {
 		return text, nil
 	}
 	v, err := jsonval.Parse([]byte(unfence(text)))
 	if err == nil {
 		return v, nil
 	}
-	return text, ledger.Errorf(ledger.SchemaMismatch, "the reply is not JSON (%v): %s", err, jsonval.Compact(plain.Cut(text, 120)))
+	return text, ledger.Errorf(ledger.SchemaMismatch, "the reply is not JSON (%v): %s", err, s.quoteStart(text))
 }
 
 // unfence strips one Markdown code fence from around text.
@@ -231,23 +234,34 @@ func unfence(text string) string {
 
 // adoptReply reads the output in a fixture of another tool: the reply's text, or
 // an object that holds it as text or object.
-func adoptReply(output any, s *schema.Schema) (any, error) {
+func (s *step) adoptReply(output any) (any, error) {
 	wrapper, _ := output.(map[string]any)
 	text, isText := output.(string)
-	object, hasObject := wrapper["object"]
 	if !isText {
 		text, isText = wrapper["text"].(string)
 	}
-	// With a schema of its own that names these members, the wrapper is the value.
-	own := s != nil && s.Validate(output) == nil && (wrapper == nil ||
-		slices.ContainsFunc(names(wrapper), func(name string) bool { return s.Compiled.Properties[name] != nil }))
-	switch {
-	case own && (wrapper != nil || !jsonval.IsDocument([]byte(unfence(text)))):
+	switch declared := s.task.ModelCall().Schema; {
+	case isValueItself(output, declared):
 		return output, nil
-	case s != nil && hasObject && object != nil:
-		return object, nil
+	case declared != nil && wrapper["object"] != nil:
+		return wrapper["object"], nil
 	case isText:
-		return readAnswer(text, s)
+		return s.readAnswer(text)
 	}
 	return output, nil
+}
+
+// isValueItself reports whether a fixture's output is the value that a schema describes, and
+// neither the text of that value's JSON nor an object around it.
+func isValueItself(output any, declared *schema.Schema) bool {
+	if declared == nil || declared.Validate(output) != nil {
+		return false
+	}
+	switch output := output.(type) {
+	case string:
+		return !jsonval.IsDocument([]byte(unfence(output)))
+	case map[string]any:
+		return slices.ContainsFunc(names(output), func(name string) bool { return declared.Compiled.Properties[name] != nil })
+	}
+	return true
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/vm/runtime"
@@ -46,7 +47,7 @@ func (o operand) String() string {
 	if o.ref != nil {
 		return o.ref.Path(o.ref.Keys)
 	}
-	return plain.Cut(string(jsonval.Compact(o.literal)), 40)
+	return quoted(o.literal)
 }
 
 // A comparison is a test for equality whose two sides can be judged before the run.
@@ -174,17 +175,23 @@ func same(a, b any) bool {
 // cannot send a run down the wrong branch. Anything may be compared with null.
 func equal(a, b any) (bool, error) {
 	if a != nil && b != nil && kindOf(a) != kindOf(b) {
-		return false, mismatch(operand{literal: shown(a)}.String(), kindOf(a), operand{literal: shown(b)}.String(), kindOf(b))
+		return false, mismatch(quoted(a), kindOf(a), quoted(b), kindOf(b))
 	}
 	return same(a, b), nil
 }
 
-// shown returns v in a form that can be written as JSON.
-func shown(v any) any {
-	if value, err := jsonval.From(v); err == nil {
-		return value
+// quoted returns a value for a message. One that is too long is left out rather than cut,
+// since the scrubber would not recognize the start of a secret.
+func quoted(v any) string {
+	const longest = 40
+	value, err := jsonval.From(v)
+	if err != nil {
+		value = fmt.Sprint(v)
 	}
-	return fmt.Sprint(v)
+	if text := jsonval.Compact(value); utf8.RuneCount(text) <= longest {
+		return string(text)
+	}
+	return "a long " + kindOf(v)
 }
 
 // isIn is the operator in. As with [equal], it is an error to look for a value among

@@ -186,7 +186,7 @@ func (c *Condition) Holds(scope Scope) (bool, error) {
 	v, err := c.Eval(scope)
 	holds, ok := v.(bool)
 	if err == nil && !ok {
-		err = fmt.Errorf("%s is %s, not true or false; compare it with something", plain.Line(c.Source, 80), plain.Cut(string(jsonval.Compact(v)), 40))
+		err = fmt.Errorf("%s is %s, not true or false; compare it with something", plain.Line(c.Source, 80), quoted(v))
 	}
 	return holds, err
 }

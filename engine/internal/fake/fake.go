@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -14,8 +15,16 @@ import (
 	"github.com/retake/retake/internal/leaf/schema"
 )
 
-// Text returns a step's fake reply to a prompt.
-func Text(step, prompt string) string { return fmt.Sprintf("[fake:%s] %.80s", step, prompt) }
+// Text returns a step's fake reply, which repeats the start of its prompt. clean removes the
+// secrets from a text. It is applied where the start would end in half of one.
+func Text(step, prompt string, clean func(string) string) string {
+	const start = "%.80s"
+	quoted := fmt.Sprintf(start, prompt)
+	if quoted != prompt && !strings.HasPrefix(clean(prompt), clean(quoted)) {
+		quoted = fmt.Sprintf(start, clean(prompt))
+	}
+	return "[fake:" + step + "] " + quoted
+}
 
 // Value returns the plainest value that is valid under s: its const, its first
 // enum or its default, and otherwise "mock", 0, false, a list of one item or an

@@ -18,6 +18,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/httpbody"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/storage/provider"
 )
 
@@ -33,6 +34,17 @@ type Endpoint struct {
 	MaxBody int64
 	// Recorded is, in a replay of the traffic, the body of the first request that was sent.
 	Recorded []byte
+	// Scrub removes the secrets from what an error quotes of a reply. It may be nil.
+	Scrub func(string) string
+}
+
+// quote returns the start of a provider's text, for an error. Scrubbing comes before
+// cutting, which could leave half of a key.
+func (e Endpoint) quote(text string) string {
+	if e.Scrub != nil {
+		text = e.Scrub(text)
+	}
+	return plain.Line(text, 400)
 }
 
 // base returns the base URL. Several providers' variables name only the host.

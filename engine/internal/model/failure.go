@@ -10,7 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/ledger"
 )
@@ -18,19 +17,19 @@ import (
 // failure returns why a response is no answer, or nil if it is one.
 func (c *Chat) failure(res response) *ledger.Error {
 	p, reply := c.request.Model.Provider, res.reply
-	said := plain.Line(cmp.Or(reply.Error, string(bytes.ToValidUTF8(res.body, nil))), 400)
+	said := func() string { return c.endpoint.quote(cmp.Or(reply.Error, string(bytes.ToValidUTF8(res.body, nil)))) }
 	failed := func(format string, args ...any) *ledger.Error {
 		return &ledger.Error{Code: res.errorCode(), Status: res.errorStatus(), Message: p.Name + " " + fmt.Sprintf(format, args...)}
 	}
 	switch {
 	case res.status == http.StatusUnauthorized && c.endpoint.Key == "":
-		return failed("answered 401: %s; %s is not set", said, p.KeyVars()[0])
+		return failed("answered 401: %s; %s is not set", said(), p.KeyVars()[0])
 	case res.status == http.StatusUnauthorized:
-		return failed("answered 401: %s; check %s", said, p.KeyVars()[0])
+		return failed("answered 401: %s; check %s", said(), p.KeyVars()[0])
 	case res.status >= http.StatusMultipleChoices || reply.Error != "":
-		return failed("answered %d: %s", res.status, said)
+		return failed("answered %d: %s", res.status, said())
 	case reply.API == "" || !res.isUsable():
-		return failed("answered with something other than a model's reply: %s; check %s", said, p.BaseVars[0])
+		return failed("answered with something other than a model's reply: %s; check %s", said(), p.BaseVars[0])
 	case len(reply.Calls) > 0 && len(c.request.Tools) == 0 && reply.Text == "":
 		return failed("answered with a call of %s, but the step has no tools; make it an agent that lists the tool", reply.Calls[0].Name)
 	}
@@ -42,7 +41,7 @@ func (c *Chat) unfinished(reply provider.Reply) *ledger.Error {
 	name := c.request.Model.Name
 	switch reply.Ending() {
 	case provider.Refused:
-		return ledger.Errorf(ledger.ModelRefused, "%s refused to answer: %s", name, plain.Line(cmp.Or(reply.Text, "it gave no reason"), 400))
+		return ledger.Errorf(ledger.ModelRefused, "%s refused to answer: %s", name, c.endpoint.quote(cmp.Or(reply.Text, "it gave no reason")))
 	case provider.Filtered:
 		return ledger.Errorf(ledger.ModelFiltered, "a content filter blocked the prompt or the reply of %s (%s)", name, reply.Finish)
 	case provider.Aborted:

@@ -125,7 +125,7 @@ func problems(err error, instance any) []string {
 				walk(cause)
 			}
 			if len(e.Causes) == 0 {
-				others = append(others, path+": "+plain.Cut(k.LocalizedString(printer), 200))
+				others = append(others, path+": "+brief(k, printer))
 			}
 		}
 	}
@@ -133,6 +133,22 @@ func problems(err error, instance any) []string {
 	slices.SortFunc(missing, slices.Compare)
 	slices.Sort(others)
 	return slices.Compact(append(slices.Concat(missing...), others...))
+}
+
+// brief words one problem in a line. A long value is left out rather than cut, since what
+// is left of a secret in it could not be scrubbed.
+func brief(problem jsonschema.ErrorKind, printer *message.Printer) string {
+	const longest = 200
+	text := problem.LocalizedString(printer)
+	if len(text) > longest {
+		switch k := problem.(type) {
+		case *kind.Pattern:
+			text = "the text does not match pattern '" + k.Want + "'"
+		case *kind.Format:
+			text = "the text is not a valid " + k.Want
+		}
+	}
+	return plain.Cut(text, longest)
 }
 
 func pathOf(v any, steps []string) string {
