@@ -26,7 +26,7 @@ func fakeOf(t *testing.T, source string) (string, error) {
 }
 
 func TestText(t *testing.T) {
-	if got, want := fake.Text("a", strings.Repeat("é", 100)), "[fake:a] "+strings.Repeat("é", 80); got != want {
+	if got, want := fake.Text("a", strings.Repeat("é", 100), strings.Clone), "[fake:a] "+strings.Repeat("é", 80); got != want {
 		t.Errorf("got %s", got)
 	}
 }
