@@ -60,6 +60,7 @@ type FaultError struct {
 
 func (e *FaultError) Error() string { return "retake: injected fault: " + e.Kind }
 
+// call asks retake what to do about a call of f, does that, and reports how it ended.
 func call[In, Out any](ctx context.Context, kind protocol.Kind, name string, f Func[In, Out], in In, sentinels []error) (out Out, err error) {
 	server, within := protocol.From(ctx)
 	if server == nil {
@@ -117,6 +118,7 @@ func ending[Out any](id string, out Out, err error, sentinels []error) protocol.
 	return end
 }
 
+// decode reads an output that retake gives in place of running a function.
 func decode[Out any](name string, output []byte, out *Out) error {
 	if err := json.Unmarshal(output, out); err != nil {
 		return fmt.Errorf("retake: the output given for %s is no %v: %w; record it again", name, reflect.TypeFor[Out](), err)

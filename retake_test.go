@@ -147,3 +147,35 @@ func TestMistakesFailTheTestEvenIfHidden(t *testing.T) {
 		}
 	}
 }
+
+func TestValuesThatJSONWouldDropAreRefused(t *testing.T) {
+	type (
+		id    int
+		User  struct{ ID int }
+		Order struct{ ID int }
+		named struct{ Name string }
+	)
+	for want, input := range map[string]any{
+		".id": struct{ id }{7},
+		"User.ID": struct {
+			User
+			*Order
+		}{User: User{7}},
+		"Order.ID": struct {
+			Order
+			ID string
+		}{Order: Order{7}},
+		"": struct {
+			named
+			User
+			Order `json:"order"`
+		}{named{"ann"}, User{7}, Order{8}},
+	} {
+		lookup := retake.Tool("lookup", func(context.Context, any) (bool, error) { return true, nil })
+		play(t, t.TempDir(), true, func(ctx context.Context, _ *http.Client) {
+			if _, err := lookup(ctx, input); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("%T gave the error %v, want %q", input, err, want)
+			}
+		})
+	}
+}

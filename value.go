@@ -1,17 +1,13 @@
 package retake
 
 import (
-	"context"
+	"cmp"
 	"encoding"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"reflect"
 	"slices"
-
-	"github.com/retake/retake/internal/run/protocol"
+	"strings"
 )
 
 // wholeJSON returns the JSON of a value, or an error if that would leave part of it out. Two
@@ -21,38 +17,37 @@ func wholeJSON(value any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if field := unexportedField(reflect.ValueOf(value)); field != "" {
-		return text, fmt.Errorf("JSON leaves out %s; export that field, or give its type a MarshalJSON method", field)
+	if field := droppedField(reflect.ValueOf(value)); field != "" {
+		return text, fmt.Errorf("JSON leaves out %s; export that field under a name of its own, or give its type a MarshalJSON method", field)
 	}
 	return text, nil
 }
 
-// unexportedField returns the name of one that is set in a value, at any depth, or "".
-func unexportedField(v reflect.Value) string {
+// droppedField returns the name of a field, at any depth, that is set in a value and missing
+// from its JSON. It returns "" if there is none.
+func droppedField(v reflect.Value) string {
 	if !v.IsValid() || v.IsZero() || marshalsItself(v) {
 		return ""
 	}
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
-		return unexportedField(v.Elem())
+		return droppedField(v.Elem())
 	case reflect.Slice, reflect.Array, reflect.Map:
 		if v.Type().Elem().Kind() == reflect.Uint8 {
 			return ""
 		}
 		for _, item := range v.Seq2() {
-			if name := unexportedField(item); name != "" {
+			if name := droppedField(item); name != "" {
 				return name
 			}
 		}
 	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.Tag.Get("json") == "-" {
-				continue
+		fields := fieldsOf(v, nil)
+		for i, f := range fields {
+			if !f.value.IsZero() && (f.key == "" || isHidden(fields, i)) {
+				return f.owner.String() + "." + f.name
 			}
-			if !field.IsExported() && !field.Anonymous && !value.IsZero() {
-				return v.Type().String() + "." + field.Name
-			}
-			if name := unexportedField(value); name != "" {
+			if name := droppedField(f.value); name != "" {
 				return name
 			}
 		}
@@ -61,58 +56,56 @@ func unexportedField(v reflect.Value) string {
 	return ""
 }
 
+// A field belongs to a struct, or to one that the struct embeds.
+type field struct {
+	owner reflect.Type
+	name  string
+	key   string // in JSON, or "" if it has none
+	depth int    // how many embedded structs it is inside
+	value reflect.Value
+}
+
+// fieldsOf lists the fields of a struct as encoding/json does, with those of an embedded struct
+// in its place. outer holds the types that v is itself embedded in.
+func fieldsOf(v reflect.Value, outer []reflect.Type) (fields []field) {
+	for declared, value := range v.Fields() {
+		tag := declared.Tag.Get("json")
+		key, _, _ := strings.Cut(tag, ",")
+		f := field{owner: v.Type(), name: declared.Name, depth: len(outer), value: value}
+		embedded := declared.Type
+		if embedded.Kind() == reflect.Pointer {
+			embedded = embedded.Elem()
+		}
+		switch isEmbedded := declared.Anonymous && embedded.Kind() == reflect.Struct; {
+		case tag == "-":
+			continue
+		case isEmbedded && key == "" && !slices.Contains(outer, embedded):
+			// A nil pointer has no fields to write, but their keys still hide others.
+			inner := cmp.Or(reflect.Indirect(value), reflect.Zero(embedded))
+			fields = append(fields, fieldsOf(inner, append(slices.Clip(outer), v.Type()))...)
+			continue
+		case isEmbedded:
+			f.key = key
+		case declared.IsExported():
+			f.key = cmp.Or(key, declared.Name)
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// isHidden reports whether the ith field is of an embedded struct, and shares its key with
+// one that is no deeper.
+func isHidden(fields []field, i int) bool {
+	f := fields[i]
+	isRival := func(other field) bool { return other.key == f.key && other.depth <= f.depth }
+	return f.depth > 0 && (slices.ContainsFunc(fields[:i], isRival) || slices.ContainsFunc(fields[i+1:], isRival))
+}
+
 func marshalsItself(v reflect.Value) bool {
 	t := v.Type()
 	if v.CanAddr() {
 		t = reflect.PointerTo(t)
 	}
 	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
-}
-
-// An errorDetail is what a fixture keeps of an error, besides its message.
-type errorDetail struct {
-	// Is holds the messages of the sentinel errors that it wrapped.
-	Is []string `json:"is,omitempty"`
-	// Output is what the function returned with it.
-	Output json.RawMessage `json:"output"`
-}
-
-// withStandard returns a tool's sentinel errors, with those that any function may return.
-func withStandard(sentinels []error) []error {
-	return slices.Concat(sentinels, []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission})
-}
-
-func recordError(err error, output []byte, sentinels []error) *protocol.Error {
-	detail := errorDetail{Output: output}
-	for _, sentinel := range withStandard(sentinels) {
-		if errors.Is(err, sentinel) {
-			detail.Is = append(detail.Is, sentinel.Error())
-		}
-	}
-	text, _ := json.Marshal(detail) // it holds only text and JSON
-	return &protocol.Error{Message: err.Error(), Detail: text}
-}
-
-// A replayedError stands for one that a tool returned while recording.
-type replayedError struct {
-	message string
-	wraps   []error
-}
-
-func (e *replayedError) Error() string   { return e.message }
-func (e *replayedError) Unwrap() []error { return e.wraps }
-
-func replayError[Out any](name string, recorded *protocol.Error, sentinels []error) (out Out, _ error) {
-	detail := errorDetail{Output: json.RawMessage("null")}
-	if err := decode(name, recorded.Detail, &detail); err != nil {
-		return out, err
-	}
-	if err := decode(name, detail.Output, &out); err != nil {
-		return out, err
-	}
-	wraps := slices.DeleteFunc(withStandard(sentinels), func(sentinel error) bool { return !slices.Contains(detail.Is, sentinel.Error()) })
-	if len(wraps) > 0 && wraps[0].Error() == recorded.Message {
-		return out, wraps[0] // so that == holds too
-	}
-	return out, &replayedError{recorded.Message, wraps}
 }
