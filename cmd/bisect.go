@@ -65,7 +65,7 @@ func (a *app) bisect(c *cobra.Command, take string, o *bisectOptions) error {
 	if !c.Flags().Changed("max-calls") {
 		o.maxCalls = original.DefaultBudget()
 	}
-	bisection := hunt.Bisection{Original: original, MaxCalls: o.maxCalls, Keep: o.record, Words: o.forkWords(c.Flags(), "bisect", "")}
+	bisection := hunt.Bisection{Original: original, MaxCalls: o.maxCalls, Keep: o.record, Words: a.subjectWords(c, &o.subjectOptions)}
 	bisection.OnFork = func(at int, sofar *hunt.Finding) {
 		a.progress("fork %d, with %s · %s so far · call %d leads, at %.0f%%", sofar.Forks+1, sofar.Label(at),
 			plain.Count(sofar.LiveCalls, "live call"), sofar.Likeliest.Call, min(99, 100*sofar.Likeliest.Chance))
@@ -93,15 +93,15 @@ func (a *app) bisect(c *cobra.Command, take string, o *bisectOptions) error {
 }
 
 func (a *app) printFinding(c *cobra.Command, o *bisectOptions, finding *hunt.Finding) {
-	report := bisectReport{finding, plain.Command(o.replayWords(c.Flags(), finding.Take, o.until)...)}
+	report := bisectReport{finding, a.replayLine(c, &o.subjectOptions, finding.Take, o.until)}
 	if a.json {
 		a.printJSON(report)
 		return
 	}
 	a.printLines(finding.Lines())
 	if call := finding.Culprit.Call; call != nil {
-		fork := o.forkWords(c.Flags(), "fork", finding.Take, "--at", strconv.Itoa(*call), "--reply", "TEXT")
-		a.print(plain.Normal, "\nTo try another reply there:\n  %s", plain.Command(fork...))
+		fork := a.subjectLine(c, &o.subjectOptions, "fork", finding.Take, "--at", strconv.Itoa(*call), "--reply", "TEXT")
+		a.print(plain.Normal, "\nTo try another reply there:\n  %s", fork)
 		a.print(plain.Normal, "To test a fix against the bad reply, offline:\n  %s", report.Replay)
 	}
 }

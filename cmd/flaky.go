@@ -105,7 +105,7 @@ func (a *app) flaky(c *cobra.Command, o *flakyOptions) error {
 	if log == nil {
 		return stopped
 	}
-	report, sample := newFlakyReport(c, o, log, until)
+	report, sample := a.newFlakyReport(c, o, log, until)
 	if stopped != nil {
 		report.Stopped = stopped.Error()
 	}
@@ -154,7 +154,7 @@ func (a *app) sayOutput(output string) {
 }
 
 // newFlakyReport also returns the number of the take that shows the trouble, or 0.
-func newFlakyReport(c *cobra.Command, o *flakyOptions, log *hunt.Log, until string) (report flakyReport, sample int) {
+func (a *app) newFlakyReport(c *cobra.Command, o *flakyOptions, log *hunt.Log, until string) (report flakyReport, sample int) {
 	report.Ranking = log.Ranking
 	for _, take := range log.Takes {
 		report.Folders = append(report.Folders, take.Folder)
@@ -164,13 +164,13 @@ func newFlakyReport(c *cobra.Command, o *flakyOptions, log *hunt.Log, until stri
 		return report, 0
 	}
 	folder := report.Folders[bad-1]
-	report.Replay = plain.Command(o.replayWords(c.Flags(), folder, until)...)
+	report.Replay = a.replayLine(c, &o.subjectOptions, folder, until)
 	if good > 0 {
 		report.Diff = plain.Command("retake", "diff", report.Folders[good-1], folder)
 	}
 	hasReplies := o.workflow != "" || log.Takes[bad-1].ModelCalls > 0
 	if slices.Contains(report.Failed, bad) && o.step == "" && hasReplies {
-		report.Bisect = plain.Command(o.forkWords(c.Flags(), "bisect", folder)...)
+		report.Bisect = a.subjectLine(c, &o.subjectOptions, "bisect", folder)
 	}
 	return report, bad
 }

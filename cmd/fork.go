@@ -136,7 +136,7 @@ func (a *app) reportFork(c *cobra.Command, o *forkOptions, report forkReport) er
 		report.Output = report.Result.Outputs
 	}
 	if o.record != "" && report.Outcome != hunt.Inconclusive {
-		report.Replay = plain.Command(o.replayWords(c.Flags(), o.record, o.until)...)
+		report.Replay = a.replayLine(c, &o.subjectOptions, o.record, o.until)
 	}
 	switch {
 	case a.json:

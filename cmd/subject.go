@@ -13,6 +13,7 @@ import (
 	"github.com/retake/retake/internal/explain/hunt"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/match"
 )
@@ -121,17 +122,24 @@ func (a *app) workflowSubject(o *subjectOptions, step string, policy *match.Poli
 	if err != nil {
 		return nil, err
 	}
+	// The commands that are printed at the end repeat --input and --env.
+	policy.Scrubber().LearnEnviron(o.env)
+	policy.Scrubber().LearnInputs(opts.Input, opts.Env)
 	adjust(&opts)
 	return hunt.NewWorkflow(w, opts, step, o.live, policy)
 }
 
-// passOn returns the flags that were given, as words, without those that drop names.
-func passOn(flags *pflag.FlagSet, drop ...string) (words []string) {
+// givenFlags returns the flags that were given, as words for a command that is printed. It
+// leaves out those that drop names, and the proxy's password.
+func (a *app) givenFlags(flags *pflag.FlagSet, drop ...string) (words []string) {
 	flags.Visit(func(f *pflag.Flag) {
 		switch list, repeats := f.Value.(pflag.SliceValue); {
-		case slices.Contains(drop, f.Name):
+		case slices.Contains(drop, f.Name), f.Name == "token":
 		case repeats:
 			for _, value := range list.GetSlice() {
+				if f.Name == "route" {
+					value = a.scrubRoute(value)
+				}
 				words = append(words, "--"+f.Name, value)
 			}
 		case f.NoOptDefVal != "" && f.Value.String() == f.NoOptDefVal:
@@ -143,27 +151,33 @@ func passOn(flags *pflag.FlagSet, drop ...string) (words []string) {
 	return words
 }
 
-// replayWords returns the command that replays a take offline, with the same input and answers.
-func (o *subjectOptions) replayWords(flags *pflag.FlagSet, take, until string) []string {
-	words := passOn(flags, "runs", "step", "at", "reply", "model", "max-calls", "live", "until", "agents", "platform", "record", "cassettes",
+// replayLine returns the command that replays a take offline, with the same input and answers.
+// A workflow stops after the step until, if that is not empty.
+func (a *app) replayLine(c *cobra.Command, o *subjectOptions, take, until string) string {
+	given := a.givenFlags(c.Flags(), "runs", "step", "at", "reply", "model", "max-calls", "live", "until", "agents", "platform", "record", "cassettes",
 		"fixtures", "redo", "allow-stale", "fast-retries", "ledger-out", "resolve", "json", "verbose", "ci")
 	if o.workflow == "" {
-		return slices.Concat([]string{"retake", "replay", "--cassettes", take}, words, []string{"--"}, o.wrap.command)
+		return plain.Command(slices.Concat([]string{"retake", "replay", "--cassettes", take}, given, []string{"--"}, o.wrap.command)...)
 	}
 	if until != "" {
-		words = append(words, "--until", until)
+		given = append(given, "--until", until)
 	}
-	return slices.Concat([]string{"retake", "run", o.workflow}, words, []string{"--fixtures", take})
+	return plain.Command(slices.Concat([]string{"retake", "run", o.workflow}, given, []string{"--fixtures", take})...)
 }
 
-// forkWords returns the command that runs verb, which is fork or bisect, on a take.
-func (o *subjectOptions) forkWords(flags *pflag.FlagSet, verb, take string, own ...string) []string {
-	words := slices.Concat([]string{"retake", verb, take}, own)
-	given := passOn(flags, "runs", "step", "max-calls", "agents", "record", "cassettes", "fixtures", "ledger-out", "json", "verbose")
+// subjectWords returns the end of a fork or bisect command: the workflow or the command, and
+// its flags.
+func (a *app) subjectWords(c *cobra.Command, o *subjectOptions) []string {
+	given := a.givenFlags(c.Flags(), "runs", "step", "max-calls", "agents", "record", "cassettes", "fixtures", "ledger-out", "json", "verbose")
 	if o.workflow == "" {
-		return slices.Concat(words, given, []string{"--"}, o.wrap.command)
+		return slices.Concat(given, []string{"--"}, o.wrap.command)
 	}
-	return slices.Concat(words, []string{o.workflow}, given)
+	return append([]string{o.workflow}, given...)
+}
+
+// subjectLine returns a retake command that starts with some words, and runs the same subject.
+func (a *app) subjectLine(c *cobra.Command, o *subjectOptions, start ...string) string {
+	return plain.Command(slices.Concat([]string{"retake"}, start, a.subjectWords(c, o))...)
 }
 
 // saveLedger writes a take's ledger where --ledger-out says, if anywhere.

@@ -70,8 +70,7 @@ func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 	add("--scope", o.scope)
 	add("--listen", o.listen)
 	for _, route := range o.routes {
-		name, address, _ := strings.Cut(route, "=")
-		add("--route", name+"="+a.scrubber.Load().URL(address))
+		add("--route", a.scrubRoute(route))
 	}
 	add("--resolve", o.resolve...)
 	add("--pass", o.pass...)
@@ -82,6 +81,12 @@ func (a *app) recordLine(o *wrapOptions, flags ...string) string {
 		words = append(append(words, "--"), o.command...)
 	}
 	return plain.Command(words...)
+}
+
+// scrubRoute returns the value of a --route without the credentials in its URL.
+func (a *app) scrubRoute(route string) string {
+	name, address, _ := strings.Cut(route, "=")
+	return name + "=" + a.scrubber.Load().URL(address)
 }
 
 // open adds the shared flags and the settings to opts, and opens the session.

@@ -159,21 +159,6 @@ func (r redactor) input(object map[string]any) map[string]any {
 	return r.object(object)
 }
 
-// learnInputs makes secrets of the credentials among a run's vars and its --env values.
-func learnInputs(scrubber *scrub.Scrubber, vars map[string]any, overlay map[string]string) {
-	for name, value := range vars {
-		if text, ok := value.(string); ok && scrub.IsCredentialName(name) && (!strings.EqualFold(name, "key") || scrub.MachineMade([]byte(text))) {
-			scrubber.LearnEnviron([]string{name + "=" + text})
-		}
-	}
-	scrubber.ForService().Value(vars) // which learns those further down
-	for name, value := range overlay {
-		if scrub.MachineMade([]byte(value)) {
-			scrubber.LearnVariable(name, value)
-		}
-	}
-}
-
 // The functions below shorten text for messages. Each removes the secrets first, since a cut
 // could leave half of a key, which the scrubber would then not know.
 

@@ -108,7 +108,7 @@ func (r *run) prepare() (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	learnInputs(r.session.Scrubber(), vars, r.Env)
+	r.session.Scrubber().LearnInputs(vars, r.Env)
 	from, remembered, err := r.openFixtures()
 	if err != nil {
 		return nil, err

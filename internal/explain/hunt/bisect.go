@@ -18,7 +18,8 @@ type Bisection struct {
 	MaxCalls int
 	// Keep, if set, is a folder that gets each fork, as Keep/1, Keep/2 and so on.
 	Keep string
-	// Words is the command line. A bisection that was cut short is taken up by an equal one.
+	// Words is the subject's command line. A bisection that was cut short is taken up by one
+	// with equal words.
 	Words []string
 	// OnFork is told of each fork before it starts, and of what is known so far.
 	OnFork func(at int, sofar *Finding)
