@@ -62,6 +62,9 @@ func (p *pattern) fit(text []byte) bool {
 			shift = l.end - end
 			same = end + commonPrefix(p.text[end:], text[l.end:])
 		}
+		if l.Previous != nil {
+			l.Previous = p.fitted[len(p.fitted)-1].Text
+		}
 		p.fitted = append(p.fitted, l)
 	}
 	return same == len(p.text) && same+shift == len(text)

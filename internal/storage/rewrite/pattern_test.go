@@ -16,7 +16,7 @@ func readsAlike(t *testing.T, first, text string) (fits bool) {
 	t.Helper()
 	collect := func(into *[]string) func(*Literal) {
 		return func(l *Literal) {
-			*into = append(*into, fmt.Sprintf("%q %q %q %d %d %v", l.Text, l.Path, l.Label, l.start, l.end, l.isString))
+			*into = append(*into, fmt.Sprintf("%q %q %q %q %d %d %v", l.Text, l.Path, l.Label, l.Previous, l.start, l.end, l.isString))
 		}
 	}
 	var p pattern

@@ -98,6 +98,7 @@ type reader struct {
 	buffer  bytes.Buffer
 	literal Literal
 	path    [][]byte // the latest name in each object that is open
+	labels  [][]byte // the labels of the objects around the innermost
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -108,7 +109,7 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 func literals(text []byte, visit func(*Literal)) (read int) {
 	r := readers.Get().(*reader)
 	defer readers.Put(r)
-	r.buffer, r.path = *bytes.NewBuffer(text), r.path[:0]
+	r.buffer, r.path, r.labels = *bytes.NewBuffer(text), r.path[:0], r.labels[:0]
 	r.Reset(&r.buffer, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	var label, previous []byte
 	for read == 0 || r.StackDepth() > 0 {
@@ -120,9 +121,12 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 			read, previous = int(r.InputOffset()), nil
 			switch kind {
 			case '{':
-				r.path, label = append(r.path, nil), nil
+				r.path, r.labels = append(r.path, nil), append(r.labels, label)
+				label = nil
 			case '}':
-				r.path, label = r.path[:len(r.path)-1], nil
+				outer := len(r.path) - 1
+				label = r.labels[outer]
+				r.path, r.labels = r.path[:outer], r.labels[:outer]
 			}
 			continue
 		}
@@ -143,7 +147,7 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 		} else {
 			l.Path, l.Label = r.path, label
 			switch name := l.Name(); {
-			case bytes.EqualFold(name, []byte("name")), bytes.EqualFold(name, []byte("key")):
+			case givesLabel(name):
 				label = l.Text
 			case label == nil && l.isString && bytes.EqualFold(name, []byte("value")):
 				l.Label = labelAhead(text[read:])

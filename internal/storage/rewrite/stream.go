@@ -84,7 +84,7 @@ func (all *verdicts) edit(r Rules, l *Literal, n int) (_ []byte, decided bool) {
 	if n == len(*all) {
 		*all = append(*all, verdict{})
 	}
-	if l.Label != nil || len(l.Path) > 1 { // then more than its name and text decides
+	if l.Label != nil || l.Previous != nil || len(l.Path) > 1 { // then more than its name and text decides
 		return l.edit(r, 1)
 	}
 	v := &(*all)[n]

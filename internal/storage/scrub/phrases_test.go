@@ -69,3 +69,24 @@ func TestWhatMayBeAnIDCounts(t *testing.T) {
 		t.Errorf("a session's locale became %s", got)
 	}
 }
+
+func TestAKeyIsNamedByItsOwnEvent(t *testing.T) {
+	const key = "Zk3vQ9xT7bLm2WpR8sYd4NcH"
+	for _, first := range []string{`{"header":["Accept","text/plain"]}`, `{"header":["X-Trace","` + key + `"]}`} {
+		stream := "data: " + first + "\n\ndata: {\"header\":[\"X-Api-Key\",\"" + key + "\"]}\n\n"
+		if got := scrub.New(scrub.Options{}, nil).Body("text/event-stream", []byte(stream)); strings.Contains(string(got), key) {
+			t.Errorf("after %s the key stays:\n%s", first, got)
+		}
+	}
+}
+
+func TestALabelReachesPastAnInnerObject(t *testing.T) {
+	const key = "Zk3vQ9xT7bLm2WpR8sYd4NcH"
+	s := scrub.New(scrub.Options{}, nil)
+	if text := `{"inner":{"name":"API_KEY"},"value":"` + key + `"}`; s.Text(text) != text {
+		t.Errorf("an inner object's label named an outer value: %s", s.Text(text))
+	}
+	if got := s.Text(`{"name":"API_KEY","tags":{"name":"billing"},"value":"` + key + `"}`); strings.Contains(got, key) {
+		t.Errorf("the key stays: %s", got)
+	}
+}

@@ -117,10 +117,12 @@ func (s *Scrubber) binaryMessages(messages []transcript.Message, indexes []int) 
 	if bytes.Equal(clean, whole) {
 		return changed
 	}
-	for _, i := range indexes {
+	last := len(indexes) - 1
+	for _, i := range indexes[:last] {
 		n := min(len(messages[i].Data), len(clean))
 		messages[i].Data, clean = clean[:n:n], clean[n:]
 	}
+	messages[indexes[last]].Data = clean // what was compressed again may have grown
 	return true
 }
 

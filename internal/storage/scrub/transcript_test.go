@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,5 +58,20 @@ func TestCompressedMessagesLoseTheirSecretsAndStayApart(t *testing.T) {
 		if err != nil || len(text) != len(texts[i]) || bytes.Contains(text, []byte(key)) {
 			t.Errorf("message %d is now %q, %v", i, text, err)
 		}
+	}
+}
+
+func TestACompressedFileSplitOverMessagesStaysWhole(t *testing.T) {
+	const key = "Zk3vQ9xT7bLm2WpR8sYd4NcH6gJa1EuV"
+	text := strings.Repeat(key[:31]+" ", 3) + key // it compresses better with the key than without
+	file := httpbody.Gzip([]byte(text))
+	messages := []transcript.Message{
+		{From: transcript.Server, Kind: transcript.Binary, Data: file[:12]},
+		{From: transcript.Server, Kind: transcript.Binary, Data: file[12:]},
+	}
+	clean := scrub.New(scrub.Options{}, []string{"SHOP_API_KEY=" + key}).Messages(transcript.Format{Protocol: transcript.WebSocket}, messages)
+	_, got, err := httpbody.Decode(http.Header{"Content-Encoding": {"gzip"}}, slices.Concat(clean[0].Data, clean[1].Data), 1<<20)
+	if err != nil || len(got) != len(text) || bytes.Contains(got, []byte(key)) {
+		t.Errorf("the file now holds %q, %v", got, err)
 	}
 }
