@@ -147,7 +147,7 @@ func (c *check) damaged(err error) {
 func (c *check) text(data []byte) {
 	scrubber := c.scrubber
 	if c.decoded { // what is left is comments and the like, and the fields must not be judged again as prose
-		scrubber = scrubber.Sure()
+		scrubber = scrubber.ForUnstructured()
 	}
 	line, from := 1, 0
 	for i, offset := range scrubber.Offsets(data) {

@@ -2,10 +2,7 @@ package rewrite
 
 import (
 	"bytes"
-	"maps"
-	"slices"
 
-	"github.com/retake/retake/internal/leaf/splice"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/transcript"
 )
@@ -17,11 +14,10 @@ func Messages(r Rules, messages []transcript.Message, indexes []int) (changed bo
 	for i, index := range indexes {
 		events[i].Data = messages[index].Data
 	}
-	for i, own := range editsOf(r, events) {
-		found := slices.Collect(maps.Values(own))
-		splice.Sort(found)
+	byEvent := editsOf(r, events)
+	for i := range byEvent {
 		m := &messages[indexes[i]]
-		edited := splice.Apply(m.Data, found)
+		edited := byEvent.apply(i, m.Data)
 		changed = changed || !bytes.Equal(edited, m.Data)
 		m.Data = edited
 	}

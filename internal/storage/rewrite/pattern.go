@@ -44,14 +44,15 @@ func (p *pattern) fit(text []byte) bool {
 		return false
 	}
 	p.fitted = p.fitted[:0]
-	shift := 0 // of text against the pattern
-	same := commonPrefix(p.text, text)
+	// The pattern agrees with text up to its offset same. From its last literal that differs, text
+	// is shift bytes further on.
+	same, shift := commonPrefix(p.text, text), 0
 	for _, l := range p.literals {
 		start, end := l.start, l.end
 		switch {
 		case end < same: // a number may go on, so the byte after it counts too
 			l.start, l.end = start+shift, end+shift
-		case start > same || len(l.Path) == 0 || givesLabel(l.Name()):
+		case start > same || len(l.Path) == 0 || givesLabel(l.Name()): // more than a value differs
 			return false
 		default:
 			raw := leadingLiteral(text[start+shift:], l.isString)

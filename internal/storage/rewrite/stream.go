@@ -15,7 +15,9 @@ import (
 type thread struct {
 	text   []byte
 	pieces []piece
-	varies bool // its pieces are not all one long value, as the reply's id is
+	// varies is false while each piece is the same long value, such as the reply's id. No
+	// client joins those.
+	varies bool
 }
 
 // A piece is one event's share of a thread.
@@ -36,8 +38,8 @@ func Stream(r Rules, events []provider.Event, body []byte) []byte {
 	at := 0
 	for i, e := range events {
 		var raw []byte
-		if own := byEvent[i]; own != nil {
-			raw = e.WithData(splice.Apply(e.Data, slices.SortedFunc(maps.Values(own), func(a, b splice.Edit) int { return a.Start - b.Start })))
+		if byEvent[i] != nil {
+			raw = e.WithData(byEvent.apply(i, e.Data))
 		} else {
 			raw = e.Around(outside)
 		}
@@ -51,13 +53,16 @@ func Stream(r Rules, events []provider.Event, body []byte) []byte {
 
 // editsOf returns the edits that some events need, alone and as parts of threads.
 func editsOf(r Rules, events []provider.Event) eventEdits {
-	threads, byEvent := weave(r, events)
-	for _, t := range threads {
+	g := gatherer{rules: r, threads: map[string]*thread{}, byEvent: eventEdits{}}
+	for i, e := range events {
+		g.add(i, e.Data)
+	}
+	for _, t := range g.threads {
 		if len(t.pieces) > 1 && t.varies {
-			t.spread(edits(r, t.text, 1), byEvent)
+			t.spread(edits(r, t.text, 1), g.byEvent)
 		}
 	}
-	return byEvent
+	return g.byEvent
 }
 
 // eventEdits holds the edits to each event's data, by where they start.
@@ -68,6 +73,13 @@ func (all eventEdits) set(event int, e splice.Edit) {
 		all[event] = map[int]splice.Edit{}
 	}
 	all[event][e.Start] = e
+}
+
+// apply returns an event's data with its edits made.
+func (all eventEdits) apply(event int, data []byte) []byte {
+	own := slices.Collect(maps.Values(all[event]))
+	splice.Sort(own)
+	return splice.Apply(data, own)
 }
 
 // verdicts holds what the rules made of each literal of the last event, in order. Most are
@@ -95,52 +107,67 @@ func (all *verdicts) edit(r Rules, l *Literal, n int) (_ []byte, decided bool) {
 	return v.edited, v.decided
 }
 
-// weave gathers the threads of a stream, and the edits that each event needs alone.
-func weave(r Rules, events []provider.Event) (map[string]*thread, eventEdits) {
-	type share struct {
-		name, text []byte
-		piece
+// A gatherer reads the events of a stream in order. It puts their threads together, and finds
+// the edits that each event needs alone.
+type gatherer struct {
+	rules   Rules
+	threads map[string]*thread // by a field's name and its event's indexes
+	byEvent eventEdits
+
+	last     pattern // of the event before
+	verdicts verdicts
+	// These hold nothing between events, and are kept for their memory.
+	shares       []share
+	indexes, key []byte
+}
+
+// A share is the text that one field of an event adds to a thread.
+type share struct {
+	name, text []byte
+	piece
+}
+
+// add reads the data of the next event.
+func (g *gatherer) add(event int, data []byte) {
+	g.shares, g.indexes = g.shares[:0], g.indexes[:0]
+	read := 0
+	if jsonval.IsDocument(data) {
+		read = g.readJSON(event, data)
 	}
-	threads, byEvent := map[string]*thread{}, eventEdits{}
-	var shares []share
-	var index, key []byte
-	var previous verdicts
-	var last pattern
-	for i, e := range events {
-		shares, index = shares[:0], index[:0]
-		read := 0
-		if jsonval.IsDocument(e.Data) {
-			n := 0
-			read = last.read(e.Data, func(l *Literal) {
-				edited, decided := previous.edit(r, l, n)
-				n++
-				if !bytes.Equal(edited, l.Text) {
-					byEvent.set(i, l.replace(edited))
-				}
-				if l.isString && !decided && len(l.Path) > 0 {
-					shares = append(shares, share{threadName(l), l.Text, piece{i, l.start, l.end, len(l.Text), true}})
-				} else if bytes.HasSuffix(l.Name(), []byte("ndex")) { // index, output_index, contentBlockIndex
-					index = append(append(index, ' '), l.Text...)
-				}
-			})
+	if rest := data[read:]; len(rest) > 0 {
+		if found := g.rules.Text(rest); len(found) > 0 {
+			g.byEvent.set(event, splice.Edit{Start: read, End: len(data), With: string(splice.Apply(rest, found))})
 		}
-		if rest := e.Data[read:]; len(rest) > 0 {
-			if found := r.Text(rest); len(found) > 0 {
-				byEvent.set(i, splice.Edit{Start: read, End: len(e.Data), With: string(splice.Apply(rest, found))})
-			}
-			shares = append(shares, share{nil, rest, piece{i, read, len(e.Data), len(rest), false}})
-		}
-		for _, s := range shares {
-			key = append(append(key[:0], s.name...), index...)
-			t := threads[string(key)]
-			if t == nil {
-				t = &thread{}
-				threads[string(key)] = t
-			}
-			t.add(s.text, s.piece)
-		}
+		g.shares = append(g.shares, share{text: rest, piece: piece{event: event, start: read, end: len(data), length: len(rest)}})
 	}
-	return threads, byEvent
+	for _, s := range g.shares { // only now, since an index may come after the text that it places
+		g.key = append(append(g.key[:0], s.name...), g.indexes...)
+		t := g.threads[string(g.key)]
+		if t == nil {
+			t = &thread{}
+			g.threads[string(g.key)] = t
+		}
+		t.add(s.text, s.piece)
+	}
+}
+
+// readJSON finds the edits, shares and indexes in the JSON that an event's data starts with, and
+// returns how much of data it has read.
+func (g *gatherer) readJSON(event int, data []byte) (read int) {
+	n := 0
+	return g.last.read(data, func(l *Literal) {
+		edited, decided := g.verdicts.edit(g.rules, l, n)
+		n++
+		if !bytes.Equal(edited, l.Text) {
+			g.byEvent.set(event, l.replace(edited))
+		}
+		if l.isString && !decided && len(l.Path) > 0 {
+			p := piece{event: event, start: l.start, end: l.end, length: len(l.Text), quoted: true}
+			g.shares = append(g.shares, share{threadName(l), l.Text, p})
+		} else if bytes.HasSuffix(l.Name(), []byte("ndex")) { // index, output_index, contentBlockIndex
+			g.indexes = append(append(g.indexes, ' '), l.Text...)
+		}
+	})
 }
 
 // spread turns edits to the thread's text into edits to the events it came from.

@@ -21,8 +21,8 @@ import (
 // A known secret is also removed from compressed data. What has none keeps every byte.
 
 const (
-	// mostUnpacked bounds the work on one body, and deepestArchive its nesting.
-	mostUnpacked, deepestArchive = 512 << 20, 6
+	// maxUnpacked bounds the work on one body, and maxArchiveDepth its nesting.
+	maxUnpacked, maxArchiveDepth = 512 << 20, 6
 
 	gzipMagic, zipMagic, zstdMagic, bzip2Magic = "\x1f\x8b\x08", "PK\x03\x04", "\x28\xb5\x2f\xfd", "BZh"
 	pdfMagic                                   = "%PDF-"
@@ -62,7 +62,7 @@ func (s *Scrubber) binary(data []byte) []byte {
 	if s.Generation() == 0 {
 		return data
 	}
-	u := &unpacker{Scrubber: s, allowance: mostUnpacked}
+	u := &unpacker{Scrubber: s, allowance: maxUnpacked}
 	clean := u.clean(data)
 	if u.failed {
 		return []byte(withheld + Digest(string(data)))
@@ -78,11 +78,13 @@ type unpacker struct {
 	failed    bool // a secret stays, or may stay
 }
 
+func (u *unpacker) failIf(failed bool) { u.failed = u.failed || failed }
+
+// clean returns data without its known secrets, in whatever way they are packed.
 func (u *unpacker) clean(data []byte) []byte {
-	if u.depth++; u.depth > deepestArchive {
-		u.failed = true
-	}
+	u.depth++
 	defer func() { u.depth-- }()
+	u.failIf(u.depth > maxArchiveDepth)
 	if u.failed {
 		return data
 	}
@@ -100,8 +102,8 @@ func (u *unpacker) clean(data []byte) []byte {
 	case isZlib(data):
 		data = u.embedded(u.repack(data, openZlib, func(content []byte) []byte { return zlibToSize(content, 0) }))
 	default:
-		// A zip file at the end of other data would change its length.
-		u.failed = !bytes.Equal(u.zip(data), data) || u.failed
+		// Other data may end with a zip file, which cannot be cleaned without changing its length.
+		u.failIf(!bytes.Equal(u.zip(data), data))
 		data = u.embedded(data)
 	}
 	return u.plain(data)
@@ -109,7 +111,7 @@ func (u *unpacker) clean(data []byte) []byte {
 
 // plain replaces the known secrets that data shows as it is.
 func (u *unpacker) plain(data []byte) []byte {
-	return settle(data, func(data []byte) []byte {
+	return untilStable(data, func(data []byte) []byte {
 		found, encoded := u.findKnown(data)
 		if len(found) == 0 {
 			return splice.Apply(data, findInBase64(data, encoded, u.plain))
@@ -117,7 +119,7 @@ func (u *unpacker) plain(data []byte) []byte {
 		found = disjoint(found)
 		for i, e := range found {
 			filler := Marker + strings.Repeat(".", e.End-e.Start)
-			if data[e.Start+1] == 0 {
+			if isUTF16 := data[e.Start+1] == 0; isUTF16 {
 				filler = inUTF16(filler)
 			}
 			found[i].With = filler[:e.End-e.Start]
@@ -131,7 +133,7 @@ func (u *unpacker) plain(data []byte) []byte {
 func (u *unpacker) unpack(r io.Reader) (content, clean []byte) {
 	content, err := httpbody.Read(r, -1, u.allowance)
 	u.allowance -= int64(len(content))
-	u.failed = u.failed || errors.Is(err, httpbody.ErrTooLarge)
+	u.failIf(errors.Is(err, httpbody.ErrTooLarge))
 	return content, u.clean(content)
 }
 
@@ -193,7 +195,7 @@ func (u *unpacker) zip(data []byte) []byte {
 			err = errors.Join(err, w.Copy(member))
 		}
 	}
-	u.failed = errors.Join(err, w.Close()) != nil || u.failed
+	u.failIf(errors.Join(err, w.Close()) != nil)
 	return out.Bytes()
 }
 
@@ -229,7 +231,7 @@ func (u *unpacker) tar(data []byte) []byte {
 	if !changed {
 		return data // what needs no unpacking is replaced where it stands
 	}
-	u.failed = errors.Join(writeErr, w.Close()) != nil || u.failed
+	u.failIf(errors.Join(writeErr, w.Close()) != nil)
 	return out.Bytes()
 }
 
@@ -237,6 +239,7 @@ func (u *unpacker) tar(data []byte) []byte {
 // protobuf message's. Offsets may point past them, so each must keep its length.
 func (u *unpacker) embedded(data []byte) []byte {
 	var edits []splice.Edit
+	// find cleans each stream that starts lead bytes after the start of a sign.
 	find := func(sign string, lead int, open func(io.Reader) (io.Reader, error), pack func(data []byte, size int) []byte) {
 		for at := range occurrences(data, sign) {
 			source := bytes.NewReader(data[at+lead:])
@@ -247,7 +250,7 @@ func (u *unpacker) embedded(data []byte) []byte {
 			if content, clean := u.unpack(r); !bytes.Equal(content, clean) {
 				end := len(data) - source.Len()
 				packed := pack(clean, end-at-lead)
-				u.failed = u.failed || len(packed) != end-at-lead
+				u.failIf(len(packed) != end-at-lead)
 				edits = append(edits, splice.Edit{Start: at + lead, End: end, With: string(packed)})
 			}
 		}
@@ -289,7 +292,7 @@ func gzipToSize(data []byte, size int) []byte {
 // zlibToSize is like [gzipToSize] for a PDF file, whose readers pass over spaces after a stream.
 func zlibToSize(data []byte, size int) []byte {
 	var out bytes.Buffer
-	w, _ := zlib.NewWriterLevel(&out, zlib.BestCompression) // likewise
+	w, _ := zlib.NewWriterLevel(&out, zlib.BestCompression) // the level is valid, and writes to a buffer cannot fail
 	_, _ = w.Write(data)
 	_ = w.Close()
 	return append(out.Bytes(), strings.Repeat(" ", max(0, size-out.Len()))...)

@@ -10,11 +10,9 @@ import (
 	"github.com/retake/retake/internal/leaf/splice"
 )
 
-const (
-	// shortestEncoded is the length from which base64 is read in case it is a text with a
-	// key. Known secrets are found in shorter runs too, by their encoded spellings.
-	shortestEncoded = 32
-)
+// shortestEncoded is the length from which base64 is read in case it is a text with a
+// key. Known secrets are found in shorter runs too, by their encoded spellings.
+const shortestEncoded = 32
 
 // base64Spellings returns what base64 makes of text, in both alphabets and at each of the
 // three alignments, less the characters that also depend on its neighbours.
@@ -37,7 +35,7 @@ func findInBase64(text []byte, known []splice.Edit, clean func([]byte) []byte) (
 		if hit.Start < at {
 			continue
 		}
-		start := hit.Start - runBack(text[at:hit.Start], base64Chars)
+		start := hit.Start - countTrailing(text[at:hit.Start], base64Chars)
 		found, at = findLongRuns(found, text, at, start, clean)
 		if len(found) > 0 && found[len(found)-1].End > start {
 			continue
@@ -77,7 +75,7 @@ func findLongRuns(found []splice.Edit, text []byte, at, limit int, clean func([]
 	end = at
 	for at < limit && at+shortestEncoded <= len(text) {
 		// Reading backwards skips most of any ordinary text.
-		if n := runBack(text[at:at+shortestEncoded], base64Chars); n < shortestEncoded {
+		if n := countTrailing(text[at:at+shortestEncoded], base64Chars); n < shortestEncoded {
 			at += shortestEncoded - n
 			continue
 		}
@@ -99,15 +97,16 @@ func findLongRuns(found []splice.Edit, text []byte, at, limit int, clean func([]
 
 // endOfBase64 returns where the base64 that starts at text[start] ends, over any lines.
 func endOfBase64(text []byte, start int) (end int, wrapped bool) {
-	line := run(text[start:], base64Chars)
+	line := countLeading(text[start:], base64Chars)
 	end = start + line
 	for width := line; line == width && width >= shortestEncoded; {
 		next := end + lineBreakLength(text[end:])
-		line = run(text[next:], base64Chars)
-		// The last line is shorter, and neither a boundary nor the first word of a sentence.
+		line = countLeading(text[next:], base64Chars)
+		// A shorter line is the last, unless it is a multipart boundary or the first word of a sentence.
 		after := text[next+line:]
-		isOther := bytes.HasPrefix(text[next:], []byte("--")) || len(after) > 1 && after[0] == ' ' && isAlnum(after[1]) && isPlainWord(string(text[next:next+line]))
-		if next == end || line == 0 || line > width || isOther {
+		isBoundary := bytes.HasPrefix(text[next:], []byte("--"))
+		isSentence := len(after) > 1 && after[0] == ' ' && isAlnum(after[1]) && isPlainWord(string(text[next:next+line]))
+		if next == end || line == 0 || line > width || isBoundary || isSentence {
 			break
 		}
 		end, wrapped = next+line, true
@@ -155,7 +154,7 @@ func recode(text []byte, start, end int, clean func([]byte) []byte) (_ splice.Ed
 	if len(cleaned) == len(data) { // so that a binary file around it keeps its length
 		with, padding = bytes.TrimRight(with, "="), 0
 	}
-	if width := run(encoded, base64Chars); width < len(encoded) {
+	if width := countLeading(encoded, base64Chars); width < len(encoded) {
 		lineBreak := encoded[width : width+lineBreakLength(encoded[width:])]
 		with = bytes.Join(slices.Collect(slices.Chunk(with, width)), lineBreak)
 	}
@@ -178,10 +177,10 @@ func (s *Scrubber) decoded(data []byte) []byte {
 	if isBinary("", data) {
 		return s.binary(data)
 	}
-	cleaned := s.Sure().Bytes(data)
+	cleaned := s.ForUnstructured().Bytes(data)
 	if bytes.Equal(cleaned, data) {
 		return data
 	}
-	// With no tag, the base64 is the same whichever credential the next run has.
+	// With bare stand-ins, the base64 is the same whichever credential the next run has.
 	return BareBytes(cleaned)
 }

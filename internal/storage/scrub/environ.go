@@ -33,20 +33,14 @@ func (s *Scrubber) LearnEnviron(environ []string) {
 	}
 }
 
-// holdsCredential judges a variable. The further its name is from ending in a credential
-// word, the less its value may be like a setting.
+// holdsCredential judges a variable. A name that ends in a credential word is mostly enough. If
+// other words follow, as in SECRET_MANAGER, the value must not look like a setting.
 func holdsCredential(name, value string) bool {
 	if !IsCredentialVariable(name) || value == "" || isPath(value) {
 		return false
 	}
 	text, words := []byte(value), splitName(name)
-	// The name is a credential's, at some level, and then the rest.
-	level, rest := ordinary, words
-	for i := range words {
-		if own := levelOf([]byte(strings.Join(words[:i+1], "_"))); own > level || own != ordinary && IsCredentialName(words[i]) {
-			level, rest = own, words[i+1:]
-		}
-	}
+	level, rest := credentialIn(words)
 	switch {
 	case level == possible && ticketNumber().MatchString(value): // JIRA_KEY=SUPPORT-1234
 		return false
@@ -54,13 +48,27 @@ func holdsCredential(name, value string) bool {
 		return true
 	case level == ordinary: // CACHE_KEY=build-2030
 		return false
-	case len(rest) == 0 || !slices.ContainsFunc(rest, func(word string) bool { return !isQualifier(word) }): // API_KEY_PROD_2
+	case !slices.ContainsFunc(rest, func(word string) bool { return !isQualifier(word) }): // API_KEY_PROD_2
 		return true
 	case owners.has(words[len(words)-1]): // DB_PASSWORD_PROD_USER is a password, and SECRET_USER may be a user
-		return level >= credential && (isChosenPassword(text) || level == password && len(rest) > 1 || !isPlainText(value) && !strings.Contains(value, "@"))
+		mayBeOwner := isPlainText(value) || strings.Contains(value, "@")
+		return level >= credential && (!mayBeOwner || isChosenPassword(text) || level == password && len(rest) > 1)
 	}
 	isSetting := isPlainText(value) && (level != password || settings.has(words[len(words)-1])) // SECRET_MANAGER=aws-secrets-manager
 	return IsCredentialName(name) && !isSetting
+}
+
+// credentialIn finds the credential's name that a variable's words start with, and returns its
+// level and the words after it: certain and "prod" for SHOP_API_KEY_PROD.
+func credentialIn(words []string) (found level, rest []string) {
+	rest = words
+	for i, last := range words {
+		own := levelOf([]byte(strings.Join(words[:i+1], "_")))
+		if own > found || own != ordinary && IsCredentialName(last) {
+			found, rest = own, words[i+1:]
+		}
+	}
+	return found, rest
 }
 
 const (
@@ -103,6 +111,7 @@ func (k *knowledge) learnConnectionString(variable, value string) {
 	}
 }
 
+// learnURL learns a URL's password, and the path of a webhook.
 func (k *knowledge) learnURL(variable, value string) {
 	// Drivers take passwords that package url refuses, so this cuts the URL by hand.
 	_, rest, _ := strings.Cut(value, "://")

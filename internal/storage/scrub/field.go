@@ -21,10 +21,11 @@ const (
 
 // Literal implements [rewrite.Rules].
 func (r rules) Literal(l *rewrite.Literal) ([]byte, bool) {
-	if len(l.Text) >= minRandom && levelOf(l.Previous) >= credential && isSurelyDrawn(l.Text) { // ["X-Api-Key", …]
+	if len(l.Text) >= minRandom && levelOf(l.Previous) >= credential && isSurelyRandom(l.Text) { // ["X-Api-Key", …]
 		return r.field(l.Previous, l.Text, inField)
 	}
-	if len(l.Path) == 0 || len(l.Text) < minRandom && !r.service && len(r.fields) == 0 {
+	anyLengthCounts := r.service || len(r.fields) > 0
+	if len(l.Path) == 0 || len(l.Text) < minRandom && !anyLengthCounts {
 		return nil, false
 	}
 	name := l.Name()
@@ -70,16 +71,20 @@ func (s *Scrubber) field(name, value []byte, at place) (standIn []byte, isSecret
 		}
 		return nil, false
 	}
-	// Where other rules leave nothing that looks secret, their stand-ins say more.
-	if cleaned := s.Bytes(value); HoldsStandIn(cleaned) && !s.isListed(name) && !signsURL(name) && !random.Looks([]byte(WithoutStandIns(string(cleaned)))) {
+	// The value may hold a known secret, whose own stand-in says more, as by naming its variable.
+	// That will do if nothing else in the value looks random.
+	cleaned := s.Bytes(value)
+	mustGoWhole := s.isListed(name) || signsURL(name)
+	if HoldsStandIn(cleaned) && !mustGoWhole && !random.Looks([]byte(WithoutStandIns(string(cleaned)))) {
 		return cleaned, true
 	}
-	return []byte(s.standIn(s.learnAs(s.mayBeID(name, value, at), string(value), "the field "+strconv.Quote(string(name))))), true
+	known := s.learnAs(s.mayBeID(name, value, at), string(value), "the field "+strconv.Quote(string(name)))
+	return []byte(s.standIn(known)), true
 }
 
 // schemeLength returns the length of the "Bearer " or the like that text starts with, or 0.
 func schemeLength(text []byte) int {
-	n := run(firstBytes(text, 8), letters)
+	n := countLeading(firstBytes(text, 8), letters)
 	if n < len(text) && text[n] == ' ' && wordSet(" bearer basic token apikey key bot ").has(string(fold(nil, text[:n]))) {
 		return n + 1
 	}
@@ -91,14 +96,15 @@ func (s *Scrubber) isListed(name []byte) bool {
 	return len(s.fields) > 0 && s.fields[string(fold(make([]byte, 0, 64), name))]
 }
 
+// isNamedSecret reports whether a name makes its value a secret. The first case that applies decides.
 func (s *Scrubber) isNamedSecret(name, value []byte, at place) bool {
 	level, listed := levelOf(name), s.isListed(name)
 	if at == inQuery && isSignature(name) {
 		level = certain
 	}
-	isWhole := at != inProse && at != inLiteral
+	isWhole := at != inProse && at != inLiteral // in free text, the value's end is a guess
 	switch {
-	case level < s.least && !listed, len(value) == 0, s.keep[string(value)], IsStandIn(string(value)), isTemplate(value):
+	case level < s.minLevel && !listed, len(value) == 0, s.keep[string(value)], IsStandIn(string(value)), isTemplate(value):
 		return false
 	case isWhole && (listed || signsURL(name) || s.service && level == password && !isSwitch(value)):
 		return true

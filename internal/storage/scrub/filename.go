@@ -8,10 +8,10 @@ import (
 	"github.com/retake/retake/internal/leaf/splice"
 )
 
-// telling is how many characters of a secret cannot stand in a name by chance.
-const telling = 12
+// fragmentLength is how many characters of a secret are too many to stand in a name by chance.
+const fragmentLength = 12
 
-// fragments holds each telling stretch of the secrets' letters and digits, in lower case.
+// fragments holds each random-looking stretch of the secrets' letters and digits, in lower case.
 // It is filled when it is first asked, since most runs never check a name.
 type fragments struct {
 	mu      sync.Mutex
@@ -30,11 +30,11 @@ func (s *Scrubber) FileName(name string) string {
 	s.indexFragments()
 	var edits []splice.Edit
 	plain, offsets := lettersOf(name)
-	for i := 0; i+telling <= len(plain); i++ {
-		if s.fragments.set[plain[i:i+telling]] {
-			start, end := offsets[i], offsets[i+telling-1]+1
-			start -= runBack([]byte(name[:start]), alnum)
-			end += run([]byte(name[end:]), alnum)
+	for i := 0; i+fragmentLength <= len(plain); i++ {
+		if s.fragments.set[plain[i:i+fragmentLength]] {
+			start, end := offsets[i], offsets[i+fragmentLength-1]+1
+			start -= countTrailing([]byte(name[:start]), alnum)
+			end += countLeading([]byte(name[end:]), alnum)
 			edits = append(edits, splice.Edit{Start: start, End: end, With: Marker})
 		}
 	}
@@ -69,9 +69,10 @@ func (k *knowledge) indexFragments() {
 	defer k.mu.RUnlock()
 	for _, known := range k.searched[k.fragments.indexed:] {
 		plain, _ := lettersOf(known.value)
-		for i := 0; i+telling <= len(plain); i++ {
-			if part := []byte(plain[i : i+telling]); random.InWords(part) < telling/2 && random.Evidence(part) >= 6 && !consistsOf(part, digits) {
-				k.fragments.set[plain[i:i+telling]] = true
+		for i := 0; i+fragmentLength <= len(plain); i++ {
+			part := []byte(plain[i : i+fragmentLength])
+			if random.InWords(part) < fragmentLength/2 && random.Evidence(part) >= 6 && !consistsOf(part, digits) {
+				k.fragments.set[plain[i:i+fragmentLength]] = true
 			}
 		}
 	}

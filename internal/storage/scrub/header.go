@@ -24,9 +24,7 @@ func (s *Scrubber) IsCredentialHeader(name, value string) bool {
 		if strings.HasPrefix(value, DigestPrefix) {
 			return false
 		}
-		s.mu.RLock()
-		known := s.secrets[value]
-		s.mu.RUnlock()
+		known := s.lookUp(value)
 		if known != nil && !known.isID || strings.Contains(value, Marker) && !IsID(value) {
 			return true
 		}
@@ -50,7 +48,7 @@ func (s *Scrubber) isIDHeader(name, value string) bool {
 func (s *Scrubber) LearnHeader(header http.Header) {
 	for name, values := range header {
 		for _, value := range values {
-			s.credential(name, value, func(known *secret) string {
+			s.replaceCredentials(name, value, func(known *secret) string {
 				known.markSent()
 				return ""
 			})
@@ -61,7 +59,7 @@ func (s *Scrubber) LearnHeader(header http.Header) {
 // Header returns a header's value without its secrets. A credential keeps its scheme,
 // and a cookie its name and attributes.
 func (s *Scrubber) Header(name, value string) string {
-	if clean, ok := s.credential(name, value, s.standIn); ok {
+	if clean, ok := s.replaceCredentials(name, value, s.standIn); ok {
 		return s.Text(clean)
 	}
 	switch lower := strings.ToLower(name); {
@@ -79,60 +77,89 @@ func (s *Scrubber) Header(name, value string) string {
 	return s.Text(value)
 }
 
-// credential learns the secrets in a header's value, and returns that with each put
+// replaceCredentials learns the secrets in a header's value, and returns that with each put
 // through replace. It reports false for a header that carries no credential.
-func (s *Scrubber) credential(name, value string, replace func(*secret) string) (string, bool) {
-	hide := func(value string) string {
-		if known := s.learnUnlessKept(value, "the "+name+" header"); known != nil {
-			return replace(known)
-		}
-		return value
-	}
-	if isSet := strings.EqualFold(name, "Set-Cookie"); isSet || strings.EqualFold(name, "Cookie") {
+func (s *Scrubber) replaceCredentials(name, value string, replace func(*secret) string) (string, bool) {
+	h := headerCleaner{s, name, replace}
+	switch {
+	case strings.EqualFold(name, "Set-Cookie"):
+		cookie, _, _ := strings.Cut(value, ";")
+		attributes := value[len(cookie):]
+		return h.cookie(cookie) + attributes, true
+	case strings.EqualFold(name, "Cookie"):
 		cookies := strings.Split(value, ";")
 		for i, cookie := range cookies {
-			cookieName, value, _ := strings.Cut(cookie, "=")
-			value = strings.Trim(value, `" `)
-			switch {
-			case i > 0 && isSet, value == "", value == "deleted": // an attribute, or the cookie's end
-			case s.keep[value] || strings.Contains(value, Marker):
-			case isIDCookie(cookieName, value):
-				cookies[i] = cookieName + "=" + replace(s.learnAs(true, value, "the "+name+" header"))
-			case isSessionCookie(cookieName) || MachineMade([]byte(value)):
-				cookies[i] = cookieName + "=" + hide(value)
-			case !isPreference(value):
-				// It may be a user's name, which counts in a match and which replies are free to mention.
-				cookies[i] = cookieName + "=" + replace(s.secretOf(value, "the "+name+" header", true))
-			}
+			cookies[i] = h.cookie(cookie)
 		}
 		return strings.Join(cookies, ";"), true
+	case s.IsCredentialHeader(name, value):
+		return h.credential(strings.TrimSpace(value)), true
+	case !IsID(value) && s.isIDHeader(name, value):
+		return h.hideID(value), true
 	}
-	if !s.IsCredentialHeader(name, value) {
-		if !IsID(value) && s.isIDHeader(name, value) {
-			return replace(s.learnAs(true, value, "the "+name+" header")), true
-		}
-		return "", false
+	return "", false
+}
+
+// A headerCleaner learns the secrets in one header, and puts each through replace.
+type headerCleaner struct {
+	*Scrubber
+	name    string
+	replace func(*secret) string
+}
+
+func (h headerCleaner) why() string { return "the " + h.name + " header" }
+
+func (h headerCleaner) hide(value string) string {
+	if known := h.learnUnlessKept(value, h.why()); known != nil {
+		return h.replace(known)
 	}
-	scheme, token, hasScheme := strings.Cut(strings.TrimSpace(value), " ")
-	if !hasScheme || len(scheme) > 20 || !strings.HasSuffix(strings.ToLower(name), "authorization") && scheme != "Bearer" {
-		return hide(strings.TrimSpace(value)), true
+	return value
+}
+
+func (h headerCleaner) hideID(value string) string { return h.replace(h.learnAs(true, value, h.why())) }
+
+// cookie cleans one name=value pair.
+func (h headerCleaner) cookie(pair string) string {
+	name, value, _ := strings.Cut(pair, "=")
+	value = strings.Trim(value, `" `)
+	switch {
+	case value == "", value == "deleted", h.keep[value], strings.Contains(value, Marker):
+		return pair
+	case isIDCookie(name, value):
+		return name + "=" + h.hideID(value)
+	case isSessionCookie(name) || MachineMade([]byte(value)):
+		return name + "=" + h.hide(value)
+	case isPreference(value):
+		return pair
+	}
+	// It may be a user's name, which counts in a match and which replies are free to mention.
+	return name + "=" + h.replace(h.secretOf(value, h.why(), true))
+}
+
+// credential cleans a value such as "KEY" or "Bearer KEY".
+func (h headerCleaner) credential(value string) string {
+	const longestScheme = 20
+	scheme, token, hasScheme := strings.Cut(value, " ")
+	takesAnyScheme := strings.HasSuffix(strings.ToLower(h.name), "authorization")
+	if !hasScheme || len(scheme) > longestScheme || !takesAnyScheme && scheme != "Bearer" {
+		return h.hide(value)
 	}
 	token = strings.TrimSpace(token)
 	if _, rest, signed := strings.Cut(token, "Credential="); signed {
 		token, _, _ = strings.Cut(rest, "/") // of an AWS signature, only the key's id outlives the request
 	}
-	for _, seen := range s.findNamed(nil, []byte(token)) { // as in OAuth oauth_token="…"
-		hide(token[seen.start:seen.end])
+	for _, seen := range h.findNamed(nil, []byte(token)) { // as in OAuth oauth_token="…"
+		h.hide(token[seen.start:seen.end])
 	}
 	if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
 		user, password, _ := strings.Cut(string(pair), ":")
-		s.learnUser(url.UserPassword(user, password))
-		if standIn := s.variableStandIn(cmp.Or(password, user)); standIn != "" {
-			hide(token)
-			return scheme + " " + standIn, true
+		h.learnUser(url.UserPassword(user, password))
+		if standIn := h.variableStandIn(cmp.Or(password, user)); standIn != "" {
+			h.hide(token) // which learns the encoded pair too
+			return scheme + " " + standIn
 		}
 	}
-	return scheme + " " + hide(token), true
+	return scheme + " " + h.hide(token)
 }
 
 // isSessionCookie reports whether a cookie is a credential whatever its value. One such as

@@ -22,19 +22,22 @@ type secret struct {
 	// isID says that it may as well be the id of a record; see [Scrubber.mayBeID].
 	isID bool
 
-	index     sync.Once   // starts the search for it
-	variables []string    // that hold it
-	seen      atomic.Bool // in any traffic
-	sent      atomic.Bool // as a credential
+	indexed   sync.Once   // its spellings are filed, so that it is searched for
+	variables []string    // the names of the variables that hold it
+	seen      atomic.Bool // it has turned up in traffic
+	sent      atomic.Bool // it has been sent as a credential
 	standIn   atomic.Pointer[string]
 }
 
-// A spelling is one way to write a secret, filed under the window bytes that stand at
-// offset in it. Any text of minKnown covers a whole window that starts at a multiple of
-// window, so a search looks up one window in four, however many secrets are known.
+// A spelling is one way to write a secret: plain, escaped or in base64.
+//
+// The search for spellings reads a text in windows of four bytes, at offsets 0, 4, 8 and so
+// on, and looks each up in a table. Wherever a spelling stands, one of its last four windows
+// falls on such an offset, so it is filed under all four. The cost of a search thus does not
+// grow with the number of secrets.
 type spelling struct {
 	text   []byte
-	offset int
+	offset int // in text, of the window that it is filed under
 	secret *secret
 	base64 bool
 }
@@ -43,27 +46,30 @@ const (
 	// minKnown is the length from which a known secret is searched for.
 	minKnown = 8
 	window   = 4
+
+	// hashFactor is 2³² over the golden ratio. Multiplying by it mixes a number into the top bits.
+	hashFactor = 0x9e3779b1
 )
 
 // knowledge is all that a scrubber has learnt.
 type knowledge struct {
 	keep    map[string]bool
-	salt    string // for the digests of guessable secrets
-	unsaved atomic.Bool
-	learnt  atomic.Int64
-	// filter has a bit for the hash of each window in spellings.
+	salt    string       // for the digests of guessable secrets
+	unsaved atomic.Bool  // see [knowledge.SkipDigests]
+	learnt  atomic.Int64 // see [knowledge.Generation]
+	// filter has a bit for the hash of each window in spellings, so that most look-ups need no lock.
 	filter    [1 << 13]atomic.Uint32
 	fragments fragments
 	// inspected says whether each part of a conversation was clean.
 	inspected memo.Cache[inspection, bool]
 
 	mu          sync.RWMutex
-	secrets     map[string]*secret // by value
-	standIns    map[string]*secret
-	variables   map[string]*secret // the latest value of each
-	spellings   map[uint32][]spelling
-	lowerCase   map[string][]string // the searched secrets in lower case, by their first minKnown bytes
-	searched    []*secret           // those that have spellings, in the order they were learnt
+	secrets     map[string]*secret    // by value
+	standIns    map[string]*secret    // by stand-in
+	variables   map[string]*secret    // the latest value of each
+	spellings   map[uint32][]spelling // by window
+	lowerCase   map[string][]string   // the searched secrets in lower case, by their first minKnown bytes
+	searched    []*secret             // those that have spellings, in the order they were learnt
 	assignments []assignment
 }
 
@@ -83,6 +89,7 @@ func newKnowledge(keep []string) *knowledge {
 // before needs scrubbing again.
 func (k *knowledge) Generation() int64 { return k.learnt.Load() }
 
+// learnUser learns the credential in a URL's user and password, which may be nil.
 func (k *knowledge) learnUser(user *url.Userinfo) {
 	value, _ := user.Password()
 	if value == "" && MachineMade([]byte(user.Username())) { // a key given as the user
@@ -111,17 +118,21 @@ func (k *knowledge) learnUnlessKept(value, why string) *secret {
 func (k *knowledge) learn(value, why string) *secret {
 	known := k.secretOf(value, why, false)
 	if len(value) >= minKnown && !isPlainWord(value) {
-		known.index.Do(func() { k.index(known) })
+		known.indexed.Do(func() { k.index(known) })
 	}
 	return known
 }
 
-// secretOf returns the secret with that value, without starting a search for it.
-func (k *knowledge) secretOf(value, why string, isID bool) *secret {
+// lookUp returns the secret with that value, or nil.
+func (k *knowledge) lookUp(value string) *secret {
 	k.mu.RLock()
-	known := k.secrets[value]
-	k.mu.RUnlock()
-	if known != nil {
+	defer k.mu.RUnlock()
+	return k.secrets[value]
+}
+
+// secretOf returns the secret with that value, and adds it if it is new. It starts no search for it.
+func (k *knowledge) secretOf(value, why string, isID bool) *secret {
+	if known := k.lookUp(value); known != nil {
 		return known
 	}
 	k.mu.Lock()
@@ -132,6 +143,7 @@ func (k *knowledge) secretOf(value, why string, isID bool) *secret {
 	return k.secrets[value]
 }
 
+// index files the spellings of a secret, so that it is found from now on.
 func (k *knowledge) index(known *secret) {
 	plain := append(spellingsOf(known.value), inUTF16(known.value))
 	var encoded []string
@@ -145,7 +157,7 @@ func (k *knowledge) index(known *secret) {
 		// Windows come from the end, because keys of one provider share their start.
 		for offset := len(spelt) - 2*window + 1; offset <= len(spelt)-window; offset++ {
 			at := binary.LittleEndian.Uint32(spelt[offset:])
-			k.spellings[at] = append(k.spellings[at], spelling{spelt, offset, known, i >= len(plain)})
+			k.spellings[at] = append(k.spellings[at], spelling{text: spelt, offset: offset, secret: known, base64: i >= len(plain)})
 			word, bit := k.filterBit(at)
 			word.Or(bit)
 		}
@@ -159,7 +171,7 @@ func (k *knowledge) index(known *secret) {
 
 // spellingsOf returns value as it is, and as common libraries escape it.
 func spellingsOf(value string) []string {
-	if consistsOf([]byte(value), word|dots) {
+	if consistsOf([]byte(value), wordChars|dots) {
 		return []string{value}
 	}
 	quoted := jsonval.Compact(value)
@@ -179,11 +191,13 @@ func spellingsOf(value string) []string {
 	return slices.Compact(texts)
 }
 
-// inUTF16 returns what both byte orders of UTF-16 make of ASCII text.
+// inUTF16 returns the bytes that ASCII text has in UTF-16 of either byte order: its
+// characters, with a zero between each two.
 func inUTF16(text string) string { return strings.Join(strings.Split(text, ""), "\x00") }
 
+// filterBit returns the word of the filter that has a window's bit, and that bit.
 func (k *knowledge) filterBit(window uint32) (*atomic.Uint32, uint32) {
-	hash := window * 0x9e3779b1 >> 14
+	hash := window * hashFactor >> 14 // its top 18 bits
 	return &k.filter[hash>>5], 1 << (hash & 31)
 }
 

@@ -99,15 +99,16 @@ func hasSuffixAmong(text string, suffixes wordSet) bool {
 	return false
 }
 
-// mayBeCredential rules out most names at a glance, by the first letters of the
-// credential words.
+// mayBeCredential rules out most names at a glance. Each credential word but "pw" holds one of
+// key, tok, sec, pas, pwd, aut, red, jwt, bea and pat.
 func mayBeCredential(name []byte) bool {
 	if isAmong(lastBytes(name, 2), "pw") {
 		return true
 	}
-	var last uint32
+	var last uint32 // the last three bytes, in lower case
 	for _, c := range name {
-		switch last = last<<8&0xffffff | uint32(c|0x20); last {
+		last = last<<8&0xffffff | uint32(c|0x20)
+		switch last {
 		case 'k'<<16 | 'e'<<8 | 'y', 't'<<16 | 'o'<<8 | 'k', 's'<<16 | 'e'<<8 | 'c', 'p'<<16 | 'a'<<8 | 's', 'p'<<16 | 'w'<<8 | 'd',
 			'a'<<16 | 'u'<<8 | 't', 'r'<<16 | 'e'<<8 | 'd', 'j'<<16 | 'w'<<8 | 't', 'b'<<16 | 'e'<<8 | 'a', 'p'<<16 | 'a'<<8 | 't':
 			return true

@@ -61,20 +61,20 @@ func (s *Scrubber) afterOption(text []byte, at int) sighting {
 func (s *Scrubber) inPair(text []byte, start int) sighting {
 	start += quoteLength(text[start:])
 	head := firstBytes(text[start:], longestHead)
-	user, value, isPair := bytes.Cut(head[:run(head, unbroken)], []byte(":"))
+	user, value, isPair := bytes.Cut(head[:countLeading(head, unbroken)], []byte(":"))
 	if !isPair || bytes.HasPrefix(value, []byte("//")) {
 		return sighting{}
 	}
 	if len(value) == 0 { // as in user:'password'
 		rest := head[len(user)+1:]
 		rest = rest[quoteLength(rest):]
-		value = rest[:run(rest, unbroken)]
+		value = rest[:countLeading(rest, unbroken)]
 	}
 	if value = bytes.TrimRight(value, ".,;)"); s.isPassword(value) {
 		start += len(user) + bytes.Index(head[len(user):], value)
 		return sighting{start: start, end: start + len(value), why: "the password in a command"}
 	}
-	if len(value) < minKnown && MachineMade(user) && consistsOf(user, word) {
+	if len(value) < minKnown && MachineMade(user) && consistsOf(user, wordChars) {
 		return sighting{start: start, end: start + len(user), why: "the key in a command"}
 	}
 	return sighting{}
@@ -83,21 +83,22 @@ func (s *Scrubber) inPair(text []byte, start int) sighting {
 // inUserInfo looks at the password, or the lone user, of a URL whose host follows text[at].
 func (s *Scrubber) inUserInfo(text []byte, at int) sighting {
 	after := firstBytes(text[at+1:], longestHead)
-	host := after[:run(after, word|dots)]
-	if rest := after[len(host):]; bytes.Contains(rest[:run(rest, token|punctuation)], []byte("@")) && !bytes.HasPrefix(rest, []byte("/")) {
+	host := after[:countLeading(after, wordChars|dots)]
+	if rest := after[len(host):]; bytes.Contains(rest[:countLeading(rest, tokenChars|punctuation)], []byte("@")) && !bytes.HasPrefix(rest, []byte("/")) {
 		return sighting{} // this @ is part of the password
 	}
 	before := lastBytes(text[:at], longestHead)
-	before = lastBytes(before, runBack(before, unbroken))
+	before = lastBytes(before, countTrailing(before, unbroken))
 	scheme := bytes.LastIndex(before, []byte("://"))
-	userInfo := before[bytes.IndexByte(before[:max(0, bytes.IndexByte(before, ':'))], '=')+1:]
+	beforeColon := before[:max(0, bytes.IndexByte(before, ':'))]
+	userInfo := before[bytes.IndexByte(beforeColon, '=')+1:] // as in DSN=user:password@host
 	if scheme >= 0 {
 		userInfo = before[scheme+len("://"):]
 	}
 	user, value, hasPassword := bytes.Cut(userInfo, []byte(":"))
-	port := run(value, digits)
+	port := countLeading(value, digits)
 	switch {
-	case !consistsOf(user, word|dots|escapes|punctuation), port > 0 && bytes.ContainsAny(firstBytes(value[port:], 1), "/?"): // the @ is in a path or a query
+	case !consistsOf(user, wordChars|dots|escapes|punctuation), port > 0 && bytes.ContainsAny(firstBytes(value[port:], 1), "/?"): // the @ is in a path or a query
 		return sighting{}
 	case scheme < 0 && (!endsAsServer(host, after[len(host):]) || !MachineMade(value)):
 		return sighting{}
@@ -151,7 +152,8 @@ func isCode(value []byte) bool {
 	value = bytes.TrimRight(value, ",;:!")
 	count := func(c byte) int { return bytes.Count(value, []byte{c}) }
 	isPaired := count('(') == count(')') && count('[') == count(']') && count('{') == count('}') && count('<') == count('>')
-	return isPaired && bytes.ContainsAny(lastBytes(value, 1), ")]}>") && !bytes.ContainsAny(value, "#@^~") && (random.InWords(value) > 0 || !slices.ContainsFunc(value, isDigit))
+	isReadable := func() bool { return random.InWords(value) > 0 || !slices.ContainsFunc(value, isDigit) }
+	return isPaired && bytes.ContainsAny(lastBytes(value, 1), ")]}>") && !bytes.ContainsAny(value, "#@^~") && isReadable()
 }
 
 // nextSetting matches the start of what follows a value in a query, a connection string or XML.
@@ -162,15 +164,16 @@ var nextSetting = sync.OnceValue(func() *regexp.Regexp {
 // generatedLength returns the length of the generated password that text starts with, or 0.
 // That may hold any symbol, so it ends only at a space or at its closing quote.
 func generatedLength(text []byte, quote byte) int {
-	n := run(text, unbroken)
+	n := countLeading(text, unbroken)
+	// A quote or a backslash between two of its characters is part of it.
 	isStray := func(c byte) bool {
 		return c != quote && (isQuote(c) || c == '\\' && text[n+1] != 'n')
 	}
 	for 0 < n && n+1 < len(text) && isStray(text[n]) && isAlnum(text[n+1]) && !bytes.ContainsAny(text[n-1:n], "([{=,:") {
-		n += 1 + run(text[n+1:], unbroken)
+		n += 1 + countLeading(text[n+1:], unbroken)
 	}
 	value := text[:n]
-	if n > longestPassword || consistsOf(value, token) || isCode(value) {
+	if n > longestPassword || consistsOf(value, tokenChars) || isCode(value) {
 		return 0
 	}
 	if quote == 0 {
@@ -186,7 +189,7 @@ func generatedLength(text []byte, quote byte) int {
 	} else if !slices.ContainsFunc(value, isDigit) {
 		return 0
 	}
-	if len(value) < shortest || consistsOf(value, token) || isAddress(value) || isPattern(value) || HoldsStandIn(value) || random.Odds(value) < odds {
+	if len(value) < shortest || consistsOf(value, tokenChars) || isAddress(value) || isPattern(value) || HoldsStandIn(value) || random.Odds(value) < odds {
 		return 0
 	}
 	return len(value)

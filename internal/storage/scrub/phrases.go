@@ -16,7 +16,7 @@ func (s *Scrubber) afterIs(text []byte, at int) sighting {
 
 // inNextCell looks at the value in "| api_key | KEY |". "| " starts at text[at].
 func (s *Scrubber) inNextCell(text []byte, at int) sighting {
-	return s.afterSureName(text, at, skipping(text, at+1, " "))
+	return s.afterSureName(text, at, skipAny(text, at+1, " "))
 }
 
 // inNextArgument looks at the value in set("X-Api-Key", "KEY"). The comma is at text[at].
@@ -24,7 +24,7 @@ func (s *Scrubber) inNextArgument(text []byte, at int) sighting {
 	if at == 0 || !isQuote(text[at-1]) {
 		return sighting{}
 	}
-	return s.quotedAfterSureName(text, at, skipping(text, at+1, " "))
+	return s.quotedAfterSureName(text, at, skipAny(text, at+1, " "))
 }
 
 // inFirstArgument looks at the value in setApiKey("KEY"). The bracket is at text[at].
@@ -47,18 +47,18 @@ func (s *Scrubber) afterSureName(text []byte, nameEnd, start int) sighting {
 	if levelOf(name) < credential {
 		return sighting{}
 	}
-	start = skipping(text, start, "*\\\"'`")
+	start = skipAny(text, start, "*\\\"'`")
 	start += schemeLength(text[start:])
 	end := start + TokenLength(text[start:])
-	if value := text[start:end]; !isSurelyDrawn(value) || !s.isNamedSecret(name, value, inProse) {
+	if value := text[start:end]; !isSurelyRandom(value) || !s.isNamedSecret(name, value, inProse) {
 		return sighting{}
 	}
 	return sighting{start: start, end: end, why: "a value after " + strconv.Quote(string(label))}
 }
 
-// isSurelyDrawn reports whether value is machine-made, and no name of a secret or of anything else.
-func isSurelyDrawn(value []byte) bool {
-	return MachineMade(value) && consistsOf(value, token) && !isIdentifier(value) && !isJoinedWords(value)
+// isSurelyRandom reports whether value is machine-made, and cannot be a name such as prod_db_key_v2.
+func isSurelyRandom(value []byte) bool {
+	return MachineMade(value) && consistsOf(value, tokenChars) && !isIdentifier(value) && !isJoinedWords(value)
 }
 
 // isJoinedWords is like [isJoined], but not for a UUID.
@@ -67,20 +67,20 @@ func isJoinedWords(value []byte) bool { return isJoined(value) && !consistsOf(va
 // inCookie looks at the value after the = at text[at], in a line such as "Cookie: sid=KEY".
 func (s *Scrubber) inCookie(text []byte, at int) sighting {
 	start := at + 1
-	if run(firstBytes(text[start:], minRandom), token|punctuation) < minRandom {
+	if countLeading(firstBytes(text[start:], minRandom), tokenChars|punctuation) < minRandom {
 		return sighting{}
 	}
 	before := lastBytes(text[:at], longestHead)
-	name := lastBytes(before, runBack(before, word|dots))
+	name := lastBytes(before, countTrailing(before, wordChars|dots))
 	if len(name) == 0 || !endsInCookies(before[:len(before)-len(name)]) {
 		return sighting{}
 	}
 	value := text[start:]
-	value = bytes.TrimRight(value[:run(value, token|punctuation)], ".")
+	value = bytes.TrimRight(value[:countLeading(value, tokenChars|punctuation)], ".")
 	if !MachineMade(value) || isIdentifier(value) {
 		return sighting{}
 	}
-	return sighting{start, start + len(value), "the cookie " + strconv.Quote(string(name)), isIDCookie(string(name), string(value))}
+	return sighting{start: start, end: start + len(value), why: "the cookie " + strconv.Quote(string(name)), mayBeID: isIDCookie(string(name), string(value))}
 }
 
 // endsInCookies reports whether text ends with "Cookie: ", and any number of "name=value; ".
@@ -90,7 +90,7 @@ func endsInCookies(text []byte) bool {
 		if !isPair {
 			break
 		}
-		text = rest[:len(rest)-runBack(rest, token|punctuation)]
+		text = rest[:len(rest)-countTrailing(rest, tokenChars|punctuation)]
 	}
 	name, _ := nameBefore(bytes.TrimRight(text, " :=,\\\"'`"))
 	return isCookieName(name)
@@ -106,15 +106,15 @@ func withKind(name, before []byte) []byte {
 	if !isBareName(name) || !bytes.HasSuffix(before, []byte(" ")) {
 		return name
 	}
-	kind := lastBytes(before, 1+runBack(lastBytes(before[:len(before)-1], longestName), letters))
+	kind := lastBytes(before, 1+countTrailing(lastBytes(before[:len(before)-1], longestName), letters))
 	if lower := string(fold(nil, bytes.TrimSpace(kind))); credentialKinds.has(lower) || ordinaryKinds.has(lower) {
 		return slices.Concat(kind, name)
 	}
 	return name
 }
 
-// skipping returns the first offset from at whose byte is not among chars. It looks only a short way.
-func skipping(text []byte, at int, chars string) int {
+// skipAny returns the first offset from at whose byte is not among chars. It looks only a short way.
+func skipAny(text []byte, at int, chars string) int {
 	rest := firstBytes(text[at:], 32)
 	return at + len(rest) - len(bytes.TrimLeft(rest, chars))
 }

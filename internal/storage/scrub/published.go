@@ -22,7 +22,7 @@ type format struct {
 var formats = func() map[string][]format {
 	table := map[string][]format{}
 	const a, uuid = `[0-9A-Za-z]`, `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
-	for _, row := range [][3]string{
+	for _, row := range [][3]string{ // the issuer, its prefixes, and the pattern
 		{"OpenAI-style", "sk-", `[\w-]{20,250}`}, // also Anthropic, OpenRouter, DeepSeek and Langfuse
 		{"OpenAI", "ek_", `[0-9a-f]{32}`},
 		{"Groq", "gsk_", a + `{48,}`},
@@ -88,11 +88,12 @@ var formats = func() map[string][]format {
 	return table
 }()
 
-// These are the keys that have no prefix of their own, by three bytes that each holds.
+// A sign is three bytes at which a key may show: mostly the start of its prefix. These are the
+// signs of the keys that have no prefix of their own.
 const pemSign, azureSign, telegramSign = "-BE", "JQQ", ":AA"
 
-// signs has an entry for the hash of each three bytes that may show a key, so that the
-// search costs one look-up for each byte of text.
+// signs has an entry for the hash of each sign, so that the search costs one look-up for each
+// byte of text.
 var signs = func() (table [1 << 15]bool) {
 	for _, sign := range append(slices.Collect(maps.Keys(formats)), pemSign, azureSign, telegramSign) {
 		table[signHash(uint32(sign[0])<<16|uint32(sign[1])<<8|uint32(sign[2]))] = true
@@ -100,8 +101,8 @@ var signs = func() (table [1 << 15]bool) {
 	return table
 }()
 
-// signHash hashes the low three bytes of last.
-func signHash(last uint32) uint32 { return last << 8 * 0x9e3779b1 >> 17 }
+// signHash hashes the low three bytes of last into 15 bits.
+func signHash(last uint32) uint32 { return last << 8 * hashFactor >> 17 }
 
 // findPublished returns the keys in text that have a published format.
 func findPublished(text []byte) (found []sighting) {
@@ -110,7 +111,7 @@ func findPublished(text []byte) (found []sighting) {
 		return nil
 	}
 	for at := nextSign(text, 0); at < len(text); at = nextSign(text, at+1) {
-		if seen := publishedAt(text, at); seen.start < seen.end {
+		if seen := publishedAt(text, at); seen.found() {
 			found = append(found, seen)
 			at = seen.end - 1
 		}
@@ -139,24 +140,30 @@ func publishedAt(text []byte, at int) sighting {
 		}
 	case azureSign:
 		const signAt, length = 52, 84
-		before, after := runBack(lastBytes(text[:at], length), alnum), run(firstBytes(text[at:], length), alnum)
+		before, after := countTrailing(lastBytes(text[:at], length), alnum), countLeading(firstBytes(text[at:], length), alnum)
 		if before == signAt && before+after == length && bytes.HasPrefix(text[at:], []byte("JQQJ9")) {
 			return sighting{start: at - before, end: at + after, why: "the format of Azure keys"}
 		}
 	case telegramSign:
 		const length = 35
-		if id := runBack(text[:at], digits); id >= 6 && run(firstBytes(text[at+1:], length+1), word) == length {
+		if id := countTrailing(text[:at], digits); id >= 6 && countLeading(firstBytes(text[at+1:], length+1), wordChars) == length {
 			return sighting{start: at - id, end: at + 1 + length, why: "the format of Telegram keys"}
 		}
 	}
+	return prefixedAt(text, at)
+}
+
+// prefixedAt returns the key of one of the [formats] that starts at text[at], if any.
+func prefixedAt(text []byte, at int) sighting {
+	const shortestRest, longestRest = 16, 16 << 10
 	for _, f := range formats[string(text[at:at+3])] {
 		rest, ok := bytes.CutPrefix(text[at:], []byte(f.prefix))
-		if !ok || run(firstBytes(rest, 16), token) < 16 || !opensAlone(text, at) {
+		if !ok || countLeading(firstBytes(rest, shortestRest), tokenChars) < shortestRest || !opensAlone(text, at) {
 			continue
 		}
-		tail := f.rest().Find(firstBytes(rest, 16<<10))
+		tail := f.rest().Find(firstBytes(rest, longestRest))
 		start, end := at, at+len(f.prefix)+len(tail)
-		// AWS's own example is words, and a guard against leaks must treat it as a key.
+		// The key in AWS's manuals is made of words, and tests of guardrails use it as a real one.
 		if tail == nil || f.issuer != "AWS" && !MachineMade(tail) || !standsAlone(text, start, end) {
 			continue
 		}
@@ -177,7 +184,7 @@ var escape = sync.OnceValue(func() *regexp.Regexp {
 // opensAlone reports whether text[at] does not carry on a word.
 func opensAlone(text []byte, at int) bool {
 	before := lastBytes(text[:at], 12)
-	return runBack(before, alnum) == 0 || bytes.ContainsAny(before, `\%[`) && escape().Match(before)
+	return countTrailing(before, alnum) == 0 || bytes.ContainsAny(before, `\%[`) && escape().Match(before)
 }
 
 // standsAlone reports whether text[start:end] is not merely part of a longer opaque
@@ -187,12 +194,12 @@ func standsAlone(text []byte, start, end int) bool {
 	const context = 40
 	before, after := lastBytes(text[:start], context), firstBytes(text[end:], context)
 	switch {
-	case run(after, alnum) > 0, random.Looks(after[:run(after, word)]):
+	case countLeading(after, alnum) > 0, random.Looks(after[:countLeading(after, wordChars)]):
 		return false
-	case runBack(before, dashes) > 0:
-		return !random.Looks(lastBytes(before, runBack(before, word)))
-	case runBack(before, slashes) > 0 && consistsOf(text[start:end], alnum|slashes):
-		return runBack(before, alnum|slashes) < context || !random.Looks(before)
+	case countTrailing(before, dashes) > 0:
+		return !random.Looks(lastBytes(before, countTrailing(before, wordChars)))
+	case countTrailing(before, slashes) > 0 && consistsOf(text[start:end], alnum|slashes):
+		return countTrailing(before, alnum|slashes) < context || !random.Looks(before)
 	}
 	return true
 }
@@ -213,7 +220,7 @@ func privateKeyLength(text []byte) int {
 			}
 			break
 		}
-		n := run(text[at:], alnum|slashes)
+		n := countLeading(text[at:], alnum|slashes)
 		if n >= shortestLine || n > 0 && end > 0 && at == end+lineBreakLength(text[end:]) && !isPlainWord(string(text[at:at+n])) {
 			end = at + n
 		}

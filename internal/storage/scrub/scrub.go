@@ -8,6 +8,12 @@
 //
 // Each becomes a stand-in, which starts with [Marker] and differs for different
 // secrets. Scrubbing twice equals scrubbing once.
+//
+// [Scrubber.Body] picks a reader for the body's type, and package rewrite walks JSON and
+// streams. Each JSON value is first judged by its field's name (field.go). All other text
+// is searched for known secrets (known.go), published formats (published.go) and values
+// that follow a name (named.go), and then for base64 that holds any of those. Names are
+// judged in names.go, and values in value.go.
 package scrub
 
 import (
@@ -38,13 +44,13 @@ type Scrubber struct {
 	fields map[string]bool // by folded name
 	// service says that the text is a request to a service; see [Scrubber.ForService].
 	service bool
-	// least is the lowest level at which a name makes its value a secret.
-	least level
+	// minLevel is the lowest level at which a name makes its value a secret.
+	minLevel level
 }
 
 // New returns a scrubber that knows the credentials among the NAME=value pairs of environ.
 func New(opts Options, environ []string) *Scrubber {
-	s := &Scrubber{knowledge: newKnowledge(opts.Keep), fields: map[string]bool{}, least: possible}
+	s := &Scrubber{knowledge: newKnowledge(opts.Keep), fields: map[string]bool{}, minLevel: possible}
 	for _, name := range opts.Fields {
 		s.fields[string(fold(nil, []byte(name)))] = true
 	}
@@ -60,10 +66,11 @@ func (s *Scrubber) ForService() *Scrubber {
 	return &same
 }
 
-// Sure returns the same scrubber for text whose structure is unknown, such as the inside of
-// base64. There "token" and "key" alone announce nothing, since a paging cursor has those.
-func (s *Scrubber) Sure() *Scrubber {
-	return &Scrubber{knowledge: s.knowledge, fields: s.fields, least: credential}
+// ForUnstructured returns the same scrubber for text whose structure is unknown, such as the
+// inside of base64. There "token" and "key" alone announce nothing, since a paging cursor
+// has those.
+func (s *Scrubber) ForUnstructured() *Scrubber {
+	return &Scrubber{knowledge: s.knowledge, fields: s.fields, minLevel: credential}
 }
 
 // Text returns text without its secrets.
@@ -71,13 +78,14 @@ func (s *Scrubber) Text(text string) string { return string(s.Bytes([]byte(text)
 
 // Bytes is like [Scrubber.Text]. It returns text itself if that holds no secret.
 func (s *Scrubber) Bytes(text []byte) []byte {
-	return settle(text, func(text []byte) []byte { return rewrite.Text(rules{s}, text) })
+	return untilStable(text, func(text []byte) []byte { return rewrite.Text(rules{s}, text) })
 }
 
-// settle cleans text until nothing changes. One pass may learn a secret that also
+// untilStable cleans text until nothing changes. One pass may learn a secret that also
 // stands earlier, or put the two halves of another side by side.
-func settle(text []byte, clean func([]byte) []byte) []byte {
-	for range 8 {
+func untilStable(text []byte, clean func([]byte) []byte) []byte {
+	const maxPasses = 8
+	for range maxPasses {
 		cleaned := clean(text)
 		if bytes.Equal(cleaned, text) {
 			break
@@ -100,13 +108,13 @@ func (s *Scrubber) Value(v any) any {
 	if !s.mayHoldSecret(v) {
 		return v
 	}
-	text := jsonval.Compact([]any{v})
+	text := jsonval.Compact([]any{v}) // in a list, a lone string is read as JSON too
 	clean := s.Bytes(text)
 	if bytes.Equal(clean, text) {
 		return v
 	}
 	list, err := jsonval.Parse(clean)
-	if err != nil { // two names were secrets, and are now one
+	if err != nil { // two members' names were secrets, and now have the same stand-in
 		return Marker
 	}
 	return list.([]any)[0]
@@ -118,7 +126,9 @@ func (s *Scrubber) mayHoldSecret(v any) bool {
 	case nil, bool, int, float64:
 		return false
 	case string:
-		return levelOf([]byte(v)) >= credential || strings.HasPrefix(v, "data:") || strings.HasPrefix(v, "event:") || len(rewrite.Edits(rules{s}, []byte(v))) > 0
+		isLabel := levelOf([]byte(v)) >= credential // as in ["X-Api-Key", …]
+		mayBeStream := strings.HasPrefix(v, "data:") || strings.HasPrefix(v, "event:")
+		return isLabel || mayBeStream || len(rewrite.Edits(rules{s}, []byte(v))) > 0
 	case json.Number:
 		return s.mayHoldSecret(string(v))
 	case []any:
@@ -126,8 +136,8 @@ func (s *Scrubber) mayHoldSecret(v any) bool {
 	case map[string]any:
 		for key, member := range v {
 			name := []byte(key)
-			isTelling := mayBeCredential(name) || isValueName(name) || isSignature(name) || isCookieName(name) || s.isListed(name)
-			if isTelling || len(key) >= minKnown && s.mayHoldSecret(key) || s.mayHoldSecret(member) {
+			mayNameSecret := mayBeCredential(name) || isValueName(name) || isSignature(name) || isCookieName(name) || s.isListed(name)
+			if mayNameSecret || len(key) >= minKnown && s.mayHoldSecret(key) || s.mayHoldSecret(member) {
 				return true
 			}
 		}
@@ -138,7 +148,7 @@ func (s *Scrubber) mayHoldSecret(v any) bool {
 
 // Body returns an HTTP body without its secrets, still valid for its type.
 func (s *Scrubber) Body(contentType string, body []byte) []byte {
-	return settle(body, func(body []byte) []byte {
+	return untilStable(body, func(body []byte) []byte {
 		if clean, isSession := s.transcript(contentType, body); isSession {
 			return clean
 		}
@@ -146,7 +156,7 @@ func (s *Scrubber) Body(contentType string, body []byte) []byte {
 			return rewrite.Stream(rules{s}, events, body)
 		}
 		if m, ok := httpbody.Split(contentType, body); ok {
-			return s.parts(m, body)
+			return s.multipart(m, body)
 		}
 		if isBinary(contentType, body) {
 			return s.binary(body)
@@ -165,7 +175,8 @@ func isBinary(contentType string, body []byte) bool {
 	return hasLengths && !isText || bytes.IndexByte(body, 0) >= 0 || !isText && !utf8.Valid(body)
 }
 
-func (s *Scrubber) parts(m httpbody.Multipart, body []byte) []byte {
+// multipart returns body itself if none of its parts holds a secret.
+func (s *Scrubber) multipart(m httpbody.Multipart, body []byte) []byte {
 	changed := false
 	for i, part := range m.Parts {
 		clean, decided := s.field([]byte(part.Name), part.Body, inField)
@@ -187,7 +198,7 @@ func (s *Scrubber) parts(m httpbody.Multipart, body []byte) []byte {
 	return body
 }
 
-// pairs scrubs a query or a form, and leaves other pairs as they were spelt.
+// pairs scrubs a query or a form. The pairs that hold no secret stay as they were spelt.
 func (s *Scrubber) pairs(text string, at place) string {
 	pairs := strings.Split(text, "&")
 	for i, pair := range pairs {

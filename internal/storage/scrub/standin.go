@@ -17,7 +17,7 @@ import (
 	"github.com/retake/retake/internal/leaf/splice"
 )
 
-// A stand-in is one of these. No encoding changes its characters.
+// A stand-in is one of these. It has no character that JSON, XML or a URL would escape.
 //
 //	RETAKE_REDACTED_CRM_TOKEN-env       the value of a variable
 //	RETAKE_REDACTED_5f0c1e9a77b2d431    any other secret, by its digest
@@ -57,24 +57,25 @@ func (k *knowledge) standIn(known *secret) string {
 	return *known.standIn.Load()
 }
 
-// variableStandIn returns "" for a value that no variable holds.
+// variableStandIn returns the stand-in of a variable that holds value, or "" if none does.
 func (k *knowledge) variableStandIn(value string) string {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	if known := k.secrets[value]; known != nil && len(known.variables) > 0 {
-		return Marker + "_" + tagOf(slices.Min(known.variables)) + variableSuffix
+		return standInFor(slices.Min(known.variables))
 	}
 	return ""
 }
 
-// tagOf returns a variable's name in the characters that a stand-in may hold.
-func tagOf(variable string) string {
-	return strings.Map(func(c rune) rune {
+// standInFor returns the stand-in for a variable's value.
+func standInFor(variable string) string {
+	name := strings.Map(func(c rune) rune {
 		if c > unicode.MaxASCII || !isAlnum(byte(c)) {
 			return '_'
 		}
 		return c
 	}, variable)
+	return Marker + "_" + name + variableSuffix
 }
 
 // SkipDigests says that nothing that is scrubbed will be saved, so that the scrubber can
@@ -130,7 +131,7 @@ func (k *knowledge) jwtHead(value string) string {
 		return ""
 	}
 	claims["exp"] = 4102444800 // the year 2100
-	clean := (&Scrubber{knowledge: k, least: possible}).Bytes(jsonval.Compact(claims))
+	clean := (&Scrubber{knowledge: k, minLevel: possible}).Bytes(jsonval.Compact(claims))
 	return parts[0] + "." + base64.RawURLEncoding.EncodeToString([]byte(Bare(string(clean)))) + "."
 }
 
@@ -158,22 +159,33 @@ func FindStandIns(text string) (spans []Span) {
 		}
 		s := Span{Start: at + i, End: at + i + len(Marker)}
 		if rest, ok := strings.CutPrefix(text[s.End:], "_"); ok {
-			n := strings.IndexFunc(rest[:min(len(rest), 200)]+" ", func(c rune) bool { return c != '_' && (c > unicode.MaxASCII || !isAlnum(byte(c))) })
-			if strings.HasPrefix(rest[n:], variableSuffix) && !strings.Contains(rest[:n], Marker) {
-				s.Tag = rest[:n+len(variableSuffix)]
-			} else if n >= digestLength && strings.Trim(rest[:digestLength], "0123456789abcdef") == "" {
-				s.Tag = rest[:digestLength]
-				if strings.HasPrefix(rest[digestLength:], idSuffix) {
-					s.Tag += idSuffix
-				}
-			}
+			s.Tag = leadingTag(rest)
 		}
 		if s.Tag != "" {
 			s.End += 1 + len(s.Tag)
 			s.Start -= jwtHeadLength(text[at:s.Start])
 		}
-		spans, at = append(spans, s), s.End
+		spans = append(spans, s)
+		at = s.End
 	}
+}
+
+// leadingTag returns the [Span.Tag] that text starts with, or "".
+func leadingTag(text string) string {
+	const longestVariable = 200
+	n := 0
+	for n < min(len(text), longestVariable) && (isAlnum(text[n]) || text[n] == '_') {
+		n++
+	}
+	switch {
+	case strings.HasPrefix(text[n:], variableSuffix) && !strings.Contains(text[:n], Marker):
+		return text[:n+len(variableSuffix)]
+	case n < digestLength || strings.Trim(text[:digestLength], "0123456789abcdef") != "":
+		return ""
+	case strings.HasPrefix(text[digestLength:], idSuffix):
+		return text[:digestLength+len(idSuffix)]
+	}
+	return text[:digestLength]
 }
 
 // jwtHeadLength returns the length of the "header.claims." that text ends with, or 0.
@@ -184,7 +196,7 @@ func jwtHeadLength(text string) int {
 			return 0
 		}
 		end := start - 1
-		for start = end; start > 0 && classes[text[start-1]]&word != 0; {
+		for start = end; start > 0 && classes[text[start-1]]&wordChars != 0; {
 			start--
 		}
 		i := strings.Index(text[start:end], "eyJ")
@@ -248,7 +260,7 @@ func (k *knowledge) Reveal(standIn string) (value string, ok bool) {
 	defer k.mu.RUnlock()
 	known := k.standIns[standIn]
 	for name, held := range k.variables {
-		if standIn == Marker+"_"+tagOf(name)+variableSuffix {
+		if standIn == standInFor(name) {
 			known = held
 		}
 	}

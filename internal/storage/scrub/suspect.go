@@ -16,15 +16,16 @@ func (s *Scrubber) Suspect(text []byte, report func(word string, offset int)) {
 	var name, previous []byte
 	nameEnd := 0
 	for at := 0; at < len(text); at++ {
-		value := text[at : at+run(text[at:], word)]
+		value := text[at : at+countLeading(text[at:], wordChars)]
 		if len(value) == 0 {
 			continue
 		}
 		switch {
 		case name != nil && at-nameEnd <= reach && isSuspect(name, text[nameEnd:at], value) && !s.isKept(text, at, at+len(value)):
 			report(string(name), at)
-		case levelOf(value) == ordinary || !isAlnum(value[len(value)-1]) || random.Looks(value):
-		case !isBareName(value) || !ordinaryKinds.has(string(fold(nil, previous))):
+		case levelOf(value) == ordinary || !isAlnum(value[len(value)-1]) || random.Looks(value): // no credential word
+		case isBareName(value) && ordinaryKinds.has(string(fold(nil, previous))): // as in "page token"
+		default:
 			name, nameEnd = value, at+len(value)
 		}
 		previous = value
@@ -34,7 +35,8 @@ func (s *Scrubber) Suspect(text []byte, report func(word string, offset int)) {
 
 // isSuspect judges a value by the credential word before it, and by what stands between.
 func isSuspect(name, gap, value []byte) bool {
-	if !MachineMade(value) || isIdentifier(value) || bytes.HasPrefix(value, []byte("eyJ")) || bytes.ContainsAny(gap, ",{}[]\n./") || bytes.Contains(gap, []byte(`\n`)) {
+	isApart := bytes.ContainsAny(gap, ",{}[]\n./") || bytes.Contains(gap, []byte(`\n`))
+	if isApart || !MachineMade(value) || isIdentifier(value) || bytes.HasPrefix(value, []byte("eyJ")) {
 		return false
 	}
 	words := bytes.Trim(gap, " :='\"`*\\")

@@ -16,9 +16,12 @@ type rules struct{ *Scrubber }
 // shows to be a secret.
 type sighting struct {
 	start, end int
-	why        string
-	mayBeID    bool
+	why        string // for reports
+	mayBeID    bool   // see [Scrubber.mayBeID]
 }
+
+// found is false for the zero sighting, which is what a search returns if it finds nothing.
+func (s sighting) found() bool { return s.start < s.end }
 
 // Text implements [rewrite.Rules].
 func (r rules) Text(text []byte) []splice.Edit {
@@ -28,10 +31,12 @@ func (r rules) Text(text []byte) []splice.Edit {
 	found, encoded := r.findKnown(text)
 	for _, seen := range r.findNamed(findPublished(text), text) {
 		if value := text[seen.start:seen.end]; !HoldsStandIn(value) && !r.isKept(text, seen.start, seen.end) {
-			found = append(found, splice.Edit{Start: seen.start, End: seen.end, With: r.standIn(r.learnAs(seen.mayBeID, string(value), seen.why))})
+			known := r.learnAs(seen.mayBeID, string(value), seen.why)
+			found = append(found, splice.Edit{Start: seen.start, End: seen.end, With: r.standIn(known)})
 		}
 	}
-	if found = outsideStandIns(found, text); len(found) > 0 {
+	found = outsideStandIns(found, text)
+	if len(found) > 0 {
 		return disjoint(found) // base64 waits for the next pass, since a key may itself be some
 	}
 	return findInBase64(text, encoded, r.decoded)

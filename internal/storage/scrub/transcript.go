@@ -18,14 +18,14 @@ import (
 // Message returns one message of a two-way session without its secrets.
 func (s *Scrubber) Message(format transcript.Format, m transcript.Message) transcript.Message {
 	messages := []transcript.Message{m}
-	m.Data = settle(m.Data, func([]byte) []byte {
+	untilStable(m.Data, func([]byte) []byte {
 		s.messages(format, messages)
 		return messages[0].Data
 	})
 	return messages[0]
 }
 
-// Messages is like [Scrubber.Message] for several, between which a secret may be split.
+// Messages makes one pass over several messages, between which a secret may be split.
 func (s *Scrubber) Messages(format transcript.Format, messages []transcript.Message) []transcript.Message {
 	clean := slices.Clone(messages)
 	s.messages(format, clean)
@@ -81,7 +81,8 @@ func (s *Scrubber) envelope(m *transcript.Message) (changed bool) {
 	for name, values := range m.Header {
 		for _, value := range values {
 			clean := s.metadata(name, value)
-			header[name], changed = append(header[name], clean), changed || clean != value
+			header[name] = append(header[name], clean)
+			changed = changed || clean != value
 		}
 	}
 	changed = changed || !bytes.Equal(reason, m.Data)

@@ -27,10 +27,10 @@ const (
 	hexDigits   = digits | hexLetters
 	letters     = hexLetters | otherLetters
 	alnum       = digits | letters
-	word        = alnum | dashes
-	base64Chars = word | slashes // of both alphabets
-	token       = word | dots | slashes | escapes
-	unbroken    = token | punctuation | syntax
+	wordChars   = alnum | dashes
+	base64Chars = wordChars | slashes // of both alphabets
+	tokenChars  = wordChars | dots | slashes | escapes
+	unbroken    = tokenChars | punctuation | syntax // all but spaces, quotes and backslashes
 )
 
 var classes = func() (table [256]class) {
@@ -45,8 +45,8 @@ var classes = func() (table [256]class) {
 	return table
 }()
 
-// run returns the length of the characters of a class that text starts with.
-func run(text []byte, chars class) int {
+// countLeading counts the characters of a class that text starts with.
+func countLeading(text []byte, chars class) int {
 	for i, c := range text {
 		if classes[c]&chars == 0 {
 			return i
@@ -55,8 +55,8 @@ func run(text []byte, chars class) int {
 	return len(text)
 }
 
-// runBack is like run for the characters that text ends with.
-func runBack(text []byte, chars class) int {
+// countTrailing counts the characters of a class that text ends with.
+func countTrailing(text []byte, chars class) int {
 	n := 0
 	for n < len(text) && classes[text[len(text)-1-n]]&chars != 0 {
 		n++
@@ -64,7 +64,7 @@ func runBack(text []byte, chars class) int {
 	return n
 }
 
-func consistsOf(text []byte, chars class) bool { return run(text, chars) == len(text) }
+func consistsOf(text []byte, chars class) bool { return countLeading(text, chars) == len(text) }
 
 // lastBytes returns at most the last n bytes of text.
 func lastBytes(text []byte, n int) []byte { return text[max(0, len(text)-n):] }
@@ -74,10 +74,15 @@ func firstBytes(text []byte, n int) []byte { return text[:min(len(text), n)] }
 
 // TokenLength returns the length of the token that text starts with, less any full stop
 // that ends its sentence.
-func TokenLength(text []byte) int { return len(bytes.TrimRight(text[:run(text, token)], ".")) }
+func TokenLength(text []byte) int {
+	return len(bytes.TrimRight(text[:countLeading(text, tokenChars)], "."))
+}
 
 // minRandom is the length under which nothing counts as machine-made.
 const minRandom = 12
+
+// longestNumber is how many digits a 64-bit number may have. More of them may be a key.
+const longestNumber = 20
 
 // MachineMade reports whether value is one token that no person would have typed.
 func MachineMade(value []byte) bool {
@@ -92,13 +97,13 @@ func MachineMade(value []byte) bool {
 	return !isJoined(value) && (hasNoWords || mayBeMachineMade(value, usualOdds))
 }
 
-// A short key often holds something that reads as a word by chance. These are the
-// [random.Odds] from which it still counts as machine-made.
+// A short key often holds something that reads as a word by chance. It still counts as
+// machine-made if its [random.Odds] reach one of these. The surer its name, the less it needs.
 const (
+	wordOdds  = 20 // for letters in one case and no digit, which may be a word of another language
 	usualOdds = 12
-	tokenOdds = 4  // as the whole value of a field named "token", which a tokenizer has too
-	sureOdds  = 0  // as the whole value of a name that announces nothing but credentials
-	wordOdds  = 20 // if it has letters in one case and no digit, as a word of another language is
+	tokenOdds = 4 // for the whole value of a field named "token", which a tokenizer has too
+	sureOdds  = 0 // for the whole value of a name that announces nothing but credentials
 )
 
 // mayBeMachineMade reports whether a value that is not plainly random reaches some odds.
@@ -106,7 +111,7 @@ func mayBeMachineMade(value []byte, odds float64) bool {
 	switch {
 	case !isOpaque(value) || isJoined(value) || !slices.ContainsFunc(value, isAlnum):
 		return false
-	case turns(value) == 0 || !slices.ContainsFunc(value, isDigit) && isOneCase(value):
+	case transitions(value) == 0 || !slices.ContainsFunc(value, isDigit) && isOneCase(value):
 		odds = wordOdds
 	case consistsOf(value, hexDigits):
 		return random.Evidence(value) >= 3
@@ -114,9 +119,9 @@ func mayBeMachineMade(value []byte, odds float64) bool {
 	return random.Odds(value) >= odds
 }
 
-// turns counts the places where value passes from one kind of character to another,
+// transitions counts the places where value passes from one kind of character to another,
 // other than from a word's capital to its small letters.
-func turns(value []byte) (n int) {
+func transitions(value []byte) (n int) {
 	for i := 1; i < len(value); i++ {
 		a, b := value[i-1], value[i]
 		isSame := isUpper(a) == isUpper(b) && isLower(a) == isLower(b) && isDigit(a) == isDigit(b)
@@ -128,7 +133,8 @@ func turns(value []byte) (n int) {
 	return n
 }
 
-// isOpaque reports whether value is one token, long enough for a key and of no public kind.
+// isOpaque reports whether value is one token, long enough for a key, and no address, number,
+// time or pattern.
 func isOpaque(value []byte) bool {
 	return len(value) >= minRandom && consistsOf(value, unbroken) && !HoldsStandIn(value) && !isAddress(value) && !isNumberOrTime(value) && !isPattern(value)
 }
@@ -142,8 +148,8 @@ func isPattern(value []byte) bool {
 	return isExpression || verbs*6 >= len(value) || bytes.HasSuffix(value, []byte("..."))
 }
 
-// isJoined reports whether value is set in parts and in one case, as rsa_key_2048 is.
-// Its abbreviations are no words, but a person chose them.
+// isJoined reports whether value is parts in one case with separators between them, as
+// rsa_key_2048 is. Its abbreviations are no words, but a person chose them.
 func isJoined(value []byte) bool {
 	return bytes.ContainsAny(value, "_-./") && isOneCase(value) && !bytes.ContainsAny(value, "!#%&()*;<>?@[]^")
 }
@@ -154,7 +160,7 @@ func isOneCase(value []byte) bool {
 
 // hasEveryKind reports whether value mixes both cases with symbols, as password generators do.
 func hasEveryKind(value []byte) bool {
-	return slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower) && !consistsOf(value, token)
+	return slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower) && !consistsOf(value, tokenChars)
 }
 
 func isAddress(value []byte) bool {
@@ -175,19 +181,20 @@ func isPublicName(value []byte) bool {
 func isFileName(value []byte) bool {
 	const longestExtension = 7
 	extension := path.Ext(string(value))
-	return bytes.Contains(value, []byte("/")) && consistsOf(value, token) &&
+	return bytes.Contains(value, []byte("/")) && consistsOf(value, tokenChars) &&
 		len(extension) > 2 && len(extension) <= 1+longestExtension && isLower(extension[1]) && extension == strings.ToLower(extension)
 }
 
 func isNumberOrTime(value []byte) bool {
 	_, err := time.Parse(time.DateOnly, string(firstBytes(value, len(time.DateOnly))))
-	return err == nil && len(value) <= len(time.RFC3339Nano) || consistsOf(value, digits|dots|dashes) && run(value, digits) <= 20
+	isTime := err == nil && len(value) <= len(time.RFC3339Nano)
+	return isTime || consistsOf(value, digits|dots|dashes) && countLeading(value, digits) <= longestNumber
 }
 
 // isKeyLike reports whether a machine-made value is too long and too mixed for a
 // UUID, a hash or a path.
 func isKeyLike(value []byte) bool {
-	return len(value) >= 24 && consistsOf(value, word) && !consistsOf(value, hexDigits|dashes) && random.Evidence(value) > 25 &&
+	return len(value) >= 24 && consistsOf(value, wordChars) && !consistsOf(value, hexDigits|dashes) && random.Evidence(value) > 25 &&
 		bytes.Count(value, []byte("-")) < 4
 }
 
@@ -195,17 +202,17 @@ func isKeyLike(value []byte) bool {
 // such as ed25519.Ed25519PrivateKey or pkcs8P256KeyHex.
 func isIdentifier(value []byte) bool {
 	hasDots := bytes.Contains(value, []byte("."))
-	if !hasDots && (turns(value)*3 > len(value) && random.InWords(value)*2 < len(value) || random.Odds(value) >= usualOdds) {
+	if !hasDots && (transitions(value)*3 > len(value) && random.InWords(value)*2 < len(value) || random.Odds(value) >= usualOdds) {
 		return false // its words are there by chance
 	}
 	hasParts := hasDots || !bytes.Equal(value, bytes.ToLower(value))
-	return hasParts && consistsOf(value, word|dots) && !bytes.Contains(value, []byte("-")) && !isDigit(value[0]) &&
+	return hasParts && consistsOf(value, wordChars|dots) && !bytes.Contains(value, []byte("-")) && !isDigit(value[0]) &&
 		random.InWords(value)*4 >= len(value) && random.Evidence(value) < 45 && !bytes.Equal(value, bytes.ToUpper(value))
 }
 
 // isPlainWord reports whether value is a word or a number, such as "postgres" or "8080".
 func isPlainWord(value string) bool {
-	const longestWord, longestNumber = 13, 20
+	const longestWord = 13
 	text := []byte(value)
 	if consistsOf(text, digits|dots) {
 		return len(text) <= longestNumber
