@@ -85,7 +85,11 @@ func (a *Area) Begin() error {
 		marker = incompleteFile
 	}
 	alive := flock.New(filepath.Join(a.dir, home, aliveFile))
-	if err := cmp.Or(root.Mkdir(home, 0o777), alive.Lock(), root.WriteFile(path.Join(home, marker), nil, 0o666)); err != nil {
+	// Until alive is locked, another process would take the new home for a dead take's, and delete it.
+	err = locked(a.dir, func() error {
+		return cmp.Or(root.Mkdir(home, 0o777), alive.Lock(), root.WriteFile(path.Join(home, marker), nil, 0o666))
+	})
+	if err != nil {
 		return errors.Join(err, alive.Close(), root.Close())
 	}
 	own, err := root.OpenRoot(home)

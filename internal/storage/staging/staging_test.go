@@ -1,10 +1,12 @@
 package staging_test
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/retake/retake/internal/storage/staging"
@@ -89,4 +91,22 @@ func TestATakeCannotLeaveItsFolder(t *testing.T) {
 		t.Error("the swap was allowed")
 	}
 	want(t, parent, map[string]string{})
+}
+
+func TestDiscardSparesATakeThatIsBeginning(t *testing.T) {
+	dir := t.TempDir()
+	var discarding sync.WaitGroup
+	defer discarding.Wait()
+	recording, stop := context.WithCancel(t.Context())
+	defer stop()
+	discarding.Go(func() {
+		for recording.Err() == nil {
+			_, _ = staging.Discard(dir) // it finds none
+		}
+	})
+	for range 100 {
+		take := stage(t, dir, map[string]string{"a.txt": "new"})
+		testkit.Check(t, take.Unstage("a.txt"))
+		testkit.Check(t, take.Close())
+	}
 }
