@@ -22,7 +22,8 @@ type Guard struct {
 	calls    *os.File // the [listener]
 	done     chan struct{}
 	parked   chan struct{} // closed when the filtered thread has let go
-	working  sync.WaitGroup
+
+	watching, accepting sync.WaitGroup
 
 	// listening holds the inodes of the sockets on which the processes listen.
 	listening map[string]bool
@@ -64,7 +65,7 @@ func (g *Guard) Start(cmd *exec.Cmd) error {
 		fd, err := installFilter()
 		if err == nil {
 			g.calls = os.NewFile(uintptr(fd), "seccomp")
-			g.working.Go(g.watch)
+			g.watching.Go(g.watch)
 			err = cmd.Start()
 		}
 		started <- err
@@ -152,7 +153,7 @@ func (g *Guard) takeOver(l listener, n *notification, protocol string, conn *Con
 			return unix.ECONNREFUSED
 		}
 		g.server = server
-		g.working.Go(g.accept)
+		g.accepting.Go(g.accept)
 	}
 	s, errno := openSocket(l, n, protocol)
 	if errno != 0 {
@@ -212,12 +213,12 @@ func (g *Guard) Close() {
 	}
 	<-g.parked
 	_ = g.calls.SetReadDeadline(time.Unix(1, 0)) // the descriptor is in the poller
-	g.mu.Lock()
+	// The call that is being answered may yet start the server.
+	g.watching.Wait()
 	if g.server != nil {
 		_ = g.server.Close()
 	}
-	g.mu.Unlock()
-	g.working.Wait()
+	g.accepting.Wait()
 	g.resolver.close()
 	leaveKeeper(g.calls)
 	_ = g.calls.Close()
