@@ -44,15 +44,17 @@ const statusHeader, reasonHeader, encodingHeader = "Grpc-Status", "Grpc-Message"
 
 // A Call is the [Opening] of a gRPC call.
 //
-// Most calls are told apart by their first message, as requests are by their bodies. So that
-// can be made part of what the call is filed under.
+// Most calls are told apart by their first message, as requests are by their bodies. So
+// [Call.FileWith] can make that message the body of the request that the call is filed under.
 type Call struct {
 	req    *http.Request
 	limits Limits
 	caller *caller
 	// Client returns the connection to the client, which is read from then on.
 	Client func() *Inbox
-	first  *transcript.Message
+	// first is the message that the call is filed with, or nil, and filedBody is its stored form.
+	first     *transcript.Message
+	filedBody []byte
 }
 
 func newCall(req *http.Request, limits Limits) *Call {
@@ -65,9 +67,12 @@ func newCall(req *http.Request, limits Limits) *Call {
 // Protocol implements [Opening].
 func (*Call) Protocol() transcript.Protocol { return transcript.GRPC }
 
-// FileWith makes the message that is waiting in [Call.Client] part of the filed request,
-// and no longer one of the session's. Nil undoes that.
-func (c *Call) FileWith(first *transcript.Message) { c.first = first }
+// FileWith takes first, which is waiting in [Call.Client], out of the session's messages.
+// The filed request gets body in its place.
+func (c *Call) FileWith(first transcript.Message, body []byte) { c.first, c.filedBody = &first, body }
+
+// FileBare undoes [Call.FileWith], so that the filed request has no body.
+func (c *Call) FileBare() { c.first, c.filedBody = nil, nil }
 
 // Filed implements [Opening].
 func (c *Call) Filed() *http.Request {
@@ -78,8 +83,7 @@ func (c *Call) Filed() *http.Request {
 	filed.Header.Set("Content-Type", strings.TrimSuffix(filed.Header.Get("Content-Type"), "+proto"))
 	filed.Body, filed.ContentLength = http.NoBody, 0
 	if c.first != nil {
-		body := transcript.Format{Protocol: transcript.GRPC}.Readable(*c.first).Data
-		filed.Body, filed.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		filed.Body, filed.ContentLength = io.NopCloser(bytes.NewReader(c.filedBody)), int64(len(c.filedBody))
 	}
 	return filed
 }

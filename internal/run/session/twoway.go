@@ -65,30 +65,36 @@ func (t *Transport) sendOpening(c *call) (*http.Response, error) {
 // client leaves the first word to the server, now or when it was recorded.
 func (t *Transport) chooseFiling(c *call, grpc *duplex.Call) error {
 	const moment = 250 * time.Millisecond // for a message that was sent along with the call
+	s, replays := t.session, t.Source != Live
 	first, spoke := grpc.Client().Peek(moment)
-	isRecordedWithout := func() bool { return t.Source != Live && t.isRecorded(c, grpc, nil) }
-	if !spoke && t.Source != Live && !isRecordedWithout() && t.session.from.HasEndpoint(c.scope.Name, exchange.FiledURL(c.req)) {
-		first, spoke = grpc.Client().Peek(t.session.patience().Wait)
+	if !spoke && replays && !t.hasRecording(c) && s.from.HasEndpoint(c.scope.Name, exchange.FiledURL(c.req)) {
+		first, spoke = grpc.Client().Peek(s.patience().Wait)
 	}
 	switch {
 	case first.Kind == transcript.Refusal:
 		return t.unkept(c, exchange.Request{Method: c.req.Method, URL: exchange.FiledURL(c.req)}, errors.New(string(first.Data)))
 	case !spoke || !first.HasData():
-		grpc.FileWith(nil)
-	case t.Source != Live && !t.isRecorded(c, grpc, &first) && isRecordedWithout():
-		grpc.FileWith(nil)
-	default:
-		grpc.FileWith(&first)
+		return nil
+	}
+
+	// As a request's body, the message would be scrubbed as plain JSON, in which no field has a name.
+	format := formatOf(c)
+	body := s.Scrubber().Message(format, format.Readable(first)).Data
+	grpc.FileWith(first, body)
+	if replays && !t.hasRecording(c) {
+		grpc.FileBare()
+		if !t.hasRecording(c) { // a miss then shows how the message differs
+			grpc.FileWith(first, body)
+		}
 	}
 	return nil
 }
 
-// isRecorded reports whether a reply is left for a gRPC call, if that is filed with first.
-func (t *Transport) isRecorded(c *call, grpc *duplex.Call, first *transcript.Message) bool {
-	grpc.FileWith(first)
+// hasRecording reports whether a reply is left for a call's opening, as that is filed now.
+func (t *Transport) hasRecording(c *call) bool {
 	probe := *c
 	probe.peeks = true
-	probe.request, _ = t.session.policy.Capture(grpc.Filed()) // its message is within the limit
+	probe.request, _ = t.session.policy.Capture(c.opening.Filed()) // one that is too large is refused when it is captured for good
 	_, err := t.lookUp(&probe)
 	return err == nil
 }
