@@ -84,7 +84,12 @@ func limitCalls() error {
 	const callOffset, familyOffset, typeOffset, withoutFlags = 0, 16, 24, 0xf
 	deny := unix.SockFilter{Code: answer, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)}
 	filter := []unix.SockFilter{{Code: load, K: callOffset}}
-	for _, call := range []uint32{unix.SYS_KILL, unix.SYS_FCHMODAT, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT} {
+	calls := []uint32{unix.SYS_KILL, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT}
+	if runtime.GOARCH == "amd64" { // it still has the older calls, and the C library uses them
+		const chmod, chown, lchown, utime, utimes, futimesat = 90, 92, 94, 132, 235, 261
+		calls = append(calls, chmod, chown, lchown, utime, utimes, futimesat)
+	}
+	for _, call := range calls {
 		filter = append(filter, unix.SockFilter{Code: jumpIfEqual, K: call, Jf: 1}, deny)
 	}
 	filter = append(filter, []unix.SockFilter{
