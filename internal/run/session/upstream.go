@@ -184,21 +184,34 @@ func (n *network) tunnelVia(ctx context.Context, via *url.URL, host string) (net
 	if err != nil {
 		return nil, err
 	}
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: host}, Host: host, Header: http.Header{}}
-	if password, ok := via.User.Password(); ok {
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
-	}
-	var res *http.Response
-	if err = req.Write(conn); err == nil {
-		res, err = http.ReadResponse(bufio.NewReader(byteReader{conn}), req) //nolint:bodyclose // what follows is the tunnel's
-	}
-	if err == nil && res.StatusCode != http.StatusOK {
-		err = errors.New("the proxy answered " + res.Status)
-	}
-	if err != nil {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	unwatch := context.AfterFunc(ctx, func() { _ = conn.Close() }) // which ends the wait for the proxy
+	err = askForTunnel(conn, via.User, host)
+	switch {
+	case !unwatch():
+		return nil, fmt.Errorf("the proxy %s did not answer: %w", via.Host, context.Cause(ctx))
+	case err != nil:
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
+}
+
+// askForTunnel sends CONNECT to a proxy, and reads its answer. user may be nil.
+func askForTunnel(conn net.Conn, user *url.Userinfo, host string) error {
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: host}, Host: host, Header: http.Header{}}
+	if user != nil {
+		password, _ := user.Password()
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	if err := req.Write(conn); err != nil {
+		return err
+	}
+	res, err := http.ReadResponse(bufio.NewReader(byteReader{conn}), req) //nolint:bodyclose // what follows is the tunnel's
+	if err == nil && res.StatusCode != http.StatusOK {
+		return errors.New("the proxy answered " + res.Status)
+	}
+	return err
 }
 
 // handshake secures a connection as transport itself would.
