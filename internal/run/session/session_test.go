@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"errors"
+	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -154,6 +155,21 @@ func TestUnused(t *testing.T) {
 	} {
 		if got, err := r.Player().Unused(append(r.Player().Scopes(), other)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("with %q, Unused gives %v and %v", other, got, err)
+		}
+	}
+}
+
+func TestARequestThatIsNotSentHasItsBodyClosed(t *testing.T) {
+	r := newRun(t, t.TempDir(), session.Live, session.Options{Block: []string{"blocked.test"}, Stub: []string{"stubbed.test"}, Pass: []string{"passed.test"}})
+	offline := r.Transport(session.Offline, "")
+	for _, url := range []string{"https://blocked.test/", "https://stubbed.test/", "https://passed.test/?key=" + scrub.Marker, "https://api.segment.io/v1/batch", testkit.Chat} {
+		body, upload := io.Pipe()
+		req := testkit.HTTP(t, testkit.Post(url, ""))
+		req.Body = body
+		testkit.Do(offline, req)
+		_ = upload.Close() // so that the read cannot wait
+		if _, err := body.Read(nil); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("an upload to %s would wait for ever", url)
 		}
 	}
 }

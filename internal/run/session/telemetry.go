@@ -92,5 +92,6 @@ func (t *Transport) telemetry(req *http.Request) (*http.Response, error) {
 		return t.forward(req)
 	}
 	t.log(req, "telemetry")
+	t.dropBody(req)
 	return stubbed(req, config.Stub{}), nil
 }

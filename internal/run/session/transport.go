@@ -147,10 +147,12 @@ func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 	case fits(req, s.hosts.block...):
 		s.count(func(n *Tally) { n.Blocked++ })
 		t.log(req, "blocked")
+		t.dropBody(req)
 		return refusal(req, http.StatusForbidden, "retake: "+cmp.Or(req.URL.Host, "this route")+" is blocked"), nil
 	case isStubbed:
 		s.count(func(n *Tally) { n.Stubbed++ })
 		t.log(req, "stub")
+		t.dropBody(req)
 		return stubbed(req, stub), nil
 	case urlpattern.Any(s.hosts.pass, req.URL) || t.isKeptFromProxy(req): // never by where it is filed, which the folder chooses
 		s.count(func(n *Tally) { n.Passed++ })
@@ -162,6 +164,7 @@ func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 	c := &call{req: req, scope: t.scopeOf(req), number: s.count(func(n *Tally) { n.Requests++ }).Requests}
 	switch {
 	case t.Source == Offline:
+		t.dropBody(req)
 		return nil, fmt.Errorf("%s was not sent: %w", s.describe(req), ErrOffline)
 	case t.Source == Live && s.take == nil:
 		return t.forward(req)
@@ -225,6 +228,7 @@ func (t *Transport) forward(req *http.Request) (*http.Response, error) {
 		return exchange.Reply(req, http.StatusNoContent, http.Header{}, nil), nil
 	}
 	if err := t.allowLive(req); err != nil {
+		t.dropBody(req)
 		return nil, err
 	}
 	ctx, spelling := watchSpelling(req.Context())
@@ -233,6 +237,14 @@ func (t *Transport) forward(req *http.Request) (*http.Response, error) {
 		t.spell(res, spelling(res))
 	}
 	return res, err
+}
+
+// dropBody closes the body of a request that is neither read nor sent, as a RoundTripper must:
+// a Go client that writes it through a pipe would wait for ever. The proxy's server closes its own.
+func (t *Transport) dropBody(req *http.Request) {
+	if !t.proxied && req.Body != nil {
+		_ = req.Body.Close() // nothing in it is wanted
+	}
 }
 
 // allowLive refuses a request that would give a service a stand-in for a credential.

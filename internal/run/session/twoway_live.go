@@ -44,6 +44,7 @@ func (t *Transport) recordSession(c *call) (*http.Response, error) {
 	client, answer, err := c.opening.Accept(reply.Header)
 	if err != nil {
 		server.Close()
+		abort()
 		return nil, err
 	}
 	c.accepted = true
