@@ -59,16 +59,19 @@ func (a *app) scan(paths []string, fix bool) error {
 		return err
 	}
 	report, err := a.scanFiles(paths, policy)
-	if err == nil && fix {
-		if report.Fixed, err = scan.Fix(report.Findings, policy); err != nil {
-			return failf(exitFailed, "remove the secrets: %w", err)
-		}
-		fixed := report.Fixed
-		report, err = a.scanFiles(slices.DeleteFunc(paths, absent), policy) // a file that was named may have been renamed
-		report.Fixed = fixed
-	}
 	if err != nil {
 		return err
+	}
+	if fix {
+		fixed, err := scan.Fix(report.Findings, policy)
+		if err != nil {
+			return failf(exitFailed, "remove the secrets: %w", err)
+		}
+		remaining := slices.DeleteFunc(paths, absent) // a file that was named may have been renamed
+		if report, err = a.scanFiles(remaining, policy); err != nil {
+			return err
+		}
+		report.Fixed = fixed
 	}
 	for i, finding := range report.Findings {
 		report.Findings[i].File = policy.Scrubber().FileName(finding.File)
@@ -76,7 +79,7 @@ func (a *app) scan(paths []string, fix bool) error {
 	if a.json {
 		a.printJSON(report)
 	} else {
-		a.printScan(report)
+		a.printScan(report, fix)
 	}
 	if !report.Success {
 		return exitWith(exitFailed)
@@ -84,7 +87,7 @@ func (a *app) scan(paths []string, fix bool) error {
 	return nil
 }
 
-func (a *app) printScan(report scanReport) {
+func (a *app) printScan(report scanReport, afterFix bool) {
 	count := map[scan.Kind]int{}
 	for _, finding := range report.Findings {
 		a.print(plain.Bad, "%v", finding)
@@ -94,7 +97,11 @@ func (a *app) printScan(report scanReport) {
 	if report.Fixed > 0 {
 		a.say(plain.Warning, "retake: removed secrets from %s; revoke any that was ever committed", plain.Count(report.Fixed, "file"))
 	}
-	if count[scan.Secret] > 0 {
+	switch {
+	case count[scan.Secret] == 0:
+	case afterFix:
+		a.say(plain.Warning, "retake: --fix edits only retake's own files; remove the other secrets by hand, or convert another tool's recording with `retake import`")
+	default:
 		a.say(plain.Warning, "retake: remove them with `retake scan --fix`, and revoke any that was ever committed")
 	}
 	if count[scan.Damaged] > 0 {

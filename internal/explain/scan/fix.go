@@ -19,7 +19,8 @@ import (
 
 // Fix rewrites and renames the files that have secrets, as recording them today would, and
 // returns how many. It also fixes the copies that their folders keep for `accept` and
-// `undo`, and the ledgers of past runs. It leaves a file of another tool, which `retake import` converts.
+// `undo`, and the ledgers of past runs. It leaves another tool's recording, which `retake import`
+// converts, and any file of the user's own, which may be the only place of its secret.
 func Fix(findings []Finding, policy *match.Policy) (fixed int, err error) {
 	var stained []string
 	roots := map[string]bool{}
@@ -39,7 +40,7 @@ func Fix(findings []Finding, policy *match.Policy) (fixed int, err error) {
 		n, fixErr := fixCassettes(root, stained, policy)
 		fixed, err = fixed+n, errors.Join(err, fixErr)
 	}
-	for _, path := range stained {
+	for _, path := range slices.DeleteFunc(stained, isForeign) {
 		changed, fixErr := fixDocument(path, policy)
 		err = errors.Join(err, fixErr)
 		if changed {
@@ -47,6 +48,13 @@ func Fix(findings []Finding, policy *match.Policy) (fixed int, err error) {
 		}
 	}
 	return fixed, errors.Join(err, fixCopies(history.Dir, policy))
+}
+
+// isForeign reports whether a file is no fixture, golden, ledger, manifest or log of a hunt.
+func isForeign(path string) bool {
+	data, _ := files.ReadText(path) // then its name must tell
+	name := strings.ToLower(filepath.Base(path))
+	return !fixtureName().MatchString(name) && !isDocument(name, data)
 }
 
 // borrowPieces gives the cassettes in dir the shared pieces that they have in common with
@@ -90,7 +98,7 @@ func fixCopies(dir string, policy *match.Policy) (err error) {
 	return errors.Join(err, walkErr)
 }
 
-// fixDocument fixes a fixture, a golden, a ledger or a manifest, and leaves any other file.
+// fixDocument fixes a JSON file other than a shared piece, and leaves any other file.
 func fixDocument(path string, policy *match.Policy) (changed bool, err error) {
 	dir, name := filepath.Split(path)
 	if !strings.EqualFold(filepath.Ext(name), ".json") || filepath.Base(dir) == staging.SharedDir {

@@ -59,12 +59,17 @@ var (
 	cassetteName = pattern(`-[0-9a-f]{12}(-2)*\.yaml$|\.(har|httprr|httprr\.gz)$`)
 	cassetteText = pattern(`(?m)^(\s*")?(http_)?interactions"?:`)
 	fixtureName  = pattern(`\.[1-9][0-9]*\.json$`)
-	documentName = pattern(`\.golden\.json$|^(retake|run)\.json$|ledger.*\.json$`)
+	documentName = pattern(`\.golden\.json$|^(retake|run|takes|\d+\.bisect)\.json$|ledger.*\.json$`)
 	ledgerText   = pattern(`^\s*\{\s*("version":\s*\d+,\s*)?"runId"`)
 )
 
 func pattern(text string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
+
+// isDocument reports whether a file is a golden, a ledger, a manifest or the log of a hunt.
+func isDocument(name string, data []byte) bool {
+	return documentName().MatchString(name) || ledgerText().Match(data)
 }
 
 // Files returns what is wrong with some files, and calls progress before each.
@@ -95,7 +100,7 @@ func File(path string, policy *match.Policy) []Finding {
 	switch {
 	case fixtureName().MatchString(name):
 		_, err = fixtures.Parse(data)
-	case documentName().MatchString(name) || ledgerText().Match(data):
+	case isDocument(name, data):
 		_, err = jsonval.Parse(data)
 	case cassetteName().MatchString(name) || store.InFolder(path):
 		err = c.recording(data)
