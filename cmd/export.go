@@ -3,6 +3,9 @@ package cmd
 import (
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +53,9 @@ func (a *app) export(dir, file string, write func(*convert.Archive, io.Writer) e
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return failf(exitNotFound, "there is no folder %s; name one that was recorded into", dir)
 	}
+	if files.Within(dir, file) && isReadByReplay(file) {
+		return usagef("%s is among the recordings in %s, where it could replace one or be read as one; name a file elsewhere", file, dir)
+	}
 	_, policy, err := a.settings()
 	if err != nil {
 		return err
@@ -85,4 +91,9 @@ func keepsTrafficBelow(dir string) bool {
 	}
 	traffic, _ := folder.ListTraffic() // what cannot be read is reported when it is exported
 	return len(traffic) > 0
+}
+
+// isReadByReplay reports whether a file in a folder of recordings could pass for one of them.
+func isReadByReplay(file string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
 }
