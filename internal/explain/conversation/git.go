@@ -8,22 +8,28 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/retake/retake/internal/leaf/environ"
 )
 
 // OpenAt reads what the recording r, which is at path, held in a git commit. If it was not
 // there yet, the result has no steps. It changes nothing in the repository, and works in
 // the empty folder scratch, which must stay for as long as the result is used.
-func (r *Recording) OpenAt(ctx context.Context, path, ref, scratch string, environ []string) (*Recording, error) {
+func (r *Recording) OpenAt(ctx context.Context, path, ref, scratch string, env []string) (*Recording, error) {
 	dir, file := path, ""
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		dir, file = filepath.Dir(path), filepath.Base(path)
 	}
+	vars := environ.From(env).With(environ.Env{"GIT_INDEX_FILE": filepath.Join(scratch, "index")})
+	if vars.Get("GIT_WORK_TREE") == "" {
+		// git sets GIT_DIR for a hook, and with that alone would take dir for the top of the work tree.
+		delete(vars, "GIT_DIR")
+	}
 	git := func(args ...string) (string, error) {
 		// A link in the commit becomes a plain file, so it cannot lead elsewhere.
 		c := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.symlinks=false"}, args...)...)
-		c.Env = append(slices.Clip(environ), "GIT_INDEX_FILE="+filepath.Join(scratch, "index"))
+		c.Env = vars.List()
 		out, err := c.Output()
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 			err = errors.New(string(bytes.TrimSpace(exit.Stderr)))
