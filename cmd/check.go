@@ -34,14 +34,6 @@ func (a *app) checkCommand() *cobra.Command {
 	return c
 }
 
-// orHere returns paths or, with none, the working folder.
-func orHere(paths []string) []string {
-	if len(paths) == 0 {
-		return []string{"."}
-	}
-	return paths
-}
-
 func (a *app) check(paths, children []string) error {
 	mistakes, checked, err := suite.Check(paths, children)
 	if err != nil {

@@ -1,12 +1,14 @@
 package cmd
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/fatih/color"
 	"github.com/rs/zerolog"
@@ -23,7 +25,7 @@ import (
 // progress appear only on a terminal.
 type console struct {
 	stdin    io.Reader
-	out, err stream
+	out, err *stream
 	log      zerolog.Logger
 	scrubber atomic.Pointer[scrub.Scrubber]
 	warned   sync.Map // of lines
@@ -31,6 +33,7 @@ type console struct {
 	mu          sync.Mutex
 	progressing bool // a progress line stands on stderr
 	printedJSON bool
+	outErr      error // the first from writing to stdout
 }
 
 type stream struct {
@@ -39,9 +42,9 @@ type stream struct {
 }
 
 func newConsole(env environ.Env, stdin io.Reader, stdout, stderr io.Writer) *console {
-	open := func(w io.Writer) stream {
+	open := func(w io.Writer) *stream {
 		terminal := isTerminal(w) && env.Get("TERM") != "dumb"
-		return stream{w, terminal, terminal && env.Get("NO_COLOR") == ""}
+		return &stream{w, terminal, terminal && env.Get("NO_COLOR") == ""}
 	}
 	c := &console{stdin: stdin, out: open(stdout), err: open(stderr)}
 	c.scrubber.Store(scrub.New(scrub.Options{}, env.List()))
@@ -114,7 +117,7 @@ func (c *console) progress(format string, args ...any) {
 	}
 }
 
-func (c *console) render(to stream, look plain.Tone, format string, args ...any) string {
+func (c *console) render(to *stream, look plain.Tone, format string, args ...any) string {
 	text := plain.Text(c.scrubber.Load().Text(fmt.Sprintf(format, args...)))
 	if !to.colour || look == plain.Normal {
 		return text
@@ -124,12 +127,16 @@ func (c *console) render(to stream, look plain.Tone, format string, args ...any)
 	return paint.Sprint(text)
 }
 
-func (c *console) write(to stream, text string) {
+func (c *console) write(to *stream, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.progressing {
 		c.progressing = false
 		_, _ = io.WriteString(c.err, "\r\x1b[K")
 	}
-	_, _ = io.WriteString(to, text) // with nowhere to write, there is nowhere to say so
+	_, err := io.WriteString(to, text)
+	// A reader that has left wants no more, and a failure of stderr has nowhere to be told.
+	if to == c.out && c.outErr == nil && !errors.Is(err, syscall.EPIPE) {
+		c.outErr = err
+	}
 }

@@ -80,6 +80,9 @@ func verdictCode(worst suite.Verdict) int {
 
 // exit reports what ended the command, and returns its exit code.
 func (a *app) exit(args []string, err error) int {
+	if exitCode(err) == exitDone && a.outErr != nil {
+		err = failf(exitFailed, "write the result: %w", a.outErr)
+	}
 	code := exitCode(err)
 	if e, ok := errors.AsType[*exitError](err); err == nil || ok && e.cause == nil {
 		return code

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
 
 	"github.com/retake/retake/internal/run/attempt"
@@ -25,13 +24,7 @@ func (o *overrideOptions) register(f *pflag.FlagSet, faultUsage string) {
 // parse returns the overrides for steps and tools, and the faults for requests, by their number.
 func (o *overrideOptions) parse() (attempt.Overrides, map[int]session.Fault, error) {
 	steps, requests := attempt.Overrides{Redo: o.redo, Faults: map[string]string{}}, map[int]session.Fault{}
-	err := addPairs(&steps.Outputs, "--step-output", "NAME=JSON", o.stepOutputs, func(argument string) (jsontext.Value, error) {
-		text, err := textArgument(argument)
-		if err == nil {
-			_, err = jsonArgument(argument)
-		}
-		return jsontext.Value(text), err
-	})
+	err := addPairs(&steps.Outputs, "--step-output", "NAME=JSON", o.stepOutputs, rawJSONArgument)
 	for _, flag := range o.faults {
 		err = errors.Join(err, addFault(flag, steps.Faults, requests))
 	}

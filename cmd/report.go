@@ -175,7 +175,7 @@ func (a *app) junit(o *testOptions, report *suite.Report) []byte {
 		file := &all.Suites[len(all.Suites)-1]
 		c := junitCase{Name: cmp.Or(t.Scenario, "check"), Class: cmp.Or(t.Workflow, t.Path), File: t.Path, Time: fmt.Sprintf("%.3f", t.Duration.Seconds())}
 		if t.Verdict != suite.Passed {
-			text := a.render(stream{}, plain.Normal, "%s", explain(o, t))
+			text := a.render(&stream{}, plain.Normal, "%s", explain(o, t))
 			first, _, _ := strings.Cut(text, "\n")
 			c.Failure = &junitFailure{first, text}
 			file.Failures++

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/config"
 	"github.com/retake/retake/internal/storage/match"
 )
@@ -78,6 +79,19 @@ func (a *app) root(args []string) *cobra.Command {
 		}
 	}
 	return root
+}
+
+// chooseSubcommand runs a command that only groups others. cobra would answer a misspelt one
+// with the help and exit 0.
+func chooseSubcommand(c *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return c.Help()
+	}
+	var names []string
+	for _, sub := range c.Commands() {
+		names = append(names, sub.Name())
+	}
+	return usagef("%s has no command %q; %s", c.CommandPath(), args[0], plain.Suggest(args[0], names))
 }
 
 // release is set by the linker in a release archive.

@@ -45,6 +45,7 @@ func (a *app) workflowsCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "workflows", Aliases: []string{"workflow"}, Short: "Other names for run and test",
 		Example: "  retake workflows run lead-outreach --input @lead.json",
+		RunE:    chooseSubcommand,
 	}
 	c.AddCommand(a.runCommand(), a.testCommand())
 	return c

@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/engine/suite"
-	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/storage/history"
@@ -77,33 +74,16 @@ func (a *app) engineOptions(o *runOptions, w *engine.Workflow) (opts engine.Opti
 			return opts, err
 		}
 	}
-	opts.LiveAgents, opts.LivePlatform, opts.Environ, opts.Log = agents, platform, a.env.List(), a.log
-	opts.Record, opts.Fixtures, opts.Until = o.record, cmp.Or(o.fixtures, opts.Fixtures), o.until
-	opts.Workspace, opts.Artefacts = cmp.Or(o.workspace, opts.Workspace), cmp.Or(o.artefacts, opts.Artefacts)
-	opts.JobWall = cmp.Or(time.Duration(o.jobWall)*time.Second, opts.JobWall)
-	opts.FastRetries, opts.AllowStale = opts.FastRetries || o.fastRetries, opts.AllowStale || o.allowStale
-	opts.Redo, opts.Rerun, opts.Routes = o.redo, slices.Concat(opts.Rerun, o.rerun), slices.Concat(opts.Routes, o.routes)
-	opts.Capture, opts.NoGuard = o.capture, o.noGuard
-	opts.Expire, opts.Park = slices.Concat(opts.Expire, o.expire), slices.Concat(opts.Park, o.park)
-
-	// An answer on the command line replaces the scenario's opposite one.
-	for _, pair := range o.deny {
-		id, _, _ := strings.Cut(pair, "=")
-		delete(opts.Approve, id)
-	}
-	for _, pair := range o.approve {
-		id, _, _ := strings.Cut(pair, "=")
-		delete(opts.Deny, id)
-	}
-	literal := func(text string) (string, error) { return text, nil }
+	opts.LiveAgents, opts.LivePlatform = agents, platform
+	opts.Environ, opts.Log = a.env.List(), a.log
+	o.addSettings(&opts)
 	errs = append(errs,
 		addPairs(&opts.StepOutputs, "--step-output", "id=JSON", o.stepOutputs, jsonArgument),
-		addPairs(&opts.Approve, "--approve", "", o.approve, jsonArgument),
-		addPairs(&opts.Deny, "--deny", "", o.deny, textArgument),
+		o.addDecisions(&opts),
 		addPairs(&opts.Signals, "--signal", "name=JSON", o.signals, jsonArgument),
 		addPairs(&opts.Resume, "--resume", "id=JSON", o.resume, jsonArgument),
-		addPairs(&opts.Faults, "--fault", "step.attempt=KIND", o.faults, literal),
-		addPairs(&opts.Env, "--env", "KEY=value", o.env, literal),
+		addPairs(&opts.Faults, "--fault", "step.attempt=KIND", o.faults, literalArgument),
+		addPairs(&opts.Env, "--env", "KEY=value", o.env, literalArgument),
 	)
 	if o.now != "" {
 		if opts.Now, err = engine.ParseTime(o.now); err != nil {
@@ -118,6 +98,49 @@ func (a *app) engineOptions(o *runOptions, w *engine.Workflow) (opts engine.Opti
 		errs = append(errs, err)
 	}
 	return opts, errors.Join(errs...)
+}
+
+// addSettings applies the flags that need no parsing.
+func (o *runOptions) addSettings(opts *engine.Options) {
+	opts.Record, opts.Redo, opts.Until = o.record, o.redo, o.until
+	opts.Capture, opts.NoGuard = o.capture, o.noGuard
+
+	// A scenario may have set these.
+	opts.Fixtures = cmp.Or(o.fixtures, opts.Fixtures)
+	opts.Workspace = cmp.Or(o.workspace, opts.Workspace)
+	opts.Artefacts = cmp.Or(o.artefacts, opts.Artefacts)
+	opts.JobWall = cmp.Or(time.Duration(o.jobWall)*time.Second, opts.JobWall)
+	opts.FastRetries = opts.FastRetries || o.fastRetries
+	opts.AllowStale = opts.AllowStale || o.allowStale
+	opts.Rerun = slices.Concat(opts.Rerun, o.rerun)
+	opts.Routes = slices.Concat(opts.Routes, o.routes)
+	opts.Expire = slices.Concat(opts.Expire, o.expire)
+	opts.Park = slices.Concat(opts.Park, o.park)
+}
+
+// addDecisions applies --approve and --deny. Each replaces the scenario's opposite answer.
+func (o *runOptions) addDecisions(opts *engine.Options) error {
+	approvals, denials := map[string]any{}, map[string]string{}
+	err := errors.Join(
+		addPairs(&approvals, "--approve", "", o.approve, jsonArgument),
+		addPairs(&denials, "--deny", "", o.deny, textArgument),
+	)
+	opts.Approve = overrule(opts.Approve, approvals, denials)
+	opts.Deny = overrule(opts.Deny, denials, approvals)
+	return err
+}
+
+// overrule returns a scenario's answers of one kind, with those that the flags give and
+// without those to which the flags give the opposite.
+func overrule[Answer, Opposite any](scenario, given map[string]Answer, opposite map[string]Opposite) map[string]Answer {
+	answers := map[string]Answer{}
+	for id, answer := range scenario {
+		if _, isOverruled := opposite[id]; !isOverruled {
+			answers[id] = answer
+		}
+	}
+	maps.Copy(answers, given)
+	return answers
 }
 
 // isLive reads the mode that --agents or --platform gives.
@@ -167,62 +190,4 @@ func addInput(opts *engine.Options, argument string) error {
 		maps.Copy(opts.Input, input)
 	}
 	return nil
-}
-
-// addPairs adds a flag's name=value arguments to a map. With an empty form, the
-// value may be left out. A lone @file holds an object of such pairs.
-func addPairs[V any](into *map[string]V, flag, form string, pairs []string, read func(string) (V, error)) (errs error) {
-	if len(pairs) > 0 && *into == nil {
-		*into = map[string]V{}
-	}
-	for _, pair := range pairs {
-		var value V
-		var err error
-		name, argument, hasValue := strings.Cut(pair, "=")
-		switch {
-		case strings.HasPrefix(pair, "@") && !hasValue:
-			var text string
-			if text, err = textArgument(pair); err == nil {
-				err = jsonval.Decode([]byte(text), into)
-			}
-		case name == "" || !hasValue && form != "":
-			err = errors.New("write it as " + cmp.Or(form, "id or id=VALUE"))
-		default:
-			if hasValue {
-				value, err = read(argument)
-			}
-			(*into)[name] = value
-		}
-		if err != nil { // the value may be a secret
-			errs = errors.Join(errs, fmt.Errorf("%s %s: %w", flag, plain.Cut(name, 40), err))
-		}
-	}
-	return errs
-}
-
-// textArgument returns an argument or, for @file, that file's text.
-func textArgument(argument string) (string, error) {
-	path, isFile := strings.CutPrefix(argument, "@")
-	if !isFile {
-		return argument, nil
-	}
-	text, err := files.ReadText(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("there is no file %s", path)
-	}
-	return strings.TrimRight(string(text), "\r\n"), err
-}
-
-func jsonArgument(argument string) (any, error) {
-	text, err := textArgument(argument)
-	if err != nil {
-		return nil, err
-	}
-	v, err := jsonval.Parse([]byte(text))
-	if path, isFile := strings.CutPrefix(argument, "@"); err != nil && isFile {
-		return nil, fmt.Errorf("%s is not JSON: %w", path, err)
-	} else if err != nil {
-		return nil, fmt.Errorf(`not JSON: %w; text needs double quotes, as in '"text"', and a file an @`, err)
-	}
-	return v, nil
 }

@@ -25,10 +25,12 @@ func (a *app) stepCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "step", Short: "For code steps: do something once, suspend, or keep artefacts",
 		Example: `  retake step once send-mail -- ./send.sh "$TO"`,
+		RunE:    chooseSubcommand,
 	}
 	artefact := &cobra.Command{
 		Use: "artefact", Aliases: []string{"artifact"}, Short: "Keep a file in the run's --artefacts-dir, or read it back",
 		Example: "  retake step artefact put report.md < report.md",
+		RunE:    chooseSubcommand,
 	}
 	artefact.AddCommand(&cobra.Command{
 		Use: "put NAME [FILE]", Short: "Keep a file, or stdin, under a name",
