@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -296,5 +297,32 @@ func TestPanicFailsTheStep(t *testing.T) {
 	_, err := w.Run(t.Context(), engine.Options{Funcs: map[string]engine.Func{"code": func(context.Context, engine.Step) (any, error) { panic("oops") }}})
 	if err == nil || err.Error() != "COMMAND_FAILED: the function panicked: oops" {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Under -race, this shows that a step's end does not read what its calls are still writing.
+func TestToolsThatOutliveTheirStep(t *testing.T) {
+	t.Parallel()
+	w := load(t, `tasks: [{ id: code, exec: { command: unused } }]`)
+	var background sync.WaitGroup
+	running, stop := context.WithCancel(t.Context())
+	funcs := map[string]engine.Func{"code": func(ctx context.Context, _ engine.Step) (any, error) {
+		started := make(chan struct{})
+		start := sync.OnceFunc(func() { close(started) })
+		poll := retake.Tool("poll", func(_ context.Context, n int) (int, error) { return n, nil })
+		background.Go(func() {
+			for n := 0; running.Err() == nil; n++ {
+				_, _ = poll(ctx, n) // the run may be over before it is
+				start()
+			}
+		})
+		<-started
+		return "done", nil
+	}}
+	result, err := w.Run(t.Context(), engine.Options{LivePlatform: true, Record: t.TempDir(), Funcs: funcs})
+	stop()
+	background.Wait()
+	if err != nil || result.Steps["code"].Output != "done" {
+		t.Errorf("got %v, %v", result.Steps["code"], err)
 	}
 }

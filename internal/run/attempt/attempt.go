@@ -111,14 +111,15 @@ type Runner struct {
 	resumed []string
 	earlier []*fixtures.Folder
 
+	faulted set // the keys of Mode.Faults that an attempt has met
+
 	mu      sync.Mutex
 	numbers map[string]int // the last fixture number that each step has used
-	faulted map[string]bool
 }
 
 // NewRunner returns a runner that replays the fixtures in from, which may be nil.
 func NewRunner(s *session.Session, mode Mode, from *fixtures.Folder) *Runner {
-	r := &Runner{session: s, mode: mode, from: from, busy: make(chan struct{}, maxBusy), numbers: map[string]int{}, faulted: map[string]bool{}}
+	r := &Runner{session: s, mode: mode, from: from, busy: make(chan struct{}, maxBusy), numbers: map[string]int{}}
 	if from != nil {
 		run, _ := from.Run() // a damaged one remembers nothing
 		r.recordedRun = run
@@ -271,12 +272,12 @@ func (r *Runner) call(ctx context.Context, w *Work, how Method) (result Result) 
 func onlyReplayed(w *Work, calls []session.Call) bool {
 	isSent := func(c session.Call) bool { return c.File == "" }
 	hasRun := func(e stepdir.Effect) bool { return !e.Began.IsZero() }
-	return reachedOut(w, calls) && !slices.ContainsFunc(calls, isSent) && !slices.ContainsFunc(w.Once.Asked, hasRun) && len(w.Inside.ranTools) == 0
+	return reachedOut(w, calls) && !slices.ContainsFunc(calls, isSent) && !slices.ContainsFunc(w.Once.Asked, hasRun) && w.Inside.ranTools.isEmpty()
 }
 
 // reachedOut reports whether an attempt has made a request, or asked for a once command or a tool.
 func reachedOut(w *Work, calls []session.Call) bool {
-	return len(calls)+len(w.Once.Asked)+len(w.Inside.ranTools)+len(w.Inside.servedTools) > 0
+	return len(calls) > 0 || len(w.Once.Asked) > 0 || !w.Inside.ranTools.isEmpty() || !w.Inside.replayedTools.isEmpty()
 }
 
 func notSaved(id fixtures.ID, err error) Result {

@@ -58,8 +58,8 @@ func (r *recordedCall) parse(text []byte) error {
 	return err
 }
 
-// isRetakes reports whether a file is surely a call's, and not one of the user's that is named like it.
-func (r *recordedCall) isRetakes() bool { return r.Order > 0 }
+// isOurs reports whether a file is surely a call's, and not one of the user's that is named like it.
+func (r *recordedCall) isOurs() bool { return r.Order > 0 }
 
 // asWritten returns the fixture, with its output's keys in their order.
 func (r *recordedCall) asWritten() fixtures.Fixture {

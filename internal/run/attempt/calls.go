@@ -30,10 +30,10 @@ type Calls struct {
 	mu sync.Mutex
 	// recorded is what the run replays, and replaced what the folder has that it records into.
 	// They are one if the folder is, and are read at the first call.
-	recorded, replaced *shelf
+	recorded, replaced *callIndex
 	// others are where a repeated run also looks for a tool: the take before the one that a fork
 	// replays, and the other attempts of a workflow's step.
-	others []*shelf
+	others []*callIndex
 	made   []*Call
 	counts map[string]int // of the calls so far, by name
 	taken  map[fixtures.ID]bool
@@ -74,13 +74,13 @@ func (c *Calls) open() {
 	if c.recorded != nil {
 		return
 	}
-	c.recorded = newShelf(c.session.From(), c.recordedScope().Name)
-	c.replaced, c.others = c.recorded, []*shelf{newShelf(c.session.FirstTake(), c.scope())}
+	c.recorded = newCallIndex(c.session.From(), c.recordedScope().Name)
+	c.replaced, c.others = c.recorded, []*callIndex{newCallIndex(c.session.FirstTake(), c.scope())}
 	for _, scope := range c.transport.OtherAttempts() {
-		c.others = append(c.others, newShelf(c.session.From(), scope))
+		c.others = append(c.others, newCallIndex(c.session.From(), scope))
 	}
 	if take := c.session.Take(); take != nil && !c.staysInPlace() {
-		c.replaced = newShelf(take.Folder(), c.scope())
+		c.replaced = newCallIndex(take.Folder(), c.scope())
 	}
 }
 
@@ -144,7 +144,7 @@ func (c *Calls) forced(call *Call, n int) (_ protocol.Decision, isForced bool) {
 	}
 	for _, key := range []string{nth, name} {
 		if output, ok := p.overrides.Outputs[key]; ok {
-			p.note(p.reached, key)
+			p.reached.add(key)
 			return protocol.Decision{Action: protocol.Return, Result: protocol.Result{Output: output}}, true
 		}
 	}
@@ -167,7 +167,7 @@ func (c *Calls) decide(call *Call) protocol.Decision {
 	found := c.find(call)
 	switch repeat := c.transport.Repeat; {
 	case slices.Contains(c.program.overrides.Redo, name):
-		c.program.note(c.program.reached, name)
+		c.program.reached.add(name)
 		return c.run(call, found, session.Live)
 	case call.kind == protocol.Tool && found != nil && !c.isForkedInside(name, found):
 		return c.replay(call, found)
@@ -206,7 +206,7 @@ func (c *Calls) run(call *Call, found *recordedCall, source session.Source) prot
 	}
 	call.inner = func() *Calls { return c }
 	if call.kind == protocol.Tool { // it will not run in replay, so nothing else may use the calls that it makes
-		c.program.note(c.program.ranTools, call.work.Step)
+		c.program.ranTools.add(call.work.Step)
 		call.inner = sync.OnceValue(func() *Calls { return c.program.Begin(call.Transport, true) })
 	} else {
 		call.Transport.Fallbacks = func() []string { return c.fallbacks(call, found) }
@@ -241,9 +241,9 @@ func (c *Calls) fallbacks(call *Call, found *recordedCall) (scopes []string) {
 func (c *Calls) replay(call *Call, found *recordedCall) protocol.Decision {
 	call.id = c.number(call, found)
 	dir := path.Join(found.folder.ScopeDir(found.scope), found.id.Scope())
-	c.program.note(c.program.servedTools, dir)
+	c.program.replayedTools.add(dir)
 	if c.session.Take() == nil || c.staysInPlace() && call.id.Attempt == found.id.Attempt {
-		c.program.note(c.program.replayedTools, dir)
+		c.program.keptTools.add(dir)
 	} else {
 		c.copyCall(found, c.transport.Scope, call.id, call.order)
 	}

@@ -3,6 +3,7 @@ package attempt
 import (
 	"bytes"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -98,7 +99,7 @@ func (c *Calls) copyCall(r *recordedCall, to exchange.Scope, id fixtures.ID, ord
 	}
 	for _, inner := range listCalls(from, in.Name) {
 		if r := readCall(from, in.Name, inner); r.err == nil {
-			c.program.note(c.program.copied, path.Join(take.Folder().ScopeDir(to.Name), inner.File()))
+			c.program.copied.add(path.Join(take.Folder().ScopeDir(to.Name), inner.File()))
 			c.copyCall(r, to, inner, r.Order)
 		}
 	}
@@ -107,14 +108,12 @@ func (c *Calls) copyCall(r *recordedCall, to exchange.Scope, id fixtures.ID, ord
 // saveUnfinished gives a fixture to each step that was still running, so that replay finds its requests.
 func (c *Calls) saveUnfinished() {
 	c.mu.Lock()
-	made := c.made
+	running := slices.DeleteFunc(slices.Clone(c.made), func(call *Call) bool { return call.ended })
 	c.mu.Unlock()
-	for _, call := range made {
-		switch {
-		case call.ended:
-		case call.kind == protocol.Step:
+	for _, call := range running {
+		if call.kind == protocol.Step {
 			_ = call.End(protocol.CallEnd{Unstorable: "it did not finish"}) // only a tool's result can be refused
-		default:
+		} else {
 			c.session.Warn("the tool %s did not finish, so it has no fixture; in replay that call is a miss", call.work.Step)
 		}
 	}
@@ -141,7 +140,7 @@ func (c *Calls) removeLeftovers() {
 	c.open()
 	for _, id := range c.replaced.ids {
 		old := c.replaced.named(id.Step).byNumber[id.Attempt]
-		isLeftover := !c.taken[id] && old.isRetakes() && c.owns(old)
+		isLeftover := !c.taken[id] && old.isOurs() && c.owns(old)
 		if isLeftover {
 			c.session.Take().RemoveFixture(c.scope(), id.File())
 		}
@@ -156,15 +155,15 @@ func (c *Calls) removeLeftovers() {
 func (p *Program) replaceInside(scope exchange.Scope) {
 	take := p.runner.session.Take()
 	dir := take.Folder().ScopeDir(scope.Name)
-	if p.replayedTools[dir] {
+	if p.keptTools.has(dir) {
 		return
 	}
 	take.ReplaceStep(scope.Name)
-	if p.latest[scope.Name] != nil { // the calls that a tool has made there see to the rest
+	if p.round(scope.Name) != nil { // the calls that a tool has made there see to the rest
 		return
 	}
 	for _, id := range listCalls(take.Folder(), scope.Name) {
-		if !p.copied[path.Join(dir, id.File())] {
+		if !p.copied.has(path.Join(dir, id.File())) {
 			take.RemoveFixture(scope.Name, id.File())
 		}
 		p.replaceInside(scope.Step(id.Scope()))

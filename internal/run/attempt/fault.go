@@ -19,9 +19,7 @@ func (r *Runner) injectFault(w *Work, how Method, number int) *ledger.Error {
 		if !ok {
 			continue
 		}
-		r.mu.Lock()
-		r.faulted[target] = true
-		r.mu.Unlock()
+		r.faulted.add(target)
 		// The fault takes the place of a recorded failure, and delays a recorded success.
 		if how == replayed {
 			if f, err := r.from.Read(r.nextID(w.Step, 0)); err == nil && f.Error != nil {
@@ -52,7 +50,7 @@ func (r *Runner) injectFault(w *Work, how Method, number int) *ledger.Error {
 // would otherwise seem to have survived it.
 func (r *Runner) UnreachedFault() *ledger.Error {
 	for _, target := range slices.Sorted(maps.Keys(r.mode.Faults)) {
-		if !r.faulted[target] {
+		if !r.faulted.has(target) {
 			return ledger.Errorf(ledger.FaultNotReached, "--fault %s: the run never made that attempt", target)
 		}
 	}

@@ -17,10 +17,7 @@ import (
 // CallsIn returns the calls that a program makes inside an attempt, given the attempt's
 // transport. Programs that run in one round of its scope share them.
 func (p *Program) CallsIn(attempt *session.Transport) *Calls {
-	p.mu.Lock()
-	c := p.latest[attempt.Scope.Name]
-	p.mu.Unlock()
-	if c != nil && c.transport.Scope == attempt.Scope {
+	if c := p.round(attempt.Scope.Name); c != nil && c.transport.Scope == attempt.Scope {
 		return c
 	}
 	round := attempt.For(attempt.Scope)

@@ -134,7 +134,7 @@ func (r *Runner) unasked(w *Work, id fixtures.ID, calls []session.Call) (entries
 	}
 	from := r.session.From()
 	for _, scope := range withSteps(from, w.recorded(id)) {
-		if !isUnder(w.Inside.servedTools, from.ScopeDir(scope)) {
+		if !w.Inside.replayedTools.covers(from.ScopeDir(scope)) {
 			readable, _ := from.Entries(scope) // a damaged one is reported when it is asked for
 			entries = append(entries, readable...)
 		}

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,26 +32,28 @@ type Program struct {
 	runner    *Runner
 	overrides Overrides
 
-	mu      sync.Mutex
-	latest  map[string]*Calls // by scope
-	reached map[string]bool   // the outputs and redos that a call has met
-	used    map[string]bool   // the fixtures that a call has claimed, by path
-	copied  map[string]bool   // those inside tools that the take has copied, by their new path
-	// replayedTools holds the folders of the tools that did not run. Nothing asks for what is
-	// in them, but it is part of their recording.
-	replayedTools map[string]bool
-	// servedTools is like it, but also has those that the take has copied elsewhere.
-	servedTools map[string]bool
-	ranTools    map[string]bool // by name
+	// reached holds the outputs and the redos that a call has met.
+	reached set
+	// used holds the paths of the fixtures that a call has claimed.
+	used set
+	// copied holds the new paths of the fixtures that the take has copied from inside tools.
+	copied set
+	// ranTools holds the names of the tools that ran.
+	ranTools set
+	// replayedTools holds the folders of the tools that were answered from a fixture. Nothing
+	// asks for what is in them, but it is part of their recording.
+	replayedTools set
+	// keptTools holds those of replayedTools that stay where they are. The take has copied the
+	// others to another place.
+	keptTools set
+
+	mu     sync.Mutex
+	latest map[string]*Calls // by scope
 }
 
 // NewProgram returns the attempts of a session's program.
 func NewProgram(s *session.Session, overrides Overrides) *Program {
-	return &Program{
-		runner: NewRunner(s, Mode{Faults: overrides.Faults}, nil), overrides: overrides,
-		latest: map[string]*Calls{}, reached: map[string]bool{}, used: map[string]bool{}, copied: map[string]bool{}, replayedTools: map[string]bool{},
-		servedTools: map[string]bool{}, ranTools: map[string]bool{},
-	}
+	return &Program{runner: NewRunner(s, Mode{Faults: overrides.Faults}, nil), overrides: overrides, latest: map[string]*Calls{}}
 }
 
 // Begin starts a round of the calls in a transport's scope. It replaces what an earlier round
@@ -69,10 +70,11 @@ func (p *Program) Begin(transport *session.Transport, isTest bool) *Calls {
 	return c
 }
 
-func (p *Program) note(set map[string]bool, key string) {
+// round returns the latest round of a scope's calls, or nil.
+func (p *Program) round(scope string) *Calls {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	set[key] = true
+	return p.latest[scope]
 }
 
 // Settle completes the take, once the program has ended. passed reports whether all went
@@ -96,15 +98,13 @@ func (p *Program) Settle(passed func(scope string) bool) {
 
 // Unreached returns the error for an override that had no effect, or nil.
 func (p *Program) Unreached() *ledger.Error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(p.overrides.Outputs)) {
-		if !p.reached[name] {
+		if !p.reached.has(name) {
 			return ledger.Errorf(ledger.BadOption, "--step-output %s: the program made no such call of a step or a tool", name)
 		}
 	}
 	for _, name := range p.overrides.Redo {
-		if !p.reached[name] {
+		if !p.reached.has(name) {
 			return ledger.Errorf(ledger.BadOption, "--redo %s: the program called no such step or tool", name)
 		}
 	}
@@ -115,15 +115,13 @@ func (p *Program) Unreached() *ledger.Error {
 // has not needed.
 func (p *Program) Unused(scopes []string) (store.Places, error) {
 	s := p.runner.session
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	for _, scope := range scopes {
-		if scope != "" || len(p.used) > 0 { // the folder's own steps may be a workflow's, or other scopes
+		if scope != "" || !p.used.isEmpty() { // the folder's own steps may be a workflow's, or other scopes
 			scopes = append(scopes, s.From().Steps(scope)...)
 		}
 	}
 	slices.Sort(scopes)
-	scopes = slices.DeleteFunc(slices.Compact(scopes), func(scope string) bool { return isUnder(p.replayedTools, s.From().ScopeDir(scope)) })
+	scopes = slices.DeleteFunc(slices.Compact(scopes), func(scope string) bool { return p.keptTools.covers(s.From().ScopeDir(scope)) })
 	unused, err := s.Player().Unused(scopes)
 	if err != nil {
 		return nil, err
@@ -131,18 +129,10 @@ func (p *Program) Unused(scopes []string) (store.Places, error) {
 	for _, scope := range scopes {
 		dir := s.From().ScopeDir(scope)
 		for _, id := range listCalls(s.From(), scope) {
-			if file := path.Join(dir, id.File()); !p.used[file] && readCall(s.From(), scope, id).isRetakes() {
+			if file := path.Join(dir, id.File()); !p.used.has(file) && readCall(s.From(), scope, id).isOurs() {
 				unused[file] = nil
 			}
 		}
 	}
 	return unused, nil
-}
-
-// isUnder reports whether dir is one of a set of folders, or is inside one.
-func isUnder(set map[string]bool, dir string) bool {
-	for !set[dir] && strings.Contains(dir, "/") {
-		dir = path.Dir(dir)
-	}
-	return set[dir]
 }

@@ -16,37 +16,37 @@ import (
 	"github.com/retake/retake/internal/storage/store"
 )
 
-// A shelf is the fixtures in one scope's folder. Those of a name are read when first needed.
-type shelf struct {
+// A callIndex is the fixtures in one scope's folder. Those of a name are read when first needed.
+type callIndex struct {
 	folder *store.Folder
 	scope  string
 	ids    []fixtures.ID
-	byName map[string]*namesakes
+	byName map[string]*namedCalls
 }
 
-// namesakes are the recorded calls of one step or tool.
-type namesakes struct {
+// namedCalls are the recorded calls of one step or tool.
+type namedCalls struct {
 	all      []*recordedCall
 	byNumber map[int]*recordedCall
 	byInput  map[string][]*recordedCall
 	next     int // the last number that a new call was offered
 }
 
-// newShelf lists the fixtures of a scope. The folder may be nil.
-func newShelf(folder *store.Folder, scope string) *shelf {
-	s := &shelf{folder: folder, scope: scope, byName: map[string]*namesakes{}}
+// newCallIndex lists the fixtures of a scope. The folder may be nil.
+func newCallIndex(folder *store.Folder, scope string) *callIndex {
+	s := &callIndex{folder: folder, scope: scope, byName: map[string]*namedCalls{}}
 	if folder != nil {
 		s.ids = listCalls(folder, scope)
 	}
 	return s
 }
 
-func (s *shelf) named(name string) *namesakes {
+func (s *callIndex) named(name string) *namedCalls {
 	name = store.PortableName(name)
 	if s.byName[name] != nil {
 		return s.byName[name]
 	}
-	n := &namesakes{byNumber: map[int]*recordedCall{}, byInput: map[string][]*recordedCall{}}
+	n := &namedCalls{byNumber: map[int]*recordedCall{}, byInput: map[string][]*recordedCall{}}
 	for _, id := range s.ids {
 		if id.Step == name {
 			r := readCall(s.folder, s.scope, id)
@@ -68,7 +68,7 @@ func (c *Calls) find(call *Call) *recordedCall {
 	}
 	if found != nil {
 		found.claimed = true
-		c.program.note(c.program.used, path.Join(found.folder.ScopeDir(found.scope), found.id.File()))
+		c.program.used.add(path.Join(found.folder.ScopeDir(found.scope), found.id.File()))
 	}
 	return found
 }
@@ -100,7 +100,7 @@ func (c *Calls) findOther(call *Call) *recordedCall {
 }
 
 // findEqual claims the first wanted recording whose input matches a call's, or returns nil.
-func (c *Calls) findEqual(call *Call, from *shelf, wanted func(*recordedCall) bool) *recordedCall {
+func (c *Calls) findEqual(call *Call, from *callIndex, wanted func(*recordedCall) bool) *recordedCall {
 	runner, recorded := c.program.runner, from.named(call.work.Step)
 	if len(recorded.all) == 0 {
 		return nil
@@ -141,7 +141,7 @@ func (c *Calls) findEqual(call *Call, from *shelf, wanted func(*recordedCall) bo
 
 // compare is [Runner.compare] for a call. What was recorded as a step is no recording of a tool.
 func (c *Calls) compare(r *recordedCall, call *Call) ([]jsondiff.Change, *match.Result) {
-	if r.isRetakes() && r.Input[string(call.kind)] == nil {
+	if r.isOurs() && r.Input[string(call.kind)] == nil {
 		return jsondiff.Compare("input", r.Input, c.program.runner.scrubbed(&call.work, call.work.Input)), nil
 	}
 	return c.program.runner.compare(&r.Fixture, &call.work)
