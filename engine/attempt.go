@@ -47,7 +47,7 @@ type try struct {
 func (s *step) retry(ctx context.Context, w *work) (output any, failure *ledger.Error) {
 	t, r := s.task, s.task.instance.run
 	w.Step, w.Attempts, w.Tolerates = s.id, t.Attempts(), isTolerated
-	w.IsLast = t.IsLastAttempt
+	w.IsLast, w.Repeat = t.IsLastAttempt, r.Repeat.forStep(s.id)
 	if s.owner != s.id {
 		w.Item = s.owner
 	}

@@ -60,7 +60,7 @@ func (r *run) openFixtures() (from *fixtures.Folder, start time.Time, err error)
 // startAttempts readies the run's attempts. It is the first thing to write.
 func (r *run) startAttempts(from *fixtures.Folder) error {
 	r.attempts = attempt.NewRunner(r.session, attempt.Mode{
-		LiveAgents: r.LiveAgents, LivePlatform: r.LivePlatform, Redo: r.Redo, Repeat: (*attempt.Repeat)(r.Repeat),
+		LiveAgents: r.LiveAgents, LivePlatform: r.LivePlatform, Redo: r.Redo,
 		Rerun: r.Rerun, AllowStale: r.AllowStale, Faults: r.Faults, Expects: r.Expects,
 	}, from)
 	if r.Record == "" {

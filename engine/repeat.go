@@ -1,5 +1,12 @@
 package engine
 
+import (
+	"slices"
+
+	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/run/attempt"
+)
+
 // A Repeat says that a run does again what the take in its fixtures has done, for new
 // replies from its models. Any other request is replayed if that take made it. A new one is
 // sent if it is a GET or a HEAD, and else ends the run with [ledger.NotRepeated].
@@ -10,6 +17,18 @@ type Repeat struct {
 	Tried []string
 	// Live holds the tools and the URL patterns that may be given new input.
 	Live []string
+}
+
+// forStep returns what the Repeat, which may be nil, means for one step.
+func (r *Repeat) forStep(id string) *attempt.Repeat {
+	if r == nil {
+		return nil
+	}
+	return &attempt.Repeat{
+		AsksModels: r.Step == "" || stepid.Listed([]string{r.Step}, id),
+		WasTried:   slices.Contains(r.Tried, stepid.Task(id)),
+		Live:       r.Live,
+	}
 }
 
 // A Fork has a run with a [Repeat] replay the first model calls of the take in its fixtures,

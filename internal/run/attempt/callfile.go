@@ -68,8 +68,8 @@ func (r *recordedCall) asWritten() fixtures.Fixture {
 	return f
 }
 
-// says reports whether the file has the same input and outcome as new content for it.
-func (r *recordedCall) says(content []byte) bool {
+// isSameAs reports whether the file has the same input and outcome as new content for it.
+func (r *recordedCall) isSameAs(content []byte) bool {
 	essence := func(r *recordedCall) []byte {
 		return scrub.BareBytes(jsonval.Compact([]any{r.Input, r.output, r.Error, r.Within, r.Command}))
 	}
@@ -77,7 +77,7 @@ func (r *recordedCall) says(content []byte) bool {
 	return r.err == nil && now.parse(content) == nil && bytes.Equal(essence(r), essence(&now))
 }
 
-// result returns what the call returned or raised.
+// result returns what the call returned or raised. follow puts this run's ids into its JSON.
 func (r *recordedCall) result(follow func([]byte) []byte) protocol.Result {
 	if r.Error == nil {
 		return protocol.Result{Output: follow(r.output)}

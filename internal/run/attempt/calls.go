@@ -20,23 +20,24 @@ import (
 	"github.com/retake/retake/internal/storage/store"
 )
 
-// Calls are those of a program's steps and tools in one round of a scope.
+// Calls holds the calls of a program's steps and tools in one round of a scope. A round is one
+// run of what the scope is for: a test that is retried has two.
 type Calls struct {
 	program   *Program
 	session   *session.Session
 	transport *session.Transport // of the scope
-	isTest    bool
+	isTest    bool               // as in [Program.Begin]
 
 	mu sync.Mutex
-	// recorded is what the run replays, and replaced what the folder has that it records into.
-	// They are one if the folder is, and are read at the first call.
+	// recorded holds the scope's fixtures in the folder that the run replays, and replaced those
+	// in the folder that it records into, which may be the same. Both are nil until [Calls.open].
 	recorded, replaced *callIndex
 	// others are where a repeated run also looks for a tool: the take before the one that a fork
 	// replays, and the other attempts of a workflow's step.
 	others []*callIndex
 	made   []*Call
-	counts map[string]int // of the calls so far, by name
-	taken  map[fixtures.ID]bool
+	counts map[string]int       // of the calls so far, by name
+	taken  map[fixtures.ID]bool // the files that the calls are filed under
 }
 
 // A Call is one call of a step or a tool.
@@ -48,10 +49,10 @@ type Call struct {
 	kind   protocol.Kind
 	work   Work
 	id     fixtures.ID
-	order  int
+	order  int    // among the calls of its scope, from 1
 	within string // the step of the same scope that made it
 	began  time.Time
-	ended  bool
+	ended  bool // or it never ran
 	inner  func() *Calls
 }
 

@@ -28,7 +28,8 @@ func (call *Call) End(end protocol.CallEnd) error {
 		return nil
 	}
 
-	output, failure := orNull(end.Output), (*ledger.Error)(nil)
+	var failure *ledger.Error
+	output := orNull(end.Output)
 	if end.Error != nil {
 		output, failure = orNull(end.Error.Detail), &ledger.Error{Code: ledger.Raised, Message: end.Error.Message}
 	}
@@ -69,15 +70,16 @@ func (c *Calls) save(call *Call, output jsontext.Value, failure *ledger.Error) {
 		c.mu.Lock()
 		old := c.replaced.named(call.work.Step).byNumber[call.id.Attempt]
 		c.mu.Unlock()
+		hadSucceeded := old != nil && old.err == nil && old.Error == nil
 		// A workflow judges its step as a whole, since a retry may yet succeed.
-		file.Worsens = failure != nil && !c.transport.Fixed && old != nil && old.err == nil && old.Error == nil && !runner.isStale(&old.Fixture, &call.work)
+		file.Worsens = failure != nil && !c.transport.Fixed && hadSucceeded && !runner.isStale(&old.Fixture, &call.work)
 	}
 	s.Take().PutFixture(file)
 }
 
 // fileFor returns a fixture as the take saves it.
 func fileFor(take *store.Take, scope string, id fixtures.ID, f fixtures.Fixture) store.Fixture {
-	same := func(content []byte) bool { return readCall(take.Folder(), scope, id).says(content) }
+	same := func(content []byte) bool { return readCall(take.Folder(), scope, id).isSameAs(content) }
 	return store.Fixture{Scope: scope, File: id.File(), Content: jsonval.Indent(f), Same: same}
 }
 

@@ -22,28 +22,33 @@ func (r *Runner) injectFault(w *Work, how Method, number int) *ledger.Error {
 		r.faulted.add(target)
 		// The fault takes the place of a recorded failure, and delays a recorded success.
 		if how == replayed {
-			if f, err := r.from.Read(r.nextID(w.Step, 0)); err == nil && f.Error != nil {
-				r.nextID(w.Step, 1)
+			if f, err := r.from.Read(r.peekID(w.Step)); err == nil && f.Error != nil {
+				r.nextID(w.Step)
 			}
 		}
-		failure := ledger.Errorf(ledger.NetworkError, "injected fault: %s", kind)
-		switch session.Fault(kind) {
-		case session.RateLimit, session.ServerError:
-			failure.Code, failure.Status = ledger.HTTPError, http.StatusInternalServerError
-			if session.Fault(kind) == session.RateLimit {
-				failure.Status = http.StatusTooManyRequests
-			}
-			if w.Reach == ToModel || w.Reach == ToMock {
-				failure.Code = ledger.ModelError
-			}
-		case session.Timeout:
-			failure.Code = ledger.Timeout
-		case session.Malformed:
-			failure.Code = ledger.SchemaMismatch
-		}
-		return failure
+		return failureFor(session.Fault(kind), w.Reach)
 	}
 	return nil
+}
+
+// failureFor returns the failure that work would meet if a fault of that kind were real.
+func failureFor(fault session.Fault, reach Reach) *ledger.Error {
+	failure := ledger.Errorf(ledger.NetworkError, "injected fault: %s", fault)
+	badStatus := ledger.HTTPError
+	if reach == ToModel || reach == ToMock {
+		badStatus = ledger.ModelError
+	}
+	switch fault {
+	case session.RateLimit:
+		failure.Code, failure.Status = badStatus, http.StatusTooManyRequests
+	case session.ServerError:
+		failure.Code, failure.Status = badStatus, http.StatusInternalServerError
+	case session.Timeout:
+		failure.Code = ledger.Timeout
+	case session.Malformed:
+		failure.Code = ledger.SchemaMismatch
+	}
+	return failure
 }
 
 // UnreachedFault returns the error for a fault that had no effect, since the run

@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"github.com/retake/retake/internal/leaf/stepid"
+	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/ledger"
 )
 
@@ -34,6 +35,20 @@ const (
 // IsLive reports whether the work may reach the network.
 func (m Method) IsLive() bool { return m == live || m == toppedUp || m == repeated }
 
+// answeredBy returns where the requests of work that is done this way get their replies.
+func (m Method) answeredBy() session.Source {
+	switch m {
+	case fromCassettes:
+		return session.Replay
+	case toppedUp, repeated:
+		return session.ReplayOrLive
+	case live:
+		return session.Live
+	default:
+		return session.Offline
+	}
+}
+
 // Source returns what a ledger says of work that was done this way.
 func (m Method) Source(w *Work) ledger.Source {
 	switch {
@@ -50,7 +65,6 @@ func (m Method) Source(w *Work) ledger.Source {
 // Choose picks the method for all of a step's attempts, from the run's mode and what
 // is recorded.
 func (r *Runner) Choose(w *Work) Method {
-	mayCall := r.mode.LiveAgents || r.mode.LivePlatform && w.Reach != ToModel
 	switch {
 	case w.Reach == ToNothing:
 		return offline
@@ -58,17 +72,25 @@ func (r *Runner) Choose(w *Work) Method {
 		return replayed
 	case w.Reach == ToMock:
 		return faked
-	case !mayCall && r.from == nil && w.Reach == ToCode:
+	case r.mode.LiveAgents, r.mode.LivePlatform && w.Reach != ToModel:
+		return r.chooseLive(w)
+	case r.from == nil && w.Reach == ToCode:
 		return offline
-	case !mayCall && r.from == nil:
+	case r.from == nil:
 		return faked
-	case !mayCall && (w.Reach == ToCode || stepid.Listed(r.mode.Rerun, w.Step)):
+	case w.Reach == ToCode || stepid.Listed(r.mode.Rerun, w.Step):
 		return fromCassettes
-	case !mayCall:
-		return replayed
+	}
+	return replayed
+}
+
+// chooseLive is [Runner.Choose] for work that the run may call. A run that both replays and
+// records calls only what its recordings lack.
+func (r *Runner) chooseLive(w *Work) Method {
+	switch {
 	case r.from == nil || r.take == nil || stepid.Listed(r.mode.Redo, w.Step):
 		return live
-	case r.mode.Repeat != nil:
+	case w.Repeat != nil:
 		return r.chooseRepeat(w)
 	case w.Reach == ToCode:
 		r.findCassettes(w)
@@ -82,7 +104,7 @@ func (r *Runner) Choose(w *Work) Method {
 // isRecorded reports whether the fixtures hold fresh attempts of the step, up to one
 // that ends in something other than a passing failure.
 func (r *Runner) isRecorded(w *Work) bool {
-	id := r.nextID(w.Step, 0)
+	id := r.peekID(w.Step)
 	for n := 1; ; n, id.Attempt = n+1, id.Attempt+1 {
 		f, err := r.read(id, w)
 		switch {
@@ -91,7 +113,7 @@ func (r *Runner) isRecorded(w *Work) bool {
 		case f.Error == nil:
 			return true
 		case w.IsLast(n, f.Error):
-			return r.mode.Repeat != nil || !r.isWorthAskingAgain(w, f.Error)
+			return w.Repeat != nil || !r.isWorthAskingAgain(w, f.Error)
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 var itemIndex = regexp.MustCompile(`\[\d+]`)
 
-// family is the same for the steps that differ only in their items' indexes.
+// family returns "mail[].send" for "mail[2].send", and so is the same for all items of a for_each.
 func family(step string) string { return itemIndex.ReplaceAllString(step, "[]") }
 
 // A recordedItem is a step of a for_each that the folder has a fixture for.
@@ -29,7 +29,7 @@ func itemsIn(from *fixtures.Folder) func() map[string][]recordedItem {
 		for _, id := range ids {
 			if name := family(id.Step); id.Attempt == 1 && name != id.Step {
 				if f, err := from.Read(id); err == nil && f.IsNative() {
-					items[name] = append(items[name], recordedItem{id.Step, inputText(f.Input)})
+					items[name] = append(items[name], recordedItem{id.Step, bareText(f.Input)})
 				}
 			}
 		}
@@ -37,7 +37,8 @@ func itemsIn(from *fixtures.Folder) func() map[string][]recordedItem {
 	})
 }
 
-func inputText(input map[string]any) string { return scrub.Bare(string(jsonval.Compact(input))) }
+// bareText returns the JSON of a scrubbed value, which is the same whichever secrets it had.
+func bareText(clean any) string { return scrub.Bare(string(jsonval.Compact(clean))) }
 
 // recorded returns the id under which the replayed folder has an attempt of the work.
 func (w *Work) recorded(id fixtures.ID) fixtures.ID {
@@ -56,14 +57,15 @@ func (r *Runner) findFixtures(w *Work) bool {
 	if family(w.Step) == w.Step || r.mode.AllowStale {
 		return false
 	}
-	items, input := r.items()[family(w.Step)], inputText(r.scrubbed(w, w.Input))
+	items, input := r.items()[family(w.Step)], bareText(r.scrubbed(w, w.Input))
 	for _, item := range items {
 		if item.input == input && r.claim(w, item.step) {
 			return true
 		}
 	}
 	// Comparing under the match rules is slow, so a long list is not searched to its end.
-	left := 24
+	const mostCompared = 24
+	left := mostCompared
 	for _, item := range items {
 		if _, taken := r.claimed.Load(item.step); !taken && left > 0 {
 			left--

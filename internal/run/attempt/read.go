@@ -51,7 +51,7 @@ func (r *Runner) hasFixture(w *Work) bool {
 	if r.from == nil {
 		return false
 	}
-	_, err := r.from.Read(r.nextID(w.Step, 0))
+	_, err := r.from.Read(r.peekID(w.Step))
 	failure, failed := errors.AsType[*ledger.Error](err)
 	return !failed || failure.Code != ledger.FixtureMissing
 }

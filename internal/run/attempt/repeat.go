@@ -4,36 +4,30 @@ import (
 	"slices"
 
 	"github.com/retake/retake/fixtures"
-	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/ledger"
 )
 
-// A Repeat says that a run does again what earlier takes have done, for new replies from
-// its models. Nothing else with an effect is done twice.
+// A Repeat says that earlier takes have been made, and that the work is done again for new
+// replies from its models. Nothing else with an effect is done twice.
 type Repeat struct {
-	// Step names the only step whose model calls are repeated. If empty, all are.
-	Step string
-	// Tried holds the tasks that an earlier take has run. Any other runs live.
-	Tried []string
+	// AsksModels says that the work's model calls are sent, even those that are recorded.
+	AsksModels bool
+	// WasTried says that an earlier take has done the work. If none has, it runs live.
+	WasTried bool
 	// Live holds the tools and the URL patterns that may be given new input.
 	Live []string
 }
 
-func (p *Repeat) wantsModels(step string) bool {
-	return p.Step == "" || stepid.Listed([]string{p.Step}, step)
-}
-
-// chooseRepeat is [Runner.Choose] for a run that repeats.
+// chooseRepeat is [Runner.Choose] for work that has a [Repeat].
 func (r *Runner) chooseRepeat(w *Work) Method {
-	repeat := r.mode.Repeat
-	isWanted := w.Reach == ToModel && repeat.wantsModels(w.Step)
+	wantsNewReply := w.Reach == ToModel && w.Repeat.AsksModels
 	// A fork is one of many, so nothing in it is done for the first time.
-	isFirst := !slices.Contains(repeat.Tried, stepid.Task(w.Step)) && !r.session.Forks()
+	isFirst := !w.Repeat.WasTried && !r.session.Forks()
 	switch {
-	case !isWanted && w.Reach != ToCode && r.isRecorded(w):
+	case !wantsNewReply && w.Reach != ToCode && r.isRecorded(w):
 		return replayed
-	case isFirst, w.Tool != "" && slices.Contains(repeat.Live, w.Tool):
+	case isFirst, w.Tool != "" && slices.Contains(w.Repeat.Live, w.Tool):
 		return live
 	case w.Tool != "":
 		return withheld
@@ -41,9 +35,9 @@ func (r *Runner) chooseRepeat(w *Work) Method {
 	return repeated
 }
 
-// forTransport returns the rule for the requests of a step.
-func (p *Repeat) forTransport(w *Work) *session.Repeat {
-	rule := session.NewRepeat(p.wantsModels(w.Step), p.Live)
+// repeatRule returns the rule for the requests of work that has a [Repeat].
+func (w *Work) repeatRule() *session.Repeat {
+	rule := session.NewRepeat(w.Repeat.AsksModels, w.Repeat.Live)
 	for n := range w.Attempts {
 		rule.Scopes = append(rule.Scopes, fixtures.ID{Step: w.Step, Attempt: n + 1}.Scope())
 	}

@@ -1,7 +1,6 @@
 package attempt
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 
 // replay answers an attempt from its fixture.
 func (r *Runner) replay(w *Work) Result {
-	id := r.nextID(w.Step, 1)
+	id := r.nextID(w.Step)
 	f, err := r.read(id, w)
 	if failure, ok := errors.AsType[*ledger.Error](err); ok {
 		return Result{Failure: failure}
@@ -24,7 +23,7 @@ func (r *Runner) replay(w *Work) Result {
 	}
 	if r.take != nil && !r.staysInPlace(w) {
 		if err := r.copyToTake(id, *f, w, len(stale) == 0); err != nil {
-			return notSaved(id, err)
+			return Result{Failure: notSaved(id, err)}
 		}
 	}
 	if f.Error != nil {
@@ -42,7 +41,7 @@ func (r *Runner) copyToTake(id fixtures.ID, f fixtures.Fixture, w *Work, fresh b
 	if f.IsNative() && !fresh {
 		f.Input, f.Facts = r.scrubbed(w, w.Input), r.newFixture(w, Result{}).Facts
 	}
-	if err := cmp.Or(r.take.begin(id), r.take.save(id, f)); err != nil || !fresh {
+	if err := r.take.add(id, f); err != nil || !fresh {
 		return err
 	}
 	effects, effectsErr := r.from.Effects(w.recorded(id))
@@ -56,9 +55,4 @@ func (r *Runner) isWorthAskingAgain(w *Work, failure *ledger.Error) bool {
 	noAnswer := []ledger.Code{ledger.ModelRefused, ledger.ModelFiltered, ledger.ModelTruncated, ledger.ModelError, ledger.SchemaMismatch}
 	isExpected := r.mode.Expects != nil && r.mode.Expects(failure)
 	return fixtures.Transient(failure) || w.Reach == ToModel && slices.Contains(noAnswer, failure.Code) && !isExpected
-}
-
-func (r *Runner) isStale(f *fixtures.Fixture, w *Work) bool {
-	changes, _ := r.compare(f, w)
-	return len(changes) > 0
 }

@@ -9,26 +9,24 @@ import (
 
 	"github.com/retake/retake/cassettes"
 	"github.com/retake/retake/fixtures"
-	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
-// openEarlier opens the takes that the runs with those ids left aside, the newest first.
-// Each holds only what differs from the folder.
-func (r *Runner) openEarlier(runs []string) error {
+// openKeptAside opens the takes that the runs with those ids left aside in a folder, the
+// newest first. Each holds only what differs from the folder.
+func (r *Runner) openKeptAside(folder *fixtures.Folder, runs []string) (takes []*fixtures.Folder, _ error) {
 	for _, run := range slices.Backward(runs) {
-		for _, dir := range staging.KeptFiles(r.take.folder.Dir(), run) {
-			folder, err := fixtures.Open(dir, (*cassettes.Policy)(r.session.Policy()))
+		for _, dir := range staging.KeptFiles(folder.Dir(), run) {
+			take, err := fixtures.Open(dir, (*cassettes.Policy)(r.session.Policy()))
 			if err != nil {
-				return err
+				return nil, err
 			}
-			r.earlier = append(r.earlier, folder)
+			takes = append(takes, take)
 		}
 	}
-	return nil
+	return takes, nil
 }
 
 // Inherit adds to the take what an earlier run recorded for a step that this run reuses.
@@ -38,16 +36,16 @@ func (r *Runner) Inherit(step string, result *ledger.Step) {
 		return
 	}
 	var err error
-	if i := slices.IndexFunc(r.earlier, func(f *fixtures.Folder) bool { return holds(f, step, result.Attempt) }); i >= 0 {
+	switch i := slices.IndexFunc(r.earlier, func(f *fixtures.Folder) bool { return holds(f, step, result.Attempt) }); {
+	case i >= 0:
 		run, _ := r.earlier[i].Run() // with none, the folder's is the same
 		for n := 1; n <= result.Attempt; n++ {
 			err = errors.Join(err, r.inheritAttempt(r.earlier[i], fixtures.ID{Step: step, Attempt: n}))
 		}
 		r.take.noteItem(step, cmp.Or(run.Items[step], r.take.was.Items[step]))
-	} else if r.lacksResult(step, result) { // that take was discarded, and only the ledger is left
-		id := fixtures.ID{Step: step, Attempt: 1}
-		err = cmp.Or(r.take.begin(id), r.take.save(id, fixtures.Fixture{Input: result.Input, Output: result.Output}))
-	} else {
+	case r.lacksResult(step, result): // that take was discarded, and only the ledger is left
+		err = r.take.add(fixtures.ID{Step: step, Attempt: 1}, fixtures.Fixture{Input: result.Input, Output: result.Output})
+	default:
 		return
 	}
 	r.take.end(step, result.Error)
@@ -65,11 +63,14 @@ func holds(take *fixtures.Folder, step string, attempts int) bool {
 	return false
 }
 
+// has reports whether a folder has a file or a folder at that path.
 func has(f *fixtures.Folder, name ...string) bool {
 	_, err := os.Stat(filepath.Join(f.Dir(), filepath.Join(name...)))
 	return err == nil
 }
 
+// inheritAttempt copies an attempt to the take. Each part comes from the earlier take if that
+// has it, and otherwise from the folder.
 func (r *Runner) inheritAttempt(earlier *fixtures.Folder, id fixtures.ID) error {
 	source := func(name ...string) *fixtures.Folder {
 		if has(earlier, name...) {
@@ -103,7 +104,7 @@ func (r *Runner) lacksResult(step string, result *ledger.Step) bool {
 	if result.Source != ledger.Live || result.Input == nil || result.Error != nil {
 		return false
 	}
-	text := func(v any) string { return scrub.Bare(string(jsonval.Compact(r.session.Scrubber().Value(v)))) }
+	text := func(v any) string { return bareText(r.session.Scrubber().Value(v)) }
 	f, err := r.take.folder.Read(fixtures.ID{Step: step, Attempt: result.Attempt})
 	return err != nil || f.Error != nil || text(f.Output) != text(result.Output)
 }

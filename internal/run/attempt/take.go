@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -25,10 +26,11 @@ import (
 type take struct {
 	folder    *fixtures.Folder
 	cassettes *store.Take
-	run, was  fixtures.Run
+	run, was  fixtures.Run // what the folder is to remember, and what it did
 
-	// old lists the attempts that the folder had, by the step's name on disk.
-	old, oldTraffic, oldEffects map[string][]int
+	// These list the attempts of which the folder had a fixture, cassettes or effects, by the
+	// step's name on disk.
+	oldFixtures, oldTraffic, oldEffects map[string][]int
 
 	remember func() error // saves the run, if the folder has none
 
@@ -61,9 +63,12 @@ func newTake(folder *fixtures.Folder, cassettes *store.Take, run fixtures.Run) (
 	ids, err := folder.List()
 	traffic, trafficErr := folder.ListTraffic()
 	effects, effectsErr := folder.ListEffects()
-	t.old, t.oldTraffic, t.oldEffects = byStep(ids), byStep(traffic), byStep(effects)
-	// A folder that cannot be written is better found before any call is paid for.
-	if err := errors.Join(err, trafficErr, effectsErr, cassettes.Begin()); err != nil {
+	t.oldFixtures, t.oldTraffic, t.oldEffects = byStep(ids), byStep(traffic), byStep(effects)
+	err = errors.Join(err, trafficErr, effectsErr)
+	if err == nil {
+		err = cassettes.Begin() // a folder that cannot be written is better found before any call is paid for
+	}
+	if err != nil {
 		return nil, ledger.Errorf(ledger.NotSaved, "cannot record into %s: %v", folder.Dir(), err)
 	}
 	return t, nil
@@ -77,9 +82,10 @@ func byStep(ids []fixtures.ID) map[string][]int {
 	return attempts
 }
 
+// replaces reports whether the folder had anything of a step.
 func (t *take) replaces(step string) bool {
 	name := store.PortableName(step)
-	return t.old[name] != nil || t.oldTraffic[name] != nil || t.oldEffects[name] != nil
+	return t.oldFixtures[name] != nil || t.oldTraffic[name] != nil || t.oldEffects[name] != nil
 }
 
 // begin announces an attempt, before any of its traffic.
@@ -105,6 +111,11 @@ func (t *take) end(step string, failure *ledger.Error) {
 	if s := t.steps[step]; s != nil {
 		s.ended, s.failure = true, failure
 	}
+}
+
+// add begins an attempt whose result is known already, and saves its fixture.
+func (t *take) add(id fixtures.ID, fixture fixtures.Fixture) error {
+	return cmp.Or(t.begin(id), t.save(id, fixture))
 }
 
 // save saves the fixture of an attempt that has begun.
@@ -152,8 +163,8 @@ func (t *take) fail(err error) {
 
 // settle completes the take, once every attempt is over. It returns the steps
 // whose take is worse than the folder's; a take with any must not be published.
-// idle is a program that has made no call, and stands for those inside the attempts that go.
-func (t *take) settle(idle *Program, isLeftover func(step string) bool) (worse []string, err error) {
+// removeInside is called with the scope of each old attempt that goes.
+func (t *take) settle(isLeftover func(step string) bool, removeInside func(exchange.Scope)) (worse []string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err = t.err
@@ -163,16 +174,16 @@ func (t *take) settle(idle *Program, isLeftover func(step string) bool) (worse [
 			worse = append(worse, name)
 		}
 		if s.ended {
-			err = errors.Join(err, t.removeOld(name, s.last, idle))
+			err = errors.Join(err, t.removeOld(name, s.last, removeInside))
 		}
 	}
 	changed := len(t.steps) > 0
-	for _, old := range []map[string][]int{t.old, t.oldTraffic, t.oldEffects} {
+	for _, old := range []map[string][]int{t.oldFixtures, t.oldTraffic, t.oldEffects} {
 		for name := range old {
 			if isLeftover(name) && t.isOwn(name) {
 				changed = true
 				delete(t.items, name)
-				err = errors.Join(err, t.removeOld(name, 0, idle))
+				err = errors.Join(err, t.removeOld(name, 0, removeInside))
 			}
 		}
 	}
@@ -185,7 +196,7 @@ func (t *take) settle(idle *Program, isLeftover func(step string) bool) (worse [
 // isOwn reports whether a step's files are known to be this workflow's recordings, and not
 // files of the user's that are named like them.
 func (t *take) isOwn(step string) bool {
-	return t.was.Version > 0 && !slices.ContainsFunc(t.old[step], func(n int) bool {
+	return t.was.Version > 0 && !slices.ContainsFunc(t.oldFixtures[step], func(n int) bool {
 		_, err := t.folder.Read(fixtures.ID{Step: step, Attempt: n})
 		return err != nil
 	})
@@ -193,10 +204,10 @@ func (t *take) isOwn(step string) bool {
 
 // removeOld removes what the folder has of a step and the take does not, given the number
 // of the take's last attempt.
-func (t *take) removeOld(step string, last int, idle *Program) (err error) {
+func (t *take) removeOld(step string, last int, removeInside func(exchange.Scope)) (err error) {
 	onDisk := store.PortableName(step)
 	var files []string
-	for _, n := range t.old[onDisk] {
+	for _, n := range t.oldFixtures[onDisk] {
 		files = append(files, fixtures.ID{Step: step, Attempt: n}.File())
 	}
 	for _, n := range t.oldEffects[onDisk] {
@@ -211,7 +222,7 @@ func (t *take) removeOld(step string, last int, idle *Program) (err error) {
 		if n > last {
 			scope := exchange.Scope{Name: fixtures.ID{Step: step, Attempt: n}.Scope()}
 			t.cassettes.ReplaceScope(scope.Name)
-			idle.replaceInside(scope)
+			removeInside(scope)
 		}
 	}
 	return err
@@ -225,7 +236,7 @@ func (t *take) isWorse(step string, s *step) bool {
 		return false
 	}
 	name := store.PortableName(step)
-	if attempts := t.old[name]; attempts != nil {
+	if attempts := t.oldFixtures[name]; attempts != nil {
 		old, err := t.folder.Read(fixtures.ID{Step: step, Attempt: slices.Max(attempts)})
 		if err != nil || old.Fake {
 			return false
@@ -238,7 +249,7 @@ func (t *take) isWorse(step string, s *step) bool {
 	return false
 }
 
-// Written returns the files that the run's folders say its tools write.
+// Written returns the files that the tools are known to write, as in [fixtures.Run].
 func (r *Runner) Written() []string {
 	if r.take == nil {
 		return r.recordedRun.Written
@@ -246,7 +257,7 @@ func (r *Runner) Written() []string {
 	return slices.Concat(r.recordedRun.Written, r.take.was.Written)
 }
 
-// NoteWritten has a run that records remember those files.
+// NoteWritten sets the files that the recorded folder is to remember as written by tools.
 func (r *Runner) NoteWritten(files []string) {
 	if r.take != nil {
 		r.take.run.Written = files

@@ -16,7 +16,7 @@ import (
 	"github.com/retake/retake/internal/storage/store"
 )
 
-// A callIndex is the fixtures in one scope's folder. Those of a name are read when first needed.
+// A callIndex finds the fixtures in one scope's folder. Those of a name are read when first needed.
 type callIndex struct {
 	folder *store.Folder
 	scope  string
@@ -41,6 +41,7 @@ func newCallIndex(folder *store.Folder, scope string) *callIndex {
 	return s
 }
 
+// named returns the recorded calls of a step or a tool.
 func (s *callIndex) named(name string) *namedCalls {
 	name = store.PortableName(name)
 	if s.byName[name] != nil {
@@ -51,13 +52,16 @@ func (s *callIndex) named(name string) *namedCalls {
 		if id.Step == name {
 			r := readCall(s.folder, s.scope, id)
 			input := string(jsonval.Compact(r.Input))
-			n.all, n.byNumber[id.Attempt], n.byInput[input] = append(n.all, r), r, append(n.byInput[input], r)
+			n.all = append(n.all, r)
+			n.byNumber[id.Attempt] = r
+			n.byInput[input] = append(n.byInput[input], r)
 		}
 	}
 	s.byName[name] = n
 	return n
 }
 
+// isFree reports whether a recording can be read, and has answered no call yet.
 func isFree(r *recordedCall) bool { return !r.claimed && r.err == nil }
 
 // find claims the recording of a call, or returns nil.
@@ -112,6 +116,7 @@ func (c *Calls) findEqual(call *Call, from *callIndex, wanted func(*recordedCall
 		}
 	}
 
+	// No input is equal, so the one that the match rules fit best will do.
 	const mostForAStep = 16 // its arguments are only a hint, and may differ in every run
 	var best *recordedCall
 	var bestResult *match.Result
@@ -147,6 +152,7 @@ func (c *Calls) compare(r *recordedCall, call *Call) ([]jsondiff.Change, *match.
 	return c.program.runner.compare(&r.Fixture, &call.work)
 }
 
+// misfit says how loosely two inputs match. It is 0 for equal ones, which have no result.
 func misfit(result *match.Result) int {
 	if result == nil {
 		return 0
@@ -175,10 +181,9 @@ func (c *Calls) asRequests(r *recordedCall, call *Call) (recorded, live *match.R
 	runner := c.program.runner
 	request := func(input map[string]any, facts match.Value) *match.Request {
 		sent := exchange.Request{URL: "http://tool/" + fileOf(r.id).Step, Body: jsonval.Compact(map[string]any{"args": input["args"]})}
-		return c.session.Policy().Prepare(exchange.Exchange{Request: sent, At: facts.At, Run: facts.Run})
+		return prepare(c.session.Policy(), sent, facts)
 	}
-	now := match.Value{At: c.session.Now(), Run: c.session.Facts()}
-	return request(r.Input, runner.factsOf(&r.Fixture)), request(runner.scrubbed(&call.work, call.work.Input), now)
+	return request(r.Input, runner.factsOf(&r.Fixture)), request(runner.scrubbed(&call.work, call.work.Input), runner.factsNow())
 }
 
 // explain says why a call has no recording.
