@@ -8,7 +8,9 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"mime/multipart"
 	"net/http"
@@ -107,9 +109,11 @@ func decode(coding string, body []byte, limit int64) ([]byte, error) {
 		r = brotli.NewReader(r)
 	case "zstd":
 		var z *zstd.Decoder
-		if z, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20)); err == nil {
-			defer z.Close()
+		z, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		if err != nil {
+			return nil, err
 		}
+		defer z.Close()
 		r = z
 	default:
 		err = errors.ErrUnsupported
@@ -165,18 +169,40 @@ func Split(contentType string, body []byte) (Multipart, bool) {
 	}
 }
 
-// Join is the inverse of [Split].
-func (m Multipart) Join() []byte {
-	// Writes to a buffer cannot fail, and the boundary has been read once already.
-	var buf bytes.Buffer
-	w := multipart.NewWriter(&buf)
-	_ = w.SetBoundary(m.Boundary)
-	for _, part := range m.Parts {
-		content, _ := w.CreatePart(part.Header)
-		_, _ = content.Write(part.Body)
+// Outside returns what the body that m was split from holds before its first part and after
+// its last. Readers ignore that text.
+func (m Multipart) Outside(body []byte) (text []byte) {
+	opening, closing := "--"+m.Boundary, "--"+m.Boundary+"--"
+	inParts, read := false, 0
+	for line := range bytes.Lines(body) {
+		read += len(line)
+		switch mark := bytes.TrimRight(line, " \t\r\n"); {
+		case string(mark) == closing:
+			return append(text, body[read:]...)
+		case string(mark) == opening:
+			inParts = true
+		case !inParts:
+			text = append(text, line...)
+		}
 	}
-	_ = w.Close()
-	return buf.Bytes()
+	return text
+}
+
+// Join is the inverse of [Split], and leaves out what is [Multipart.Outside]. It does not use
+// [multipart.Writer], which refuses boundaries that clients send, such as "*****".
+func (m Multipart) Join() (body []byte) {
+	for _, part := range m.Parts {
+		body = fmt.Appendf(body, "--%s\r\n", m.Boundary)
+		for _, name := range slices.Sorted(maps.Keys(part.Header)) {
+			for _, value := range part.Header[name] {
+				body = fmt.Appendf(body, "%s: %s\r\n", name, value)
+			}
+		}
+		body = append(body, "\r\n"...)
+		body = append(body, part.Body...)
+		body = append(body, "\r\n"...)
+	}
+	return fmt.Appendf(body, "--%s--\r\n", m.Boundary)
 }
 
 // Gzip returns data compressed.

@@ -175,9 +175,10 @@ func isBinary(contentType string, body []byte) bool {
 	return hasLengths && !isText || bytes.IndexByte(body, 0) >= 0 || !isText && !utf8.Valid(body)
 }
 
-// multipart returns body itself if none of its parts holds a secret.
+// multipart returns body itself if it holds no secret.
 func (s *Scrubber) multipart(m httpbody.Multipart, body []byte) []byte {
-	changed := false
+	outside := m.Outside(body)
+	changed := !bytes.Equal(s.Bytes(outside), outside)
 	for i, part := range m.Parts {
 		clean, decided := s.field([]byte(part.Name), part.Body, inField)
 		if !decided {
