@@ -11,6 +11,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/protobuf"
+	"github.com/retake/retake/internal/leaf/splice"
 	"github.com/retake/retake/internal/storage/rewrite"
 	"github.com/retake/retake/internal/storage/transcript"
 )
@@ -55,6 +56,11 @@ func (s *Scrubber) messages(format transcript.Format, messages []transcript.Mess
 		switch m := &messages[i]; {
 		case m.Kind == transcript.Protobuf:
 			s.learnEntries(gjson.ParseBytes(m.Data), 0)
+			if m.From == transcript.Client {
+				clean := rewrite.Text(bytesFields{s}, m.Data)
+				changed = changed || !bytes.Equal(clean, m.Data)
+				m.Data = clean
+			}
 		case !m.HasData():
 			changed = s.envelope(m) || changed
 		}
@@ -140,6 +146,32 @@ func (s *Scrubber) learnEntries(v gjson.Result, depth int) {
 		}
 		return true
 	})
+}
+
+// bytesFields is [rewrite.Rules] for the binary fields of a client's protobuf message. That is
+// only ever compared, so a secret there need not keep its length. If it did, a run whose key has
+// another length would miss.
+type bytesFields struct{ scrubber *Scrubber }
+
+func (bytesFields) Text([]byte) []splice.Edit { return nil }
+
+func (b bytesFields) Literal(l *rewrite.Literal) ([]byte, bool) {
+	if string(l.Name()) != "base64" {
+		return l.Text, true
+	}
+	data, err := base64.StdEncoding.AppendDecode(nil, l.Text)
+	found, _ := b.scrubber.findKnown(data)
+	if err != nil || len(found) == 0 {
+		return l.Text, true
+	}
+	clean := b.scrubber.binary(data) // first, since an edit would hide what is compressed
+	if len(clean) == len(data) {
+		for i, e := range found {
+			found[i].With = Bare(e.With)
+		}
+		clean = splice.Apply(clean, disjoint(found))
+	}
+	return base64.StdEncoding.AppendEncode(nil, clean), true
 }
 
 // wireBytes scrubs a protobuf message as it would be sent. That finds a known secret in

@@ -75,3 +75,24 @@ func TestACompressedFileSplitOverMessagesStaysWhole(t *testing.T) {
 		t.Errorf("the file now holds %q, %v", got, err)
 	}
 }
+
+func TestAClientsBytesFieldReadsAlikeWithAnyKey(t *testing.T) {
+	format := transcript.Format{Protocol: transcript.GRPC}
+	clean := func(from transcript.Side, key, after string) string {
+		wire := protowire.AppendString([]byte{0x12}, "\x00\xff"+key+after)
+		m := format.Readable(transcript.Message{From: from, Kind: transcript.Binary, Data: wire})
+		return string(scrub.New(scrub.Options{}, []string{"SHOP_API_KEY=" + key}).Message(format, m).Data)
+	}
+	const key, placeholder = "Zk3vQ9xT7bLm2WpR8sYd4NcH6gJa1EuV", scrub.Placeholder + "-SHOP_API_KEY"
+	recorded := clean(transcript.Client, key, "")
+	if live := clean(transcript.Client, placeholder, ""); live != recorded {
+		t.Errorf("%s differs from %s", live, recorded)
+	}
+	if live := clean(transcript.Client, key, "."); live == recorded {
+		t.Errorf("a byte after the key does not count in %s", live)
+	}
+	filled := base64.StdEncoding.EncodeToString([]byte("\x00\xff" + scrub.Marker + strings.Repeat(".", len(key)-len(scrub.Marker))))
+	if reply := clean(transcript.Server, key, ""); !strings.Contains(reply, filled) {
+		t.Errorf("the server's field changed its length: %s", reply)
+	}
+}
