@@ -22,7 +22,8 @@ func List(paths []string) (files []File, err error) {
 	seen := map[string]bool{}
 	add := func(file File) {
 		if abs := absolute(file.Path); !seen[abs] {
-			seen[abs], files = true, append(files, file)
+			seen[abs] = true
+			files = append(files, file)
 		}
 	}
 	for _, root := range paths {
@@ -55,11 +56,13 @@ func Walk(root string, skip func(rel string) bool, visit func(rel string)) error
 		if err != nil || rel == "." {
 			return err
 		}
-		passed := entry.Name()[0] == '.' || entry.Name() == "node_modules" || entry.IsDir() && skip != nil && skip(filepath.FromSlash(rel))
-		if passed && entry.IsDir() {
+		rel = filepath.FromSlash(rel)
+		isHidden := entry.Name()[0] == '.' || entry.Name() == "node_modules"
+		switch {
+		case entry.IsDir() && (isHidden || skip != nil && skip(rel)):
 			return fs.SkipDir
-		} else if !passed && !entry.IsDir() {
-			visit(filepath.FromSlash(rel))
+		case !entry.IsDir() && !isHidden:
+			visit(rel)
 		}
 		return nil
 	})

@@ -3,6 +3,7 @@ package files
 import (
 	"bufio"
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,8 @@ import (
 
 // Write replaces one file that is no recording, such as a golden or a report.
 // A reader sees the old content or the new, never a part. It creates the file's
-// folder, follows a link, and writes straight to a device or a pipe.
+// folder, keeps a private file private, follows a link, and writes straight to a
+// device or a pipe.
 func Write(name string, content []byte) error {
 	return WriteFrom(name, func(w io.Writer) error {
 		_, err := w.Write(content)
@@ -23,8 +25,12 @@ func Write(name string, content []byte) error {
 
 // WriteFrom is like [Write] for the content that fill writes.
 func WriteFrom(name string, fill func(io.Writer) error) error {
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return create(name, fill)
+	mode := fs.FileMode(0o666)
+	if info, err := os.Stat(name); err == nil {
+		mode = info.Mode().Perm()
+		if !info.Mode().IsRegular() {
+			return create(name, mode, fill)
+		}
 	}
 	if target, err := filepath.EvalSymlinks(name); err == nil {
 		name = target
@@ -33,8 +39,8 @@ func WriteFrom(name string, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Clean(dir), 0o777); err != nil {
 		return err
 	}
-	temp := filepath.Join(dir, fmt.Sprintf(".%s.%d.tmp", base, os.Getpid()))
-	err := create(temp, fill)
+	temp := filepath.Join(dir, "."+base+"."+rand.Text()[:8]+".tmp")
+	err := create(temp, mode, fill)
 	if err == nil {
 		err = os.Rename(temp, name)
 	}
@@ -52,8 +58,8 @@ func WriteFrom(name string, fill func(io.Writer) error) error {
 	return err
 }
 
-func create(name string, fill func(io.Writer) error) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+func create(name string, mode fs.FileMode, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
