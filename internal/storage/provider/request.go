@@ -113,14 +113,21 @@ func formatOf(path, model string, p payload) format {
 	return formats[slices.IndexFunc(formats, func(f format) bool { return f.serves(path) })]
 }
 
-// modelIn returns the model that a URL names, as those of Bedrock, Google and Azure do.
+// modelIn returns the model that a URL's path names, or "".
 func modelIn(path string) string {
+	_, model, _ := CutModel(path)
+	plain, _ := url.PathUnescape(model) // with a bad escape, the name stands as it is
+	return cmp.Or(plain, model)
+}
+
+// CutModel cuts an escaped path around the model that it names, as those of Bedrock, Google
+// and Azure do. The model is "" if it names none.
+func CutModel(path string) (before, model, after string) {
 	for _, around := range [][2]string{{"/model/", "/"}, {"/models/", ":"}, {"/deployments/", "/"}} {
-		_, rest, _ := strings.Cut(path, around[0])
-		if model, _, ok := strings.Cut(rest, around[1]); ok {
-			plain, _ := url.PathUnescape(model) // with a bad escape, the name stands as it is
-			return cmp.Or(plain, model)
+		lead, rest, _ := strings.Cut(path, around[0])
+		if end := strings.Index(rest, around[1]); end >= 0 {
+			return lead + around[0], rest[:end], rest[end:]
 		}
 	}
-	return ""
+	return path, "", ""
 }

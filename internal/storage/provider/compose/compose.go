@@ -59,8 +59,10 @@ func Reply(request exchange.Request, text string) (exchange.Response, error) {
 			return exchange.Response{}, errors.New(`a tool call needs a name, as in {"tool_calls":[{"name":"lookup","arguments":{"id":7}}]}`)
 		}
 		// OpenAI's arguments are text, which a model may get wrong.
-		if asked.API != provider.OpenAIChat && asked.API != provider.OpenAIResponses && !isObject(call.Arguments) {
-			return exchange.Response{}, fmt.Errorf("the arguments of %s must be a JSON object", call.Name)
+		if asked.API != provider.OpenAIChat && asked.API != provider.OpenAIResponses {
+			if err := checkArguments(call); err != nil {
+				return exchange.Response{}, err
+			}
 		}
 		a.calls[i].ID = cmp.Or(call.ID, fmt.Sprint("call_", a.id, i))
 	}
@@ -130,7 +132,17 @@ func firstOf(in gjson.Result, paths ...string) gjson.Result {
 	return gjson.Result{}
 }
 
-func isObject(text string) bool { return jsonval.Valid([]byte(text)) && gjson.Parse(text).IsObject() }
+// checkArguments returns an error unless a call's arguments can be written into a reply as JSON.
+func checkArguments(call provider.Call) error {
+	arguments, err := jsonval.Parse([]byte(call.Arguments))
+	if err != nil {
+		return fmt.Errorf("the arguments of %s must be a JSON object: %w", call.Name, err)
+	}
+	if jsonval.Kind(arguments) != "object" {
+		return fmt.Errorf("the arguments of %s must be a JSON object", call.Name)
+	}
+	return nil
+}
 
 // A stream is a body of server-sent events.
 type stream []byte

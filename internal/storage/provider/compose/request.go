@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/url"
-	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -15,32 +14,22 @@ import (
 	"github.com/retake/retake/internal/storage/provider"
 )
 
-// modelInPath finds the model in a path of Google's, Bedrock's or Azure's.
-var modelInPath = regexp.MustCompile(`/models/([^/:]+):|/model/([^/]+)/|/deployments/([^/]+)/`)
-
 // WithModel returns the URL and the decoded body of a request, changed to ask another model.
 // Every other byte stays as it is.
 func WithModel(u url.URL, body []byte, model string) (*url.URL, []byte, error) {
 	inBody := gjson.GetBytes(body, "model")
 	if inBody.Exists() {
-		body = splice.Apply(body, []splice.Edit{replace(inBody, jsonval.Compact(model))})
+		body = splice.Apply(body, []splice.Edit{{Start: inBody.Index, End: inBody.Index + len(inBody.Raw), With: string(jsonval.Compact(model))}})
 	}
-	inPath := modelInPath.FindStringSubmatchIndex(u.EscapedPath())
-	for i := 2; i < len(inPath); i += 2 {
-		if inPath[i] >= 0 {
-			path := u.EscapedPath()
-			u.RawPath = path[:inPath[i]] + url.PathEscape(model) + path[inPath[i+1]:]
-			u.Path, _ = url.PathUnescape(u.RawPath) // each part of it has just been escaped
-		}
+	before, old, after := provider.CutModel(u.EscapedPath())
+	if old != "" {
+		u.RawPath = before + url.PathEscape(model) + after
+		u.Path, _ = url.PathUnescape(u.RawPath) // each part of it has just been escaped
 	}
-	if inPath == nil && !inBody.Exists() {
+	if old == "" && !inBody.Exists() {
 		return nil, nil, errors.New("the request names no model")
 	}
 	return &u, body, nil
-}
-
-func replace(old gjson.Result, text []byte) splice.Edit {
-	return splice.Edit{Start: old.Index, End: old.Index + len(old.Raw), With: string(text)}
 }
 
 // WithHistory returns the decoded body of a request that may refer to a supplied exchange.
