@@ -8,20 +8,20 @@ import (
 )
 
 var anthropic = format{
-	api:       Anthropic,
-	endpoints: []string{"/v1/messages", ":rawPredict", ":streamRawPredict"},
-	invoked:   func(_ string, p payload) bool { return p.has("anthropic_version") && p.has("messages") },
-	prompt:    []string{"system", "messages"},
-	ask: func(t *transcript, p payload) {
-		t.add(System, p.Get("system"), anthropicContent)
-		t.each(p.Get("messages"), func(d *draft, m gjson.Result) { anthropicContent(d.from(m.Get("role").Str), m.Get("content")) })
+	api:           Anthropic,
+	endpoints:     []string{"/v1/messages", ":rawPredict", ":streamRawPredict"},
+	isInvoked:     func(_ string, p payload) bool { return p.has("anthropic_version") && p.has("messages") },
+	promptMembers: []string{"system", "messages"},
+	readRequest: func(c *conversation, p payload) {
+		c.add(System, p.Get("system"), anthropicContent)
+		c.each(p.Get("messages"), func(d *draft, m gjson.Result) { anthropicContent(d.from(m.Get("role").Str), m.Get("content")) })
 	},
 	tools: []string{"tools.#.name"},
-	speaks: func(p payload) bool {
+	isReply: func(p payload) bool {
 		kind := p.str("type")
 		return kind == "message_start" || strings.HasPrefix(kind, "content_block_") || kind == "message" && p.Get("content").IsArray()
 	},
-	ends: func(p payload) bool { return p.str("type") == "message_stop" },
+	isLast: func(p payload) bool { return p.str("type") == "message_stop" },
 	usage: func(p payload) Usage {
 		usage := p.Get("usage")
 		if !usage.Exists() {
@@ -29,10 +29,10 @@ var anthropic = format{
 		}
 		return counts(usage, []string{"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"}, []string{"output_tokens"})
 	},
-	fold: foldAnthropic,
+	readReply: readAnthropicReply,
 }
 
-func foldAnthropic(d *draft, p payload) {
+func readAnthropicReply(d *draft, p payload) {
 	index := p.Get("index").Int()
 	switch p.str("type") {
 	case "message":

@@ -36,24 +36,24 @@ type format struct {
 	// endpoints are the endings of its URL paths.
 	endpoints []string
 
-	// invoked reports whether a request to Bedrock's /invoke, where each family of
+	// isInvoked reports whether a request to Bedrock's /invoke, where each family of
 	// models has its own format, is in this one. It is nil if none is.
-	invoked func(model string, p payload) bool
-	// prompt names the members of a request that ask reads.
-	prompt []string
-	// ask reads the conversation in a request.
-	ask func(*transcript, payload)
+	isInvoked func(model string, p payload) bool
+	// promptMembers names the members of a request that readRequest reads.
+	promptMembers []string
+	// readRequest reads the conversation in a request.
+	readRequest func(*conversation, payload)
 	// tools are the paths to the names of the tools that a request offers.
 	tools []string
 
-	// speaks reports whether the payload is in this format.
-	speaks func(payload) bool
-	// ends reports whether a stream that got this far is whole.
-	ends func(payload) bool
+	// isReply reports whether the payload is a reply in this format.
+	isReply func(payload) bool
+	// isLast reports whether a stream is whole once it has this event.
+	isLast func(payload) bool
 	// usage returns the token counts that the payload holds, if any.
 	usage func(payload) Usage
-	// fold adds the payload to the reply.
-	fold func(*draft, payload)
+	// readReply adds the payload to the reply.
+	readReply func(*draft, payload)
 }
 
 // formats are tried in order, so the common ones come first and the vaguest last.
@@ -77,9 +77,9 @@ func Generates(path string) bool {
 // is whole and what it cost.
 const edge = 4
 
-// ends returns a long stream of server-sent events without its middle, which spares reading
+// withoutMiddle returns a long stream of server-sent events without its middle, which spares reading
 // that for the sake of its edges. It returns any other body whole.
-func ends(body []byte) []byte {
+func withoutMiddle(body []byte) []byte {
 	if !bytes.HasPrefix(body, []byte("data:")) && !bytes.HasPrefix(body, []byte("event:")) {
 		return body
 	}
@@ -116,13 +116,16 @@ func edges(events []Event) (head, tail []payload) {
 	return head, tail
 }
 
+// recognise returns the format of a reply, given its first payloads.
 func recognise(head []payload) (format, bool) {
 	for _, p := range head {
 		for i, f := range formats {
+			// The first format is the commonest, and needs no index. Without one, each of the
+			// rest would scan all of the payload for members that it lacks.
 			if i == 1 {
-				p = p.indexed() // the rest would each scan all of it for members that it lacks
+				p = p.indexed()
 			}
-			if f.speaks(p) {
+			if f.isReply(p) {
 				return f, true
 			}
 		}
@@ -156,7 +159,7 @@ const (
 
 // ProgressOf says how far the stream in body has got.
 func ProgressOf(contentType string, body []byte) Progress {
-	head, tail := edges(Events(contentType, ends(body)))
+	head, tail := edges(Events(contentType, withoutMiddle(body)))
 	if len(tail) == 0 {
 		return Unknown
 	}
@@ -170,7 +173,7 @@ func ProgressOf(contentType string, body []byte) Progress {
 		return Unknown
 	case whole && last.failure() != "":
 		return Finished
-	case !whole || !slices.ContainsFunc(tail, f.ends):
+	case !whole || !slices.ContainsFunc(tail, f.isLast):
 		return Unfinished
 	case f.api == OpenAIChat:
 		return Finishing // some compatible servers never send [DONE]
@@ -212,19 +215,20 @@ func counts(usage gjson.Result, input, output []string) Usage {
 
 // UsageOf returns the tokens that a reply says it used.
 func UsageOf(contentType string, body []byte) Usage {
-	head, tail := edges(eventsOf(contentType, ends(body)))
+	head, tail := edges(eventsOf(contentType, withoutMiddle(body)))
 	if f, known := recognise(head); known {
 		return f.total(head, tail)
 	}
 	return Usage{}
 }
 
+// total returns the latest count of each kind. Streams report running totals, and Anthropic
+// gives the input only at the start.
 func (f format) total(head, tail []payload) Usage {
-	// Streams report running totals, and Anthropic gives the input at the start.
 	var total Usage
 	for _, p := range slices.Backward(append(head[:1:1], tail...)) {
 		u := f.usage(p)
-		total = (Usage{cmp.Or(total.Input, u.Input), cmp.Or(total.Output, u.Output)})
+		total = Usage{Input: cmp.Or(total.Input, u.Input), Output: cmp.Or(total.Output, u.Output)}
 		if total.Input > 0 && total.Output > 0 {
 			break
 		}

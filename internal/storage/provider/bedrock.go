@@ -9,23 +9,23 @@ import (
 // bedrock is the Converse API, which Amazon's own models also speak under
 // /invoke. Other models there keep their makers' formats inside the frames.
 var bedrock = format{
-	api:       Bedrock,
-	endpoints: []string{"/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream"},
-	prompt:    []string{"system", "messages"},
-	ask: func(t *transcript, p payload) {
-		t.add(System, p.Get("system"), converseContent)
-		t.each(p.Get("messages"), func(d *draft, m gjson.Result) { converseContent(d.from(m.Get("role").Str), m.Get("content")) })
+	api:           Bedrock,
+	endpoints:     []string{"/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream"},
+	promptMembers: []string{"system", "messages"},
+	readRequest: func(c *conversation, p payload) {
+		c.add(System, p.Get("system"), converseContent)
+		c.each(p.Get("messages"), func(d *draft, m gjson.Result) { converseContent(d.from(m.Get("role").Str), m.Get("content")) })
 	},
 	tools: []string{"toolConfig.tools.#.toolSpec.name", "toolConfig.tools.#.systemTool.name"},
-	speaks: func(p payload) bool {
+	isReply: func(p payload) bool {
 		return converseEvent(p).name == "messageStart" || p.Get("output.message.content").IsArray()
 	},
-	ends: func(p payload) bool { return converseEvent(p).name == "metadata" },
+	isLast: func(p payload) bool { return converseEvent(p).name == "metadata" },
 	usage: func(p payload) Usage {
 		input := []string{"inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"}
 		return counts(converseEvent(p).Get("usage"), input, []string{"outputTokens"})
 	},
-	fold: func(d *draft, p payload) {
+	readReply: func(d *draft, p payload) {
 		p = converseEvent(p)
 		index := p.Get("contentBlockIndex").Int()
 		converseContent(d, p.Get("output.message.content"))

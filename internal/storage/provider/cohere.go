@@ -8,17 +8,17 @@ import (
 
 // cohere is version 2 of Cohere's chat, whose messages follow OpenAI's.
 var cohere = format{
-	api:       Cohere,
-	endpoints: []string{"/v2/chat"},
-	prompt:    []string{"messages"},
-	ask:       askChat,
-	tools:     []string{"tools.#.function.name"},
-	speaks: func(p payload) bool {
+	api:           Cohere,
+	endpoints:     []string{"/v2/chat"},
+	promptMembers: []string{"messages"},
+	readRequest:   readChatRequest,
+	tools:         []string{"tools.#.function.name"},
+	isReply: func(p payload) bool {
 		return p.str("type") == "message-start" || p.has("finish_reason") && p.has("message.role")
 	},
-	ends:  func(p payload) bool { return p.str("type") == "message-end" },
-	usage: func(p payload) Usage { return cohereUsage(p.inner("delta").Get("usage")) },
-	fold: func(d *draft, p payload) {
+	isLast: func(p payload) bool { return p.str("type") == "message-end" },
+	usage:  func(p payload) Usage { return cohereUsage(p.inner("delta").Get("usage")) },
+	readReply: func(d *draft, p payload) {
 		p = p.inner("delta")
 		chatMessage(d, p.Get("message"))
 		d.stop(p.str("finish_reason"))
@@ -27,25 +27,25 @@ var cohere = format{
 
 // cohereV1 is the earlier chat, which Command R also speaks on Bedrock.
 var cohereV1 = format{
-	api:       CohereV1,
-	endpoints: []string{"/v1/chat"},
-	invoked:   func(_ string, p payload) bool { return p.has("message") },
-	prompt:    []string{"preamble", "chat_history", "message", "tool_results"},
-	ask: func(t *transcript, p payload) {
-		t.add(System, p.Get("preamble"), sayText)
-		t.each(p.Get("chat_history"), func(d *draft, m gjson.Result) { cohereV1Turn(d.from(m.Get("role").Str), m, "message") })
-		t.add(User, p.Result, func(d *draft, m gjson.Result) { cohereV1Turn(d, m, "message") })
+	api:           CohereV1,
+	endpoints:     []string{"/v1/chat"},
+	isInvoked:     func(_ string, p payload) bool { return p.has("message") },
+	promptMembers: []string{"preamble", "chat_history", "message", "tool_results"},
+	readRequest: func(c *conversation, p payload) {
+		c.add(System, p.Get("preamble"), sayText)
+		c.each(p.Get("chat_history"), func(d *draft, m gjson.Result) { cohereV1Turn(d.from(m.Get("role").Str), m, "message") })
+		c.add(User, p.Result, func(d *draft, m gjson.Result) { cohereV1Turn(d, m, "message") })
 	},
 	tools: []string{"tools.#.name"},
-	speaks: func(p payload) bool {
+	isReply: func(p payload) bool {
 		return p.has("event_type") && p.has("is_finished") || p.has("generation_id") && p.has("text")
 	},
-	ends: func(p payload) bool { return p.Get("is_finished").Bool() },
+	isLast: func(p payload) bool { return p.Get("is_finished").Bool() },
 	usage: func(p payload) Usage {
 		p = p.inner("response")
 		return cmp.Or(counts(p.Get("token_count"), []string{"prompt_tokens"}, []string{"response_tokens"}), cohereUsage(p.Get("meta")))
 	},
-	fold: func(d *draft, p payload) {
+	readReply: func(d *draft, p payload) {
 		switch p.str("event_type") {
 		case "", "text-generation", "tool-calls-generation":
 			cohereV1Turn(d, p.Result, "text")

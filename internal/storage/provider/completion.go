@@ -8,16 +8,16 @@ import (
 // completion is a bare prompt that gets bare text. Each maker has its own names
 // for the two.
 var completion = format{
-	api:       Completion,
-	endpoints: []string{"/v1/complete", "/v1/generate"},
-	invoked:   func(_ string, p payload) bool { return p.has("prompt") || p.has("inputText") },
-	prompt:    []string{"prompt", "inputText"},
-	ask:       func(t *transcript, p payload) { t.add(User, either(p, "prompt", "inputText"), sayText) },
-	speaks: func(p payload) bool {
+	api:           Completion,
+	endpoints:     []string{"/v1/complete", "/v1/generate"},
+	isInvoked:     func(_ string, p payload) bool { return p.has("prompt") || p.has("inputText") },
+	promptMembers: []string{"prompt", "inputText"},
+	readRequest:   func(c *conversation, p payload) { c.add(User, p.either("prompt", "inputText"), sayText) },
+	isReply: func(p payload) bool {
 		_, _, ok := completed(p)
 		return ok
 	},
-	ends: func(p payload) bool {
+	isLast: func(p payload) bool {
 		_, finish, _ := completed(p)
 		return finish != "" || p.has(invocationMetrics)
 	},
@@ -30,7 +30,7 @@ var completion = format{
 				[]string{"generation_token_count", "results.0.tokenCount", "completions.0.data.tokens.#"}),
 		)
 	},
-	fold: func(d *draft, p payload) {
+	readReply: func(d *draft, p payload) {
 		text, finish, _ := completed(p)
 		d.say(text)
 		d.stop(finish)

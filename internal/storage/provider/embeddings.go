@@ -14,11 +14,11 @@ import (
 
 // embeddings reads the texts that any maker is asked to embed, and sums up the vectors.
 var embeddings = format{
-	api:       Embeddings,
-	endpoints: []string{"/embeddings", "/embed", ":embedContent", ":batchEmbedContents"},
-	invoked:   func(model string, _ payload) bool { return strings.Contains(model, "embed") },
-	prompt:    []string{"input", "texts", "prompt", "inputText", "content"},
-	ask: func(t *transcript, p payload) {
+	api:           Embeddings,
+	endpoints:     []string{"/embeddings", "/embed", ":embedContent", ":batchEmbedContents"},
+	isInvoked:     func(model string, _ payload) bool { return strings.Contains(model, "embed") },
+	promptMembers: []string{"input", "texts", "prompt", "inputText", "content"},
+	readRequest: func(c *conversation, p payload) {
 		for _, path := range []string{
 			"input", "texts", "prompt", "inputText", "singleEmbeddingParams.text.value",
 			"content.parts.#.text", "requests.#.content.parts.#.text|@flatten",
@@ -28,12 +28,12 @@ var embeddings = format{
 				texts = []gjson.Result{p.Get(path)}
 			}
 			for _, text := range texts {
-				t.add(User, text, embeddedText)
+				c.add(User, text, embeddedText)
 			}
 		}
 	},
-	speaks: func(p payload) bool { return p.has("data.0.embedding") || p.has("embeddings") || p.has("embedding") },
-	ends:   func(payload) bool { return true },
+	isReply: func(p payload) bool { return p.has("data.0.embedding") || p.has("embeddings") || p.has("embedding") },
+	isLast:  func(payload) bool { return true },
 	usage: func(p payload) Usage {
 		for _, path := range []string{"usage.total_tokens", "usage.prompt_tokens", "meta.billed_units.input_tokens", "prompt_eval_count", "inputTextTokenCount"} {
 			if n := p.Get(path).Int(); n > 0 {
@@ -42,7 +42,7 @@ var embeddings = format{
 		}
 		return Usage{}
 	},
-	fold: foldEmbeddings,
+	readReply: readEmbeddingsReply,
 }
 
 func embeddedText(d *draft, text gjson.Result) {
@@ -53,12 +53,12 @@ func embeddedText(d *draft, text gjson.Result) {
 	}
 }
 
-func foldEmbeddings(d *draft, p payload) {
+func readEmbeddingsReply(d *draft, p payload) {
 	list := cmp.Or(first(p.Result, "data", "embeddings.float", "embeddings"), "["+p.Get("embedding").Raw+"]")
 	count, dimensions, sum := 0, 0, sha256.New()
 	for _, vector := range gjson.Parse(list).Array() {
 		if vector.IsObject() {
-			vector = either(payload{Result: vector}, "embedding", "values")
+			vector = payload{Result: vector}.either("embedding", "values")
 		}
 		count++
 		if vector.Type == gjson.String { // 32-bit floats, in base64

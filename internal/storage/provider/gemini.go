@@ -9,22 +9,22 @@ import (
 
 // gemini takes the names in a request in camel case and in snake case alike.
 var gemini = format{
-	api:       Gemini,
-	endpoints: []string{":generateContent", ":streamGenerateContent"},
-	prompt:    []string{"systemInstruction", "system_instruction", "contents"},
-	ask: func(t *transcript, p payload) {
-		t.add(System, either(p, "systemInstruction", "system_instruction").Get("parts"), geminiParts)
-		t.each(p.Get("contents"), func(d *draft, m gjson.Result) { geminiParts(d.from(m.Get("role").Str), m.Get("parts")) })
+	api:           Gemini,
+	endpoints:     []string{":generateContent", ":streamGenerateContent"},
+	promptMembers: []string{"systemInstruction", "system_instruction", "contents"},
+	readRequest: func(c *conversation, p payload) {
+		c.add(System, p.either("systemInstruction", "system_instruction").Get("parts"), geminiParts)
+		c.each(p.Get("contents"), func(d *draft, m gjson.Result) { geminiParts(d.from(m.Get("role").Str), m.Get("parts")) })
 	},
 	tools: []string{"tools.#.functionDeclarations.#.name|@flatten", "tools.#.function_declarations.#.name|@flatten"},
-	speaks: func(p payload) bool {
+	isReply: func(p payload) bool {
 		return p.has("candidates.0.content") || p.has("usageMetadata.promptTokenCount") || geminiFinish(p) != ""
 	},
-	ends: func(p payload) bool { return geminiFinish(p) != "" },
+	isLast: func(p payload) bool { return geminiFinish(p) != "" },
 	usage: func(p payload) Usage {
 		return counts(p.Get("usageMetadata"), []string{"promptTokenCount", "toolUsePromptTokenCount"}, []string{"candidatesTokenCount", "thoughtsTokenCount"})
 	},
-	fold: func(d *draft, p payload) {
+	readReply: func(d *draft, p payload) {
 		geminiParts(d, p.Get("candidates.0.content.parts"))
 		d.stop(geminiFinish(p))
 		if p.Get("promptFeedback.blockReason").String() != "" {
@@ -57,13 +57,6 @@ func geminiParts(d *draft, parts gjson.Result) {
 		}
 		d.endBlock()
 	}
-}
-
-func either(in payload, camel, snake string) gjson.Result {
-	if value := in.Get(camel); value.Exists() {
-		return value
-	}
-	return in.Get(snake)
 }
 
 // geminiFinish returns why the model stopped, or why the prompt was blocked.

@@ -50,7 +50,8 @@ func (h *History) Since(n int) []Message {
 // model, or its tools' results, over several items; those are joined.
 func (h *History) then(m Message) *History {
 	if h != nil && h.Role == m.Role && (m.Role == Assistant || m.Role == Tool) {
-		m.Content, h = NewContent(slices.Concat(h.Parts, m.Parts)...), h.Earlier
+		m.Content = NewContent(slices.Concat(h.Parts, m.Parts)...)
+		h = h.Earlier
 	}
 	for at := h; at != nil && slices.ContainsFunc(m.Parts, isUntied); at = at.Earlier {
 		m.Content = m.Answering(at.Content)
@@ -58,24 +59,24 @@ func (h *History) then(m Message) *History {
 	return &History{m, h, h.Len() + 1}
 }
 
-// A transcript is the conversation of a request that is still being read.
-type transcript struct {
+// A conversation holds the messages of a request that is still being read.
+type conversation struct {
 	reader        *Reader
 	api           API
 	system, turns *History
 }
 
-// each adds a message for each item of a list. Read says who it is from.
-func (t *transcript) each(list gjson.Result, read func(*draft, gjson.Result)) {
+// each adds a message for each item of a list. It is for read to set its role.
+func (c *conversation) each(list gjson.Result, read func(*draft, gjson.Result)) {
 	for _, item := range list.Array() {
-		t.add("", item, read)
+		c.add("", item, read)
 	}
 }
 
 // add adds the message that read finds in source, unless it is empty.
-func (t *transcript) add(role string, source gjson.Result, read func(*draft, gjson.Result)) {
-	key := memo.DigestOf(string(t.api)+" "+role, source.Raw)
-	m := t.reader.messages.Get(key, func() *Message {
+func (c *conversation) add(role string, source gjson.Result, read func(*draft, gjson.Result)) {
+	key := memo.DigestOf(string(c.api)+" "+role, source.Raw)
+	m := c.reader.messages.Get(key, func() *Message {
 		d := draft{role: role}
 		read(&d, source)
 		return new(d.message())
@@ -83,11 +84,11 @@ func (t *transcript) add(role string, source gjson.Result, read func(*draft, gjs
 	if len(m.Parts) == 0 {
 		return
 	}
-	h := &t.turns
-	if m.Role == System && t.turns == nil {
-		h = &t.system
+	h := &c.turns
+	if m.Role == System && c.turns == nil {
+		h = &c.system
 	}
-	*h = t.reader.histories.Get(addition{*h, m}, func() *History { return (*h).then(*m) })
+	*h = c.reader.histories.Get(addition{*h, m}, func() *History { return (*h).then(*m) })
 }
 
 // sayText reads a message that is bare text.

@@ -11,14 +11,14 @@ import (
 var openAIChat = format{
 	api:       OpenAIChat,
 	endpoints: []string{"/completions"},
-	invoked: func(model string, p payload) bool {
+	isInvoked: func(model string, p payload) bool {
 		return p.has("messages") && !p.has("anthropic_version") && !strings.Contains(model, "amazon.")
 	},
-	prompt: []string{"messages", "prompt"},
-	ask:    askChat,
-	tools:  []string{"tools.#.function.name", "functions.#.name"},
-	speaks: func(p payload) bool { return p.Get("choices").IsArray() },
-	ends: func(p payload) bool {
+	promptMembers: []string{"messages", "prompt"},
+	readRequest:   readChatRequest,
+	tools:         []string{"tools.#.function.name", "functions.#.name"},
+	isReply:       func(p payload) bool { return p.Get("choices").IsArray() },
+	isLast: func(p payload) bool {
 		return cmp.Or(p.str("choices.0.finish_reason"), p.str("choices.0.stop_reason")) != ""
 	},
 	usage: func(p payload) Usage {
@@ -27,7 +27,7 @@ var openAIChat = format{
 		}
 		return openAIUsage(p.Get("x_groq.usage"), "prompt_tokens", "completion_tokens")
 	},
-	fold: foldChat,
+	readReply: readChatReply,
 }
 
 // openAIUsage reads the counts of either OpenAI API. Some servers, such as xAI's, leave
@@ -40,24 +40,25 @@ func openAIUsage(usage gjson.Result, input, output string) Usage {
 	return u
 }
 
-func askChat(t *transcript, p payload) {
-	t.each(p.Get("messages"), chatTurn)
+func readChatRequest(c *conversation, p payload) {
+	c.each(p.Get("messages"), chatTurn)
 	for _, prompt := range p.Get("prompt").Array() {
-		t.add(User, prompt, sayText)
+		c.add(User, prompt, sayText)
 	}
 }
 
 // chatTurn reads a message of a request.
 func chatTurn(d *draft, m gjson.Result) {
-	if d.from(m.Get("role").Str).role == Tool {
+	d.from(m.Get("role").Str)
+	if d.role == Tool {
 		d.answer(Result{ID: m.Get("tool_call_id").Str, Name: first(m, "name", "tool_name")}, m.Get("content"), chatContent)
 	} else {
 		chatMessage(d, m)
 	}
 }
 
-// foldChat follows the first choice only.
-func foldChat(d *draft, p payload) {
+// readChatReply follows the first choice only.
+func readChatReply(d *draft, p payload) {
 	for _, choice := range p.Get("choices").Array() {
 		if choice.Get("index").Int() != 0 {
 			continue

@@ -77,3 +77,11 @@ func first(in gjson.Result, paths ...string) string {
 	}
 	return ""
 }
+
+// either returns the member with one name or, if there is none, that with another.
+func (p payload) either(name, other string) gjson.Result {
+	if value := p.Get(name); value.Exists() {
+		return value
+	}
+	return p.Get(other)
+}

@@ -30,18 +30,60 @@ type Provider struct {
 }
 
 var providers = []Provider{
-	{"openai", OpenAIChat, "https://api.openai.com/v1", []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"}, []string{"OPENAI_API_KEY"}, []string{"OPENAI_ADMIN_KEY"}, "*api.openai.com"},
-	{"anthropic", Anthropic, "https://api.anthropic.com", []string{"ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"}, []string{"ANTHROPIC_API_KEY"}, []string{"ANTHROPIC_AUTH_TOKEN"}, "api.anthropic.com"},
-	{"gemini", Gemini, "https://generativelanguage.googleapis.com", []string{"GOOGLE_GEMINI_BASE_URL"}, []string{"GEMINI_API_KEY"}, []string{"GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"}, "generativelanguage.googleapis.com"},
-	{"mistral", OpenAIChat, "https://api.mistral.ai/v1", []string{"MISTRAL_BASE_URL"}, []string{"MISTRAL_API_KEY"}, nil, "api.mistral.ai"},
-	{"groq", OpenAIChat, "https://api.groq.com/openai/v1", []string{"GROQ_BASE_URL"}, []string{"GROQ_API_KEY"}, nil, "api.groq.com"},
-	{"openrouter", OpenAIChat, "https://openrouter.ai/api/v1", []string{"OPENROUTER_BASE_URL"}, []string{"OPENROUTER_API_KEY"}, nil, "openrouter.ai"},
-	{"ollama", OpenAIChat, "http://127.0.0.1:11434/v1", []string{"OLLAMA_HOST"}, nil, []string{"OLLAMA_API_KEY"}, "ollama.com"},
-	{"llamacpp", OpenAIChat, "http://127.0.0.1:8080/v1", []string{"LLAMACPP_BASE_URL"}, nil, []string{"LLAMA_API_KEY"}, ""},
-	{"azure", OpenAIChat, "", []string{"AZURE_OPENAI_ENDPOINT"}, []string{"AZURE_OPENAI_API_KEY"}, []string{"AZURE_OPENAI_AD_TOKEN"}, "*.openai.azure.com"},
-	{"cohere", "", "", nil, []string{"CO_API_KEY"}, []string{"COHERE_API_KEY"}, "api.cohere.*"},
+	{
+		Name: "openai", API: OpenAIChat, Host: "*api.openai.com", BaseURL: "https://api.openai.com/v1",
+		BaseVars: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"},
+		Keys:     []string{"OPENAI_API_KEY"}, OtherKeys: []string{"OPENAI_ADMIN_KEY"},
+	},
+	{
+		Name: "anthropic", API: Anthropic, Host: "api.anthropic.com", BaseURL: "https://api.anthropic.com",
+		BaseVars: []string{"ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"},
+		Keys:     []string{"ANTHROPIC_API_KEY"}, OtherKeys: []string{"ANTHROPIC_AUTH_TOKEN"},
+	},
+	{
+		Name: "gemini", API: Gemini, Host: "generativelanguage.googleapis.com", BaseURL: "https://generativelanguage.googleapis.com",
+		BaseVars: []string{"GOOGLE_GEMINI_BASE_URL"},
+		Keys:     []string{"GEMINI_API_KEY"}, OtherKeys: []string{"GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"},
+	},
+	{
+		Name: "mistral", API: OpenAIChat, Host: "api.mistral.ai", BaseURL: "https://api.mistral.ai/v1",
+		BaseVars: []string{"MISTRAL_BASE_URL"},
+		Keys:     []string{"MISTRAL_API_KEY"},
+	},
+	{
+		Name: "groq", API: OpenAIChat, Host: "api.groq.com", BaseURL: "https://api.groq.com/openai/v1",
+		BaseVars: []string{"GROQ_BASE_URL"},
+		Keys:     []string{"GROQ_API_KEY"},
+	},
+	{
+		Name: "openrouter", API: OpenAIChat, Host: "openrouter.ai", BaseURL: "https://openrouter.ai/api/v1",
+		BaseVars: []string{"OPENROUTER_BASE_URL"},
+		Keys:     []string{"OPENROUTER_API_KEY"},
+	},
+	{
+		Name: "ollama", API: OpenAIChat, Host: "ollama.com", BaseURL: "http://127.0.0.1:11434/v1",
+		BaseVars:  []string{"OLLAMA_HOST"},
+		OtherKeys: []string{"OLLAMA_API_KEY"},
+	},
+	{
+		Name: "llamacpp", API: OpenAIChat, BaseURL: "http://127.0.0.1:8080/v1",
+		BaseVars:  []string{"LLAMACPP_BASE_URL"},
+		OtherKeys: []string{"LLAMA_API_KEY"},
+	},
+	{
+		Name: "azure", API: OpenAIChat, Host: "*.openai.azure.com",
+		BaseVars: []string{"AZURE_OPENAI_ENDPOINT"},
+		Keys:     []string{"AZURE_OPENAI_API_KEY"}, OtherKeys: []string{"AZURE_OPENAI_AD_TOKEN"},
+	},
+	{
+		Name: "cohere", Host: "api.cohere.*",
+		Keys: []string{"CO_API_KEY"}, OtherKeys: []string{"COHERE_API_KEY"},
+	},
 	// Bedrock has no base variable here: SigV4 signs the host, so a route would break it.
-	{"bedrock", "", "", nil, []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}, []string{"AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"}, "bedrock*.amazonaws.com"},
+	{
+		Name: "bedrock", Host: "bedrock*.amazonaws.com",
+		Keys: []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}, OtherKeys: []string{"AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"},
+	},
 }
 
 // All returns every known provider.

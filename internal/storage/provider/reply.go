@@ -41,14 +41,18 @@ func ReadReply(contentType string, body []byte) Reply {
 		p := e.payload()
 		d.failure = cmp.Or(d.failure, p.failure())
 		if known {
-			f.fold(&d, p)
+			f.readReply(&d, p)
 		}
 		read += len(e.Raw)
 		if firstToken == 0 && len(events) > 1 && len(d.parts) > 0 {
 			firstToken = read
 		}
 	}
-	reply := Reply{API: f.api, Content: d.message().Content, Finish: strings.Clone(d.finish), Error: strings.Clone(d.failure), FirstToken: firstToken, declined: d.declined}
+	// The texts are cloned so that the reply does not keep the whole body in memory.
+	reply := Reply{
+		API: f.api, Content: d.message().Content, Finish: strings.Clone(d.finish), Error: strings.Clone(d.failure),
+		FirstToken: firstToken, declined: d.declined,
+	}
 	if f.api == OpenAIResponses {
 		reply.ID = strings.Clone(head[0].inner("response").str("id"))
 	}

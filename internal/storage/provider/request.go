@@ -65,20 +65,20 @@ func (r *Reader) Read(address string, body []byte) (Request, bool) {
 	}
 	p, model := Event{Data: body}.payload().indexed(), modelIn(path)
 	f := formatOf(path, model, p)
-	t := transcript{reader: r, api: f.api}
-	f.ask(&t, p)
-	request := Request{API: f.api, Model: strings.Clone(cmp.Or(p.str("model"), model)), System: t.system, Turns: t.turns, Tools: r.toolsOf(f, p)}
+	c := conversation{reader: r, api: f.api}
+	f.readRequest(&c, p)
+	request := Request{API: f.api, Model: strings.Clone(cmp.Or(p.str("model"), model)), System: c.system, Turns: c.turns, Tools: r.toolsOf(f, p)}
 	if f.api == OpenAIResponses {
 		request.Follows = strings.Clone(p.str("previous_response_id"))
 		request.Thread = strings.Clone(cmp.Or(p.str("conversation"), p.str("conversation.id")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.members)) {
-		if !slices.Contains(f.prompt, name) && name != "model" && name != "stream" && name != "stream_options" {
+		if !slices.Contains(f.promptMembers, name) && name != "model" && name != "stream" && name != "stream_options" {
 			request.Settings = append(request.Settings, r.setting(name, p.members[name].Raw))
 		}
 	}
 	// Other services have paths such as /v1/messages too.
-	return request, t.system != nil || t.turns != nil || model != "" || request.Follows != ""
+	return request, c.system != nil || c.turns != nil || model != "" || request.Follows != ""
 }
 
 func (r *Reader) setting(name, text string) *Setting {
@@ -105,7 +105,7 @@ func (r *Reader) toolsOf(f format, p payload) (all []string) {
 func formatOf(path, model string, p payload) format {
 	if model != "" && isInvoke(path) {
 		for _, f := range formats {
-			if f.invoked != nil && f.invoked(model, p) {
+			if f.isInvoked != nil && f.isInvoked(model, p) {
 				return f
 			}
 		}

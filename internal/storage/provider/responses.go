@@ -9,29 +9,29 @@ import (
 )
 
 var openAIResponses = format{
-	api:       OpenAIResponses,
-	endpoints: []string{"/responses"},
-	prompt:    []string{"instructions", "input", "previous_response_id", "conversation"},
-	ask: func(t *transcript, p payload) {
-		t.add(System, p.Get("instructions"), sayText)
-		t.each(p.Get("input"), func(d *draft, item gjson.Result) { responseItem(d.from(responseRole(item)), item) })
+	api:           OpenAIResponses,
+	endpoints:     []string{"/responses"},
+	promptMembers: []string{"instructions", "input", "previous_response_id", "conversation"},
+	readRequest: func(c *conversation, p payload) {
+		c.add(System, p.Get("instructions"), sayText)
+		c.each(p.Get("input"), func(d *draft, item gjson.Result) { responseItem(d.from(responseRole(item)), item) })
 	},
 	tools: []string{"tools.#.name", `tools.#(type!="function")#.type`},
-	speaks: func(p payload) bool {
+	isReply: func(p payload) bool {
 		return p.str("object") == "response" || strings.HasPrefix(p.str("type"), "response.")
 	},
-	ends: endsResponse,
+	isLast: endsResponse,
 	usage: func(p payload) Usage {
 		return openAIUsage(p.inner("response").Get("usage"), "input_tokens", "output_tokens")
 	},
-	fold: foldResponse,
+	readReply: readResponsesReply,
 }
 
 func endsResponse(p payload) bool {
 	return slices.Contains([]string{"response.completed", "response.incomplete", "response.failed"}, p.str("type"))
 }
 
-func foldResponse(d *draft, p payload) {
+func readResponsesReply(d *draft, p payload) {
 	index := p.Get("output_index").Int()
 	switch p.str("type") {
 	case "response.output_text.delta":

@@ -35,6 +35,8 @@ const (
 	wrapped                // such a frame, whose payload carries the data in base64
 )
 
+func (e Event) isFrame() bool { return e.framing == frame || e.framing == wrapped }
+
 // Events splits a streamed body into events, whose Raw fields add up to the
 // body. It returns nil for a body that is no stream. Many servers do not label
 // their streams, so the bytes count as well as the content type.
@@ -59,7 +61,8 @@ func (e Event) WithData(data []byte) []byte {
 	switch e.framing {
 	case sse:
 		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\ndata: "))
-		e.amid(func(line []byte) []byte {
+		// Any other line that stood between the data lines now follows them.
+		e.betweenData(func(line []byte) []byte {
 			data = slices.Concat(data, []byte("\n"), bytes.TrimRight(line, "\r\n"))
 			return line
 		})
@@ -67,7 +70,7 @@ func (e Event) WithData(data []byte) []byte {
 		data = base64.StdEncoding.AppendEncode(nil, data)
 	}
 	raw := slices.Concat(e.Raw[:e.start], data, e.Raw[e.end:])
-	if e.framing == frame || e.framing == wrapped {
+	if e.isFrame() {
 		fixChecksums(raw)
 	}
 	return raw
@@ -76,19 +79,19 @@ func (e Event) WithData(data []byte) []byte {
 // Around returns the event with f applied to the text that is not its
 // payload: comments, ids and the like, or the values of a binary frame's headers.
 func (e Event) Around(f func([]byte) []byte) []byte {
-	if e.framing == frame || e.framing == wrapped {
+	if e.isFrame() {
 		return withHeaders(e.Raw, f)
 	}
-	before, middle, after := f(e.Raw[:e.start]), e.amid(f), f(e.Raw[e.end:])
+	before, middle, after := f(e.Raw[:e.start]), e.betweenData(f), f(e.Raw[e.end:])
 	if bytes.Equal(before, e.Raw[:e.start]) && bytes.Equal(middle, e.Raw[e.start:e.end]) && bytes.Equal(after, e.Raw[e.end:]) {
 		return e.Raw
 	}
 	return slices.Concat(before, middle, after)
 }
 
-// amid returns the part of Raw that holds the payload, with f applied to any other
+// betweenData returns the part of Raw that holds the payload, with f applied to any other
 // line that a server-sent event has between its data lines.
-func (e Event) amid(f func([]byte) []byte) []byte {
+func (e Event) betweenData(f func([]byte) []byte) []byte {
 	span := e.Raw[e.start:e.end]
 	first := bytes.IndexByte(span, '\n') + 1
 	if e.framing != sse || first == 0 {
@@ -194,13 +197,17 @@ func splitFrames(body []byte) (events []Event) {
 		}
 		e := Event{Raw: body[:n], framing: frame, start: preludeSize + int(binary.BigEndian.Uint32(body[4:])), end: n - checksumSize}
 		e.Name, e.Data = frameType(body[preludeSize:e.start]), body[e.start:e.end]
-		if inner := gjson.GetBytes(e.Data, "bytes"); e.Name == "chunk" && inner.Index > 0 && len(inner.Raw) == len(inner.Str)+2 {
+		// Bedrock wraps a model's own event as {"bytes": "BASE64"}. That is edited where it stands,
+		// so it must have no escapes.
+		inner := gjson.GetBytes(e.Data, "bytes")
+		if e.Name == "chunk" && inner.Index > 0 && len(inner.Raw) == len(inner.Str)+len(`""`) {
 			if data, err := base64.StdEncoding.DecodeString(inner.Str); err == nil {
 				e.framing, e.Data, e.start = wrapped, data, e.start+inner.Index+1
 				e.end = e.start + len(inner.Str)
 			}
 		}
-		events, body = append(events, e), body[n:]
+		events = append(events, e)
+		body = body[n:]
 	}
 	return events
 }
