@@ -79,7 +79,8 @@ func Parse(name string, data []byte) (*Recording, error) {
 	}
 	for i := range r.Exchanges {
 		e := &r.Exchanges[i]
-		e.Source, e.Request.Method = name, strings.ToUpper(e.Request.Method)
+		e.Source = name
+		e.Request.Method = strings.ToUpper(e.Request.Method)
 		e.Request.URL, _, _ = strings.Cut(e.Request.URL, "#")
 		if e.Request.URL == "" {
 			return nil, fmt.Errorf("%s: the URL of request %d is only a fragment; correct it, or remove that request", name, i+1)

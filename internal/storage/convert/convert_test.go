@@ -122,6 +122,8 @@ func TestUnknownShapesAreErrorsThatNameThePlace(t *testing.T) {
 		{"", "x is not a go-vcr"},
 		{`{"name": "package"}`, "x is not a go-vcr"},
 		{"{\n\"log\": ", "x:2: not valid JSON"},
+		{"{\"log\": {\"entries\": [{},\n{\n\"a\": 1,,\n}]}}", "x:3: not valid JSON"},
+		{`{"log": {"entries": [{"a": ` + strings.Repeat("[", 600) + strings.Repeat("]", 600) + "}]}}", "nested more than 500"},
 		{"interactions:\n\t- a", "x:2:1: not valid YAML"},
 		{"interactions: 3", "x:1: interactions has a shape"},
 		{"version: 2\ninteractions:\n", "x: it has no interactions"},

@@ -22,7 +22,7 @@ var goVCR = format{
 	name:   Native,
 	claims: func(s *source) bool { return s.root().get("interactions").exists() },
 	read: func(s *source, r *Recording) {
-		for _, interaction := range s.root().get("interactions").items() {
+		for interaction := range s.root().get("interactions").items() {
 			for _, message := range []value{interaction.get("request"), interaction.get("response")} {
 				if message.get("body").text() == "" {
 					message.only(goVCRKeys...)
@@ -59,7 +59,7 @@ func (a *Archive) WriteGoVCR(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if len(rest) < len(a.items) {
+		if len(rest) < len(a.items) { // only the first batch keeps its heading
 			_, content, _ = bytes.Cut(content, []byte("\ninteractions:\n"))
 		}
 		if _, err := w.Write(content); err != nil {
@@ -70,7 +70,7 @@ func (a *Archive) WriteGoVCR(w io.Writer) error {
 	return nil
 }
 
-// saveBatch returns a cassette of the first n items.
+// saveBatch returns a cassette of the first items, and how many those are.
 func saveBatch(name string, items []archived) (content []byte, n int, err error) {
 	const batchSize = 1 << 20
 	c := cassette.New(name)

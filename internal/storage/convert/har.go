@@ -17,13 +17,13 @@ import (
 	"github.com/retake/retake/internal/storage/store"
 )
 
-// har reads HTTP Archives as browsers, Polly.js and [HAR] write them.
+// har reads HTTP Archives as browsers, Polly.js and [Archive.WriteHAR] write them.
 var har = format{
 	name:   "HAR",
 	claims: func(s *source) bool { return s.root().get("log").get("entries").exists() },
 	read: func(s *source, r *Recording) {
 		r.Manifest = harManifest(s.root().get("log").get("_retake"))
-		for _, entry := range s.root().get("log").get("entries").items() {
+		for entry := range s.root().get("log").get("entries").items() {
 			e := store.Imported{Exchange: harExchange(entry), Scope: entry.get("_scope").text()}
 			if err := harUnusable(entry, e.Exchange); err != nil {
 				r.Unusable = append(r.Unusable, err)
@@ -42,7 +42,7 @@ func harExchange(entry value) exchange.Exchange {
 	e.Request.Strict = entry.get("_strict").text() == "true"
 	res := &e.Response
 	res.Encoded = entry.get("_encoded").text() == "true"
-	for _, pair := range entry.get("response").get("headers").items() {
+	for pair := range entry.get("response").get("headers").items() {
 		if name := pair.get("name").text(); name != http.CanonicalHeaderKey(name) && !slices.Contains(res.Spelling, name) {
 			res.Spelling = append(res.Spelling, name)
 		}
@@ -61,7 +61,7 @@ func harRun(v value) exchange.Run {
 
 func harManifest(v value) store.Manifest {
 	texts := func(list value) (all []string) {
-		for _, item := range list.items() {
+		for item := range list.items() {
 			all = append(all, item.text())
 		}
 		return all
@@ -112,7 +112,7 @@ func harUnusable(entry value, e exchange.Exchange) error {
 func harRequest(v value) exchange.Request {
 	post := v.get("postData")
 	r := exchange.Request{Method: v.get("method").method(), URL: v.get("url").required(), Header: harHeader(v, post), Body: harBody(post)}
-	params := post.get("params").items()
+	params := slices.Collect(post.get("params").items())
 	if len(r.Body) > 0 || len(params) == 0 {
 		return r
 	}
@@ -158,7 +158,7 @@ func harResponse(v value) exchange.Response {
 
 func harHeader(message, content value) http.Header {
 	header := http.Header{}
-	for _, pair := range message.get("headers").items() {
+	for pair := range message.get("headers").items() {
 		if name := pair.get("name").required(); !strings.HasPrefix(name, ":") { // no pseudo-header of HTTP/2
 			header.Add(name, pair.get("value").text())
 		}

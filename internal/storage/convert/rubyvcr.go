@@ -16,7 +16,7 @@ var rubyVCR = format{
 	name:   "Ruby VCR",
 	claims: func(s *source) bool { return s.root().get("http_interactions").exists() },
 	read: func(s *source, r *Recording) {
-		for _, interaction := range s.root().get("http_interactions").items() {
+		for interaction := range s.root().get("http_interactions").items() {
 			var e exchange.Exchange
 			req, res := interaction.get("request"), interaction.get("response")
 			e.Request.Method, e.Request.URL = req.get("method").method(), req.get("uri").required()

@@ -23,6 +23,10 @@ type source struct {
 
 	parsed bool
 	top    *yaml.Node
+	// unparsed holds the text of each item in a JSON file's outermost lists, which is where the
+	// exchanges are. Nodes take several times the room of their text, so an item is parsed only
+	// for as long as it is being read.
+	unparsed map[*yaml.Node][]byte
 }
 
 func (s *source) fail(err error) { s.err = cmp.Or(s.err, err) }
@@ -51,18 +55,36 @@ func (s *source) parseYAML() {
 }
 
 func (s *source) parseJSON() {
-	r := jsonReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(s.data), jsontext.AllowInvalidUTF8(true)), data: s.data, line: 1}
+	s.unparsed = map[*yaml.Node][]byte{}
+	r := newJSONReader(s.data, 1)
+	r.unparsed = s.unparsed
+	s.top = s.readJSON(r)
+}
+
+// parse returns n with its content, or nil if that is at fault.
+func (s *source) parse(n *yaml.Node) *yaml.Node {
+	if text, ok := s.unparsed[n]; ok {
+		return s.readJSON(newJSONReader(text, n.Line))
+	}
+	return n
+}
+
+func (s *source) readJSON(r *jsonReader) *yaml.Node {
 	top, err := r.node()
 	if err == nil {
 		if _, end := r.ReadToken(); !errors.Is(end, io.EOF) {
 			err = errors.New("more text follows the JSON value")
 		}
 	}
-	if err != nil {
-		s.fail(fmt.Errorf("%s:%d: not valid JSON: %w", s.name, r.line, cmp.Or(errors.Unwrap(err), err)))
-	} else {
-		s.top = top
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		r.advance(int(syntax.ByteOffset))
+		err = syntax.Err
 	}
+	if err != nil {
+		s.fail(fmt.Errorf("%s:%d: not valid JSON: %w", s.name, r.line, err))
+		return nil
+	}
+	return top
 }
 
 // A jsonReader turns JSON tokens into nodes. The YAML loader cannot do it, as it
@@ -71,6 +93,19 @@ type jsonReader struct {
 	*jsontext.Decoder
 	data         []byte
 	offset, line int
+	// unparsed, if set, is given the text of the objects in a list, whose nodes are left empty.
+	unparsed map[*yaml.Node][]byte
+}
+
+func newJSONReader(data []byte, line int) *jsonReader {
+	return &jsonReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true)), data: data, line: line}
+}
+
+// advance counts the lines up to an offset.
+func (r *jsonReader) advance(offset int) {
+	offset = min(max(offset, r.offset), len(r.data))
+	r.line += bytes.Count(r.data[r.offset:offset], []byte("\n"))
+	r.offset = offset
 }
 
 func (r *jsonReader) node() (*yaml.Node, error) {
@@ -81,8 +116,7 @@ func (r *jsonReader) node() (*yaml.Node, error) {
 	if r.StackDepth() > jsonval.MaxDepth {
 		return nil, fmt.Errorf("it is nested more than %d levels deep", jsonval.MaxDepth)
 	}
-	end := int(r.InputOffset())
-	r.line, r.offset = r.line+bytes.Count(r.data[r.offset:end], []byte("\n")), end
+	r.advance(int(r.InputOffset()))
 	n := &yaml.Node{Kind: yaml.ScalarNode, Value: token.String(), Line: r.line}
 	switch token.Kind() {
 	case '"':
@@ -96,7 +130,11 @@ func (r *jsonReader) node() (*yaml.Node, error) {
 		return n, nil
 	}
 	for r.PeekKind() != '}' && r.PeekKind() != ']' {
-		child, err := r.node()
+		next := r.node
+		if r.unparsed != nil && n.Kind == yaml.SequenceNode && r.PeekKind() == '{' {
+			next = r.unparsedNode
+		}
+		child, err := next()
 		if err != nil {
 			return nil, err
 		}
@@ -104,4 +142,18 @@ func (r *jsonReader) node() (*yaml.Node, error) {
 	}
 	_, err = r.ReadToken()
 	return n, err
+}
+
+// unparsedNode checks the syntax of an object, and returns an empty node in its place.
+func (r *jsonReader) unparsedNode() (*yaml.Node, error) {
+	text, err := r.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	end := int(r.InputOffset())
+	start := end - len(text)
+	r.advance(start)
+	n := &yaml.Node{Kind: yaml.MappingNode, Line: r.line}
+	r.unparsed[n] = r.data[start:end]
+	return n, nil
 }

@@ -54,7 +54,8 @@ func (v value) tag() string {
 }
 
 func (v value) child(n *yaml.Node, path string) value {
-	if v.node, v.path = n, path; n != nil {
+	v.node, v.path = v.source.parse(n), path
+	if n != nil {
 		v.line = n.Line
 	}
 	return v
@@ -77,16 +78,21 @@ func (v value) first() value {
 	return v.child(v.node.Content[0], v.path+"[0]")
 }
 
-// items returns the items of a list. Null has none.
-func (v value) items() (items []value) {
-	if v.isList() {
-		for i, item := range v.node.Content {
-			items = append(items, v.child(item, v.path+"["+strconv.Itoa(i)+"]"))
+// items yields the items of a list. Null has none.
+func (v value) items() iter.Seq[value] {
+	return func(yield func(value) bool) {
+		if !v.isList() {
+			if !v.isNull() {
+				v.expected("a list")
+			}
+			return
 		}
-	} else if !v.isNull() {
-		v.expected("a list")
+		for i, item := range v.node.Content {
+			if !yield(v.child(item, v.path+"["+strconv.Itoa(i)+"]")) {
+				return
+			}
+		}
 	}
-	return items
 }
 
 // members yields the members of a mapping. Null has none.
@@ -173,7 +179,7 @@ func (v value) method() string {
 func (v value) values(add func(name, text string)) {
 	for name, member := range v.members() {
 		if member.isList() {
-			for _, item := range member.items() {
+			for item := range member.items() {
 				add(name, item.text())
 			}
 		} else if !member.isNull() {

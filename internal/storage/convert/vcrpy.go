@@ -3,6 +3,7 @@ package convert
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/httpbody"
@@ -15,7 +16,7 @@ var vcrpy = format{
 	name:   "vcrpy",
 	claims: func(s *source) bool { return s.root().get("interactions").first().get("request").get("uri").exists() },
 	read: func(s *source, r *Recording) {
-		for _, interaction := range s.root().get("interactions").items() {
+		for interaction := range s.root().get("interactions").items() {
 			var e exchange.Exchange
 			req, res := interaction.get("request"), interaction.get("response")
 			e.Request.Method, e.Request.URL = req.get("method").method(), req.get("uri").required()
@@ -31,14 +32,14 @@ var vcrpy = format{
 	},
 }
 
-func pythonMessage(message value) (header http.Header, body []byte) {
-	header = pythonHeader(message.get("headers"))
+func pythonMessage(message value) (http.Header, []byte) {
+	header := pythonHeader(message.get("headers"))
 	// Custom serializers keep JSON readable under parsed_body.
 	if parsed := message.get("parsed_body"); !parsed.isNull() {
 		return header, yamldoc.JSON(parsed.node)
 	}
 	for _, name := range []string{"body", "content"} {
-		if body = pythonBody(message.get(name), header); len(body) > 0 {
+		if body := pythonBody(message.get(name), header); len(body) > 0 {
 			return header, body
 		}
 	}
@@ -52,15 +53,15 @@ func pythonHeader(v value) http.Header {
 		return v.header()
 	}
 	header := http.Header{}
-	for _, pair := range v.items() {
-		parts := pair.items()
+	for pair := range v.items() {
+		parts := slices.Collect(pair.items())
 		if len(parts) != 2 {
 			pair.expected("a name and a value")
 			break
 		}
 		texts := parts[1:]
 		if parts[1].isList() {
-			texts = parts[1].items()
+			texts = slices.Collect(parts[1].items())
 		}
 		for _, text := range texts {
 			header.Add(parts[0].text(), text.text())
@@ -85,7 +86,7 @@ func pythonBody(v value, header http.Header) (body []byte) {
 		if !v.first().isList() {
 			v.expected("a list of chunks")
 		}
-		for _, chunk := range v.first().items() {
+		for chunk := range v.first().items() {
 			body = append(body, chunk.text()...)
 		}
 		return body
@@ -99,7 +100,7 @@ func pythonBody(v value, header http.Header) (body []byte) {
 	case strings.Contains(v.path, ".response.") && !strings.HasSuffix(v.path, ".string"):
 		return encodedBody(v)
 	case v.first().tag() == "!!binary":
-		for _, chunk := range v.items() {
+		for chunk := range v.items() {
 			body = append(body, chunk.text()...)
 		}
 		return body
