@@ -3,7 +3,6 @@
 package jsondiff
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -166,7 +165,7 @@ func Report(changes []Change) string {
 		lines = append(lines, "  "+c.Path, "    recorded: "+old, "    now:      "+updated)
 	}
 	if rest := len(changes) - most; rest > 0 {
-		lines = append(lines, fmt.Sprintf("  and %s", plain.Count(rest, "more difference")))
+		lines = append(lines, "  and "+plain.Count(rest, "more difference"))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -132,19 +132,22 @@ func ParseNumber(text string) any {
 // Lossy reports whether text may hold a number that float64 would round: one of
 // more than 17 significant digits, or with an exponent of three.
 func Lossy(text []byte) bool {
-	digits, limit := 0, 17
+	const inMantissa, inExponent = 17, 2 // how many digits are safe there
+	digits, limit := 0, inMantissa
 	for i, c := range text {
+		isNonZero := c-'1' < 9
 		switch {
-		case digits == 0 && limit == 17 && c-'1' > 8: // outside a number, and not the start of one
-		case '1' <= c && c <= '9' || c == '0' && digits > 0:
-			if digits++; digits > limit {
+		case digits == 0 && limit == inMantissa && !isNonZero: // outside a number, and not the start of one
+		case isNonZero || c == '0' && digits > 0:
+			digits++
+			if digits > limit {
 				return true
 			}
-		case c == '0' || c == '.' || limit == 2 && (c == '+' || c == '-'):
-		case c|0x20 == 'e' && digits > 0 && text[i-1] != '.':
-			digits, limit = 0, 2
+		case c == '0' || c == '.' || limit == inExponent && (c == '+' || c == '-'): // part of a number, and not significant
+		case (c == 'e' || c == 'E') && digits > 0 && text[i-1] != '.':
+			digits, limit = 0, inExponent
 		default:
-			digits, limit = 0, 17
+			digits, limit = 0, inMantissa
 		}
 	}
 	return false
@@ -191,7 +194,7 @@ func Text(v any) string {
 // IsDocument reports whether data opens like a JSON object or array.
 func IsDocument(data []byte) bool {
 	for _, c := range data {
-		if c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+		if !isSpace(c) {
 			return c == '{' || c == '['
 		}
 	}
@@ -248,7 +251,8 @@ func Size(v any, limit int) int {
 		}
 	case map[string]any:
 		for name, member := range v {
-			if size += len(name) + 3 + Size(member, limit-size); size > limit {
+			size += len(name) + len(`"":`) + Size(member, limit-size)
+			if size > limit {
 				break
 			}
 		}

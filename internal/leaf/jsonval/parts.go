@@ -14,8 +14,8 @@ type Part struct {
 // Members returns the members of an object, or the items of an array.
 //
 // It finds where each ends several times as fast as a parser would, because it checks only
-// the punctuation between them. So text is valid JSON if each part is, and the rest with
-// numbers in their place. It returns nil if that punctuation is wrong.
+// the punctuation between them. It returns nil if that punctuation is wrong. The parts
+// themselves, and the members' names, may be invalid JSON.
 func Members(text []byte) []Part { return divide(text, false) }
 
 // Parts is like [Members] for an object, with the items of each array that starts with an
@@ -53,7 +53,13 @@ func SpliceParts(text []byte, parts []Part, with func(i int, p Part) []byte) Seg
 func divide(text []byte, opensLists bool) []Part {
 	const fewParts, usualSize = 8, 1 << 10
 	d := divider{text: text, opensLists: opensLists, parts: make([]Part, 0, fewParts+min(len(text)/usualSize, 1<<10))}
-	ok := d.skip('{') && d.until('}', d.member) || !opensLists && d.at == 0 && d.skip('[') && d.items(nil)
+	var ok bool
+	switch {
+	case d.skip('{'):
+		ok = d.until('}', d.member)
+	case !opensLists && d.skip('['):
+		ok = d.items(nil)
+	}
 	d.skipSpace()
 	if !ok || d.at < len(text) || len(d.parts) == 0 {
 		return nil

@@ -5,10 +5,10 @@ import "sync"
 // cacheSize is how many bytes a cache holds before it starts afresh.
 const cacheSize = 12 << 20
 
-// A Cache is like a [Map] that keeps only the latest results, so that its memory is bounded.
+// A Cache is like a [Map] that is emptied when it is full, so that its memory is bounded.
 // Its zero value is empty, and it is safe for concurrent use.
 type Cache[K comparable, V any] struct {
-	// Room, if set, is how many bytes it holds in place of the usual 12 MB.
+	// Room is how many bytes it holds, if that is more than the usual 12 MB.
 	Room int
 
 	mu      sync.Mutex

@@ -29,6 +29,7 @@ func Text(s string) string {
 	return b.String()
 }
 
+// active reports whether [Text] spells a character out. Invalid UTF-8 reads as the replacement character.
 func active(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r) || r == unicode.ReplacementChar
 }
@@ -39,9 +40,10 @@ func Line(s string, n int) string { return Cut(strings.Join(strings.Fields(s), "
 // Cut shortens s to n runes and marks the cut.
 func Cut(s string, n int) string {
 	for i := range s {
-		if n--; n < 0 {
+		if n <= 0 {
 			return s[:i] + "…"
 		}
+		n--
 	}
 	return s
 }

@@ -80,7 +80,7 @@ type decoder struct{ sorts bool }
 func (d decoder) message(out, data []byte, depth int) ([]byte, bool) {
 	fields, ok := fieldsOf(data)
 	if d.sorts {
-		slices.SortStableFunc(fields, func(a, b field) int { return cmp.Compare(a.number, b.number) })
+		sortByNumber(fields)
 	}
 	groups, areDistinct := byNumber(fields)
 	if !ok || !areDistinct || depth > maxDepth {
@@ -95,6 +95,10 @@ func (d decoder) message(out, data []byte, depth int) ([]byte, bool) {
 		out = d.group(out, group, depth)
 	}
 	return append(out, '}'), true
+}
+
+func sortByNumber(fields []field) {
+	slices.SortStableFunc(fields, func(a, b field) int { return cmp.Compare(a.number, b.number) })
 }
 
 // byNumber groups the neighbours that have one number, and reports whether no number
@@ -170,28 +174,35 @@ func mayBeKey(f field) bool { return IsText(f.content) && !bytes.Contains(f.cont
 // sortIfMap sorts a repeated field by key if it may be a map: each item has just the
 // fields 1 and 2, and no two have the same first.
 func sortIfMap(group []field) {
+	type key struct {
+		integer uint64
+		text    string
+	}
 	type entry struct {
 		field
-		key string
+		key key
 	}
-	entries, seen := make([]entry, len(group)), map[string]bool{}
+	entries, seen := make([]entry, len(group)), map[key]bool{}
 	for i, f := range group {
 		pair, _ := fieldsOf(f.content)
-		slices.SortFunc(pair, func(a, b field) int { return cmp.Compare(a.number, b.number) })
+		sortByNumber(pair)
 		if len(pair) != 2 || pair[0].number != 1 || pair[1].number != 2 || !mayBeKey(pair[0]) {
 			return
 		}
-		key := fmt.Sprintf("%020d%s", pair[0].integer, pair[0].content)
-		if seen[key] {
+		k := key{pair[0].integer, string(pair[0].content)}
+		if seen[k] {
 			return
 		}
-		seen[key], entries[i] = true, entry{f, key}
+		seen[k] = true
+		entries[i] = entry{f, k}
 	}
-	isChat := !slices.ContainsFunc(entries, func(e entry) bool { return !slices.Contains(roles, e.key[20:]) })
+	isChat := !slices.ContainsFunc(entries, func(e entry) bool { return !slices.Contains(roles, e.key.text) })
 	if isChat {
 		return
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+	slices.SortFunc(entries, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.key.integer, b.key.integer), cmp.Compare(a.key.text, b.key.text))
+	})
 	for i, e := range entries {
 		group[i] = e.field
 	}

@@ -48,10 +48,10 @@ func bitsAsName(text []byte) (sum float64) {
 // is cheaper, as an abbreviation.
 func bitsAsWord(letters []byte) float64 {
 	const size, perAbbreviation, perInitial = len(alphabet), 2, 6.2
-	sum, context := 0, 0
+	sum, context := 0, 0 // context is the line for the last two letters
 	spell := func(next int) {
 		digit := trigrams[context*(size+1)+next]
-		sum += int(digit&0xf + digit>>6*9)
+		sum += int(digit&0xf + digit>>6*9) // the value of a hex digit
 		context = context%size*size + next
 	}
 	for _, c := range letters {

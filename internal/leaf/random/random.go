@@ -20,7 +20,8 @@ var surprise = [26]string{
 func Looks(text []byte) bool { return Evidence(text) >= 15 }
 
 // Evidence returns, in bits, how much better chance explains the most random stretch of
-// text than words do.
+// text than words do. Each character gains or loses by how unusual it is in a name after the
+// one before, and the stretch with the highest sum counts.
 func Evidence(text []byte) float64 {
 	var best, sum float64
 	word := 0 // the letters in the current word so far

@@ -49,9 +49,11 @@ func Compile(source []byte) (*Schema, error) {
 	compiled, err := c.Compile(location)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		return nil, errors.New(strings.Join(problems(invalid.Err, doc), "; "))
-	} else if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+	}
+	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return nil, fmt.Errorf("it refers to %s; copy that into $defs", strings.TrimPrefix(outside.URL, "retake:///"))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), location, ""))
 	}
 	return &Schema{source, compiled, doc}, nil

@@ -49,7 +49,8 @@ func (s *Sheet) Gap() {
 
 // Quote writes a label and the text under it, unless there is no text.
 func (s *Sheet) Quote(tone plain.Tone, indent int, label, text string) {
-	if text = strings.Trim(text, "\r\n"); text == "" {
+	text = strings.Trim(text, "\r\n")
+	if text == "" {
 		return
 	}
 	switch {

@@ -93,13 +93,19 @@ func Any(patterns []Pattern, u *url.URL) bool {
 	})
 }
 
-// Port returns that of a URL, or else its scheme's.
+// Port returns a URL's port, or else the usual one of its scheme.
 func Port(u *url.URL) string {
-	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	switch u.Scheme {
+	case "http":
+		return cmp.Or(u.Port(), "80")
+	case "https":
+		return cmp.Or(u.Port(), "443")
+	}
+	return u.Port()
 }
 
 // MatchHost reports whether the pattern fits some URL of a host with its port, and whether
-// it fits all of them.
+// it fits all of them. Port 80 is taken to speak HTTP, and any other HTTPS.
 func (p Pattern) MatchHost(host string) (some, all bool) {
 	whole := p
 	whole.segments, whole.scheme = nil, ""

@@ -80,7 +80,8 @@ func (d *Decoder) decode(n *Node, v reflect.Value) {
 		return
 	case *time.Duration:
 		var ok bool
-		if *into, ok = ParseDuration(n.Value); !ok {
+		*into, ok = ParseDuration(n.Value)
+		if !ok {
 			d.wrong(n, "a duration such as 30s, 5m, 24h or 3d")
 		}
 		return
@@ -158,7 +159,7 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value) {
 		d.wrong(n, "a mapping with keys from "+strings.Join(keys(), ", "))
 		return
 	}
-	var meant []string // by keys that are misspelt, and so not missing as well
+	var meant []string // what the misspelt keys stand for, which is not reported as missing too
 	for key, value := range Pairs(n) {
 		switch i := slices.IndexFunc(fields, func(f Field) bool { return f.Key == key.Value }); {
 		case i >= 0 && fields[i].Nullable && IsNull(value):

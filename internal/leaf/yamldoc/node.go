@@ -64,7 +64,8 @@ func Build(n *Node, leaf func(*Node) any) any {
 }
 
 func scalar(n *Node) any {
-	if n.Style&^yaml.TaggedStyle != 0 || n.Style == yaml.TaggedStyle && n.ShortTag() == "!!str" {
+	isQuotedOrBlock := n.Style&^yaml.TaggedStyle != 0
+	if isQuotedOrBlock || n.Style == yaml.TaggedStyle && n.ShortTag() == "!!str" {
 		return n.Value
 	}
 	switch n.Value {

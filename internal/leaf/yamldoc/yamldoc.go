@@ -21,8 +21,8 @@ import (
 // Limits on a document.
 const (
 	MaxSize    = 16 << 20
-	MaxDepth   = 200
-	MaxAliased = 100_000 // values that aliases add
+	maxDepth   = 200
+	maxAliased = 100_000 // values that aliases add
 )
 
 // A Node is a part of a document, with its aliases and merge keys resolved.
@@ -93,32 +93,44 @@ func Parse(file string, text []byte) (*Decoder, *Node, error) {
 // ParseLarge is like [Parse] with no limit on size, for a file that a tool wrote.
 func ParseLarge(file string, text []byte) (*Decoder, *Node, error) {
 	d := NewDecoder(file)
-	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(MaxDepth))))
-	root := &Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
-	for found := false; err == nil; {
-		var doc Node
-		if err = loader.Load(&doc); err != nil || len(doc.Content) == 0 || IsNull(doc.Content[0]) {
-			continue
-		}
-		if found {
-			d.Errorf(At(doc.Content[0]), "a second YAML document starts here; give it a file of its own")
-		}
-		root, found = doc.Content[0], true
-	}
+	root, err := d.load(text)
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 		d.Errorf(Pos{max(syntax.Mark.Line, 1), max(syntax.Mark.Column, 1)}, "not valid YAML: %s%s", syntax.Message, syntaxHint(text, syntax.Mark.Line))
 		return d, nil, d.Err()
-	} else if !errors.Is(err, io.EOF) {
+	}
+	if err != nil {
 		d.Errorf(Pos{1, 1}, "not valid YAML: %v", err)
 		return d, nil, d.Err()
 	}
 	root = d.resolve(root, 0, false)
-	if d.aliased > MaxAliased {
+	if d.aliased > maxAliased {
 		d.findings = nil
-		d.Errorf(At(root), "aliases add more than %d values, or nest more than %d deep", MaxAliased, MaxDepth)
+		d.Errorf(At(root), "aliases add more than %d values, or nest more than %d deep", maxAliased, maxDepth)
 		return d, nil, d.Err()
 	}
 	return d, root, nil
+}
+
+// load returns the top node of the one document in text that is not empty.
+func (d *Decoder) load(text []byte) (root *Node, err error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
+	if err != nil {
+		return nil, err
+	}
+	for {
+		var doc Node
+		switch err := loader.Load(&doc); {
+		case errors.Is(err, io.EOF):
+			return cmp.Or(root, &Node{Kind: yaml.MappingNode, Line: 1, Column: 1}), nil
+		case err != nil:
+			return nil, err
+		case len(doc.Content) == 0 || IsNull(doc.Content[0]):
+			continue
+		case root != nil:
+			d.Errorf(At(doc.Content[0]), "a second YAML document starts here; give it a file of its own")
+		}
+		root = doc.Content[0]
+	}
 }
 
 func syntaxHint(text []byte, line int) string {
@@ -139,22 +151,23 @@ func (d *Decoder) resolve(n *Node, depth int, inAlias bool) *Node {
 	}
 	if inAlias {
 		d.aliased++
-		if depth > MaxDepth {
-			d.aliased = MaxAliased + 1
+		if depth > maxDepth {
+			d.aliased = maxAliased + 1 // as when an alias is inside its own anchor
 		}
 	}
-	if d.aliased > MaxAliased {
+	if d.aliased > maxAliased {
 		return n
 	}
 	for i, child := range n.Content {
 		n.Content[i] = d.resolve(child, depth+1, inAlias)
 	}
-	if n.Kind == yaml.MappingNode && d.aliased <= MaxAliased {
+	if n.Kind == yaml.MappingNode && d.aliased <= maxAliased {
 		n.Content = d.merge(n)
 	}
 	return n
 }
 
+// merge returns a mapping's keys and values, with those that its << keys bring in.
 func (d *Decoder) merge(n *Node) (content []*Node) {
 	seen := make(map[string]*Node, len(n.Content)/2)
 	var merged []*Node
@@ -169,7 +182,8 @@ func (d *Decoder) merge(n *Node) (content []*Node) {
 		case first != nil:
 			d.Errorf(At(key), "%q is given twice; the first is on line %d", key.Value, first.Line)
 		default:
-			seen[key.Value], content = key, append(content, key, value)
+			seen[key.Value] = key
+			content = append(content, key, value)
 		}
 	}
 	for _, source := range merged {
@@ -178,7 +192,8 @@ func (d *Decoder) merge(n *Node) (content []*Node) {
 		}
 		for key, value := range Pairs(source) {
 			if seen[key.Value] == nil {
-				seen[key.Value], content = key, append(content, key, value)
+				seen[key.Value] = key
+				content = append(content, key, value)
 			}
 		}
 	}
