@@ -63,7 +63,10 @@ func OpenFolder(dir string, policy *Policy) (_ *Folder, err error) {
 		}
 	}
 	folder, err := store.OpenFolder(dir, (*match.Policy)(policy))
-	return &Folder{folder}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Folder{folder}, nil
 }
 
 // Scopes returns the names of the folder's scopes, starting with "".

@@ -53,5 +53,6 @@ type Key [sha256.Size]byte
 
 // Key returns the key of a request.
 func (p *Policy) Key(r Request) Key {
-	return Key((*match.Policy)(p).Prepare(exchange.Exchange{Request: exchange.Request{Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body}}).Key())
+	request := exchange.Request{Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body}
+	return Key((*match.Policy)(p).Prepare(exchange.Exchange{Request: request}).Key())
 }
