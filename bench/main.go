@@ -8,6 +8,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -101,7 +102,7 @@ func (b *bench) compare(runs int, jobs ...func() cost) []cost {
 	}
 	medians := make([]cost, len(jobs))
 	for i, costs := range all {
-		slices.SortFunc(costs, func(a, b cost) int { return int(a.time - b.time) })
+		slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.time, b.time) })
 		if costs != nil {
 			medians[i] = costs[len(costs)/2]
 		}

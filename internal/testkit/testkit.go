@@ -1,4 +1,4 @@
-// Package testkit holds what the tests of the transport share: ways to make
+// Package testkit holds what this module's tests share: ways to make
 // exchanges, to send requests and to look at a folder.
 package testkit
 

@@ -88,7 +88,8 @@ func (s *Server) next(r Request) (reply Reply, n int) {
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, r)
 	if i := slices.IndexFunc(s.rules, func(q rule) bool { return strings.Contains(r.URL+r.Body, q.when) }); i >= 0 {
-		if reply = s.rules[i].Reply; !reply.Always {
+		reply = s.rules[i].Reply
+		if !reply.Always {
 			s.rules = slices.Delete(s.rules, i, i+1)
 		}
 	}
@@ -151,7 +152,7 @@ func chat(id, text, tool string) object {
 	}
 }
 
-// streamChat sends text eight bytes at a time.
+// streamChat sends text eight characters at a time.
 func streamChat(w http.ResponseWriter, id, text string) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	event := func(delta object, finish any) {
