@@ -138,7 +138,7 @@ func (e *Exchange) Context() string {
 // Blocks returns what the exchange adds to its conversation, or else its bodies.
 func (e *Exchange) Blocks() (b Blocks) {
 	if e.Turn != nil {
-		for _, m := range e.Turn.Messages {
+		for m := range e.Turn.Messages {
 			b = b.message(m)
 		}
 		b = b.message(e.Turn.Reply.Message())

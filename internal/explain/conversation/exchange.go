@@ -76,9 +76,10 @@ type Turn struct {
 	Continues int `json:"continues,omitzero"`
 	// Repeats is the number of the exchange that asked exactly the same.
 	Repeats int `json:"repeats,omitzero"`
-	// Messages leaves out those that such an exchange has shown.
-	Messages []provider.Message `json:"messages"`
-	Reply    provider.Reply     `json:"reply"`
+	// Messages leaves out those that such an exchange has shown. They are taken from Request
+	// on demand, since a copy for each turn would fill the memory.
+	Messages jsonval.Items[provider.Message] `json:"messages"`
+	Reply    provider.Reply                  `json:"reply"`
 
 	// Request is all that was asked, and Shown how many of its turns are not new.
 	Request provider.Request `json:"-"`
@@ -87,7 +88,29 @@ type Turn struct {
 	// recording may lack some.
 	Headers *string `json:"-"`
 
-	previous *Exchange // the one that it continues
+	previous    *Exchange // the one that it continues
+	showsSystem bool      // its system prompt is new to the conversation
+}
+
+// newMessages yields the turn's Messages. It never fails.
+func (t *Turn) newMessages(yield func(provider.Message, error) bool) {
+	if t.Repeats > 0 {
+		return
+	}
+	messages := t.Request.Turns.Since(t.Shown)
+	if t.previous != nil {
+		for i, m := range messages {
+			messages[i].Content = m.Answering(t.previous.Turn.Reply.Content) // the provider may have kept the calls
+		}
+	}
+	if t.showsSystem {
+		messages = append(t.Request.System.Since(0), messages...)
+	}
+	for _, m := range messages {
+		if !yield(m, nil) {
+			return
+		}
+	}
 }
 
 // Raw reads the exchange again, as it was sent and received but without its secrets.
@@ -128,6 +151,7 @@ func (r *Recording) readExchange(entry store.Entry, ref store.Ref) *Exchange {
 		e.Response = BodyText(res.ContentType(), res.Body)
 	}
 	e.Turn = &Turn{API: request.API, Model: request.Model, Tools: request.Tools, Reply: reply, Request: request, Headers: r.countedHeaders(req)}
+	e.Turn.Messages = e.Turn.newMessages
 	e.Error = failure(res, reply.Error)
 	if i := slices.IndexFunc(res.Chunks, func(c exchange.Chunk) bool { return c.End >= reply.FirstToken }); i >= 0 && reply.FirstToken > 0 {
 		e.FirstTokenMs = max(1, res.Chunks[i].After.Milliseconds())

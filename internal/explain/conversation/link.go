@@ -93,15 +93,7 @@ func (l *linker) place(e *Exchange) {
 			return
 		}
 	}
-	if t.previous == nil || l.gist(t.previous.Turn.Request.System) != l.gist(t.Request.System) {
-		t.Messages = t.Request.System.Since(0)
-	}
-	for _, m := range t.Request.Turns.Since(t.Shown) {
-		if t.previous != nil {
-			m.Content = m.Answering(t.previous.Turn.Reply.Content) // the provider may have kept the calls
-		}
-		t.Messages = append(t.Messages, m)
-	}
+	t.showsSystem = t.previous == nil || l.gist(t.previous.Turn.Request.System) != l.gist(t.Request.System)
 }
 
 // previous returns the exchange that accounts for the most turns of a request, and how many.

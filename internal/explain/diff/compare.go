@@ -77,6 +77,7 @@ type comparer struct {
 	Comparison
 	all    bool
 	policy *match.Policy
+	sides  [2]*conversation.Recording
 	// exact hides nothing, and serves both sides.
 	oldNoise, newNoise, exact *Filter
 	changes                   changeLog
@@ -107,7 +108,8 @@ func Compare(old, updated *conversation.Recording, opts Options) (*Comparison, e
 	}
 	c := &comparer{
 		Comparison: Comparison{Old: old.Name, New: updated.Name},
-		all:        opts.All, policy: updated.Policy(), oldNoise: NewFilter(), newNoise: NewFilter(), exact: NewFilter(),
+		all:        opts.All, policy: updated.Policy(), sides: [2]*conversation.Recording{old, updated},
+		oldNoise: NewFilter(), newNoise: NewFilter(), exact: NewFilter(),
 		changes: changeLog{byFields: map[[2]Digest][]*Change{}}, quotes: newQuoteIndex(),
 		causes: conversation.NewTrail(graph, func(earlier, later string) string { return cmp.Or(earlier, later) }),
 	}

@@ -157,6 +157,12 @@ func (c *comparer) difference(was, now *item, cause, inner string) *Difference {
 }
 
 func (c *comparer) compareExchanges(d *Difference, was, now *item, cause string) {
+	if now.previous == nil {
+		// The requests that are read again share most with those of their own conversation.
+		for _, side := range c.sides {
+			side.Forget()
+		}
+	}
 	d.Kept, d.Output = sheet.When(was.other != now, "%s", was.Exchange.File), c.changes.between(was.answer, now.answer)
 	asked, before := c.compareRequests(d, was, now), ""
 	if now.previous != nil {
