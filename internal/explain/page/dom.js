@@ -2,7 +2,6 @@
 
 // Each page's script starts with this one.
 
-// Recorded text only ever enters the page as text nodes, through el().
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 
@@ -10,6 +9,8 @@ const data = JSON.parse($("data").textContent);
 const visible = (text) =>
   text.replace(/\r(?!\n)|[\0-\x08\v\f\x0e-\x1f\x7f-\x9f\p{Bidi_Control}]/gu, (c) => "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"));
 
+// el makes an element, and skips any child that is false or empty. Recorded text enters the
+// page only as text nodes, never as HTML.
 function el(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;

@@ -17,6 +17,9 @@ import (
 )
 
 var (
+	// documentHTML is what every page has around its body, with the security policy.
+	//go:embed document.html
+	documentHTML string
 	//go:embed page.html
 	pageHTML string
 	//go:embed page.css
@@ -49,7 +52,8 @@ type (
 
 // Write writes one HTML file that shows a recording, with another beside it if that is not nil.
 func Write(w io.Writer, r, other *conversation.Recording) error {
-	data, takes, rows := pageData{First: -1}, []*conversation.Recording{r}, rowsOf(r)
+	data := pageData{First: -1}
+	takes, rows := []*conversation.Recording{r}, rowsOf(r)
 	if other != nil {
 		c, err := diff.Compare(r, other, diff.Options{})
 		if err != nil {
@@ -81,13 +85,17 @@ func (data *pageData) add(take *conversation.Recording) {
 	}
 }
 
-// writeDocument fills in a page's HTML. The result loads nothing, and runs no script but its
+// writeDocument writes a page from its parts. The result loads nothing, and runs no script but its
 // own. Each string of the data is scrubbed alone, since the names around it are the page's
 // own and must not be taken for fields that hold secrets.
-func writeDocument(w io.Writer, html, style, script string, data any, scrubber *scrub.Scrubber) error {
+func writeDocument(w io.Writer, body, style, script string, data any, scrubber *scrub.Scrubber) error {
 	style, script = unixLines(style), unixLines(domJS+script)
-	parts := strings.NewReplacer("{{styleHash}}", hash(style), "{{style}}", style, "{{scriptHash}}", hash(script), "{{script}}", script)
-	before, after, _ := strings.Cut(html, "{{data}}")
+	parts := strings.NewReplacer(
+		"{{body}}", strings.TrimSpace(body),
+		"{{styleHash}}", hash(style), "{{style}}", style,
+		"{{scriptHash}}", hash(script), "{{script}}", script,
+	)
+	before, after, _ := strings.Cut(documentHTML, "{{data}}")
 	if _, err := parts.WriteString(w, before); err != nil {
 		return err
 	}

@@ -53,7 +53,9 @@ function drawGraph() {
   const columns = [], spots = new Map();
   for (const task of data.graph) {
     const column = Math.max(-1, ...(task.needs ?? []).map((id) => spots.get(id)?.column ?? -1)) + 1;
-    spots.set(task.id, { column, rank: (columns[column] ??= []).push(task) - 1 });
+    columns[column] ??= [];
+    spots.set(task.id, { column, rank: columns[column].length });
+    columns[column].push(task);
   }
   const tallest = Math.max(...columns.map((column) => column.length));
   for (const spot of spots.values()) {
@@ -143,7 +145,7 @@ function drawTimeline() {
 // The filter looks in what a row shows, apart from the words and figures that most rows
 // share, such as "completed".
 
-const lowered = [];
+const lowered = []; // data.texts in lower case, each made when it is first searched
 const slug = (text) => text.replace(/[^\p{L}\p{N}]+/gu, "-");
 
 function filter() {
@@ -155,8 +157,10 @@ function filter() {
   const inExchange = (e) => [e.title, e.context, e.keywords].some(has) || e.blocks.some(inBlock) || (state.raw && e.raw.some((b) => has(b.text)));
   const inAttempt = (a) => (a.failed && wanted === "failed") || a.opening.some(inBlock) || a.closing.some(inBlock) || a.exchanges.some(inExchange);
   // An older recording knows a test only by its folder, whose name has dashes for all punctuation.
-  const inGroup = (group) => has(group) || (/[\p{L}\p{N}]/u.test(wanted) && /-[0-9a-f]{10}$/.test(group) && slug(group.toLowerCase()).includes(slug(wanted).replace(/^-/, "")));
-  const matches = (row) => has(row.name) || has(row.hint) || inGroup(row.group) || row.differences.some((d) => d.verdict === wanted || d.effect === wanted) || attemptsOf(row).some(inAttempt);
+  const wantedSlug = slug(wanted).replace(/^-/, "");
+  const inFolder = (group) => wantedSlug !== "" && /-[0-9a-f]{10}$/.test(group) && slug(group.toLowerCase()).includes(wantedSlug);
+  const isBadge = (d) => d.verdict === wanted || d.effect === wanted;
+  const matches = (row) => [row.name, row.hint, row.group].some(has) || inFolder(row.group) || row.differences.some(isBadge) || attemptsOf(row).some(inAttempt);
 
   for (const heading of headings) if (heading) heading.hidden = true;
   data.rows.forEach((row, i) => {
@@ -250,7 +254,8 @@ function select(i) {
     filter();
   }
   if (lines[state.row]) lines[state.row].ariaSelected = "false";
-  lines[(state.row = i)].ariaSelected = "true";
+  state.row = i;
+  lines[i].ariaSelected = "true";
   lines[i].scrollIntoView({ block: "nearest" });
   $("rows").setAttribute("aria-activedescendant", lines[i].id);
   for (const [id, node] of nodes) node.ariaCurrent = String(id === row.group);

@@ -103,7 +103,8 @@ func (d *drawer) text(text string) textID {
 	id, known := d.ids[text]
 	if !known {
 		id = textID(len(d.texts))
-		d.ids[text], d.texts = id, append(d.texts, abridge(text, longestText))
+		d.ids[text] = id
+		d.texts = append(d.texts, abridge(text, longestText))
 	}
 	return id
 }
