@@ -123,7 +123,7 @@ func (f *field) shown() any {
 }
 
 func newChange(c jsondiff.Change) *Change {
-	side := func(v any, absent bool) []string {
+	linesOf := func(v any, absent bool) []string {
 		switch {
 		case absent:
 			return nil
@@ -132,7 +132,7 @@ func newChange(c jsondiff.Change) *Change {
 		}
 		return strings.Split(conversation.Spell(v), "\n")
 	}
-	old, updated := side(c.Old, c.Kind == jsondiff.Added), side(c.New, c.Kind == jsondiff.Removed)
+	old, updated := linesOf(c.Old, c.Kind == jsondiff.Added), linesOf(c.New, c.Kind == jsondiff.Removed)
 	change := &Change{Path: c.Path}
 	const around = 3 // lines of context
 	done := 0
@@ -149,7 +149,8 @@ func newChange(c jsondiff.Change) *Change {
 		if c.Kind == jsondiff.Changed {
 			change.Edits = append(change.Edits, markWords(removed, added)...)
 		}
-		change.Lines, done = slices.Concat(change.Lines, marked(Context, between), removed, added), d.End
+		change.Lines = slices.Concat(change.Lines, marked(Context, between), removed, added)
+		done = d.End
 	}
 	change.Lines = append(change.Lines, marked(Context, old[done:min(len(old), done+around)])...)
 	return change

@@ -78,14 +78,14 @@ type comparer struct {
 	all    bool
 	policy *match.Policy
 	sides  [2]*conversation.Recording
-	// exact hides nothing, and serves both sides.
-	oldNoise, newNoise, exact *Filter
-	changes                   changeLog
-	accepted                  memo.Map[string, bool]
+	// Each side has a filter of its own. exact hides nothing, and serves both.
+	oldFilter, newFilter, exact *Filter
+	changes                     changeLog
+	accepted                    memo.Map[string, bool]
 	// causes carries the name of the first difference above each step.
 	causes *conversation.Trail[string]
 	quotes quoteIndex
-	found  int
+	found  int // how many differences have been noted
 	err    error
 }
 
@@ -109,11 +109,12 @@ func Compare(old, updated *conversation.Recording, opts Options) (*Comparison, e
 	c := &comparer{
 		Comparison: Comparison{Old: old.Name, New: updated.Name},
 		all:        opts.All, policy: updated.Policy(), sides: [2]*conversation.Recording{old, updated},
-		oldNoise: NewFilter(), newNoise: NewFilter(), exact: NewFilter(),
+		oldFilter: NewFilter(), newFilter: NewFilter(), exact: NewFilter(),
 		changes: changeLog{byFields: map[[2]Digest][]*Change{}}, quotes: newQuoteIndex(),
 		causes: conversation.NewTrail(graph, func(earlier, later string) string { return cmp.Or(earlier, later) }),
 	}
-	c.oldNoise.off, c.newNoise.off, c.exact.off = opts.All, opts.All, true
+	c.oldFilter.off, c.newFilter.off = opts.All, opts.All
+	c.exact.off = true
 	for _, steps := range align(old.Steps, updated.Steps) {
 		if old.Kind == conversation.Cassettes {
 			c.Rows = append(c.Rows, c.traffic(steps, "")...)
@@ -158,15 +159,15 @@ func align(old, updated []*conversation.Step) (rows []Row) {
 	return rows
 }
 
-// step compares a workflow's step by its input and output. One that has no recorded input, as
-// a code step does not, is compared by its traffic too.
+// step compares a workflow's step by its input and output. One that has no recorded input,
+// such as a code step, is compared by its traffic too.
 func (c *comparer) step(r Row) Row {
 	var was, now meaning
 	if r.Old != nil {
-		was = c.oldNoise.step(r.Old)
+		was = c.oldFilter.step(r.Old)
 	}
 	if r.New != nil {
-		now = c.newNoise.step(r.New)
+		now = c.newFilter.step(r.New)
 	}
 	cause := c.causes.Before(r.Name)
 	hasInput := len(was.question)+len(now.question) > 0
@@ -218,7 +219,7 @@ func differencesIn(rows []Row) (all []*Difference) {
 func (c *comparer) compareSteps(d *Difference, r Row, was, now meaning, cause string) []*Difference {
 	hasTraffic := len(r.Old.Exchanges()) > 0 && len(r.New.Exchanges()) > 0
 	if hasTraffic {
-		d.Output = append(d.Output, c.changes.between(c.oldNoise.mishaps(r.Old), c.newNoise.mishaps(r.New))...)
+		d.Output = append(d.Output, c.changes.between(c.oldFilter.failedRequests(r.Old), c.newFilter.failedRequests(r.New))...)
 	}
 	if len(was.question) == 0 || len(now.question) == 0 {
 		c.judge(d, cause != "", cause)

@@ -71,7 +71,8 @@ func (l Line) excerpt(width int) Excerpt {
 		return Excerpt{l.Mark, pieces}
 	}
 	for i, piece := range pieces {
-		if pieces[i] = plain.Cut(piece, width); pieces[i] != piece {
+		pieces[i] = plain.Cut(piece, width)
+		if pieces[i] != piece {
 			return Excerpt{l.Mark, pieces[:i+1]}
 		}
 		width -= utf8.RuneCountInString(piece)

@@ -58,7 +58,8 @@ func (r report) markdown(limits Limits, room int) (_ string, left int) {
 	}
 	full := false
 	for _, e := range r.entries {
-		if full = full || !add(e.markdown(limits), room); full {
+		if full || !add(e.markdown(limits), room) {
+			full = true
 			left += 1 + len(e.others)
 		}
 	}

@@ -38,11 +38,12 @@ type fields []*field
 // A Digest is equal for questions or answers that mean the same.
 type Digest [sha256.Size]byte
 
-func (d Digest) then(next Digest) Digest { return sha256.Sum256(append(d[:], next[:]...)) }
+// Then returns the digest of d followed by next.
+func (d Digest) Then(next Digest) Digest { return sha256.Sum256(append(d[:], next[:]...)) }
 
 func (f fields) digest() (d Digest) {
 	for _, part := range f {
-		d = d.then(part.sum)
+		d = d.Then(part.sum)
 	}
 	return d
 }
@@ -146,8 +147,8 @@ func (nf *Filter) outcome(step *conversation.Step, a *conversation.Attempt, pref
 	return f.with(prefix+"output", nf.value(by, "", a.Output))
 }
 
-// mishaps lists the requests that failed without ending their attempt, as one that was retried does.
-func (nf *Filter) mishaps(step *conversation.Step) fields {
+// failedRequests lists the requests that failed without ending their attempt, as one that was retried does.
+func (nf *Filter) failedRequests(step *conversation.Step) fields {
 	var lines []string
 	for _, a := range step.Attempts {
 		for i, e := range a.Exchanges {

@@ -25,8 +25,8 @@ type Filter struct {
 	// off makes it keep everything, and a model's reasoning too.
 	off bool
 
-	issued   map[string]bool
-	found    []noise // what it has hidden of a question lately
+	issued   map[string]bool // the ids that services have given out
+	found    []noise         // what it has hidden in the field that it is filtering
 	question fields
 	places   map[string]int // of that question's hidden values, from 1, once needed
 
@@ -142,6 +142,8 @@ func (nf *Filter) word(by voice, word string) string {
 	return nf.uuid.ReplaceAllStringFunc(word, func(found string) string { return nf.hide(by, idNoise, found) })
 }
 
+// hide returns what stands for an id or a time: "<id>" or, where a model repeats one from
+// its question, "<id 2 of the request>".
 func (nf *Filter) hide(by voice, kind, found string) string {
 	switch {
 	case by == asker:

@@ -52,7 +52,8 @@ func (it *item) attempt() request {
 	return r
 }
 
-// pair gives each item its counterpart, if it has one, in time linear in their size.
+// pair gives each item its counterpart, if it has one, in time linear in their size. Each pass
+// takes what the one before has left, from equal requests down to those that only look alike.
 func pair(old, updated []*item) {
 	pairBy(old, updated, (*item).attempt)
 	pairBy(old, updated, (*item).request)
@@ -183,7 +184,8 @@ func likeliest(old, updated []*item) (matches []pairing) {
 	taken := map[*item]bool{}
 	for _, m := range candidates {
 		if !taken[m.old] && !taken[m.updated] {
-			matches, taken[m.old], taken[m.updated] = append(matches, m), true, true
+			matches = append(matches, m)
+			taken[m.old], taken[m.updated] = true, true
 		}
 	}
 	return matches

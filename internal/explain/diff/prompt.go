@@ -46,7 +46,7 @@ func (nf *Filter) prompt(h *provider.History, isSystem bool) *prompt {
 			f.turn = h.Len()
 		}
 	}
-	p.sum = earlier.sum.then(p.fields.digest())
+	p.sum = earlier.sum.Then(p.fields.digest())
 	nf.prompts[h] = p
 	return p
 }
@@ -95,7 +95,7 @@ func (q *query) fields() fields {
 }
 
 func (q *query) digest() Digest {
-	return q.target.digest().then(q.system.sum).then(q.turns.sum).then(q.settings.digest())
+	return q.target.digest().Then(q.system.sum).Then(q.turns.sum).Then(q.settings.digest())
 }
 
 // message puts results in the order of their calls, so the ids that tie the two do not count.

@@ -90,7 +90,8 @@ func (c *Comparison) report() (r report) {
 			first.others = append(first.others, d.Name)
 			continue
 		}
-		alike[key], r.entries = e, append(r.entries, e)
+		alike[key] = e
+		r.entries = append(r.entries, e)
 	}
 	slices.SortStableFunc(r.entries, func(a, b *entry) int { return cmp.Compare(a.urgency(), b.urgency()) })
 	return r
@@ -132,6 +133,7 @@ func (e *entry) notes(quote func(string) string) (notes []string) {
 	return notes
 }
 
+// isLone reports whether only one of the recordings has the step.
 func (d *Difference) isLone() bool { return d.Verdict == Added || d.Verdict == Removed }
 
 // Explanation words the verdict.
@@ -161,7 +163,8 @@ func (d *Difference) Changes() []*Change {
 	const longInput = 16 // lines
 	if d.isLone() && d.After != "" {
 		return nil // it ran, or did not, because of an earlier difference
-	} else if d.isLone() {
+	}
+	if d.isLone() {
 		return slices.Concat(d.Input, d.Output)
 	}
 	var calls, rest []*Change

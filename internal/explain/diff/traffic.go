@@ -19,11 +19,11 @@ type item struct {
 	// A call to a model has a query. Any other item has a question.
 	query *query
 	meaning
-	asked Digest
+	asked Digest // of the whole question
 	// unsent stands for the earlier turns of a conversation that the provider keeps.
 	unsent   Digest
-	previous *item
-	other    *item
+	previous *item // the turn that it continues
+	other    *item // its counterpart
 
 	// What the next turn of a conversation needs to know of this one:
 	reported []*Change // the changes to the question, which it sends again
@@ -38,6 +38,14 @@ func (it *item) fields() fields {
 	return it.question
 }
 
+// earlierCause names the first difference in the turns before this one, if there is one.
+func (it *item) earlierCause() string {
+	if it.previous == nil {
+		return ""
+	}
+	return it.previous.cause
+}
+
 // items reads the events of a step or scope, which may be nil.
 func (c *comparer) items(nf *Filter, step *conversation.Step, scope string) (items []*item) {
 	if step == nil {
@@ -49,11 +57,12 @@ func (c *comparer) items(nf *Filter, step *conversation.Step, scope string) (ite
 		it := c.item(nf, event)
 		it.name = strings.TrimSpace(scope + " " + event.Title())
 		if event.Exchange != nil {
-			it.previous, byExchange[event.Exchange] = byExchange[event.Exchange.Previous()], it
+			it.previous = byExchange[event.Exchange.Previous()]
+			byExchange[event.Exchange] = it
 		}
 		if it.previous != nil && event.Exchange.Turn.Shown == 0 {
-			it.unsent = it.previous.asked.then(it.previous.answer.digest())
-			it.asked = it.asked.then(it.unsent)
+			it.unsent = it.previous.asked.Then(it.previous.answer.digest())
+			it.asked = it.asked.Then(it.unsent)
 		}
 		items = append(items, it)
 	}
@@ -68,14 +77,16 @@ func (c *comparer) item(nf *Filter, event conversation.Event) *item {
 		it.asked = it.question.digest()
 	case e.Turn != nil:
 		it.query = nf.query(e)
-		it.asked, it.answer = it.query.digest(), nf.answer(e, it.fields(), conversation.ValueOf(e.Response))
+		it.asked = it.query.digest()
+		it.answer = nf.answer(e, it.fields(), conversation.ValueOf(e.Response))
 	default:
 		raw, response := c.raw(e), conversation.ValueOf(e.Response)
 		if events := eventsIn(raw.Response.ContentType(), raw.Response.Body); events != nil {
 			response = events
 		}
 		it.question = nf.request(c.policy.Prepare(raw).Document())
-		it.asked, it.answer = it.question.digest(), nf.answer(e, it.question, response)
+		it.asked = it.question.digest()
+		it.answer = nf.answer(e, it.question, response)
 	}
 	return it
 }
@@ -90,42 +101,42 @@ func (c *comparer) raw(e *conversation.Exchange) exchange.Exchange {
 // traffic compares the exchanges and the calls of a step or scope, and returns a row for each.
 // The cause names an earlier difference that may explain theirs.
 func (c *comparer) traffic(steps Row, cause string) []Row {
-	old, updated := c.items(c.oldNoise, steps.Old, steps.Name), c.items(c.newNoise, steps.New, steps.Name)
+	old, updated := c.items(c.oldFilter, steps.Old, steps.Name), c.items(c.newFilter, steps.New, steps.Name)
 	pair(old, updated)
-	rows := make([]Row, len(updated))
-	// A call is judged after the events inside it, since its output may follow from theirs.
-	var judge func(i int) (first string, next int)
-	judge = func(i int) (first string, next int) {
-		now, end := updated[i], i+1
-		if now.Call != nil {
-			end += len(now.Call.AllEvents())
-		}
-		for next = i + 1; next < end; {
-			var inner string
-			inner, next = judge(next)
-			first = cmp.Or(first, inner)
-		}
-		rows[i] = Row{Name: now.name, Scope: steps.Name, New: now.AsStep()}
-		if now.other != nil {
-			rows[i].Old = now.other.AsStep()
-		}
-		if d := c.difference(now.other, now, cause, first); d != nil {
-			rows[i].Differences = []*Difference{d}
-			c.note(d)
-			first = cmp.Or(first, d.Name)
-		}
-		return first, end
-	}
-	for i := 0; i < len(updated); {
-		_, i = judge(i)
-	}
+	rows, _ := c.rows(updated, steps.Name, cause)
 	for _, was := range unpaired(old) {
 		d := &Difference{Name: was.name, Verdict: Removed, After: cause, ToolCall: was.isTool()}
-		d.Input, d.Output = was.news(c.changes.between(was.fields(), nil)), c.changes.between(was.answer, nil)
+		d.Input, d.Output = was.unshown(c.changes.between(was.fields(), nil)), c.changes.between(was.answer, nil)
 		c.note(d)
 		rows = append(rows, Row{Name: d.Name, Scope: steps.Name, Old: was.AsStep(), Differences: []*Difference{d}})
 	}
 	return rows
+}
+
+// rows compares some of the new recording's items with their counterparts. Each call must be
+// followed by the items inside it. It also returns the name of the first difference.
+func (c *comparer) rows(items []*item, scope, cause string) (rows []Row, first string) {
+	for len(items) > 0 {
+		now, size := items[0], 1
+		if now.Call != nil {
+			size += len(now.Call.AllEvents())
+		}
+		// A call is judged after the events inside it, since its output may follow from theirs.
+		inside, firstInside := c.rows(items[1:size], scope, cause)
+		first = cmp.Or(first, firstInside)
+		row := Row{Name: now.name, Scope: scope, New: now.AsStep()}
+		if now.other != nil {
+			row.Old = now.other.AsStep()
+		}
+		if d := c.difference(now.other, now, cause, firstInside); d != nil {
+			row.Differences = []*Difference{d}
+			c.note(d)
+			first = cmp.Or(first, d.Name)
+		}
+		rows = append(append(rows, row), inside...)
+		items = items[size:]
+	}
+	return rows, first
 }
 
 func (it *item) isTool() bool { return it.Call != nil && it.Call.Verb == conversation.ToolVerb }
@@ -137,7 +148,7 @@ func (c *comparer) difference(was, now *item, cause, inner string) *Difference {
 	switch {
 	case was == nil:
 		d.Verdict, d.After, d.ToolCall = Added, cause, now.isTool()
-		d.Input, d.Output = now.news(c.changes.between(nil, now.fields())), c.changes.between(nil, now.answer)
+		d.Input, d.Output = now.unshown(c.changes.between(nil, now.fields())), c.changes.between(nil, now.answer)
 	case now.Call != nil:
 		d.Output = c.changes.between(was.answer, now.answer)
 		c.compareInputs(d, was.Call, now.Call, was.question, now.question)
@@ -146,9 +157,7 @@ func (c *comparer) difference(was, now *item, cause, inner string) *Difference {
 	default:
 		c.compareExchanges(d, was, now, cause)
 	}
-	if now.previous != nil {
-		now.cause = now.previous.cause
-	}
+	now.cause = now.earlierCause()
 	if d.Verdict == "" {
 		return nil
 	}
@@ -163,16 +172,17 @@ func (c *comparer) compareExchanges(d *Difference, was, now *item, cause string)
 			side.Forget()
 		}
 	}
-	d.Kept, d.Output = sheet.When(was.other != now, "%s", was.Exchange.File), c.changes.between(was.answer, now.answer)
-	asked, before := c.compareRequests(d, was, now), ""
-	if now.previous != nil {
-		before = now.previous.cause
+	if was.other != now { // the old exchange is paired with its own copy too
+		d.Kept = was.Exchange.File
 	}
-	d.Input = now.news(asked)
-	if len(d.Input)+len(d.Output) == 0 && before == "" {
+	d.Output = c.changes.between(was.answer, now.answer)
+	asked := c.compareRequests(d, was, now)
+	d.Input = now.unshown(asked)
+	if len(d.Input)+len(d.Output) == 0 && now.earlierCause() == "" {
 		d.Input = asked
 	}
-	c.judge(d, len(asked) > 0 && d.Apart == "" || was.unsent != now.unsent, cmp.Or(before, cause))
+	askedOtherwise := len(asked) > 0 && d.Apart == "" || was.unsent != now.unsent
+	c.judge(d, askedOtherwise, cmp.Or(now.earlierCause(), cause))
 	if d.Verdict == "" {
 		c.Hidden.count(was.Exchange, now.Exchange, len(asked) == 0)
 	} else if !c.all && reasoning(was.Exchange) != reasoning(now.Exchange) {
@@ -187,7 +197,7 @@ func (c *comparer) compareRequests(d *Difference, was, now *item) (asked []*Chan
 		asked = c.changes.between(was.fields(), now.fields())
 	}
 	if a, b := was.Exchange.Turn, now.Exchange.Turn; a != nil && b != nil && a.Headers != nil && b.Headers != nil && *a.Headers != *b.Headers {
-		asked = append(asked, c.changes.between(c.oldNoise.member("headers", *a.Headers), c.newNoise.member("headers", *b.Headers))...)
+		asked = append(asked, c.changes.between(c.oldFilter.member("headers", *a.Headers), c.newFilter.member("headers", *b.Headers))...)
 	}
 	switch {
 	case c.all:
@@ -204,6 +214,7 @@ func (c *comparer) compareRequests(d *Difference, was, now *item) (asked []*Chan
 		if d.Apart = differingNoise(was.fields(), now.fields()); d.Apart == "" {
 			return nil
 		}
+		// The answers differ, so the reader needs to see the ids or times that were hidden.
 		asked = c.changes.between(c.item(c.exact, was.Event).fields(), c.item(c.exact, now.Event).fields())
 		if d.Apart == times {
 			d.Apart = sheet.When(c.replayAccepts(was, now, asked), acceptedValues)
@@ -233,9 +244,10 @@ func identity(list []*Change) string {
 	return string(text)
 }
 
-// news returns the changes to a question that its previous turn has not shown, as a question
-// or as an answer, and notes them all for its next.
-func (it *item) news(asked []*Change) []*Change {
+// unshown returns those of a question's changes that are new in this turn. A request repeats
+// its conversation, so the others have been shown with an earlier question or answer. It notes
+// them all for the next turn.
+func (it *item) unshown(asked []*Change) []*Change {
 	it.reported = asked
 	if it.previous == nil {
 		return asked

@@ -99,11 +99,13 @@ func RankRuns(runs []Run) *Ranking {
 	return ranking
 }
 
-// leads returns the signs that are worth a look: those that luck is unlikely to have made among
-// so many steps or, with none of those, the best one if luck is unlikely to have made it in its own.
+// leads returns the signs that are worth a look: those that luck is unlikely to have made in
+// any of the steps. With none, it returns the best sign, marked as weak, if luck is at least
+// unlikely to have made it in that one step.
 func leads(steps []*Suspect, signs map[*Suspect]sign) map[*Suspect]sign {
 	const mostFlukes = 0.35 // a lead is no proof, so the bar is low
-	worthy, best := map[*Suspect]sign{}, (*Suspect)(nil)
+	worthy := map[*Suspect]sign{}
+	var best *Suspect
 	for _, step := range steps {
 		found, ok := signs[step]
 		if !ok || found.flukes() > mostFlukes {
@@ -134,14 +136,16 @@ func summarise(seen []sighting) *Suspect {
 		if s.Error != nil || s.Retried {
 			suspect.Failures = append(suspect.Failures, s.take)
 		}
-		if answers[s.answer()] == nil {
-			answers[s.answer()] = &Answer{Error: s.Error}
+		answer := answers[s.answer()]
+		if answer == nil {
+			answer = &Answer{Error: s.Error}
 			if s.Output != "" {
-				answers[s.answer()].Output = s.Output
+				answer.Output = s.Output
 			}
-			suspect.Answers = append(suspect.Answers, answers[s.answer()])
+			answers[s.answer()] = answer
+			suspect.Answers = append(suspect.Answers, answer)
 		}
-		answers[s.answer()].Takes = append(answers[s.answer()].Takes, s.take)
+		answer.Takes = append(answer.Takes, s.take)
 		if byInput[s.Input] == nil {
 			byInput[s.Input] = map[string]bool{}
 		}

@@ -3,7 +3,6 @@ package flaky
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"slices"
 
 	"github.com/retake/retake/internal/explain/conversation"
@@ -77,18 +76,18 @@ func (s sample) failed() bool {
 // samplesOf returns the steps that ran in a take. One with no recorded input is
 // taken to have had all the answers before it.
 func samplesOf(take int, r *conversation.Recording) (samples []sample) {
-	noise, outer := diff.NewFilter(), r.Gatherers()
-	answers := conversation.NewTrail(r.Graph, func(a, b diff.Digest) diff.Digest { return sha256.Sum256(append(a[:], b[:]...)) })
+	filter, gatherers := diff.NewFilter(), r.Gatherers()
+	answers := conversation.NewTrail(r.Graph, diff.Digest.Then)
 	for _, step := range r.Steps {
-		if outer[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled || isNotRepeated(step.Last().Error) {
+		if gatherers[step.ID] || len(step.Attempts) == 0 || step.Status == ledger.Cancelled || isNotRepeated(step.Last().Error) {
 			continue
 		}
-		s := sample{Step: step, take: take, input: noise.Input(step)}
+		s := sample{Step: step, take: take, input: filter.Input(step)}
 		if step.Last().Input == nil {
 			s.input = answers.Before(step.ID)
 		}
 		for _, a := range step.Attempts {
-			s.attempts = append(s.attempts, noise.Outcome(step, a))
+			s.attempts = append(s.attempts, filter.Outcome(step, a))
 		}
 		s.answer = s.attempts[len(s.attempts)-1]
 		answers.Mark(step.ID, s.answer)
@@ -151,6 +150,8 @@ func (s *Suspect) sortAnswers() {
 	slices.SortStableFunc(s.Answers, func(a, b *Answer) int { return cmp.Compare(len(b.Takes), len(a.Takes)) })
 }
 
+// judge fills in a suspect from its samples. Its answers count only where it had its usual
+// input, which is the commonest, or where they are at fault.
 func (r *ranker) judge(suspect *Suspect) {
 	all := r.byStep[suspect.ID]
 	ran := slices.DeleteFunc(slices.Clone(all), func(s sample) bool { return s.Note == string(ledger.Fixture) })
@@ -161,7 +162,8 @@ func (r *ranker) judge(suspect *Suspect) {
 	inputs, usual := map[diff.Digest]int{}, ran[0].input
 	var times []int64
 	for _, s := range ran {
-		if inputs[s.input]++; inputs[s.input] > inputs[usual] {
+		inputs[s.input]++
+		if inputs[s.input] > inputs[usual] {
 			usual = s.input
 		}
 		times = append(times, s.Ms())
@@ -185,7 +187,8 @@ func (r *ranker) judge(suspect *Suspect) {
 			answer := answers[s.attempts[i]]
 			if answer == nil {
 				answer = &Answer{Output: a.Output, Error: a.Error}
-				answers[s.attempts[i]], suspect.Answers = answer, append(suspect.Answers, answer)
+				answers[s.attempts[i]] = answer
+				suspect.Answers = append(suspect.Answers, answer)
 			}
 			answer.Takes = include(answer.Takes, s.take)
 			if s.input == usual {

@@ -14,7 +14,8 @@ import (
 	"github.com/retake/retake/internal/leaf/sheet"
 )
 
-// A sign is a trait of a step's answers that is commoner in the takes that failed.
+// A sign is a trait of a step's answers that is commoner in the takes that failed, as in
+// `says "refund" in 3 of 3 failing takes, and 0 of 7 passing`.
 type sign struct {
 	trait string
 	// failed and passed list the takes that had it, out of ofFailed and ofPassed.
@@ -68,14 +69,15 @@ func bestSign(seen []sighting) (_ sign, ok bool) {
 	signsOf := func(present bool) (signs []sign) {
 		known := map[string]bool{}
 		for _, trait := range slices.Sorted(maps.Keys(opposites)) {
-			s := countSign(seen, func(i int) bool { return traits[i][trait] != "" == present })
+			s := countSign(seen, func(i int) bool { return (traits[i][trait] != "") == present })
 			s.trait = trait
 			if !present {
 				s.trait = opposites[trait]
 			}
 			takes, size := fmt.Sprint(s.failed, s.passed), len(s.failed)+len(s.passed)
 			if !known[takes] && size > 0 && size < len(seen) && s.ofFailed > 0 && s.ofPassed > 0 {
-				known[takes], signs = true, append(signs, s)
+				known[takes] = true
+				signs = append(signs, s)
 			}
 		}
 		return signs
@@ -96,7 +98,8 @@ func bestSign(seen []sighting) (_ sign, ok bool) {
 	return has, true
 }
 
-// closest returns the sign that is most closely tied to failure, with its rivals counted.
+// closest returns the sign that is most closely tied to failure, with its rivals counted. A
+// rival is one that would be tied as closely if it had fallen on failing takes alone.
 func closest(signs []sign) sign {
 	best := slices.MinFunc(signs, func(a, b sign) int { return cmp.Compare(a.chance, b.chance) })
 	for _, s := range signs {
