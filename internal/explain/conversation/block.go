@@ -76,7 +76,11 @@ func (a *Attempt) Arguments() (any, bool) {
 // Closing returns how the attempt ended, as far as its traffic does not show that.
 func (a *Attempt) Closing() (b Blocks) {
 	if a.Output != nil && !a.echoesReply() {
-		b = b.With(DataBlock, cmp.Or(sheet.When(a.Error != nil, "reply at fault"), "output"), Spell(a.Output))
+		label := "output"
+		if a.Error != nil {
+			label = "reply at fault"
+		}
+		b = b.With(DataBlock, label, Spell(a.Output))
 	}
 	if a.Error != nil {
 		b = b.With(ErrorBlock, "error", a.Error.Error())

@@ -61,7 +61,7 @@ type Exchange struct {
 	transient bool
 }
 
-// A Body is the size and the checksum of one.
+// A Body stands for the body of a request or a reply, by its size and checksum.
 type Body struct {
 	Size int
 	Sum  uint32
@@ -139,7 +139,8 @@ func (r *Recording) readExchange(entry store.Entry, ref store.Ref) *Exchange {
 	}
 	request, isModel := r.requests.Read(req.URL, req.Body)
 	if !isModel || e.Method != http.MethodPost {
-		e.Request, e.Response, e.Error = BodyText(req.ContentType(), req.Body), BodyText(res.ContentType(), res.Body), failure(res, "")
+		e.Request, e.Response = BodyText(req.ContentType(), req.Body), BodyText(res.ContentType(), res.Body)
+		e.Error = failure(res, "")
 		e.ToolCall = readToolCall(entry.Exchange)
 		return e
 	}
@@ -213,13 +214,15 @@ func BodyText(contentType string, body []byte) string {
 
 // pace gives the exchanges of an attempt their starts, and returns when the last ends.
 func pace(exchanges []*Exchange) (ms int64) {
-	var idle, end int64
+	var idle, end int64 // idle is the time so far with no exchange under way
 	for _, e := range exchanges {
 		start := max(0, e.At.Sub(exchanges[0].At).Milliseconds()-idle)
 		if start > end || e.At.IsZero() {
-			idle, start = idle+max(0, start-end), end
+			idle += max(0, start-end)
+			start = end
 		}
-		e.StartMs, end = start, max(end, start+e.Ms)
+		e.StartMs = start
+		end = max(end, start+e.Ms)
 	}
 	return end
 }

@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -11,13 +12,13 @@ import (
 
 // Gatherers returns the steps that only gather their items, turns or children.
 func (r *Recording) Gatherers() map[string]bool {
-	outer := map[string]bool{}
+	gatherers := map[string]bool{}
 	for _, s := range r.Steps {
 		for _, id := range stepid.Outer(s.ID) {
-			outer[id] = true
+			gatherers[id] = true
 		}
 	}
-	return outer
+	return gatherers
 }
 
 // arrange sorts a workflow's steps, and gives each its verb and its start.
@@ -30,7 +31,7 @@ func (r *Recording) arrange() {
 		task, number int
 		began        time.Time
 	}
-	outer, places := r.Gatherers(), map[*Step]place{}
+	gatherers, places := r.Gatherers(), map[*Step]place{}
 	for _, s := range r.Steps {
 		task := stepid.Root(s.ID)
 		p := place{task: position[task], number: stepid.Number(s.ID)}
@@ -40,10 +41,11 @@ func (r *Recording) arrange() {
 		if exchanges := s.Exchanges(); len(exchanges) > 0 {
 			p.began = exchanges[0].At
 		}
-		if outer[s.ID] {
+		if gatherers[s.ID] {
+			// A step that gathers others comes after them, and a task after all of its parts.
 			p.began = time.Unix(1<<40, 0)
 			if s.ID == task {
-				p.number = 1 << 30
+				p.number = math.MaxInt
 			}
 		} else if s.Verb == "workflow" {
 			s.Verb = "" // the graph does not reach into a child
@@ -75,18 +77,19 @@ func (r *Recording) schedule() {
 }
 
 // A Trail carries a value down the graph. Steps are visited in order: each may be
-// marked, and may ask for the marks of the steps that could have fed it.
+// marked, and may ask for the marks of the steps that could have fed it. For example, with
+// end times as marks and max to merge them, [Trail.Before] is when a step can start.
 type Trail[T any] struct {
 	needs  map[string][]string
 	merge  func(earlier, later T) T
-	marks  map[string]T // by lane
+	byLane map[string]T // see [stepid.Lane]
 	byTask map[string]T
 	above  map[string]T // what reaches each task from those that it needs
 }
 
 // NewTrail returns a trail with no marks.
 func NewTrail[T any](graph []ledger.Task, merge func(earlier, later T) T) *Trail[T] {
-	t := &Trail[T]{map[string][]string{}, merge, map[string]T{}, map[string]T{}, map[string]T{}}
+	t := &Trail[T]{needs: map[string][]string{}, merge: merge, byLane: map[string]T{}, byTask: map[string]T{}, above: map[string]T{}}
 	for _, task := range graph {
 		t.needs[task.ID] = task.Needs
 	}
@@ -96,7 +99,8 @@ func NewTrail[T any](graph []ledger.Task, merge func(earlier, later T) T) *Trail
 // Mark gives a step a value.
 func (t *Trail[T]) Mark(id string, value T) {
 	lane, task := stepid.Lane(id), stepid.Root(id)
-	t.marks[lane], t.byTask[task] = t.merge(t.marks[lane], value), t.merge(t.byTask[task], value)
+	t.byLane[lane] = t.merge(t.byLane[lane], value)
+	t.byTask[task] = t.merge(t.byTask[task], value)
 }
 
 // Before returns the merged marks of the steps that could have fed one.
@@ -105,7 +109,7 @@ func (t *Trail[T]) Before(id string) T {
 	if id == task {
 		return t.merge(t.reaching(task), t.byTask[task])
 	}
-	return t.merge(t.reaching(task), t.marks[stepid.Lane(id)])
+	return t.merge(t.reaching(task), t.byLane[stepid.Lane(id)])
 }
 
 func (t *Trail[T]) reaching(task string) T {

@@ -42,7 +42,7 @@ type linker struct {
 	// the reply, and with the reply under any system prompt.
 	asked    map[point]*Exchange
 	answered map[point][]*Exchange
-	anyhow   map[gist][]*Exchange
+	byTurns  map[gist][]*Exchange
 
 	byID, byThread map[string]*Exchange
 	byQuestion     map[question][]*Exchange
@@ -51,7 +51,7 @@ type linker struct {
 // link numbers the exchanges of an attempt or a scope, and links their turns.
 func link(exchanges []*Exchange) {
 	l := linker{
-		gists: map[*provider.History]gist{}, asked: map[point]*Exchange{}, answered: map[point][]*Exchange{}, anyhow: map[gist][]*Exchange{},
+		gists: map[*provider.History]gist{}, asked: map[point]*Exchange{}, answered: map[point][]*Exchange{}, byTurns: map[gist][]*Exchange{},
 		byID: map[string]*Exchange{}, byThread: map[string]*Exchange{}, byQuestion: map[question][]*Exchange{},
 	}
 	for i, e := range exchanges {
@@ -80,6 +80,7 @@ func questionOf(e *Exchange) question {
 // recent returns the last few of some exchanges, which bounds the search among them.
 func recent(exchanges []*Exchange) []*Exchange { return exchanges[max(0, len(exchanges)-32):] }
 
+// place links a turn to the earlier one that it continues or repeats.
 func (l *linker) place(e *Exchange) {
 	t := e.Turn
 	t.previous, t.Shown = l.previous(t.Request)
@@ -117,7 +118,7 @@ func (l *linker) previous(r provider.Request) (*Exchange, int) {
 			return earlier, h.Len() - 1
 		}
 		// The system prompt has changed: it tells the time, or another agent has taken over.
-		if others := l.anyhow[l.gist(h)]; others != nil {
+		if others := l.byTurns[l.gist(h)]; others != nil {
 			return likeliest(recent(others), h.Message, r.System), h.Len()
 		}
 	}
@@ -154,6 +155,7 @@ func wordsOf(h *provider.History) similar.Set[string] {
 	return similar.NewSet(words)
 }
 
+// remember lets later turns be linked to this one.
 func (l *linker) remember(e *Exchange) {
 	t := e.Turn
 	if t.Repeats == 0 {
@@ -166,5 +168,6 @@ func (l *linker) remember(e *Exchange) {
 	at := point{l.gist(t.Request.System), l.gist(t.Request.Turns)}
 	l.asked[at] = e
 	at.turns = at.turns.then(t.Reply.Message())
-	l.answered[at], l.anyhow[at.turns] = append(l.answered[at], e), append(l.anyhow[at.turns], e)
+	l.answered[at] = append(l.answered[at], e)
+	l.byTurns[at.turns] = append(l.byTurns[at.turns], e)
 }

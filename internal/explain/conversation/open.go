@@ -207,7 +207,7 @@ func (r *Recording) finish() {
 	if r.Kind != Cassettes {
 		r.arrange()
 	}
-	r.count()
+	r.sumUsage()
 }
 
 // scrub cleans what came from fixtures and ledgers.

@@ -60,12 +60,14 @@ func byNumber(a, b *Step) int {
 	return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
 }
 
+// nestCalls moves each call that was made within another into that one.
 func (s *Step) nestCalls() {
 	byID := map[string]*Step{}
 	for _, call := range s.Calls {
 		byID[call.ID] = call
 	}
-	// isInside reports whether a chain of callers leads to outer. Only an edit could close one.
+	// isInside reports whether a chain of callers leads to outer. An edited fixture could
+	// otherwise put a call inside itself.
 	callers := map[*Step]*Step{}
 	isInside := func(call, outer *Step) bool {
 		for call != nil && call != outer {
@@ -78,7 +80,8 @@ func (s *Step) nestCalls() {
 		if caller == nil || isInside(caller, call) {
 			return false
 		}
-		callers[call], caller.Calls = caller, append(caller.Calls, call)
+		callers[call] = caller
+		caller.Calls = append(caller.Calls, call)
 		return true
 	})
 }

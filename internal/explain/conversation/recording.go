@@ -139,17 +139,20 @@ func (r *Recording) Only(id string) (*Recording, bool) {
 	only := *r
 	only.Steps = nil
 	for _, s := range r.Steps {
-		if s.ID == id || s.Name == id || s.ID == store.PortableName(id) || r.Kind != Cassettes && slices.Contains(stepid.Outer(s.ID), id) {
+		isNamed := s.ID == id || s.Name == id || s.ID == store.PortableName(id)
+		isPart := r.Kind != Cassettes && slices.Contains(stepid.Outer(s.ID), id)
+		if isNamed || isPart {
 			only.Steps = append(only.Steps, s)
 		} else if calls := s.callsOf(id); calls != nil {
 			only.Steps = append(only.Steps, &Step{ID: s.ID, Name: s.Name, Calls: calls})
 		}
 	}
-	only.count()
+	only.sumUsage()
 	return &only, len(only.Steps) > 0
 }
 
-func (r *Recording) count() {
+// sumUsage adds up the tokens of the recording's model calls.
+func (r *Recording) sumUsage() {
 	r.Usage = provider.Usage{}
 	for _, e := range r.Exchanges() {
 		if e.Turn != nil {
@@ -171,7 +174,9 @@ func countCalls(exchanges []*Exchange) (calls, others int) {
 // Reached counts the steps that made an attempt.
 func (r *Recording) Reached() (n int) {
 	for _, s := range r.Steps {
-		n += min(1, len(s.Attempts))
+		if len(s.Attempts) > 0 {
+			n++
+		}
 	}
 	return n
 }

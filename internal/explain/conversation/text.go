@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/retake/retake/internal/leaf/jsonval"

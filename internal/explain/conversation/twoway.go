@@ -61,7 +61,7 @@ type ToolCall struct {
 	Failed bool     `json:"failed,omitzero"`
 }
 
-// readToolCall returns nil unless an exchange is one.
+// readToolCall reads an exchange as a call of an MCP tool. It returns nil for any other.
 func readToolCall(e exchange.Exchange) *ToolCall {
 	if rpc, _ := transcript.ReadRPC(e.Request.Body); rpc.Method != "tools/call" {
 		return nil

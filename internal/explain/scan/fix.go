@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retake/retake/fixtures"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/storage/history"
 	"github.com/retake/retake/internal/storage/match"
@@ -22,25 +23,26 @@ import (
 // `undo`, and the ledgers of past runs. It leaves another tool's recording, which `retake import`
 // converts, and any file of the user's own, which may be the only place of its secret.
 func Fix(findings []Finding, policy *match.Policy) (fixed int, err error) {
-	var stained []string
+	var withSecrets []string
 	roots := map[string]bool{}
 	for _, f := range findings {
 		if path := filepath.Clean(f.File); f.Kind == Secret {
-			stained = append(stained, path)
+			withSecrets = append(withSecrets, path)
 			roots[store.RootOf(path)] = true
 		}
 	}
-	stained = slices.Compact(stained)
+	withSecrets = slices.Compact(withSecrets)
 	for root := range roots {
 		for _, folder := range []string{root, filepath.Join(root, "..")} { // a workflow's cassettes are staged with its fixtures
 			for _, dir := range staging.Copies(folder) {
 				err = errors.Join(err, borrowPieces(dir, folder), fixCopies(dir, policy))
 			}
 		}
-		n, fixErr := fixCassettes(root, stained, policy)
-		fixed, err = fixed+n, errors.Join(err, fixErr)
+		n, fixErr := fixCassettes(root, withSecrets, policy)
+		fixed += n
+		err = errors.Join(err, fixErr)
 	}
-	for _, path := range slices.DeleteFunc(stained, isForeign) {
+	for _, path := range slices.DeleteFunc(withSecrets, isForeign) {
 		changed, fixErr := fixDocument(path, policy)
 		err = errors.Join(err, fixErr)
 		if changed {
@@ -65,8 +67,10 @@ func borrowPieces(dir, folder string) (err error) {
 		content, _ := os.ReadFile(filepath.Join(dir, scope, name)) // what cannot be read names no piece
 		for _, piece := range staging.SharedNames(content) {
 			own := filepath.Join(dir, scope, piece)
-			_, missing := os.Stat(own)
-			if data, readErr := os.ReadFile(filepath.Join(folder, scope, piece)); missing != nil && readErr == nil {
+			if _, statErr := os.Stat(own); statErr == nil {
+				continue
+			}
+			if data, readErr := os.ReadFile(filepath.Join(folder, scope, piece)); readErr == nil {
 				err = errors.Join(err, files.Write(own, data))
 				borrow(scope, piece)
 			}
@@ -91,7 +95,7 @@ func fixCopies(dir string, policy *match.Policy) (err error) {
 		_, fixErr := fixDocument(filepath.Join(dir, rel), policy)
 		err = errors.Join(err, fixErr)
 	})
-	for _, root := range []string{dir, filepath.Join(dir, "cassettes")} {
+	for _, root := range []string{dir, filepath.Join(dir, fixtures.CassettesDir)} {
 		_, fixErr := fixCassettes(root, nil, policy)
 		err = errors.Join(err, fixErr)
 	}
@@ -125,7 +129,8 @@ func fixDocument(path string, policy *match.Policy) (changed bool, err error) {
 	return true, os.Remove(path)
 }
 
-func fixCassettes(dir string, stained []string, policy *match.Policy) (int, error) {
+// fixCassettes fixes every cassette in a folder, and returns how many it changed.
+func fixCassettes(dir string, withSecrets []string, policy *match.Policy) (int, error) {
 	folder, err := store.OpenFolder(dir, policy)
 	if err != nil {
 		return 0, err
@@ -133,9 +138,10 @@ func fixCassettes(dir string, stained []string, policy *match.Policy) (int, erro
 	scopes, err := folder.Scopes()
 	var all []string
 	for _, scope := range scopes {
-		files, filesErr := folder.Files(scope)
-		all, err = append(all, files...), errors.Join(err, filesErr)
+		names, listErr := folder.Files(scope)
+		all = append(all, names...)
+		err = errors.Join(err, listErr)
 	}
-	fixed, fixErr := folder.Fix(all, stained...)
+	fixed, fixErr := folder.Fix(all, withSecrets...)
 	return len(fixed), errors.Join(err, fixErr)
 }

@@ -75,13 +75,13 @@ func isDocument(name string, data []byte) bool {
 // Files returns what is wrong with some files, and calls progress before each.
 func Files(paths []string, policy *match.Policy, progress func(i int)) (findings []Finding) {
 	// A credential in one file's headers may stand in the body or the name of an earlier one.
-	for known := int64(-1); known != policy.Scrubber().Generation(); {
-		known, findings = policy.Scrubber().Generation(), nil
+	findings, _ = store.UntilClean(policy, func() (found []Finding, _ error) { // which never fails
 		for i, path := range paths {
 			progress(i)
-			findings = append(findings, File(path, policy)...)
+			found = append(found, File(path, policy)...)
 		}
-	}
+		return found, nil
+	})
 	return findings
 }
 

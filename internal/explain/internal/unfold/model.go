@@ -14,7 +14,7 @@ import (
 	"github.com/retake/retake/internal/storage/transcript"
 )
 
-// An object is one of the JSON that the two sides exchange.
+// An object is a JSON object in a message.
 type object = map[string]any
 
 func objectAt(m transcript.Message, path string) object {
@@ -60,7 +60,7 @@ func (s session) responses(messages []transcript.Message) (parts []exchange.Exch
 			delete(request, "event_id")
 			parts = append(parts, s.part(m.After, jsonval.Compact(request)))
 		case m.From == transcript.Server && m.HasData() && len(parts) > 0:
-			s.stream(&parts[len(parts)-1], m.After, m.Data)
+			s.appendEvent(&parts[len(parts)-1], m.After, m.Data)
 		}
 	}
 	return parts
@@ -70,7 +70,7 @@ func (s session) responses(messages []transcript.Message) (parts []exchange.Exch
 type realtime struct {
 	session
 	settings object
-	sound    stream // that the client has appended since the last reply
+	sound    blob // that the client has appended since the last reply
 	// next gathers the input for the reply to come, and spoken is the last to have had audio.
 	next, spoken *reply
 	replies      []*reply
@@ -83,7 +83,7 @@ type reply struct {
 	id       string
 	settings object
 	input    []any
-	sound    stream
+	sound    blob
 }
 
 func said(role string, part object) object {
@@ -91,7 +91,7 @@ func said(role string, part object) object {
 }
 
 // audioPart is a part of a message that reads as an attachment.
-func audioPart(sound stream) object { return object{"type": "audio", "file_id": sound.name("audio")} }
+func audioPart(sound blob) object { return object{"type": "audio", "file_id": sound.name("audio")} }
 
 // withTranscripts gives an item's spoken parts the shape of written ones.
 func withTranscripts(item any) any {
@@ -116,7 +116,7 @@ func (r *realtime) hearClient(m transcript.Message) {
 	case "input_audio_buffer.commit":
 		r.commit()
 	case "input_audio_buffer.clear":
-		r.sound = stream{}
+		r.sound = blob{}
 	case "conversation.item.create":
 		r.next.input = append(r.next.input, withTranscripts(objectAt(m, "item")))
 	case "response.create":
@@ -128,7 +128,7 @@ func (r *realtime) hearClient(m transcript.Message) {
 func (r *realtime) commit() {
 	if r.sound.size > 0 {
 		r.next.input = append(r.next.input, said("user", audioPart(r.sound)))
-		r.spoken, r.sound = r.next, stream{}
+		r.spoken, r.sound = r.next, blob{}
 	}
 }
 
@@ -137,7 +137,9 @@ func (r *realtime) begin(id string, after time.Duration) *reply {
 	begun, own := r.next, r.next.settings
 	begun.Exchange, begun.id, begun.settings = r.part(after, nil), id, maps.Clone(r.settings)
 	maps.Copy(begun.settings, own)
-	r.replies, r.byID[id], r.next = append(r.replies, begun), begun, &reply{}
+	r.replies = append(r.replies, begun)
+	r.byID[id] = begun
+	r.next = &reply{}
 	return begun
 }
 
@@ -150,7 +152,7 @@ func (r *realtime) hearServer(m transcript.Message) {
 		asked := cmp.Or(r.spoken, r.next)
 		asked.input = append(asked.input, said("user", object{"type": "text", "text": m.Get("transcript").Str}))
 	case kind == "error" && (len(r.replies) > 0 || strings.Contains(r.Request.URL, "realtime")):
-		r.stream(&r.begin("", m.After).Exchange, m.After, m.Data)
+		r.appendEvent(&r.begin("", m.After).Exchange, m.After, m.Data)
 	case strings.HasPrefix(kind, "response."):
 		id := cmp.Or(m.Get("response_id").Str, m.Get("response.id").Str)
 		current := r.byID[id]
@@ -185,7 +187,7 @@ func (r *realtime) addEvent(to *reply, kind string, m transcript.Message) {
 			whole["output"] = append(output, said("assistant", audioPart(to.sound)))
 		}
 	}
-	r.stream(&to.Exchange, m.After, jsonval.Compact(event))
+	r.appendEvent(&to.Exchange, m.After, jsonval.Compact(event))
 }
 
 func (r *realtime) parts() (parts []exchange.Exchange) {
@@ -201,7 +203,8 @@ func (r *realtime) parts() (parts []exchange.Exchange) {
 		if previous != "" {
 			request["previous_response_id"] = previous
 		}
-		reply.Request.Body, previous = jsonval.Compact(request), cmp.Or(reply.id, previous)
+		reply.Request.Body = jsonval.Compact(request)
+		previous = cmp.Or(reply.id, previous)
 		parts = append(parts, reply.Exchange)
 	}
 	return parts

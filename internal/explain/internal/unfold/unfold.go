@@ -52,8 +52,8 @@ func (s session) part(after time.Duration, request []byte) exchange.Exchange {
 	return e
 }
 
-// stream adds an event to a part's reply.
-func (s session) stream(e *exchange.Exchange, after time.Duration, data []byte) {
+// appendEvent adds an event to a part's reply.
+func (s session) appendEvent(e *exchange.Exchange, after time.Duration, data []byte) {
 	res := &e.Response
 	res.Header.Set("Content-Type", "text/event-stream")
 	res.Body = fmt.Appendf(res.Body, "data: %s\n\n", bytes.ReplaceAll(data, []byte("\n"), []byte("\ndata: ")))
@@ -74,17 +74,19 @@ func (s session) calls(messages []transcript.Message) (parts []exchange.Exchange
 			return nil
 		case m.From == transcript.Client:
 			if rpc.IsCall() {
-				byID[rpc.ID], open = len(parts), append(open, len(parts))
+				byID[rpc.ID] = len(parts)
+				open = append(open, len(parts))
 			}
 			parts = append(parts, s.part(m.After, text(m)))
 		case len(parts) > 0:
 			owner := len(parts) - 1
 			if call, isKnown := byID[rpc.ID]; isKnown && rpc.IsAnswer() {
-				owner, open = call, slices.DeleteFunc(open, func(i int) bool { return i == call })
+				owner = call
+				open = slices.DeleteFunc(open, func(i int) bool { return i == call })
 			} else if len(open) > 0 {
 				owner = open[len(open)-1]
 			}
-			s.stream(&parts[owner], m.After, text(m))
+			s.appendEvent(&parts[owner], m.After, text(m))
 		}
 	}
 	return parts
@@ -121,10 +123,10 @@ func addLine(lines, line []byte) []byte {
 	return append(lines, line...)
 }
 
-// describe returns a line for the first n messages. That is one, unless they are the pieces
-// of some sound or other binary data. What goes without saying has no line.
+// describe returns a line for the first n messages. n is 1, unless they are the pieces of some
+// sound or other binary data. The line is nil for a message such as a ping or a normal close.
 func describe(messages []transcript.Message) (line []byte, n int) {
-	var whole stream
+	var whole blob
 	kind := "binary data"
 	for ; n < len(messages) && messages[n].From == messages[0].From; n++ {
 		if sound, _, isAudio := messages[n].Audio(); isAudio {
@@ -148,18 +150,19 @@ func describe(messages []transcript.Message) (line []byte, n int) {
 	return nil, 1
 }
 
-// A stream is the size and the checksum of data that comes in pieces.
-type stream struct {
+// A blob stands for audio or other binary data that comes in pieces, by its size and checksum.
+type blob struct {
 	size uint64
 	sum  uint32
 }
 
-func (s *stream) add(piece []byte) {
-	s.size, s.sum = s.size+uint64(len(piece)), crc32.Update(s.sum, crc32.IEEETable, piece)
+func (b *blob) add(piece []byte) {
+	b.size += uint64(len(piece))
+	b.sum = crc32.Update(b.sum, crc32.IEEETable, piece)
 }
 
-func (s stream) name(kind string) string {
-	return fmt.Sprintf("(%s of %s, #%08x)", humanize.Bytes(s.size), kind, s.sum)
+func (b blob) name(kind string) string {
+	return fmt.Sprintf("(%s of %s, #%08x)", humanize.Bytes(b.size), kind, b.sum)
 }
 
 var base64String = regexp.MustCompile(`"[A-Za-z0-9+/]{100,}={0,2}"`)
@@ -172,6 +175,6 @@ func text(m transcript.Message) []byte {
 	}
 	return base64String.ReplaceAllFunc(m.Data, func(quoted []byte) []byte {
 		digits := strings.Trim(string(quoted), `"=`)
-		return []byte(`"` + stream{uint64(len(digits)) * 3 / 4, crc32.ChecksumIEEE(quoted)}.name(kind) + `"`)
+		return []byte(`"` + blob{uint64(len(digits)) * 3 / 4, crc32.ChecksumIEEE(quoted)}.name(kind) + `"`)
 	})
 }
