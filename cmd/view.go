@@ -54,7 +54,7 @@ func (a *app) view(paths []string, out string) error {
 
 // pageOf reads what the paths hold, and returns what writes its page.
 func (a *app) pageOf(paths []string) (write func(io.Writer) error, _ error) {
-	if len(paths) == 1 && hunt.Holds(paths[0]) {
+	if len(paths) == 1 && hunt.HoldsTakes(paths[0]) {
 		return a.pageOfHunt(paths[0])
 	}
 	recordings, err := a.openRecordings(paths...)

@@ -10,6 +10,12 @@ import (
 	"github.com/retake/retake/internal/leaf/sheet"
 )
 
+// IsSound reports whether a ranking that was read from a file can be shown.
+func (r *Ranking) IsSound() bool {
+	isEmpty := func(a *Answer) bool { return a == nil || len(a.Takes) == 0 }
+	return !slices.ContainsFunc(r.Steps, func(s *Suspect) bool { return s == nil || slices.ContainsFunc(s.Answers, isEmpty) })
+}
+
 // Samples returns a take that shows the trouble, and one to compare it with. The
 // first is a failing take of the top step if there is one. Either may be 0, for none.
 func (r *Ranking) Samples() (bad, good int) {

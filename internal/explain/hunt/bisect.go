@@ -27,8 +27,9 @@ type Bisection struct {
 	search  *changepoint.Search
 	finding *Finding
 	kept    Log
-	spent   int // by this run of it
-	made    int // the forks, likewise
+	// These leave out what an earlier bisection, which this one resumes, has done.
+	spent int // live calls
+	made  int // forks
 }
 
 // DefaultBudget returns the number of live calls that a bisection of the take may make.
@@ -140,7 +141,7 @@ func (b *Bisection) fork(ctx context.Context, at int) (Fork, error) {
 	if fork.Outcome == Failed {
 		b.Original.subject.focus(fork.Take)
 	}
-	return fork, b.Original.Fault(fork, change)
+	return fork, b.Original.Verify(fork, change)
 }
 
 // judge returns a fork's take with the outcome that counts as evidence. A failure that is

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -30,10 +29,7 @@ type call struct {
 }
 
 // isOfWorkflow reports whether a take is a folder of fixtures.
-func isOfWorkflow(take string) bool {
-	_, err := os.Stat(filepath.Join(take, fixtures.RunFile))
-	return err == nil
-}
+func isOfWorkflow(take string) bool { return exists(filepath.Join(take, fixtures.RunFile)) }
 
 // readCalls returns the model calls of a workflow's take or a command's.
 func readCalls(take string, policy *match.Policy) ([]call, error) {
@@ -51,7 +47,7 @@ func readCalls(take string, policy *match.Policy) ([]call, error) {
 		c := call{ModelCall: r, number: i + 1}
 		c.test, c.steps = splitScope(r.Folder)
 		// A step outside any test has a folder like a test's, with a fixture beside it.
-		if _, noFixture := os.Stat(folder.Path(c.test + ".json")); exchange.IsCall(c.test) && (ofWorkflow || noFixture == nil) {
+		if exchange.IsCall(c.test) && (ofWorkflow || exists(folder.Path(c.test+".json"))) {
 			c.test, c.steps = "", slices.Insert(c.steps, 0, stepID(c.test))
 		}
 		if c.test != "" && r.Scope != "" {
@@ -142,7 +138,8 @@ func unanswered(calls []call) (lost []call) {
 	for i, c := range calls {
 		switch c.Response.Status {
 		case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, overloaded, 0:
-			if c.Response.End != exchange.Open && !slices.ContainsFunc(calls[i+1:], c.asksAlike) { // Open: the program hung up
+			programHungUp := c.Response.End == exchange.Open
+			if !programHungUp && !slices.ContainsFunc(calls[i+1:], c.asksAlike) {
 				lost = append(lost, c)
 			}
 		}

@@ -55,10 +55,11 @@ func (c *Command) run(ctx context.Context, opts session.Options) (Take, error) {
 	if err != nil {
 		return take, err
 	}
-	program, source, output := c.Program, session.Live, &tail{}
+	program, source := c.Program, session.Live
 	if opts.Replay != "" {
 		program.Repeat, source = session.NewRepeat(true, c.Live), session.ReplayOrLive
 	}
+	output := &tail{}
 	if program.Stdout == nil {
 		program.Stdout, program.Stderr = output, output
 	}

@@ -42,7 +42,7 @@ func OpenOriginal(dir string, subject Subject, policy *match.Policy) (o *Origina
 	switch info, err := os.Stat(dir); {
 	case err != nil || !info.IsDir():
 		return nil, files.NotFoundf("there is no take at %s; name a folder that flaky or record made, such as takes/4", dir)
-	case Holds(dir):
+	case HoldsTakes(dir):
 		return nil, fmt.Errorf("%s holds several takes; name one, such as %s", dir, takeDir(dir, 1))
 	case isOfWorkflow(dir) && !isWorkflow:
 		return nil, fmt.Errorf("%s is a workflow's take; name the workflow's file in place of a command", dir)
@@ -206,8 +206,8 @@ func (o *Original) forkInto(ctx context.Context, dir string, change Change) (for
 	return fork, err
 }
 
-// Fault returns why a fork is not the one that was asked for, or nil if it is.
-func (o *Original) Fault(fork Fork, change Change) error {
+// Verify returns an error if a fork is not the one that was asked for.
+func (o *Original) Verify(fork Fork, change Change) error {
 	var problem error
 	switch {
 	case fork.Strayed:

@@ -26,7 +26,7 @@ type Subject interface {
 	next(ctx context.Context, dir string) (Take, error)
 	// fork makes a take in dir that starts as the one in from did.
 	fork(ctx context.Context, from, dir string, fork session.Fork) (Take, error)
-	// focus lets later forks stop once it is known whether they fail as this one did.
+	// focus lets later forks stop after the step at which this take failed.
 	focus(failed Take)
 	rank(takes []Take, policy *match.Policy) (*flaky.Ranking, error)
 }
@@ -82,7 +82,9 @@ func (t Take) clears(test string) bool { return len(t.FailedTests) > 0 && t.pass
 func (t Take) judgedBy(tests []string) Take {
 	switch {
 	case t.Outcome != Failed || len(tests) == 0 || len(t.FailedTests) == 0:
+		// There are no verdicts to go by.
 	case slices.ContainsFunc(tests, func(test string) bool { return slices.Contains(t.FailedTests, test) }):
+		// One of them failed, so the outcome stands.
 	case slices.ContainsFunc(tests, t.clears):
 		t.Outcome = Passed
 	default:

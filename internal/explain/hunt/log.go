@@ -26,12 +26,19 @@ type Log struct {
 	Ranking *flaky.Ranking `json:"ranking,omitempty"`
 }
 
-// Holds reports whether dir is a hunt's folder, and not one take.
-func Holds(dir string) bool {
-	_, noLog := os.Stat(filepath.Join(dir, logFile))
+// HoldsTakes reports whether dir is a hunt's folder, and not one take.
+func HoldsTakes(dir string) bool {
 	first, err := os.Stat(takeDir(dir, 1))
-	_, noManifest := os.Stat(filepath.Join(dir, "retake.json")) // with one, "1" is a scope
-	return err == nil && first.IsDir() && (noLog == nil || noManifest != nil)
+	if err != nil || !first.IsDir() {
+		return false
+	}
+	// In a folder of cassettes, which has a manifest, "1" is a scope.
+	return exists(filepath.Join(dir, logFile)) || !exists(filepath.Join(dir, "retake.json"))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // ReadLog reads the log in a hunt's folder. A take that it does not list, such as one that
@@ -41,13 +48,16 @@ func ReadLog(dir string) (*Log, error) {
 	if err := load(filepath.Join(dir, logFile), log); err != nil {
 		return nil, err
 	}
+	if log.Ranking != nil && !log.Ranking.IsSound() {
+		log.Ranking = nil // it can be worked out again
+	}
 	for i := range log.Takes {
 		log.Takes[i].Folder = takeDir(dir, i+1) // the hunt may have been moved
 	}
 	for {
 		folder := takeDir(dir, len(log.Takes)+1)
-		if _, err := os.Stat(folder); err != nil {
-			return log, nil //nolint:nilerr // that is the end of the takes
+		if !exists(folder) {
+			return log, nil
 		}
 		log.Takes = append(log.Takes, Take{Folder: folder})
 	}

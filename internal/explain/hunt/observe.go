@@ -20,39 +20,31 @@ import (
 	"github.com/retake/retake/ledger"
 )
 
-// A sight is an observation that has yet to be lined up with those of other takes.
-type sight struct {
+// An observation has no Key until it is lined up with those of the other takes.
+type observation struct {
 	flaky.Observation
-	// names holds what may identify it, from the most exact to its scope alone.
+	// names holds what may identify it across takes. The first is the most exact, such as its
+	// whole opening prompt, and the last is only its scope.
 	names []string
 	ended time.Time
 }
 
 // observe reads what the steps and the other model calls of a command's takes did.
 func observe(takes []Take, policy *match.Policy) ([]flaky.Run, error) {
-	sights := make([][]sight, len(takes))
-	takesWith := map[string]int{} // by name
+	observed := make([][]observation, len(takes))
 	for i, take := range takes {
 		calls, err := readCalls(take.Folder, policy)
 		if err != nil {
 			return nil, err
 		}
-		steps, err := stepSights(take.Folder, calls)
+		steps, err := observeSteps(take.Folder, calls)
 		if err != nil {
 			return nil, err
 		}
-		sights[i] = append(steps, callSights(calls)...)
-		slices.SortStableFunc(sights[i], func(a, b sight) int { return a.ended.Compare(b.ended) })
-		has := map[string]bool{}
-		for _, s := range sights[i] {
-			for _, name := range s.names {
-				has[name] = true
-			}
-		}
-		for name := range has {
-			takesWith[name]++
-		}
+		observed[i] = append(steps, observeCalls(calls)...)
+		slices.SortStableFunc(observed[i], func(a, b observation) int { return a.ended.Compare(b.ended) })
 	}
+	takesWith := countTakesByName(observed)
 
 	// Parallel calls come in any order, so a call is known by the most exact name that every
 	// take of its scope has, and only then by its place.
@@ -60,41 +52,60 @@ func observe(takes []Take, policy *match.Policy) ([]flaky.Run, error) {
 	for i, take := range takes {
 		runs[i] = flaky.Run{Failed: take.Outcome == Failed, Inconclusive: take.Outcome == Inconclusive}
 		places := map[string]int{}
-		for _, s := range sights[i] {
-			all := takesWith[s.names[len(s.names)-1]]
-			name := s.names[slices.IndexFunc(s.names, func(name string) bool { return takesWith[name] == all })]
+		for _, o := range observed[i] {
+			takesWithScope := takesWith[o.names[len(o.names)-1]]
+			name := o.names[slices.IndexFunc(o.names, func(name string) bool { return takesWith[name] == takesWithScope })]
 			places[name]++
-			s.Key, s.IsCleared = fmt.Sprint(name, "#", places[name]), take.clears(s.Scope)
-			runs[i].Seen = append(runs[i].Seen, s.Observation)
+			o.Key = fmt.Sprint(name, "#", places[name])
+			o.IsCleared = take.clears(o.Scope)
+			runs[i].Seen = append(runs[i].Seen, o.Observation)
 		}
 	}
 	return runs, nil
 }
 
+// countTakesByName returns how many takes have an observation with each name.
+func countTakesByName(byTake [][]observation) map[string]int {
+	counts := map[string]int{}
+	for _, observed := range byTake {
+		has := map[string]bool{}
+		for _, o := range observed {
+			for _, name := range o.names {
+				has[name] = true
+			}
+		}
+		for name := range has {
+			counts[name]++
+		}
+	}
+	return counts
+}
+
 func digest(parts ...any) string { return fmt.Sprintf("%x", sha256.Sum256(jsonval.Compact(parts))) }
 
-// callSights returns the calls that are in no step. A retry stands for the tries before it.
-func callSights(calls []call) (sights []sight) {
+// observeCalls returns the calls that are in no step. A retry stands for the tries before it.
+func observeCalls(calls []call) (observed []observation) {
 	for _, c := range calls {
 		if c.step() != "" {
 			continue
 		}
 		request, _ := provider.ReadRequest(c.Request.URL, c.Request.Body) // one that cannot be read has only its place
-		s := sight{names: namesOf(c.Folder, request), ended: c.At.Add(c.Response.Duration)}
-		s.Observation = flaky.Observation{
+		o := observation{names: namesOf(c.Folder, request), ended: c.At.Add(c.Response.Duration)}
+		o.Observation = flaky.Observation{
 			ID: fmt.Sprint("call ", c.number), Scope: c.test, Verb: request.Model, Call: c.number,
 			Input: digest(c.Folder, c.Request.URL, c.Request.Body), Ms: c.Response.Duration.Milliseconds(),
 		}
 		var problem string
-		if s.Output, problem = c.reply(); problem != "" {
-			s.Error = ledger.Errorf(ledger.ModelError, "%s", problem)
+		if o.Output, problem = c.reply(); problem != "" {
+			o.Error = ledger.Errorf(ledger.ModelError, "%s", problem)
 		}
-		if i := slices.IndexFunc(sights, func(other sight) bool { return other.Input == s.Input && other.Error != nil }); i >= 0 {
-			s.Retried, sights = true, slices.Delete(sights, i, i+1)
+		if i := slices.IndexFunc(observed, func(other observation) bool { return other.Input == o.Input && other.Error != nil }); i >= 0 {
+			o.Retried = true
+			observed = slices.Delete(observed, i, i+1)
 		}
-		sights = append(sights, s)
+		observed = append(observed, o)
 	}
-	return sights
+	return observed
 }
 
 // namesOf returns the names of a call. They come from how its conversation opens, since
@@ -112,8 +123,8 @@ func namesOf(scope string, request provider.Request) []string {
 	return []string{digest(scope, system, opening), digest(scope, system, words[:min(len(words), 3)]), digest(scope, system), digest(scope)}
 }
 
-// stepSights returns the calls of a program's steps, each of which has a fixture.
-func stepSights(take string, calls []call) (sights []sight, _ error) {
+// observeSteps returns the calls of a program's steps, each of which has a fixture.
+func observeSteps(take string, calls []call) (observed []observation, _ error) {
 	root := os.DirFS(take)
 	err := fs.WalkDir(root, ".", func(file string, entry fs.DirEntry, err error) error {
 		dir, isJSON := strings.CutSuffix(file, ".json")
@@ -130,35 +141,35 @@ func stepSights(take string, calls []call) (sights []sight, _ error) {
 			return err
 		}
 		if fixture, err := fixtures.Parse(text); err == nil && fixture.Input["step"] != nil { // else it is a tool's, or the user's own
-			sights = append(sights, stepSight(dir, fixture, calls))
+			observed = append(observed, observeStep(dir, fixture, calls))
 		}
 		return nil
 	})
-	return sights, err
+	return observed, err
 }
 
-// stepSight returns the call of a step whose traffic is in the folder dir.
-func stepSight(dir string, fixture *fixtures.Fixture, calls []call) sight {
+// observeStep returns the call of a step whose traffic is in the folder dir.
+func observeStep(dir string, fixture *fixtures.Fixture, calls []call) observation {
 	id := stepID(path.Base(dir))
-	s := sight{names: []string{dir}}
-	s.Observation = flaky.Observation{ID: id.Step, Verb: "step", Input: digest(fixture.Input), Error: fixture.Error, Ms: fixture.Ms}
+	o := observation{names: []string{dir}}
+	o.Observation = flaky.Observation{ID: id.Step, Verb: "step", Input: digest(fixture.Input), Error: fixture.Error, Ms: fixture.Ms}
 	if id.Attempt > 1 {
-		s.ID = id.Scope()
+		o.ID = id.Scope()
 	}
 	if top, _, isNested := strings.Cut(dir, "/"); isNested && !exchange.IsCall(top) {
-		s.Scope = top
+		o.Scope = top
 	}
 	if fixture.Error == nil {
-		s.Output = jsonval.Text(fixture.Output)
+		o.Output = jsonval.Text(fixture.Output)
 	}
 	if fixture.Facts != nil {
-		s.ended = fixture.Facts.At.Add(time.Duration(fixture.Ms) * time.Millisecond)
+		o.ended = fixture.Facts.At.Add(time.Duration(fixture.Ms) * time.Millisecond)
 	}
 	for _, c := range calls {
 		if path.Dir(c.File) == dir {
-			s.Call, s.Scope = cmp.Or(s.Call, c.number), c.test
-			s.Replies = append(s.Replies, c.text())
+			o.Call, o.Scope = cmp.Or(o.Call, c.number), c.test
+			o.Replies = append(o.Replies, c.text())
 		}
 	}
-	return s
+	return o
 }

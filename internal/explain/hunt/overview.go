@@ -24,7 +24,7 @@ type TakeOverview struct {
 	Finding *Finding
 }
 
-// ReadOverview reads a folder for which [Holds] is true.
+// ReadOverview reads a folder for which [HoldsTakes] is true.
 func ReadOverview(dir string, policy *match.Policy) (*Overview, error) {
 	log, err := ReadLog(dir)
 	if err != nil {

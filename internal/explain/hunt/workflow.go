@@ -45,12 +45,12 @@ func NewWorkflow(w *engine.Workflow, opts engine.Options, step string, live []st
 	if err := cmp.Or(s.readGiven(), s.limitTo(step), s.checkApprovals()); err != nil {
 		return nil, err
 	}
-	later := s.opts
+	later := s.opts // as a take after the first has them, with any folders
 	later.Fixtures, later.Record, later.Repeat = "1", "2", &s.repeat
 	return s, w.CheckOptions(later)
 }
 
-// readGiven notes what the take that the user gave has done.
+// readGiven notes which tasks were tried in the take that --fixtures names, if it names one.
 func (s *Workflow) readGiven() error {
 	if s.opts.Fixtures == "" {
 		return nil

@@ -47,10 +47,10 @@ func (c Count) Judged() int { return c.Passed + c.Failed }
 
 // A Search holds the evidence about one run.
 type Search struct {
-	counts  []Count // by At-1
-	culprit []*suspect
-	none    *suspect
-	forks   int
+	counts []Count    // by At-1
+	byCall []*suspect // by call-1
+	none   *suspect
+	forks  int
 }
 
 // New starts a search among a run's calls, of which there must be at least one.
@@ -58,7 +58,7 @@ func New(calls int) *Search {
 	const chanceOfNone = 0.25
 	s := &Search{none: &suspect{models: steady(chanceOfNone)}}
 	for call := 1; call <= calls; call++ {
-		s.culprit = append(s.culprit, &suspect{call: call, models: jumps((1-chanceOfNone)/float64(calls), call < calls)})
+		s.byCall = append(s.byCall, &suspect{call: call, models: jumps((1-chanceOfNone)/float64(calls), call < calls)})
 	}
 	for at := range calls + 1 {
 		s.counts = append(s.counts, Count{At: at + 1})
@@ -67,7 +67,7 @@ func New(calls int) *Search {
 	return s
 }
 
-func (s *Search) suspects() []*suspect { return append(slices.Clip(s.culprit), s.none) }
+func (s *Search) suspects() []*suspect { return append(slices.Clip(s.byCall), s.none) }
 
 // Add notes how a fork ended.
 func (s *Search) Add(at int, outcome Outcome) {
@@ -117,8 +117,8 @@ func (s *Search) Counts() []Count {
 
 // Likeliest returns the call that is most likely at fault, and the probability that it is.
 func (s *Search) Likeliest() (call int, chance float64) {
-	best := s.culprit[0]
-	for _, of := range s.culprit {
+	best := s.byCall[0]
+	for _, of := range s.byCall {
 		if of.chance > best.chance {
 			best = of
 		}
@@ -140,6 +140,7 @@ func (s *Search) HasNoCulprit() bool { return s.none.chance >= sureOfNone }
 
 // IsBlocked reports whether so many forks were inconclusive that more would be wasted.
 func (s *Search) IsBlocked() bool {
+	// Eight are allowed, and three more for each conclusive fork at a call that has had one.
 	allowance := 8
 	for _, c := range s.counts {
 		if c.Inconclusive > 0 {
@@ -173,7 +174,7 @@ func (s *Search) Next() int {
 	best, most := 0, math.Inf(-1)
 	for _, c := range s.counts {
 		// Even a fork with no live call takes time.
-		price := float64(s.Cost(c.At)) + 1 + float64(len(s.culprit))/4
+		price := float64(s.Cost(c.At)) + 1 + float64(len(s.byCall))/4
 		conclusive := float64(c.Judged()+1) / float64(c.Judged()+1+2*c.Inconclusive)
 		if worth := s.information(c.At) * conclusive / price; worth > most {
 			best, most = c.At, worth
