@@ -44,6 +44,9 @@ it never starts. Outside retake it just runs.`,
 
 // sessionsMissed returns the error for a run in which clients departed from two-way sessions.
 func (a *app) sessionsMissed(o *wrapOptions, tally session.Tally) error {
+	if tally.FirstMiss != nil && tally.FirstMiss.IsPinned {
+		return failf(exitRecording, "a test departed from a session that others were recorded with; record all the tests that share it in one run")
+	}
 	return failf(exitRecording, "%s departed from the recordings. A session is recorded whole, so --missing cannot mend one; run: %s",
 		plain.Count(tally.InSessions, "two-way session"), a.recordLine(o))
 }

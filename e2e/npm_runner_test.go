@@ -38,7 +38,7 @@ const (
 
 var nodeRunners = []nodeRunner{
 	{
-		name: "vitest", folder: "vitest", plain: []string{"npx", "vitest", "run"}, scopes: 14,
+		name: "vitest", folder: "vitest", plain: []string{"npx", "vitest", "run"}, scopes: 16,
 		shuffled: func(seed int) []string {
 			workers := []string{"--maxWorkers=2"}
 			if seed == 2 { // one process runs both files
@@ -250,16 +250,15 @@ func TestVitestPackageWithTheCopiedFile(t *testing.T) {
 	})
 }
 
-// Before 4.1, vitest has no hook around a test.
-func TestConcurrentTestsInVitest3(t *testing.T) {
+// Before 4.1, vitest has no hook around a test or a describe block.
+func TestVitest3(t *testing.T) {
 	withRelease(t, func() {
-		r := nodeRunners[0]
-		r.folder, r.scopes = "vitest3", 3
-		s := r.setUp(t, tool(t, "node"))
+		s := nodeRunners[0].setUp(t, tool(t, "node"))
 		s.remove("node_modules/vitest")
 		link(t, npmFile(t, "vitest3", "node_modules/vitest"), filepath.Join(s.dir, "node_modules", "vitest"))
 		s.plain = []string{"node", vitestScript, "run"}
 		s.recordsAndReplays()
-		s.replays(0, nil, node(s.only("together c"))).says(`retake: 2 hits, 0 misses`).prints(`RUN +v3\.`)
+		s.recordsTestByTest()
+		s.replays(0, nil, node(s.only("together c|later d"))).says(`retake: \d+ hits, 0 misses`).prints(`RUN +v3\.`)
 	})
 }

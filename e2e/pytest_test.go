@@ -1,14 +1,17 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -92,11 +95,30 @@ func TestPytestPlugin(t *testing.T) {
 		p.changesOnly(func() { p.pytest(0, live, "--retake=record", orders+"::test_second") }, "second")
 		p.changesOnly(func() {
 			p.pytest(1, append(live, "RETAKE_MODE=record", "BREAK=test_second"), orders, "-k", "first or second or bug")
-		}, "first", "login", "bug")
+		}, "first", "bug")
 		p.changesOnly(func() { p.pytest(1, append(live, "BREAK=test_third"), "--retake=record", orders+"::test_third") })
 		p.changesOnly(func() { p.pytest(0, live, "--retake=record", "--setup-only", orders) })
 		p.changesOnly(func() { p.pytest(0, live, "--retake=missing", orders) })
 		p.pytest(0, nil, orders)
+	})
+
+	t.Run("records one test against the set-up that others were recorded with", func(t *testing.T) {
+		const file = "tests/test_threads.py"
+		p, service := v.project(t, "plugin"), &threadService{}
+		live := localModel(t, service.handler())
+		p.retake(0, nil, "init", "pytest")
+		p.pytest(0, live, "--retake=record", file)
+		for _, only := range [][]string{{file + "::test_run[two]"}, {file, "-k", "two"}, {file, "--deselect", file + "::test_run[one]"}} {
+			p.changesOnly(func() {
+				p.pytest(0, live, append(only, "--retake=record")...).says(`"::thread\[0\].*" keeps its replies`)
+			}, "two")
+			p.pytest(0, nil, file).prints(`2 passed`)
+		}
+		p.changesOnly(func() { p.pytest(0, live, "--retake=record", file) }, "one", "two", "thread")
+		service.open.Range(func(id, _ any) bool {
+			t.Errorf("the thread %s was never deleted", id)
+			return true
+		})
 	})
 
 	t.Run("gives a dev server the running test's scope", func(t *testing.T) {
@@ -122,6 +144,34 @@ func TestPytestPlugin(t *testing.T) {
 		}
 		p.pytest(4, live, orders, "--retake=record").says(`retake init`)
 	})
+}
+
+// A threadService makes, uses and deletes threads, each with a new id.
+type threadService struct{ open sync.Map }
+
+func (s *threadService) handler() http.Handler {
+	mux := http.NewServeMux()
+	answer := func(w http.ResponseWriter, exists bool, thread string) {
+		w.Header().Set("Content-Type", "application/json")
+		if !exists {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprintf(w, `{"id": "run_%s", "thread_id": %q}`, rand.Text(), thread)
+	}
+	mux.HandleFunc("POST /v1/threads", func(w http.ResponseWriter, _ *http.Request) {
+		id := "thread_" + rand.Text()
+		s.open.Store(id, true)
+		fmt.Fprintf(w, `{"id": %q}`, id)
+	})
+	mux.HandleFunc("POST /v1/threads/{id}/runs", func(w http.ResponseWriter, r *http.Request) {
+		_, exists := s.open.Load(r.PathValue("id"))
+		answer(w, exists, r.PathValue("id"))
+	})
+	mux.HandleFunc("DELETE /v1/threads/{id}", func(w http.ResponseWriter, r *http.Request) {
+		_, existed := s.open.LoadAndDelete(r.PathValue("id"))
+		answer(w, existed, r.PathValue("id"))
+	})
+	return mux
 }
 
 // killedRun runs a command that kills itself, and returns when all that it started has ended.

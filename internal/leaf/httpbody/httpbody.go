@@ -213,3 +213,18 @@ func Gzip(data []byte) []byte {
 	_ = w.Close()
 	return buf.Bytes()
 }
+
+// With gives req a body that can be sent again on a fresh connection, and returns req.
+func With(req *http.Request, body []byte) *http.Request {
+	req.Body, req.ContentLength, req.TransferEncoding = http.NoBody, int64(len(body)), nil
+	if len(body) > 0 {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		req.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return req
+}
+
+// IsSigned reports whether a request carries a signature of itself, which any change would void.
+func IsSigned(req *http.Request) bool {
+	return strings.HasPrefix(req.Header.Get("Authorization"), "AWS4-")
+}

@@ -113,7 +113,7 @@ func (c *Server) StartCall(start protocol.CallStart) (protocol.Decision, error) 
 			c.tools[decision.ID] = start.PID
 		}
 	case protocol.Miss:
-		decision.Error.Message += c.advice()
+		decision.Error.Message += adviceLine(c.opts.Advice)
 	}
 	return decision, nil
 }
@@ -143,7 +143,7 @@ func (c *Server) MissCall(miss protocol.CallMiss) (protocol.Error, error) {
 		return protocol.Error{}, p.transport.Unrecordable("the "+string(miss.Kind)+" "+miss.Name, miss.Why)
 	}
 	err = p.transport.MissCall(string(miss.Kind), miss.Name, errors.New(miss.Why))
-	return protocol.Error{Message: "retake: " + err.Error() + c.advice()}, nil
+	return protocol.Error{Message: "retake: " + err.Error() + adviceLine(c.opts.Advice)}, nil
 }
 
 // Settle completes the take, once the program has ended. passed says how the whole of it went.
@@ -154,15 +154,15 @@ func (c *Server) Settle(passed bool) {
 	}
 	c.steps.Settle(func(scope string) bool {
 		if t := c.tests[scope]; t != nil {
-			return t.passed()
+			return t.mayReplace()
 		}
 		return passed
 	})
 	for name, t := range c.tests {
-		if t.passed() && (t.isPartial || t.isUnfinished || c.opts.Force()) {
+		if t.mayReplace() && (t.isPartial || t.isUnfinished || c.opts.Force()) {
 			take.SetPartPassed(name)
 		} else {
-			take.SetVerdict(name, t.passed())
+			take.SetVerdict(name, t.mayReplace())
 		}
 	}
 }
@@ -190,7 +190,7 @@ func (c *Server) Unused(all bool) (store.Places, error) {
 	return c.steps.Unused(slices.DeleteFunc(scopes, func(scope string) bool {
 		top := exchange.TopScope(scope)
 		if t := c.tests[top]; t != nil {
-			return !t.passed() || t.isPartial || t.isUnfinished
+			return !t.mayReplace() || t.isPartial || t.isUnfinished
 		}
 		return len(c.tests) > 0 && (top == c.whole.Scope.Name || top == "" || top == session.SeveralTests)
 	}))

@@ -45,6 +45,8 @@ func (c *Server) answer(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 		return jsonval.Compact(c.StartWorker()), nil
 	case "/scopes/start":
 		return handle(body, c.StartScope)
+	case "/scopes/pin":
+		return handle(body, func(scope protocol.Scope) (struct{}, error) { return struct{}{}, c.PinScope(scope) })
 	case "/scopes/check":
 		return handle(body, c.CheckScope)
 	case "/scopes/end":

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,12 +30,17 @@ type test struct {
 	isUnfinished bool
 	// isSetUp says that it has shown itself to be set-up: it ended partially, or a test ran inside it.
 	isSetUp bool
+	// isPinned says that it is set-up, and that the run leaves out tests that share it.
+	isPinned bool
 
 	problems []string
 	told     int // how many of them the runner has been given
 }
 
 func (t *test) passed() bool { return t.outcome == protocol.Passed && len(t.problems) == 0 }
+
+// mayReplace reports whether what it has recorded is fit to replace what the folder has.
+func (t *test) mayReplace() bool { return t.passed() && !t.isPinned }
 
 // StartScope starts a round of a test, or of set-up that several tests share.
 func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
@@ -63,6 +69,19 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 	t.part = &part{test: t, transport: transport, calls: func() *attempt.Calls { return calls }}
 	c.tests[start.Name], c.running = t, append(c.running, t)
 	return protocol.Scope{ID: c.add(t.part)}, nil
+}
+
+// PinScope has shared set-up keep its recordings, since the run leaves out tests that depend on them.
+func (c *Server) PinScope(scope protocol.Scope) error {
+	p, err := c.part(scope.ID)
+	if err != nil || c.isAttempt {
+		return err
+	}
+	p.transport.Pin()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.test.isPinned, p.test.isSetUp = true, true
+	return nil
 }
 
 // StartWorker starts a round of what happens outside any test, for one of a runner's workers.
@@ -125,10 +144,13 @@ func (c *Server) holdsSetUp(tests []*test) func() bool {
 // blame makes an error a problem of some tests or, with none, of the program as a whole.
 func (c *Server) blame(tests []*test, err error) {
 	report := c.session.Scrubber().Text("retake: " + err.Error())
-	if miss, isMiss := errors.AsType[*player.Miss](err); isMiss && miss.InSession && c.opts.SessionAdvice != "" {
-		report += "\n  record:  " + c.opts.SessionAdvice
-	} else if isMiss {
-		report += c.advice()
+	switch miss, isMiss := errors.AsType[*player.Miss](err); {
+	case isMiss && miss.IsPinned:
+		report += adviceLine("all the tests that share the session, in one run")
+	case isMiss && miss.InSession:
+		report += adviceLine(cmp.Or(c.opts.SessionAdvice, c.opts.Advice))
+	case isMiss:
+		report += adviceLine(c.opts.Advice)
 	}
 	if len(tests) == 0 {
 		tests = []*test{c.outside.test}
@@ -142,11 +164,12 @@ func (c *Server) blame(tests []*test, err error) {
 	}
 }
 
-func (c *Server) advice() string {
-	if c.opts.Advice == "" {
+// adviceLine returns the last line of a miss's report, which says what to record.
+func adviceLine(advice string) string {
+	if advice == "" {
 		return ""
 	}
-	return "\n  record:  " + c.opts.Advice
+	return "\n  record:  " + advice
 }
 
 // Untold returns the problems that no test was failed with. Call it once the program has ended.

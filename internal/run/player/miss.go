@@ -39,6 +39,8 @@ type Miss struct {
 	InSession bool
 	// IsNotContinued says that it did so in a run that would record what it lacks.
 	IsNotContinued bool
+	// IsPinned says that the session was replayed only because tests that share it are left out of the run.
+	IsPinned bool
 
 	folder   *store.Folder
 	live     *match.Request // until the miss is explained

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -75,7 +74,7 @@ func (t *Transport) recordFrom(c *call, upstream http.RoundTripper) (*http.Respo
 
 	c.mcp.Sent()
 	ctx, spelling := watchSpelling(ctx)
-	res, err := upstream.RoundTrip(withBody(s.outbound(ctx, req), body))
+	res, err := upstream.RoundTrip(httpbody.With(s.outbound(ctx, req), body))
 	if err != nil {
 		x.err = err
 		x.save()
@@ -88,16 +87,6 @@ func (t *Transport) recordFrom(c *call, upstream http.RoundTripper) (*http.Respo
 	x.size = min(res.ContentLength, s.policy.MaxBody())
 	res.Body, res.Request = x, c.req
 	return res, nil
-}
-
-// withBody gives req a body that can be sent again on a fresh connection.
-func withBody(req *http.Request, body []byte) *http.Request {
-	req.Body, req.ContentLength, req.TransferEncoding = http.NoBody, int64(len(body)), nil
-	if len(body) > 0 {
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		req.Body = io.NopCloser(bytes.NewReader(body))
-	}
-	return req
 }
 
 // arrival returns the time for a request that is being recorded: now, and later than

@@ -52,16 +52,27 @@ func (t *Transport) lookUp(c *call) (*player.Hit, error) {
 	if t.From != "" {
 		scope, c.borrowed = exchange.Scope{Name: t.From, Round: c.scope.Name + c.scope.Round}, true
 	}
-	clean, err := c.request.Clean(s.policy)
-	if err != nil {
+	if err := t.prepare(c); err != nil {
 		return nil, s.player.Refuse(c.scope, c.request.Sent, err)
 	}
-	c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: s.Now(), Run: s.run})
 	if _, faulted := s.opts.Faults[c.number]; faulted || c.peeks {
 		return t.search(c, scope, s.player.Peek)
 	}
 	return t.search(c, scope, s.player.Next)
 }
+
+// prepare makes a call's request ready to be compared with recordings.
+func (t *Transport) prepare(c *call) error {
+	s := t.session
+	clean, err := c.request.Clean(s.policy)
+	if err == nil {
+		c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: s.Now(), Run: s.run})
+	}
+	return err
+}
+
+// staysInPlace reports whether the recording that answers a call lies where the take would put it.
+func (s *Session) staysInPlace(c *call) bool { return c.pinned || s.inPlace && !c.borrowed }
 
 // serve plays a hit and, if the run records, has the take hold it too.
 func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
@@ -86,7 +97,7 @@ func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 		context.AfterFunc(c.req.Context(), func() { notice.Stop() })
 	}
 	switch {
-	case s.inPlace && !c.borrowed:
+	case s.staysInPlace(c):
 		s.take.Keep(c.scope.Name, hit.Entry)
 	case t.Repeat != nil:
 		s.saveAsNew(c, hit.Reply())

@@ -106,6 +106,7 @@ type Session struct {
 	closed    bool
 	causes    map[string]bool // of the misses so far
 
+	pins pins
 	topUp
 	twoWay
 }
@@ -181,6 +182,7 @@ func (s *Session) openRecord() error {
 	if s.inPlace {
 		s.take.ReadThrough(s.from)
 	}
+	s.preparePins()
 	s.take.Remember(s.manifest.Routes, s.manifest.Variables...)
 	return err
 }

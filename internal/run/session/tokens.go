@@ -27,7 +27,7 @@ type issuer struct {
 	number   int    // among the run's requests
 
 	redo  sync.Once
-	fresh string
+	fresh exchange.Response // the real reply, clean
 	err   error
 }
 
@@ -42,13 +42,14 @@ func tokenText(r exchange.Response) string {
 	return text.String() + string(r.Body)
 }
 
-func (s *Session) noteIssuer(c *call, reply exchange.Response) {
+// noteIssuer makes a replayed call the issuer of the tokens in its reply, if any, and returns it.
+func (s *Session) noteIssuer(c *call, reply exchange.Response) *issuer {
 	text := tokenText(reply)
 	spans := scrub.FindStandIns(text)
-	if len(spans) == 0 {
-		return
-	}
 	call := &issuer{req: c.req.Clone(context.WithoutCancel(c.req.Context())), body: c.request.Sent.Body, recorded: text, number: c.number}
+	if len(spans) == 0 {
+		return call
+	}
 	sent := fmt.Sprint(c.req.URL, c.req.Header, string(call.body))
 	s.topUpMu.Lock()
 	defer s.topUpMu.Unlock()
@@ -64,6 +65,7 @@ func (s *Session) noteIssuer(c *call, reply exchange.Response) {
 			s.issuers[standIn] = call
 		}
 	}
+	return call
 }
 
 // withRealTokens returns a live request and its body with a real token for each stand-in
@@ -75,9 +77,12 @@ func (t *Transport) withRealTokens(req *http.Request, body []byte) (*http.Reques
 // withTokensBefore asks only the issuers before a request's number, so that no two of them
 // can wait for each other.
 func (t *Transport) withTokensBefore(number int, req *http.Request, body []byte) (_ *http.Request, _ []byte, err error) {
+	if !t.session.hasIssuers() {
+		return req, body, nil
+	}
 	// What a model reads of a token does not matter, and a signature cannot be made again.
 	inBody := scrub.HoldsStandIn(body) && !match.IsConversation(req.URL.String(), body)
-	if t.Source != ReplayOrLive || !scrub.StandsIn(req) && !inBody || strings.HasPrefix(req.Header.Get("Authorization"), "AWS4-") {
+	if !scrub.StandsIn(req) && !inBody || httpbody.IsSigned(req) {
 		return req, body, nil
 	}
 	replace := func(text string, escape func(string) string) string {
@@ -105,6 +110,12 @@ func (t *Transport) withTokensBefore(number int, req *http.Request, body []byte)
 	return req, body, err
 }
 
+func (s *Session) hasIssuers() bool {
+	s.topUpMu.Lock()
+	defer s.topUpMu.Unlock()
+	return len(s.issuers) > 0
+}
+
 // realToken repeats the call that issued a stand-in, and returns the token that now stands
 // in its place. It returns "" if there is none.
 func (t *Transport) realToken(standIn string, before int) (string, error) {
@@ -115,9 +126,8 @@ func (t *Transport) realToken(standIn string, before int) (string, error) {
 	if call == nil || call.number >= before {
 		return "", nil
 	}
-	call.redo.Do(func() { call.fresh, call.err = t.reissue(call) })
-	if call.err != nil {
-		return "", call.err
+	if _, err := t.reissue(call); err != nil {
+		return "", err
 	}
 	return call.freshToken(s.Scrubber(), standIn), nil
 }
@@ -126,14 +136,14 @@ func (t *Transport) realToken(standIn string, before int) (string, error) {
 // That is the token with the same text before it, such as `"access_token":"`.
 func (call *issuer) freshToken(scrubber *scrub.Scrubber, standIn string) string {
 	at := strings.Index(call.recorded, standIn)
-	label := labelAt(call.recorded, at)
-	earlier, fresh := standInsAfter(label, call.recorded[:at]), standInsAfter(label, call.fresh)
+	label, freshText := labelAt(call.recorded, at), tokenText(call.fresh)
+	earlier, fresh := standInsAfter(label, call.recorded[:at]), standInsAfter(label, freshText)
 	if len(earlier) < len(fresh) {
 		token, _ := scrubber.Reveal(fresh[len(earlier)])
 		return token
 	}
 	// A token of no known shape is not scrubbed until it is used.
-	if _, rest, ok := strings.Cut(call.fresh, label); ok && label != "" {
+	if _, rest, ok := strings.Cut(freshText, label); ok && label != "" {
 		return rest[:scrub.TokenLength([]byte(rest))]
 	}
 	return ""
@@ -158,23 +168,28 @@ func standInsAfter(label, text string) (standIns []string) {
 	return standIns
 }
 
-// reissue makes a replayed call for real, and returns the [tokenText] of its reply.
-func (t *Transport) reissue(call *issuer) (string, error) {
+// reissue makes a replayed call for real, unless that has been done, and returns its clean reply.
+func (t *Transport) reissue(call *issuer) (exchange.Response, error) {
+	call.redo.Do(func() { call.fresh, call.err = t.sendAgain(call) })
+	return call.fresh, call.err
+}
+
+func (t *Transport) sendAgain(call *issuer) (exchange.Response, error) {
 	s := t.session
 	req, body, err := t.withTokensBefore(call.number, call.req, call.body)
 	if err != nil {
-		return "", err
+		return exchange.Response{}, err
 	}
-	res, err := t.forward(withBody(req.Clone(req.Context()), body))
+	res, err := t.forward(httpbody.With(req.Clone(req.Context()), body))
 	if err != nil {
-		return "", err
+		return exchange.Response{}, err
 	}
 	defer res.Body.Close()
 	delete(res.Header, exchange.SpellingHeader)
 	reply, err := httpbody.Read(res.Body, res.ContentLength, s.policy.MaxBody())
 	if err != nil {
-		return "", err
+		return exchange.Response{}, err
 	}
 	e, err := s.policy.Clean(exchange.Exchange{Response: exchange.Response{Status: res.StatusCode, Header: res.Header, Body: reply}})
-	return tokenText(e.Response), err
+	return e.Response, err
 }

@@ -119,6 +119,7 @@ type call struct {
 	scope    exchange.Scope
 	prepared *match.Request // once it has been looked up
 	borrowed bool           // its recording is from another scope
+	pinned   bool           // its recording is from a pinned scope
 	number   int            // among the run's requests, from 1
 	diverted []byte         // the body that a fork sends in place of the client's, or nil
 	peeks    bool           // looking it up does not use its recording up
@@ -187,6 +188,8 @@ func (t *Transport) answer(c *call) (*http.Response, error) {
 	switch {
 	case t.Source != Live && !t.isForMCPServer(c):
 		return t.replay(c)
+	case t.session.isPinned(c):
+		return t.answerPinned(c)
 	case t.session.fork != nil && t.session.asksForReply(c): // a tool that runs for real may ask a model too
 		return t.forkLive(c)
 	}

@@ -54,7 +54,7 @@ func (t *Transport) play(c *call, hit *player.Hit, playback *player.Playback, cl
 		Speed: s.opts.Player.Speed, Patience: s.patience(),
 		Note: func(transcript.Message) { s.messages.Add(1) },
 	}
-	staysInPlace := s.inPlace && !c.borrowed
+	staysInPlace := s.staysInPlace(c)
 	var draft *sessionDraft
 	if s.take != nil && !staysInPlace {
 		draft = s.newSessionDraft(c)
@@ -81,7 +81,7 @@ func (t *Transport) play(c *call, hit *player.Hit, playback *player.Playback, cl
 func (t *Transport) missInSession(c *call, miss *player.Miss) (err error) {
 	s := t.session
 	s.count(func(n *Tally) { n.InSessions++ })
-	miss.InSession, miss.IsNotContinued = true, t.Source == ReplayOrLive
+	miss.InSession, miss.IsNotContinued, miss.IsPinned = true, t.Source.IsLive(), c.pinned
 	if t.Repeat != nil {
 		err = t.withhold(c, "its session departs from the earlier take's, and cannot go on live")
 		t.fail(err)

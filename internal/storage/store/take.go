@@ -70,6 +70,9 @@ func (f *Folder) NewTake() *Take {
 // Folder returns the folder that the take records into.
 func (t *Take) Folder() *Folder { return t.folder }
 
+// Before returns that folder as it was before the take.
+func (t *Take) Before() *Folder { return t.view }
+
 // ReadThrough has the take read its folder through same, which the run replays from, so that
 // nothing is listed or parsed twice. Call it before anything is added.
 func (t *Take) ReadThrough(same *Folder) { t.view = same }

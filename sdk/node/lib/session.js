@@ -97,6 +97,15 @@ class Session {
   }
 
   /**
+   * Has set-up keep its recordings, since the run leaves out tests that depend on them.
+   *
+   * @param {Scope} scope
+   */
+  pin(scope) {
+    this.call("/scopes/pin", { id: scope.id });
+  }
+
+  /**
    * Ends a scope, and returns the reports of its misses. The caller fails the test with them.
    *
    * @param {Scope} scope

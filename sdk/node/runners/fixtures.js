@@ -32,14 +32,18 @@ class SharedFixtures {
    * Runs a fixture, with one scope for its set-up and one for its clean-up.
    *
    * @param {string} name
-   * @param {import("../lib/session.js").Outcome} success the outcome if it does not fail
+   * @param {boolean} filtered whether the run leaves out tests that share it
    * @param {Fixture} fixture
    * @param {Parameters<Fixture>} args
    */
-  async run(name, success, fixture, [needs, use, ...rest]) {
+  async run(name, filtered, fixture, [needs, use, ...rest]) {
     const { session } = this;
-    // A fixture's requests may depend on the worker or on an option, so one run does not see them all.
-    const start = (/** @type {string} */ scopeName) => session.start(scopeName, { ...session.nesting(), partial: true });
+    const start = (/** @type {string} */ scopeName) => {
+      // A fixture's requests may depend on the worker or on an option, so one run does not see them all.
+      const started = session.start(scopeName, { ...session.nesting(), partial: true });
+      if (filtered) session.pin(started);
+      return started;
+    };
     const end = (/** @type {import("../lib/session.js").Outcome} */ outcome) => {
       const misses = scope.ended ? undefined : session.end(scope, outcome);
       if (misses) throw misses;
@@ -48,7 +52,7 @@ class SharedFixtures {
     let cleanedUp = () => {};
 
     const useOutside = async (/** @type {unknown} */ value) => {
-      end(success);
+      end("passed");
       await use(value);
       const previous = this.#lastCleanUp;
       this.#lastCleanUp = new Promise((resolve) => (cleanedUp = resolve));
@@ -57,7 +61,7 @@ class SharedFixtures {
     };
     try {
       await session.inScope(scope, () => fixture(needs, useOutside, ...rest));
-      end(success);
+      end("passed");
     } catch (error) {
       end("failed");
       throw error;

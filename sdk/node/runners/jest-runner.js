@@ -16,6 +16,20 @@ const isSetUp = (/** @type {{type: string}} */ hook) => hook.type.endsWith("All"
 /** @type {(test: any) => boolean} */
 const isSkipped = (test) => test.mode === "skip" || (Boolean(test.parent) && isSkipped(test.parent));
 
+/** @type {(test: any) => string[]} */
+const titles = (test) => (test.parent ? [...titles(test.parent), test.name] : []);
+
+/**
+ * Reports whether -t or an `only` leaves out a test, or any test of a describe block.
+ *
+ * @type {(node: any, state: any) => boolean}
+ */
+function leavesOut(node, state) {
+  if (node.children) return node.children.some((/** @type {any} */ child) => leavesOut(child, state));
+  if (isSkipped(node) || node.mode === "todo") return false;
+  return (state.hasFocusedTests && node.mode !== "only") || state.testNamePattern?.test(titles(node).join(" ")) === false;
+}
+
 /** A TestFile follows the events that jest-circus sends for one file. */
 class TestFile {
   /** @type {Map<object, string>} */
@@ -54,10 +68,12 @@ class TestFile {
         break;
       case "run_start":
         this.#prepare(state.rootDescribeBlock, this.name);
+        if (leavesOut(state.rootDescribeBlock, state)) this.session.pin(this.scope);
         break;
       case "run_describe_start":
         if (describeBlock.parent && describeBlock.hooks.some(isSetUp)) {
           const scope = this.session.start(String(this.#names.get(describeBlock)), { parent: group.scope, shared: true });
+          if (leavesOut(describeBlock, state)) this.session.pin(scope);
           this.#groups.push({ block: describeBlock, scope, outcome: describeBlock.mode === "skip" ? "skipped" : "passed" });
         }
         break;
@@ -66,12 +82,6 @@ class TestFile {
         break;
       case "test_done":
         this.#end(test);
-        break;
-      case "test_skip":
-        // Set-up replaces its recordings only if no test is filtered out, since those depend on the old ones.
-        for (const around of this.#groups) {
-          if (around.outcome === "passed" && !isSkipped(test)) around.outcome = "skipped";
-        }
         break;
       case "hook_failure":
         if (isSetUp(hook)) group.outcome = "failed";
@@ -120,8 +130,6 @@ class TestFile {
   /** Returns the scope of the concurrent test for which a hook is running, if any. */
   #concurrentScope() {
     const current = this.#expect.getState().currentConcurrentTestName?.();
-    /** @type {(test: any) => string[]} */
-    const titles = (test) => (test.parent ? [...titles(test.parent), test.name] : []);
     return [...this.#running].find(([test]) => titles(test).join(" ") === current)?.[1];
   }
 

@@ -28,7 +28,6 @@ class TestProcess {
   constructor(session, file) {
     this.session = session;
     this.file = file;
-    // Set-up replaces its recordings only if no test is filtered out, since those depend on the old ones.
     this.filtered = process.execArgv.some((arg) => /^--test-((name|skip)-pattern(=|$)|only$)/.test(arg));
     if (file) this.#startFile(fileName(session.root, file));
     const hook = createHook({
@@ -42,7 +41,7 @@ class TestProcess {
 
   /** @param {string} name */
   #startFile(name) {
-    const scope = this.session.start(name, { shared: true });
+    const scope = this.#startScope(name, { shared: true });
     this.#file = scope;
     process.on("uncaughtExceptionMonitor", () => this.#failed.add(scope));
     process.on("exit", () => {
@@ -100,7 +99,14 @@ class TestProcess {
     /** @type {(test: any) => boolean} */
     const isConcurrent = ({ parent }) => parent !== null && (parent.concurrency > 1 || isConcurrent(parent));
     const options = { parent: this.#scopeAround(test.parent), concurrent: isConcurrent(test), shared: !isTest(test) };
-    this.#scopes.set(test, this.session.start(this.#nameOf(test), options));
+    this.#scopes.set(test, this.#startScope(this.#nameOf(test), options));
+  }
+
+  /** @type {import("../lib/session.js").Session["start"]} */
+  #startScope(name, options) {
+    const scope = this.session.start(name, options);
+    if (scope.shared && this.filtered) this.session.pin(scope);
+    return scope;
   }
 
   /**

@@ -12,14 +12,23 @@ const { callerFiles, hasOnly } = require("./shared.js");
 /** Matches an argument that picks only some of a file's tests. */
 const filters = /^(-[gG]|--(grep|last-failed|shard|test-list|ui)\b|test-server$)|:\d+$/;
 
+/**
+ * Reports whether an argument picks only some of the files. One that follows an option may be its value.
+ *
+ * @type {(arg: string, at: number, args: string[]) => boolean}
+ */
+const picksFiles = (arg, at, args) => /\.(spec|test)\b|^--only-changed/.test(arg) || (!arg.startsWith("-") && !/^-[^=]*$/.test(args[at - 1] ?? ""));
+
 /** @type {typeof import("../types/runner.js").withRetake} */
 function withRetake(/** @type {any} */ config) {
   const folder = path.dirname(callerFiles(withRetake)[0]);
   start(folder, scriptIs(/\/(@playwright\/test|playwright)\/cli\.js$/) && process.argv[2] === "test");
   const session = join();
   if (!session) return config;
+  // Workers do not see the command line.
   if (process.env.TEST_WORKER_INDEX !== undefined) extendTest(session);
-  else if (process.argv.some((arg) => filters.test(arg))) process.env.RETAKE_FILTERED = "1"; // workers do not see the command line
+  else if (process.argv.some((arg) => filters.test(arg))) process.env.RETAKE_FILTERED = "tests";
+  else if (process.argv.slice(3).some(picksFiles)) process.env.RETAKE_FILTERED = "files";
 
   // A server that is running already was not started under retake, and would call live services.
   const servers = [config.webServer ?? []].flat().map((server) => ({ ...server, reuseExistingServer: false }));
@@ -49,11 +58,10 @@ function extendTest(session) {
       const name = titles.reduce((/** @type {string} */ parent, /** @type {string} */ title) => testName(parent, title), projectOf(info) + fileName(session.root, info.file));
       const errorsBefore = info.errors.length;
       const scope = session.start(name, {});
+      if (hook && (process.env.RETAKE_FILTERED === "tests" || hasOnly(info.file))) session.pin(scope);
       await use();
       const passed = hook ? info.errors.length === errorsBefore : info.status === info.expectedStatus;
-      // Set-up replaces its recordings only if no test is filtered out, since those depend on the old ones.
-      const skipped = info.status === "skipped" || (hook && (process.env.RETAKE_FILTERED || hasOnly(info.file)));
-      const misses = session.end(scope, skipped ? "skipped" : passed ? "passed" : "failed");
+      const misses = session.end(scope, info.status === "skipped" ? "skipped" : passed ? "passed" : "failed");
       if (!misses) return;
       info.expectedStatus = "passed"; // a miss is never the failure that test.fail expects
       throw misses;
@@ -103,7 +111,7 @@ function withWorkerScopes(shared, fixtures, file) {
     /** @type {import("./fixtures.js").Fixture} */
     const run = (needs, use, info) => {
       if (info.testId) return fixture(needs, use, info);
-      return shared.run(projectOf(info) + name, process.env.RETAKE_FILTERED ? "skipped" : "passed", fixture, [needs, use, info]);
+      return shared.run(projectOf(info) + name, Boolean(process.env.RETAKE_FILTERED), fixture, [needs, use, info]);
     };
     run.toString = () => fixture.toString(); // Playwright reads a fixture's needs from its source
     return [key, Array.isArray(definition) ? [run, ...options] : run];

@@ -8,9 +8,11 @@ const setupFile = `${packageFolder}/runners/vitest-setup.mts`;
 
 /** @typedef {{config: any, vite?: any}} Project */
 
-/** @param {Project & {vitest?: {projects: Project[]}}} root vitest 2 gives only its config */
+/** @param {Project & {vitest?: {projects: Project[], filenamePattern?: string[]}}} root vitest 2 gives only its config */
 export default function addSetupFile(root) {
   if (!process.env.RETAKE_CONTROL) return;
+  // Workers do not see the command line.
+  if (root.vitest?.filenamePattern?.length) process.env.RETAKE_FILTERED = "files";
   for (const { config, vite } of root.vitest?.projects ?? [root]) {
     if (config.browser?.enabled || config.setupFiles.includes(setupFile)) continue;
     config.setupFiles.unshift(setupFile);

@@ -10,6 +10,7 @@ import pytest
 
 from retake._context import Run
 from retake._names import Names
+from retake._selection import Selection
 
 
 @dataclasses.dataclass(eq=False)
@@ -29,6 +30,9 @@ class Scopes:
     def __init__(self, run: Run, config: pytest.Config) -> None:
         self._run = run
         self._names = Names(Path(run.root), config)
+        self._selection = Selection(config)
+        if run.mode == "record":
+            config.pluginmanager.register(self._selection, "retake-selection")
         self._test: str | None = None  # the id of the running test's scope
         self._outcome = "skipped"
         self._fixtures: dict[str, _Fixture] = {}  # those that are set up, by scope name
@@ -54,6 +58,8 @@ class Scopes:
         fixture = self._fixtures.get(name) or _Fixture(self._start(name), fixturedef.argname)
         self._fixtures[name] = fixture
         self._used.add(fixture)
+        if self._run.mode == "record" and self._selection.leaves_out_users_of(fixturedef, request):
+            self._run.control.call("/scopes/pin", id=fixture.id)
         # Finalizers run last first, so the two here enclose the fixture's teardown.
         request.addfinalizer(lambda: self._after_teardown(name, fixture))
         self._run.scopes.append(fixture.id)

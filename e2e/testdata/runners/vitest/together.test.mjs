@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { beforeAll, describe, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, describe, test } from "vitest";
 
 const { check, withFetch, withHttp2, withHttps } = createRequire(import.meta.url)("./check.cjs");
 
@@ -13,5 +13,16 @@ const signedIn = test.extend({
 
 describe.concurrent("together", () => {
   beforeAll(() => check("group"));
+  beforeEach(({ task }) => check(`before ${task.name}`));
+  afterEach(({ task }) => check(`after ${task.name}`));
   signedIn.for([["a", withFetch], ["b", withHttp2], ["c", withHttps]])("%s", ([name, get], { login }) => check(name, get));
+});
+
+describe("later", () => {
+  beforeAll(async () => {
+    await check("later group");
+    return () => check("later clean-up");
+  });
+  afterAll(() => check("later end"));
+  test("d", () => check("d"));
 });
