@@ -2,8 +2,10 @@
 package child
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -18,7 +20,7 @@ const outputDelay = 250 * time.Millisecond
 // A Starter starts a command, as [exec.Cmd.Start] does.
 type Starter func(*exec.Cmd) error
 
-// Wrap runs cmd in retake's place, with its terminal and its signals. It returns
+// Wrap runs cmd with retake's terminal, and passes on retake's signals. It returns
 // the exit code that a shell would give, and whether retake was asked to stop.
 // The error is for a command that could not start.
 func Wrap(cmd *exec.Cmd, start Starter) (code int, interrupted bool, err error) {
@@ -34,7 +36,8 @@ func Wrap(cmd *exec.Cmd, start Starter) (code int, interrupted bool, err error) 
 	mark := "RETAKE_PID=" + strconv.Itoa(os.Getpid())
 	cmd.Env = append(cmd.Environ(), mark)
 	if err := start(cmd); err != nil {
-		return 0, false, err
+		cause := cmp.Or(errors.Unwrap(err), err) // the outer error repeats the name
+		return 0, false, fmt.Errorf("cannot start %s: %w; check its name and that it can be run", cmd.Args[0], cause)
 	}
 	tell := func(sig os.Signal) (reached bool) {
 		if shared {

@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -34,7 +33,7 @@ import (
 
 // A Server is an MCP server's command, and the streams of its client.
 type Server struct {
-	// Name is what its sessions are filed under. If it is empty, the command is.
+	// Name is what its sessions are filed under. If it is empty, they are filed under the command.
 	Name    string
 	Command []string
 	Env     environ.Env
@@ -75,15 +74,15 @@ func (s Server) Run() (code int, err error) {
 	return s.replay(duplex.Lines(stream, transcript.Server, longestMessage))
 }
 
-// findProxy returns that of the nearest run around this process, or "". There is none for what
-// a recorded server starts, since that never happens in replay.
+// findProxy returns the proxy of the nearest run around this process, or "". A server that a
+// recorded server starts is in no run, since in replay nothing starts it.
 func (s Server) findProxy() string {
-	env := s.Env
-	for ancestors := lineage.Ancestors(); env.Get(proxy.UnrecordedVariable) == ""; ancestors = ancestors[1:] {
+	env, ancestors := s.Env, lineage.Ancestors()
+	for env.Get(proxy.UnrecordedVariable) == "" {
 		if address := env.Get("RETAKE_PROXY"); address != "" || len(ancestors) == 0 {
 			return address
 		}
-		env = lineage.Environment(ancestors[0])
+		env, ancestors = lineage.Environment(ancestors[0]), ancestors[1:]
 	}
 	return ""
 }
@@ -116,14 +115,7 @@ func (s Server) command(env environ.Env) *exec.Cmd {
 
 func (s Server) runAlone() (int, error) {
 	code, _, err := child.Wrap(s.command(s.Env), (*exec.Cmd).Start)
-	return code, s.explain(err)
-}
-
-func (s Server) explain(startErr error) error {
-	if startErr == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot start %s: %w; check its name and that it can be run", s.Command[0], errors.Unwrap(startErr))
+	return code, err
 }
 
 // record runs the server, and reports to the run all that passes between it and the client.
@@ -134,7 +126,7 @@ func (s Server) record(run duplex.Conn) (int, error) {
 	}
 	duplex.Relay(newClient(s.Stdin, s.Stdout), server, run.Send)
 	<-server.exited
-	return server.code, s.explain(server.err)
+	return server.code, server.err
 }
 
 // replay joins the client to the run, which stands in for the server.

@@ -34,8 +34,8 @@ func IsRead(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead
 }
 
-// Calls returns the calls so far. Only a transport with a fixed scope keeps them, and those
-// of its parts too.
+// Calls returns the calls so far. Only a transport with a fixed scope keeps them. They include
+// the calls of the transports that [Transport.For] has made from it.
 func (t *Transport) Calls() []Call {
 	t.calls.mu.Lock()
 	defer t.calls.mu.Unlock()

@@ -1,11 +1,13 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/retake/retake/internal/leaf/plain"
@@ -41,7 +43,7 @@ func ParseFault(flag string) (target string, fault Fault, err error) {
 func inject(fault Fault, hit *player.Hit, req *http.Request) (*http.Response, error) {
 	switch fault {
 	case RateLimit, ServerError:
-		status := map[Fault]int{RateLimit: http.StatusTooManyRequests, ServerError: http.StatusInternalServerError}[fault]
+		status, _ := strconv.Atoi(string(fault)) // each is named by its status
 		res := failure(req, status, "retake: injected fault "+string(fault))
 		exchange.RetryAtOnce(res.Header)
 		return res, nil
@@ -51,18 +53,23 @@ func inject(fault Fault, hit *player.Hit, req *http.Request) (*http.Response, er
 	case Reset:
 		return nil, errors.New("injected fault: connection reset")
 	}
-	res := &hit.Response
+	damage(&hit.Response, fault)
+	return hit.Play(req)
+}
+
+// damage spoils a reply for [Cut] or [Malformed]. Cut keeps the first half of a stream's events,
+// and Malformed halves the first event that is JSON. Any other reply loses its second half.
+func damage(res *exchange.Response, fault Fault) {
 	events := provider.Events(res.ContentType(), res.Body)
+	if fault == Cut {
+		events = events[:(len(events)+1)/2]
+	} else if i := slices.IndexFunc(events, func(e provider.Event) bool { return bytes.HasPrefix(e.Data, []byte("{")) }); i >= 0 {
+		e := &events[i]
+		e.Raw = e.WithData(e.Data[:len(e.Data)/2])
+	}
 	var body []byte
-	for i, e := range events {
-		if fault == Cut && i >= (len(events)+1)/2 {
-			break
-		}
-		if fault == Malformed && len(e.Data) > 0 && e.Data[0] == '{' {
-			body, fault = append(body, e.WithData(e.Data[:len(e.Data)/2])...), ""
-		} else {
-			body = append(body, e.Raw...)
-		}
+	for _, e := range events {
+		body = append(body, e.Raw...)
 	}
 	if events == nil || len(body) == len(res.Body) {
 		body = res.Body[:len(res.Body)/2]
@@ -71,6 +78,5 @@ func inject(fault Fault, hit *player.Hit, req *http.Request) (*http.Response, er
 	if fault == Cut {
 		res.End, res.Error = exchange.Broken, "injected fault"
 	}
-	res.Status = max(res.Status, http.StatusOK)
-	return hit.Play(req)
+	res.Status = max(res.Status, http.StatusOK) // a recorded call that got no reply has no status
 }

@@ -20,8 +20,8 @@ import (
 // ones from there on. A call is known by its request and not by when it comes, so parallel
 // calls may come in any order.
 type Fork struct {
-	// At is the number of the first call that is not replayed; see [ModelCalls]. With one
-	// more than the last call's, all are.
+	// At is the number of the first call that is not replayed; see [ModelCalls]. If it is one
+	// past the last call, the whole take is replayed.
 	At int
 	// Reply, if set, gives that call's answer, in place of a model.
 	Reply func() string
@@ -41,18 +41,20 @@ type recordingID struct {
 	index int
 }
 
+func idOf(e store.Entry) recordingID { return recordingID{e.File, e.Index} }
+
 // A fork is a [Fork] under way.
 type fork struct {
 	Fork
-	numbers   map[recordingID]int
-	dirs      []string // the folder of each call, by its number less 1
-	first     *player.Player
-	firstTake *store.Folder // that first plays
+	numbers   map[recordingID]int // of the take's model calls, from 1
+	dirs      []string            // the folder of each call, by its number less 1
+	firstTake *store.Folder       // the take that First names, or nil
+	first     *player.Player      // plays firstTake
 
 	mu       sync.Mutex
-	waiting  map[string]int // how many calls before At each folder has yet to be asked for
-	departed bool           // a model call has had a new reply
-	supplied *exchange.Exchange
+	waiting  map[string]int     // by folder, how many of its calls before At are still to come
+	departed bool               // a model call has had a new reply
+	supplied *exchange.Exchange // the call that Reply has answered, or nil
 }
 
 func (s *Session) openFork() error {
@@ -68,7 +70,7 @@ func (s *Session) openFork() error {
 	}
 	f := &fork{Fork: *s.opts.Fork, numbers: map[recordingID]int{}, waiting: map[string]int{}}
 	for i, c := range calls {
-		f.numbers[recordingID{c.File, c.Index}] = i + 1
+		f.numbers[idOf(c.Entry)] = i + 1
 		f.dirs = append(f.dirs, path.Dir(c.File))
 		if i+1 < f.At {
 			f.waiting[f.dirs[i]]++
@@ -111,7 +113,7 @@ func (f *fork) numberOf(hit *player.Hit) int {
 	if hit == nil {
 		return 0
 	}
-	return f.numbers[recordingID{hit.File, hit.Index}]
+	return f.numbers[idOf(hit.Entry)]
 }
 
 // A forkSource is where a fork gets a model's reply.
@@ -161,14 +163,21 @@ func (t *Transport) forkCall(c *call, hit *player.Hit, miss error) (*http.Respon
 
 // forkLive sends a model call of a fork to the network.
 func (t *Transport) forkLive(c *call) (*http.Response, error) {
-	s, f := t.session, t.session.fork
-	if f.Admit != nil && !f.Admit() {
-		return nil, t.withhold(c, "the budget of live calls is spent")
+	if err := t.spendBudget(c); err != nil {
+		return nil, err
 	}
-	if err := s.divert(c); err != nil {
+	if err := t.session.divert(c); err != nil {
 		return nil, t.withhold(c, err.Error())
 	}
 	return t.record(c)
+}
+
+// spendBudget asks [Fork.Admit] about a live model call, and returns the error for one that it refuses.
+func (t *Transport) spendBudget(c *call) error {
+	if f := t.session.fork; f != nil && f.Admit != nil && !f.Admit() {
+		return t.withhold(c, "the budget of live calls is spent")
+	}
+	return nil
 }
 
 // supply answers a call with the user's reply.
@@ -223,4 +232,10 @@ func (s *Session) divert(c *call) error {
 	}
 	c.req, c.diverted = req, body
 	return nil
+}
+
+func (f *fork) hasDeparted() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.departed
 }

@@ -1,23 +1,18 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
-	"github.com/retake/retake/internal/leaf/environ"
-	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/guard"
 	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -30,11 +25,10 @@ type gate struct{ *Transport }
 // certificates and other protocols than HTTP work.
 func (g gate) Passes(o proxy.Origin) bool {
 	s := g.session
-	if some, _ := matchHost(o.Host, s.hosts.refused()); some {
-		return false // only its requests can tell
+	if touchesHost(s.hosts.refused(), o.Host) {
+		return false // its requests must be read, to find those that are refused
 	}
-	_, passes := matchHost(o.Host, s.hosts.pass)
-	if !passes && !g.skipsProxy(o) {
+	if !coversHost(s.hosts.pass, o.Host) && !g.skipsProxy(o) {
 		return false
 	}
 	s.count(func(n *Tally) { n.Passed++ })
@@ -42,54 +36,13 @@ func (g gate) Passes(o proxy.Origin) bool {
 	return true
 }
 
-// matchHost reports whether patterns fit some URL of a host, and whether all.
-func matchHost(host string, patterns []urlpattern.Pattern) (some, all bool) {
-	for _, p := range patterns {
-		part, whole := p.MatchHost(host)
-		some, all = some || part, all || whole
-	}
-	return some, all
-}
+// hostAnswers remembers the answer to one slow question about each host. The zero value is ready.
+type hostAnswers struct{ byHost sync.Map }
 
-// refused returns the patterns of the requests that are blocked or stubbed.
-func (h hosts) refused() []urlpattern.Pattern {
-	patterns := slices.Clone(h.block)
-	for _, stub := range h.stubs {
-		patterns = append(patterns, stub.URL.Pattern)
-	}
-	return patterns
-}
-
-// skipsProxy reports whether the user's NO_PROXY keeps an origin out of the recordings. In a
-// live run it does. In any other, only for a private host that has no recordings. A live run
-// also keeps out what a recorded MCP server asks for.
-func (t *Transport) skipsProxy(o proxy.Origin) bool {
-	s := t.session
-	name := (&url.URL{Host: o.Host}).Hostname()
-	if o.Unrecorded && name != "" && t.Source.IsLive() {
-		return true
-	}
-	if o.Routed || name == "" || !s.isNoProxy(o.Host) {
-		return false
-	}
-	if t.Source == Live {
-		return true
-	}
-	return !s.isRecorded(o.Host) && (t.Source == ReplayOrLive || s.resolvesLocally(name))
-}
-
-// noProxyTest returns the test of whether the NO_PROXY of env lists a host. One that lists
-// every host is passed over, as nothing would be recorded.
-func noProxyTest(env environ.Env) func(host string) bool {
-	list := cmp.Or(env.Get("no_proxy"), env.Get("NO_PROXY"))
-	if list == "" || slices.Contains(strings.Split(strings.ReplaceAll(list, " ", ""), ","), "*") {
-		return func(string) bool { return false }
-	}
-	proxyFor := sync.OnceValue((&httpproxy.Config{HTTPSProxy: "proxy", NoProxy: list}).ProxyFunc)
-	return func(host string) bool {
-		via, _ := proxyFor()(&url.URL{Scheme: "https", Host: host}) // the proxy's address is valid
-		return via == nil && !proxy.IsLoopback(host)
-	}
+// get calls ask the first time for a host. Concurrent callers wait for that answer.
+func (a *hostAnswers) get(host string, ask func() bool) bool {
+	answer, _ := a.byHost.LoadOrStore(host, sync.OnceValue(ask))
+	return answer.(func() bool)()
 }
 
 // resolvesLocally reports whether a host is on this machine or a private network.
@@ -97,23 +50,19 @@ func (s *Session) resolvesLocally(name string) bool {
 	if s.network.target(name) != "" {
 		return false // --resolve makes it stand for a service
 	}
-	answer, _ := s.localHosts.LoadOrStore(name, sync.OnceValue(func() bool {
+	return s.localHosts.get(name, func() bool {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
 		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name) // a host with none is not local
 		return len(addresses) > 0 && !slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !guard.IsLocal(a.Unmap()) })
-	}))
-	return answer.(func() bool)()
+	})
 }
 
-// isRecorded reports whether the run's folder holds a request to a host. With no port, any counts.
-func (s *Session) isRecorded(host string) bool {
+// isRecordedHost reports whether the run's folder holds a request to a host. If the host has
+// no port, a request to any port counts.
+func (s *Session) isRecordedHost(host string) bool {
 	folder := s.folder()
-	if folder == nil {
-		return false
-	}
-	answer, _ := s.recordedHosts.LoadOrStore(host, sync.OnceValue(func() bool { return folder.HasHost(host) }))
-	return answer.(func() bool)()
+	return folder != nil && s.recordedHosts.get(host, func() bool { return folder.HasHost(host) })
 }
 
 // ErrUnrecorded marks the error for a connection that a run could not record.
@@ -123,9 +72,8 @@ var ErrUnrecorded = errors.New("was not recorded")
 // Otherwise the connection is a miss.
 func (g gate) Unreadable(o proxy.Origin, why string) (passes bool) {
 	s, isLive := g.session, g.Source.IsLive()
-	_, isBlocked := matchHost(o.Host, s.hosts.refused())
 	switch {
-	case isBlocked:
+	case coversHost(s.hosts.refused(), o.Host):
 		s.count(func(n *Tally) { n.Blocked++ })
 		return false
 	case s.isTelemetryHost(o.Host):
@@ -134,39 +82,49 @@ func (g gate) Unreadable(o proxy.Origin, why string) (passes bool) {
 	case isLive && s.take == nil:
 		return true
 	}
-	problem := fmt.Sprintf("%s skipped the proxy and %s", o.Process, why)
 	mend := "let it through with --pass " + (&url.URL{Host: o.Host}).Hostname()
 	if strings.Contains(why, "trust") {
 		mend = "give it SSL_CERT_FILE and NODE_EXTRA_CA_CERTS from retake's environment, or " + mend
 	}
-	if g.Repeat != nil { // what it sends cannot be judged, so it may be an effect
-		err := s.refuse("a connection to "+o.Host, problem+"; "+mend)
-		g.fail(err)
-		return false
-	}
-	if isLive {
-		_ = g.Unrecordable("the connection to "+o.Host, problem+"; "+mend) // the run reports it
+	problem := fmt.Sprintf("%s skipped the proxy and %s; %s", o.Process, why, mend)
+	switch {
+	case g.Repeat != nil: // what it sends cannot be judged, so it may be an effect
+		g.fail(s.refuse("a connection to "+o.Host, problem))
+	case isLive:
+		_ = g.Unrecordable("the connection to "+o.Host, problem) // the run reports it
 		return true
+	case g.Source == Offline:
+		s.count(func(n *Tally) { n.Requests++ })
+		g.fail(fmt.Errorf("the connection of %s to %s was refused: %w", o.Process, o.Host, ErrOffline))
+	default:
+		s.count(func(n *Tally) { n.Requests++ })
+		g.reportMiss(s.player.Refuse(g.Scope, exchange.Request{Method: "a connection to", URL: o.Host}, errors.New(problem)))
 	}
-	s.count(func(n *Tally) { n.Requests++ })
-	if g.Source == Offline {
-		err := fmt.Errorf("the connection of %s to %s was refused: %w", o.Process, o.Host, ErrOffline)
-		g.fail(err)
-		return false
-	}
-	miss := s.player.Refuse(g.Scope, exchange.Request{Method: "a connection to", URL: o.Host}, errors.New(problem+"; "+mend))
-	g.reportMiss(miss)
-	g.fail(miss)
 	return false
-}
-
-// isTelemetryHost reports whether all that a host is sent is telemetry.
-func (s *Session) isTelemetryHost(host string) bool {
-	_, all := matchHost(host, telemetryByMethod()[http.MethodPost])
-	return all && !s.opts.Settings.RecordsTelemetry()
 }
 
 // Dial implements [proxy.Gate].
 func (g gate) Dial(ctx context.Context, o proxy.Origin) (net.Conn, error) {
 	return g.session.network.tunnel(ctx, o)
+}
+
+// IsWatched reports whether a guard judges the connections that skip the proxy, or the user
+// has said that none should.
+func (s *Session) IsWatched() bool { return s.opts.NoGuard || s.watched.Load() }
+
+// AllowDirect judges a connection that skips the proxy, for a program that has no guard
+// and asks instead. It reports false for one that must fail.
+func (t *Transport) AllowDirect(process, host string, port int) bool {
+	s, g := t.session, gate{t}
+	origin := proxy.Origin{Host: net.JoinHostPort(host, strconv.Itoa(port)), Process: process}
+	address, err := netip.ParseAddr(host)
+	isLocal := guard.IsLocal(address.Unmap())
+	if err != nil { // the host is a name
+		isLocal = s.resolvesLocally(host)
+	}
+	if isLocal && !s.isRecordedHost(origin.Host) {
+		s.noteLocal(origin.Host)
+		return true
+	}
+	return g.Passes(origin) || g.Unreadable(origin, "no guard can take its connection over")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/retake/retake/internal/storage/exchange"
 )
 
-// hosts are the patterns of the requests that stay out of the recordings.
+// hosts holds the URL patterns of a run's flags and settings; see [Options].
 type hosts struct {
 	pass, block, capture []urlpattern.Pattern
 	stubs                []config.Stub
@@ -69,6 +69,7 @@ func (h hosts) stubFor(req *http.Request) (config.Stub, bool) {
 	return config.Stub{}, false
 }
 
+// stubbed returns a stub's reply, in the protocol of the request.
 func stubbed(req *http.Request, stub config.Stub) *http.Response {
 	if exchange.IsGRPC(req) {
 		return duplex.CallSuccess(req)
@@ -84,4 +85,38 @@ func stubbed(req *http.Request, stub config.Stub) *http.Response {
 		header.Set("Content-Type", "text/plain; charset=utf-8")
 	}
 	return exchange.Reply(req, status, header, body)
+}
+
+// touchesHost reports whether one of patterns fits some URL of a host.
+func touchesHost(patterns []urlpattern.Pattern, host string) bool {
+	return slices.ContainsFunc(patterns, func(p urlpattern.Pattern) bool {
+		some, _ := p.MatchHost(host)
+		return some
+	})
+}
+
+// coversHost reports whether one of patterns fits every URL of a host, which may go by several names.
+func coversHost(patterns []urlpattern.Pattern, names ...string) bool {
+	for _, p := range patterns {
+		for _, name := range names {
+			if _, all := p.MatchHost(name); all {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// refused returns the patterns of the requests that are blocked or stubbed.
+func (h hosts) refused() []urlpattern.Pattern {
+	patterns := slices.Clone(h.block)
+	for _, stub := range h.stubs {
+		patterns = append(patterns, stub.URL.Pattern)
+	}
+	return patterns
+}
+
+// withPort returns a URL's HOST:PORT, also if the port is its scheme's default.
+func withPort(u *url.URL) string {
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), urlpattern.Port(u))
 }

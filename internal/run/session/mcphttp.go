@@ -26,7 +26,8 @@ func (t *Transport) isForMCPServer(c *call) bool {
 // isForMCPRecording reports whether a call must not go live although it may have no recording.
 func (c *call) isForMCPRecording() bool { return c.mcp != nil && c.mcp.IsForRecording() }
 
-// departFromMCP answers such a call if it has none. The calls that wait for it fail too.
+// departFromMCP refuses a call that continues a replayed session, and has no recording. The
+// calls that wait for it fail too.
 func (t *Transport) departFromMCP(c *call, err error) (*http.Response, error) {
 	if miss, ok := errors.AsType[*player.Miss](err); ok {
 		err = t.missInSession(c, miss)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/store"
 )
@@ -21,7 +22,7 @@ func (s *Session) asksAModel(c *call) bool {
 		return false
 	}
 	clean, _ := c.request.Clean(s.policy) // if it cannot be decoded, its URL decides
-	return s.isModelCall(c.req.URL) || looksLikeModelCall(c.req.URL, clean.Body)
+	return s.isKnownModelURL(c.req.URL) || looksLikeModelCall(c.req.URL, clean.Body)
 }
 
 // asksForReply reports whether a call is for a model's reply.
@@ -29,8 +30,9 @@ func (s *Session) asksForReply(c *call) bool {
 	return provider.Generates(c.req.URL.Path) && s.asksAModel(c)
 }
 
-// looksLikeModelCall reports whether a request with a model API's path is to a cloud's models,
-// or has the body of a model call, as one to a company's gateway has.
+// looksLikeModelCall judges a request whose path is that of a model API. It reports whether the
+// host is a provider's or a cloud's, or else whether the body is a model call's, as it is for a
+// company's own gateway.
 func looksLikeModelCall(u *url.URL, body []byte) bool {
 	has := func(name string) bool { return gjson.GetBytes(body, name).Exists() }
 	_, isKnown := provider.AtHost(u.Hostname())
@@ -73,4 +75,30 @@ func ModelCalls(take *store.Folder) (calls []ModelCall, _ error) {
 	}
 	slices.SortStableFunc(calls, func(a, b ModelCall) int { return a.At.Compare(b.At) })
 	return calls, nil
+}
+
+// isKnownModelURL reports whether a URL asks a known provider's model for a reply. The path is
+// not enough, since any service may have one such as /surveys/7/responses.
+func (s *Session) isKnownModelURL(u *url.URL) bool {
+	if !provider.Generates(u.Path) || strings.HasSuffix(u.Path, "/invoke") {
+		return false
+	}
+	_, isKnown := provider.AtHost(u.Hostname())
+	return isKnown || slices.ContainsFunc(s.modelBases(), func(base string) bool { return strings.HasPrefix(withPort(u)+u.Path, base) })
+}
+
+func (s *Session) findModelBases() (bases []string) {
+	env := s.opts.Env.With(environ.From(s.opts.Routes))
+	for _, p := range provider.All() {
+		addresses := []string{p.BaseURL}
+		for _, name := range p.BaseVars {
+			addresses = append(addresses, p.Base(env.Get(name)))
+		}
+		for _, address := range addresses {
+			if u, err := url.Parse(address); err == nil && u.Host != "" {
+				bases = append(bases, withPort(u)+"/"+strings.Trim(u.Path, "/"))
+			}
+		}
+	}
+	return bases
 }

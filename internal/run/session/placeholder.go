@@ -13,7 +13,7 @@ import (
 
 // Placeholder returns the value that stands for a credential variable in replay. Each
 // variable has its own, so that recordings that differ only by credential are told apart.
-// Those of a folder's first version could not be, and share one.
+// A folder in format version 1 does not tell them apart, so there all variables share one.
 func (s *Session) Placeholder(variable string) string {
 	value := scrub.Placeholder
 	if s.manifest.Version != 1 {
@@ -35,8 +35,9 @@ func (t *Transport) placeholders(env environ.Env) environ.Env {
 		return variables
 	}
 	known := environ.From(s.opts.Settings.Dotenv()).With(env)
-	_, noAWSFiles := os.Stat(filepath.Join(s.run.Folders["home"], ".aws"))
-	hasAWS := noAWSFiles == nil || env.Get("AWS_PROFILE") != "" || env.Get("AWS_CONFIG_FILE") != "" || env.Get("AWS_SHARED_CREDENTIALS_FILE") != ""
+	_, err := os.Stat(filepath.Join(s.run.Folders["home"], ".aws"))
+	hasAWSFolder := err == nil
+	hasAWS := hasAWSFolder || env.Get("AWS_PROFILE") != "" || env.Get("AWS_CONFIG_FILE") != "" || env.Get("AWS_SHARED_CREDENTIALS_FILE") != ""
 	set := func(name string, evenIfSet bool) {
 		// A run that may go live must not hide the real key, wherever the program finds that.
 		isSet := known.Get(name) != "" || t.Source == ReplayOrLive && hasAWS && strings.HasPrefix(name, "AWS_")
@@ -47,7 +48,7 @@ func (t *Transport) placeholders(env environ.Env) environ.Env {
 	for _, name := range s.manifest.Variables {
 		set(name, true)
 	}
-	for _, name := range s.manifest.Quoted { // its own value may open a local database
+	for _, name := range s.manifest.Quoted { // it was never sent as a credential, so its real value may be a local database's
 		set(name, false)
 	}
 	for _, p := range provider.All() {
@@ -57,9 +58,12 @@ func (t *Transport) placeholders(env environ.Env) environ.Env {
 			}
 		}
 	}
-	isRegion := strings.Trim(s.manifest.Region, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
-	if s.manifest.Region != "" && isRegion && env.Get("AWS_REGION")+env.Get("AWS_DEFAULT_REGION") == "" && noAWSFiles != nil {
-		variables["AWS_REGION"], variables["AWS_DEFAULT_REGION"] = s.manifest.Region, s.manifest.Region
+	// AWS's SDKs do not start without a region. The manifest is a file that anyone may have edited.
+	region := s.manifest.Region
+	isValid := region != "" && strings.Trim(region, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+	hasOwn := hasAWSFolder || env.Get("AWS_REGION") != "" || env.Get("AWS_DEFAULT_REGION") != ""
+	if isValid && !hasOwn {
+		variables["AWS_REGION"], variables["AWS_DEFAULT_REGION"] = region, region
 	}
 	return variables
 }

@@ -8,10 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/run/child"
+	"github.com/retake/retake/internal/run/lineage"
 	"github.com/retake/retake/internal/run/proxy"
 )
 
@@ -24,7 +26,8 @@ type Program struct {
 	Command []string
 	// Dir is the folder in which Command runs, if not the working one.
 	Dir string
-	// It returns the exit code of what it served, if it is told that.
+	// Serve is called in the place of an empty Command, with the variables that the proxy's
+	// clients need. It returns their exit code, if it learns it.
 	Serve func(variables environ.Env) (code int, isKnown bool)
 	// Scope is the scope of requests that name none.
 	Scope string
@@ -36,7 +39,7 @@ type Program struct {
 	ServesParent bool
 	// Repeat is nil unless an earlier take has done the same work.
 	Repeat *Repeat
-	// Control, if set, returns what stands before the program's transport.
+	// Control, if set, returns what gets the program's requests in place of the transport.
 	Control func(*Transport) Control
 
 	Stdin          io.Reader
@@ -56,8 +59,15 @@ type Outcome struct {
 	Verdict Verdict
 }
 
-// Run runs a program behind the proxy, in retake's place. The error is for one that
-// could not start.
+// An exit is what is known of a program that has ended.
+type exit struct {
+	code        int
+	isKnown     bool // there is a code, which a proxy that only listens may never learn
+	interrupted bool
+}
+
+// Run runs a program behind the proxy, with retake's terminal and signals. The error is for a
+// program that could not start.
 func (s *Session) Run(p Program, source Source) (Outcome, error) {
 	// Otherwise a warning written to a closed pipe would end retake, and the run with it.
 	brokenPipe := make(chan os.Signal, 1)
@@ -75,29 +85,30 @@ func (s *Session) Run(p Program, source Source) (Outcome, error) {
 	if err != nil {
 		return Outcome{Verdict: Failed}, err
 	}
-	defer s.announce(p, launcher)()
-	code, judged, interrupted, err := p.run(s.opts.Env, launcher)
+	withdraw := s.announce(p, launcher)
+	defer withdraw()
+	ended, err := p.run(s.opts.Env, launcher)
 	launcher.Close()
 	if err != nil {
-		return Outcome{Verdict: Failed}, fmt.Errorf("cannot start %s: %w; check its name and that it can be run", p.Command[0], errors.Unwrap(err))
+		return Outcome{Verdict: Failed}, err
 	}
-	return Outcome{code, s.verdict(p, code, judged, interrupted)}, nil
+	return Outcome{ended.code, s.verdict(p, ended)}, nil
 }
 
-func (p Program) run(env environ.Env, launcher *Launcher) (code int, judged, interrupted bool, err error) {
+func (p Program) run(env environ.Env, launcher *Launcher) (exit, error) {
 	if len(p.Command) == 0 {
-		code, judged = p.Serve(launcher.Variables)
-		return code, judged, false, nil
+		code, isKnown := p.Serve(launcher.Variables)
+		return exit{code: code, isKnown: isKnown}, nil
 	}
 	cmd := exec.Command(p.Command[0], p.Command[1:]...)
-	cmd.Dir = p.Dir
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env.With(launcher.Variables).List(), p.Stdin, p.Stdout, p.Stderr
-	code, interrupted, err = child.Wrap(cmd, launcher.Start)
-	return code, true, interrupted, err
+	cmd.Dir, cmd.Env = p.Dir, env.With(launcher.Variables).List()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.Stdin, p.Stdout, p.Stderr
+	code, interrupted, err := child.Wrap(cmd, launcher.Start)
+	return exit{code: code, isKnown: true, interrupted: interrupted}, err
 }
 
 // Serve starts a proxy for the transport, for a program whose environment is env. control,
-// if not nil, returns what stands before the transport.
+// if not nil, returns what gets the program's requests in place of the transport.
 func (t *Transport) Serve(env environ.Env, control func() Control) (*Launcher, error) {
 	t.proxied = true
 	opts := proxy.Options{Transport: t}
@@ -147,4 +158,22 @@ func (t *Transport) Routes(env environ.Env) []proxy.Route {
 		proxy.Remember(s.take, routes)
 	}
 	return routes
+}
+
+// announce leaves a note by which `retake mcp` finds the run, where no ancestor's environment
+// would show it: for a test runner that has started retake itself, and on Windows.
+func (s *Session) announce(p Program, l *Launcher) (withdraw func()) {
+	pid := os.Getpid()
+	switch {
+	case p.ServesParent:
+		pid = os.Getppid()
+	case runtime.GOOS != "windows":
+		return func() {}
+	}
+	withdraw, err := lineage.Announce(pid, l.Variables.Get("RETAKE_PROXY"))
+	if err != nil {
+		s.Warn("`retake mcp` will not find this run unless it is given RETAKE_PROXY: %v", err)
+		return func() {}
+	}
+	return withdraw
 }

@@ -23,7 +23,8 @@ type Repeat struct {
 	// Models sends every call for a model's reply, even one that is recorded. In a run with
 	// a [Fork], that decides instead.
 	Models bool
-	// Scopes holds others than the transport's own in which the earlier take's request may be.
+	// Scopes names the scopes of a step's other attempts, in which the earlier take may have
+	// made a request that this one makes in the transport's own.
 	Scopes []string
 	// Live holds the URLs that any new request may be sent to.
 	Live []urlpattern.Pattern
@@ -59,7 +60,7 @@ func (t *Transport) repeat(c *call, hit *player.Hit, miss error) (*http.Response
 	mayBeSent := isModel || IsRead(c.req.Method) || urlpattern.Any(t.Repeat.Live, c.req.URL)
 	switch {
 	case hit != nil:
-		// An issuer is sent again if a live request needs a token from its reply.
+		// If it is safe to send again, it may have to be: a live request may need a token from its reply.
 		if !isModel && (mayBeSent || isTokenExchange(c)) {
 			s.noteIssuer(c, hit.Response)
 		}
@@ -72,7 +73,8 @@ func (t *Transport) repeat(c *call, hit *player.Hit, miss error) (*http.Response
 	return nil, t.withhold(c, "an earlier take made no such request, and it may have an effect; to send it, pass --live "+c.req.URL.Host)
 }
 
-// OtherAttempts returns what the transport's scope is in each of the other scopes of its [Repeat].
+// OtherAttempts returns the transport's scope as it is named in each of the step's other
+// attempts, such as "pay.1 » lookup.1" for "pay.2 » lookup.1".
 func (t *Transport) OtherAttempts() (scopes []string) {
 	if t.Repeat == nil {
 		return nil
@@ -135,4 +137,11 @@ func (t *Transport) InOrder(e exchange.Exchange) exchange.Exchange {
 		e.At = t.session.arrival()
 	}
 	return e
+}
+
+// WithholdTool returns the error for a tool that a repeated run must not give a new input.
+func (t *Transport) WithholdTool(name string) error {
+	err := t.session.refuse("the call of the tool "+name, "its input is new, and it may have an effect; to run it, pass --live "+name)
+	t.fail(err)
+	return err
 }

@@ -111,7 +111,9 @@ func (t *Transport) serve(c *call, hit *player.Hit) (*http.Response, error) {
 	return res, err
 }
 
-// reportMiss counts a miss and explains it, until the run has had enough to say.
+// reportMiss counts a miss, tells [Options.OnMiss], and makes it the transport's error.
+// Comparing a miss with the recordings is slow. So once a run has many, only the first of each
+// transport is explained.
 func (t *Transport) reportMiss(miss *player.Miss) {
 	const mostCompared = 2000
 	s := t.session
@@ -137,4 +139,5 @@ func (t *Transport) reportMiss(miss *player.Miss) {
 	if s.opts.OnMiss != nil {
 		s.opts.OnMiss(n, miss)
 	}
+	t.fail(miss)
 }

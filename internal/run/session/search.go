@@ -78,14 +78,15 @@ func (s *Session) allReplies(scope string, c *call) (replies []*player.Hit) {
 	fromStart := exchange.Scope{Name: scope, Round: "request " + strconv.Itoa(c.number)}
 	for {
 		hit, err := s.player.Next(fromStart, c.prepared)
-		isRepeated := err == nil && len(replies) > 0 && hit.File == replies[len(replies)-1].File && hit.Index == replies[len(replies)-1].Index
-		if err != nil || isRepeated {
+		// Under --repeat the player never runs out, and gives the last reply again.
+		if err != nil || len(replies) > 0 && idOf(hit.Entry) == idOf(replies[len(replies)-1].Entry) {
 			return replies
 		}
 		replies = append(replies, hit)
 	}
 }
 
+// areAlike reports whether a client would take all the replies for the same.
 func areAlike(replies []*player.Hit) bool {
 	for _, hit := range replies {
 		if hit != replies[0] && match.ReplyKey(hit.Response) != match.ReplyKey(replies[0].Response) {
@@ -95,6 +96,7 @@ func areAlike(replies []*player.Hit) bool {
 	return true
 }
 
+// ambiguous returns the miss for a call whose reply depends on a test that it does not name.
 func (t *Transport) ambiguous(c *call, why string) error {
 	names := make([]string, len(t.Running))
 	for i, test := range t.Running {

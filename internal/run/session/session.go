@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/run/config"
+	"github.com/retake/retake/internal/run/mcphttp"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -51,8 +51,9 @@ type Options struct {
 	Resolve  []string
 	// Routes holds VAR=URL pairs; see [proxy.Route].
 	Routes []string
-	// Pass, Block and Stub add to the settings' URL patterns that stay out of the
-	// recordings. They are called live, refused, and given an empty success.
+	// Pass, Block and Stub add URL patterns to the settings. Such requests stay out of the
+	// recordings: a passed one goes live, a blocked one is refused, and a stubbed one gets an
+	// empty success.
 	Pass, Block, Stub []string
 	// Capture adds to the settings' local HOST:PORT addresses that the guard records.
 	Capture []string
@@ -92,30 +93,34 @@ type Session struct {
 	isNoProxy func(host string) bool
 	// modelBases holds the base URLs, as HOST:PORT/PATH, that the run's settings give for a provider.
 	modelBases func() []string
-	// These hold a func() bool for each host that has been asked about.
-	recordedHosts, localHosts sync.Map
-	unguarded                 sync.Once // says that the system has no guard
+	// These remember the answers of isRecordedHost and resolvesLocally, which are slow.
+	recordedHosts, localHosts hostAnswers
 
-	watched atomic.Bool // a guard sees the program's connections
+	warnUnguarded sync.Once
+	watched       atomic.Bool // a guard sees the program's connections
 
 	mu        sync.Mutex
 	tally     Tally
 	authority *proxy.Authority // made when a program first needs it
-	arrived   time.Time        // of the latest recorded request
+	arrived   time.Time        // when the latest recorded request came
 	inFlight  map[*liveCall]bool
 	closed    bool
-	causes    map[string]bool // of the misses so far
+	causes    map[string]bool // of the misses that have been explained
 
 	pins pins
 	topUp
-	twoWay
+	twoWays twoWays
+	mcp     mcphttp.Sessions
 }
 
 // Open checks the options and opens the folders. It writes nothing to them.
 func Open(opts Options) (s *Session, err error) {
 	opts.Settings = cmp.Or(opts.Settings, &config.Config{})
-	s = &Session{opts: opts, policy: opts.Policy, inFlight: map[*liveCall]bool{}, causes: map[string]bool{}, run: runFacts(opts)}
-	s.zone = zoneOf(opts.Env.Get("TZ"))
+	s = &Session{
+		opts: opts, policy: opts.Policy, run: runFacts(opts), zone: zoneOf(opts.Env.Get("TZ")),
+		isNoProxy: noProxyTest(opts.Env), inFlight: map[*liveCall]bool{}, causes: map[string]bool{},
+	}
+	s.modelBases = sync.OnceValue(s.findModelBases)
 	if s.hosts, err = newHosts(opts); err != nil {
 		return nil, err
 	}
@@ -133,7 +138,6 @@ func Open(opts Options) (s *Session, err error) {
 	if opts.Upstream == nil {
 		s.opts.Upstream = s.network
 	}
-	s.isNoProxy, s.modelBases = noProxyTest(opts.Env), sync.OnceValue(s.findModelBases)
 	if err := s.openReplay(); err != nil {
 		return nil, err
 	}
@@ -152,15 +156,16 @@ func (s *Session) openReplay() (err error) {
 	if s.from, err = s.openFolder(s.opts.Replay); err != nil {
 		return err
 	}
-	if s.manifest, err = s.from.Manifest(); err != nil && s.opts.Record == "" { // recording writes it afresh
+	records := s.opts.Record != ""
+	s.manifest, err = s.from.Manifest()
+	if err != nil && !records { // recording writes a damaged one afresh
 		return err
 	}
-	s.opts.Player.TopUp = s.opts.Record != ""
-	if !s.opts.Player.TopUp {
-		// A policy from the caller may serve a recorder too.
-		if s.opts.Policy == nil || s.opts.Command != nil {
-			s.Scrubber().SkipDigests()
-		}
+	s.opts.Player.TopUp = records
+	// A Go program may have given its policy to a recorder too, which does save what is scrubbed.
+	mayBeShared := s.opts.Policy != nil && s.opts.Command == nil
+	if !records && !mayBeShared {
+		s.Scrubber().SkipDigests()
 	}
 	s.player = player.New(s.from, s.opts.Player)
 	return s.openFork()
@@ -171,6 +176,9 @@ func (s *Session) openRecord() error {
 		return nil
 	}
 	folder, err := s.openFolder(s.opts.Record)
+	if err != nil {
+		return err
+	}
 	if s.manifest.Version == 0 {
 		s.manifest, _ = folder.Manifest() // a damaged one is written afresh
 	}
@@ -184,7 +192,7 @@ func (s *Session) openRecord() error {
 	}
 	s.preparePins()
 	s.take.Remember(s.manifest.Routes, s.manifest.Variables...)
-	return err
+	return nil
 }
 
 // commandDigest identifies the run's command line. It is "" if there is none.
@@ -192,7 +200,7 @@ func (s *Session) commandDigest() string {
 	if s.opts.Command == nil {
 		return ""
 	}
-	// A key in a header's argument, as curl takes one, must be judged as it will be when it is sent.
+	// An argument such as curl's "X-Api-Key: …" holds a key, on which the digest must not depend.
 	for _, word := range s.opts.Command {
 		if name, value, _ := strings.Cut(word, ":"); httpguts.ValidHeaderFieldName(name) {
 			s.Scrubber().LearnHeader(http.Header{name: {strings.TrimSpace(value)}})
@@ -226,7 +234,7 @@ func (s *Session) Warn(format string, args ...any) {
 // they are kept aside. The error covers every exchange that could not be saved.
 // Closing again does nothing.
 func (s *Session) Close(succeeded bool) (store.Summary, error) {
-	s.endTalks(nil, 2*grace)
+	s.twoWays.end(nil, 2*grace)
 	s.mu.Lock()
 	s.closed = true
 	open, authority := slices.Collect(maps.Keys(s.inFlight)), s.authority
@@ -256,34 +264,19 @@ func (s *Session) Close(succeeded bool) (store.Summary, error) {
 	return summary, err
 }
 
-// runFacts returns what this run's requests may mention, and the next one's will not.
-func runFacts(opts Options) exchange.Run {
-	work, _ := os.Getwd() // with none, there is none to mention
-	folders := map[string]string{"work": work, "project": opts.Settings.Root(), "temp": os.TempDir()}
-	folders["home"] = cmp.Or(opts.Env.Get("HOME"), opts.Env.Get("USERPROFILE"))
-	for role, folder := range folders {
-		folders[role] = strings.TrimRight(folder, `/\`)
-	}
-	// A program that asks the system gets its folder with no links in the path.
-	if resolved, err := filepath.EvalSymlinks(work); err == nil {
-		folders["work"], folders["shell"] = resolved, work
-	}
-	return exchange.Run{Started: time.Now(), Folders: folders}
-}
-
-// Facts returns what the run's requests may mention that differs from run to run.
-func (s *Session) Facts() exchange.Run { return s.run }
-
 // InPlace reports whether the run records into the folder that it replays.
 func (s *Session) InPlace() bool { return s.inPlace }
 
 // Player returns what the run replays with, or nil.
 func (s *Session) Player() *player.Player { return s.player }
 
-// folder returns the one that the run replays or else records, or nil.
+// folder returns the folder that the run replays or else records into, or nil.
 func (s *Session) folder() *store.Folder {
 	if s.from == nil && s.take != nil {
 		return s.take.Folder()
 	}
 	return s.from
 }
+
+// PlayerOptions returns how the run replays.
+func (s *Session) PlayerOptions() player.Options { return s.opts.Player }

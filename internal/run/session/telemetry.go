@@ -9,7 +9,6 @@ import (
 	"github.com/retake/retake/internal/run/config"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
-	"github.com/retake/retake/internal/storage/scrub"
 )
 
 // telemetryEndpoints are where libraries send traces and usage counts, or look for updates.
@@ -69,7 +68,7 @@ var telemetryByMethod = sync.OnceValue(func() map[string][]urlpattern.Pattern {
 })
 
 func (s *Session) isTelemetry(req *http.Request) bool {
-	if s.opts.Settings.RecordsTelemetry() || provider.Serves(req.URL.Path) { // which spares most calls the table
+	if s.opts.Settings.RecordsTelemetry() || provider.Serves(req.URL.Path) { // most calls are to a model, and need no search
 		return false
 	}
 	return fits(req, telemetryByMethod()[req.Method]...)
@@ -87,11 +86,15 @@ func (t *Transport) telemetry(req *http.Request) (*http.Response, error) {
 		}
 	}
 	s.count(func(n *Tally) { n.Telemetry++ })
-	canGoLive := !scrub.StandsIn(req) && req.URL.Host != ""
-	if t.Source.IsLive() && canGoLive {
+	if t.Source.IsLive() && canGoLive(req) {
 		return t.forward(req)
 	}
 	t.log(req, "telemetry")
 	t.dropBody(req)
 	return stubbed(req, config.Stub{}), nil
+}
+
+// isTelemetryHost reports whether all that a host is sent is telemetry.
+func (s *Session) isTelemetryHost(host string) bool {
+	return !s.opts.Settings.RecordsTelemetry() && coversHost(telemetryByMethod()[http.MethodPost], host)
 }

@@ -18,9 +18,9 @@ import (
 type topUp struct {
 	topUpMu sync.Mutex
 	// donors holds, for each scope with no recordings, the scopes that it may have been
-	// renamed from: those that have answered all its requests so far, and alike.
+	// renamed from. Each has had a reply to all its requests so far, and the same as the others.
 	donors map[exchange.Scope][]string
-	lender *player.Player
+	lender *player.Player // plays the donors, without using up what their own tests may yet ask for
 	// issuers holds the replayed calls whose replies had tokens, by each token's stand-in.
 	issuers map[string]*issuer
 }
@@ -40,7 +40,8 @@ func (t *Transport) topUp(c *call, hit *player.Hit, miss error) (*http.Response,
 	// A failure that says nothing about the request is worth another try, if that can do no harm.
 	isModel := s.asksAModel(c)
 	isRefusal := hit.Response.Status == http.StatusUnauthorized || hit.Response.Status == http.StatusForbidden
-	if hit.OnlyFailures && (isModel || c.isRead() && !isRefusal && !c.isForMCPRecording()) && !scrub.StandsIn(c.req) && c.req.URL.Host != "" {
+	isHarmless := isModel || c.isRead() && !isRefusal && !c.isForMCPRecording()
+	if hit.OnlyFailures && isHarmless && canGoLive(c.req) {
 		return t.record(c)
 	}
 	if !isModel && c.opening == nil {
@@ -48,6 +49,10 @@ func (t *Transport) topUp(c *call, hit *player.Hit, miss error) (*http.Response,
 	}
 	return t.serve(c, hit)
 }
+
+// canGoLive reports whether a request has what the network needs: real credentials, and a host,
+// which a route that only the folder remembers lacks.
+func canGoLive(req *http.Request) bool { return !scrub.StandsIn(req) && req.URL.Host != "" }
 
 // borrow answers a renamed test from its old scope, or returns nil.
 func (s *Session) borrow(c *call) *player.Hit {

@@ -45,7 +45,7 @@ var (
 // program's, or that of one attempt of a step. It is an [http.RoundTripper].
 type Transport struct {
 	Source Source
-	// Scope is the scope of requests that name none, or of all if Fixed is set.
+	// Scope is the scope of requests that name none or, if Fixed is set, of every request.
 	Scope exchange.Scope
 	Fixed bool
 	// From, if set, is the scope whose recordings answer in place of the transport's own.
@@ -84,7 +84,7 @@ func (t *Transport) Err() error {
 }
 
 // RoundTrip is like [Transport.Send], but turns what retake itself refuses into a
-// reply that no SDK retries. They would retry an error, and hide its text.
+// reply that no SDK retries. An SDK would retry an error, and hide its text.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	res, err := t.Send(req)
 	miss, missed := errors.AsType[*player.Miss](err)
@@ -108,7 +108,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 func (t *Transport) report(req *http.Request, miss *player.Miss) error {
 	miss.Process = proxy.OriginOf(req.Context()).Process
 	t.reportMiss(miss)
-	t.fail(miss)
 	return miss
 }
 
@@ -155,7 +154,8 @@ func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 		t.log(req, "stub")
 		t.dropBody(req)
 		return stubbed(req, stub), nil
-	case urlpattern.Any(s.hosts.pass, req.URL) || t.isKeptFromProxy(req): // never by where it is filed, which the folder chooses
+	// Only the real URL counts here. The filed one comes from the folder, which must not open the network.
+	case urlpattern.Any(s.hosts.pass, req.URL) || t.isKeptFromProxy(req):
 		s.count(func(n *Tally) { n.Passed++ })
 		return t.forward(req)
 	case s.isTelemetry(req):
@@ -284,11 +284,4 @@ func (t *Transport) spell(res *http.Response, names []string) {
 	if t.proxied && len(names) > 0 {
 		res.Header[exchange.SpellingHeader] = names
 	}
-}
-
-// isKeptFromProxy is [Transport.skipsProxy] for a request. A Go client's have no proxy to skip.
-func (t *Transport) isKeptFromProxy(req *http.Request) bool {
-	o := proxy.OriginOf(req.Context())
-	o.Host = withPort(req.URL)
-	return t.proxied && t.skipsProxy(o)
 }

@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"os"
 	"path"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/duplex"
-	"github.com/retake/retake/internal/run/lineage"
-	"github.com/retake/retake/internal/run/mcphttp"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
@@ -36,7 +30,7 @@ func (s *Session) patience() duplex.Patience {
 	return duplex.Patience{Wait: cmp.Or(time.Duration(s.opts.Settings.Patience), 10*time.Second), Activity: s.activity}
 }
 
-// formatOf returns that of the transcript of a call's session.
+// formatOf returns the format in which a call's two-way session is stored.
 func formatOf(c *call) transcript.Format {
 	_, isProviders := provider.AtHost(c.req.URL.Hostname())
 	isModel := isProviders || transcript.IsModelPath(c.req.URL.Path)
@@ -62,7 +56,7 @@ func (t *Transport) sendOpening(c *call) (*http.Response, error) {
 }
 
 // chooseFiling decides whether a gRPC call is filed with its first message. It is, unless the
-// client leaves the first word to the server, now or when it was recorded.
+// client waits for the server to speak first, or did so when the call was recorded.
 func (t *Transport) chooseFiling(c *call, grpc *duplex.Call) error {
 	const moment = 250 * time.Millisecond // for a message that was sent along with the call
 	s, replays := t.session, t.Source != Live
@@ -109,127 +103,24 @@ func (t *Transport) repeatSession(c *call, hit *player.Hit) (*http.Response, err
 	if c.opening.Protocol() == transcript.Stdio {
 		target = path.Base(c.req.URL.Path)
 	}
-	isModel := formatOf(c).WithModel
 	isAllowed := urlpattern.Any(t.Repeat.Live, c.req.URL) || slices.Contains(t.Repeat.LiveTools, target)
 	wantsNewReplies := t.Repeat.Models
 	if s.fork != nil {
 		wantsNewReplies = s.fork.hasDeparted()
 	}
-	switch {
-	case hit != nil && isModel && !wantsNewReplies, hit != nil && !isModel && (!isAllowed || c.opening.Protocol() == transcript.GRPC):
+	switch isModel := formatOf(c).WithModel; {
+	case isModel && hit != nil && !wantsNewReplies:
 		return t.serve(c, hit)
-	case isModel && s.fork != nil && s.fork.Admit != nil && !s.fork.Admit():
-		return nil, t.withhold(c, "the budget of live calls is spent")
-	case isModel || isAllowed:
+	case isModel:
+		if err := t.spendBudget(c); err != nil {
+			return nil, err
+		}
+		return t.record(c)
+	// A gRPC call is found by its first message, so one with a hit is no new request.
+	case hit != nil && (!isAllowed || c.opening.Protocol() == transcript.GRPC):
+		return t.serve(c, hit)
+	case isAllowed:
 		return t.record(c)
 	}
 	return nil, t.withhold(c, "an earlier take opened no such session, and it may have an effect; to open it, pass --live "+target)
-}
-
-func (f *fork) hasDeparted() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.departed
-}
-
-// twoWay holds a run's two-way sessions that are under way.
-type twoWay struct {
-	twoWayMu sync.Mutex
-	talking  map[*talk]bool
-	// messages counts those of all sessions, which shows that the program is at work.
-	messages atomic.Int64
-	mcp      mcphttp.Sessions
-}
-
-// A talk is one session under way.
-type talk struct {
-	transport *Transport
-	conns     []duplex.Conn
-	done      chan struct{}
-}
-
-// talk runs a session in the background. Closing its conns must make run return.
-func (t *Transport) talk(run func(), conns ...duplex.Conn) {
-	s, k := t.session, &talk{cmp.Or(t.whole, t), conns, make(chan struct{})}
-	s.twoWayMu.Lock()
-	defer s.twoWayMu.Unlock()
-	if s.talking == nil {
-		s.talking = map[*talk]bool{}
-	}
-	s.talking[k] = true
-	go func() {
-		defer close(k.done)
-		run()
-		s.twoWayMu.Lock()
-		defer s.twoWayMu.Unlock()
-		delete(s.talking, k)
-	}()
-}
-
-// endTalks returns once the sessions of a transport, or of all if it is nil, are over. A client
-// that has just ended may have said more than has been read. So they are cut off only when
-// no message has come for a while.
-func (s *Session) endTalks(of *Transport, quiet time.Duration) {
-	var talks []*talk
-	s.twoWayMu.Lock()
-	for k := range s.talking {
-		if of == nil || k.transport == of {
-			talks = append(talks, k)
-		}
-	}
-	s.twoWayMu.Unlock()
-
-	const mostWaits = 10 // a client that lives on may never fall silent
-	waits, before := mostWaits, s.messages.Load()
-	for _, k := range talks {
-		for waits > 0 && !isDoneWithin(k.done, quiet) {
-			now := s.messages.Load()
-			if now == before {
-				waits = 0
-			}
-			waits, before = waits-1, now
-		}
-		for _, conn := range k.conns {
-			conn.Close()
-		}
-		<-k.done
-	}
-}
-
-func isDoneWithin(done <-chan struct{}, wait time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(wait):
-		return false
-	}
-}
-
-// activity returns a number that grows while the program gets anything done.
-func (s *Session) activity() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for x := range s.inFlight {
-		if x.req.Method != http.MethodGet { // a GET may be a stream that never ends
-			s.messages.Add(1)
-		}
-	}
-	return s.messages.Load() + int64(s.tally.Hits)
-}
-
-// announce lets `retake mcp` find the run where no ancestor's environment would show it.
-func (s *Session) announce(p Program, l *Launcher) (withdraw func()) {
-	pid := os.Getpid()
-	switch {
-	case p.ServesParent:
-		pid = os.Getppid()
-	case runtime.GOOS != "windows":
-		return func() {}
-	}
-	withdraw, err := lineage.Announce(pid, l.Variables.Get("RETAKE_PROXY"))
-	if err != nil {
-		s.Warn("`retake mcp` will not find this run unless it is given RETAKE_PROXY: %v", err)
-		return func() {}
-	}
-	return withdraw
 }

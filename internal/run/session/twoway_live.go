@@ -21,7 +21,8 @@ import (
 func (t *Transport) recordSession(c *call) (*http.Response, error) {
 	s := t.session
 	req, _, err := t.withRealTokens(c.req, nil)
-	if err == nil && req == c.req && scrub.StandsIn(c.opening.Filed()) { // as a subprotocol may be
+	// Only the filed request shows a key in a WebSocket's subprotocols as a credential.
+	if err == nil && req == c.req && scrub.StandsIn(c.opening.Filed()) {
 		err = fmt.Errorf("%s was %w", s.describe(req), ErrStandIn)
 	}
 	if err == nil {
@@ -48,14 +49,14 @@ func (t *Transport) recordSession(c *call) (*http.Response, error) {
 		return nil, err
 	}
 	c.accepted = true
-	t.talk(func() {
+	s.twoWays.start(t, client, func() {
 		defer abort()
 		duplex.Relay(client, server, draft.note)
 		if draft.last.Kind == transcript.Drop && draft.last.From == transcript.Server {
 			s.Warn("%s: the connection to the server was lost: %s", s.describe(req), draft.last.Data)
 		}
 		draft.save()
-	}, client)
+	})
 	return answer(), nil
 }
 
@@ -76,15 +77,16 @@ type sessionDraft struct {
 	last    transcript.Message
 	// clientEnded says that the client has sent its last message.
 	clientEnded bool
-	lost        error
+	lost        error // why the session cannot be saved, or nil
 }
 
 func (s *Session) newSessionDraft(c *call) *sessionDraft {
 	return &sessionDraft{Exchange: exchange.Exchange{At: s.arrival(), Run: s.run}, session: s, call: c, format: formatOf(c)}
 }
 
+// note adds a message from either side.
 func (d *sessionDraft) note(m transcript.Message) {
-	d.session.messages.Add(1)
+	d.session.twoWays.messages.Add(1)
 	d.last, d.clientEnded = m, d.clientEnded || m.Kind == transcript.End
 	switch limit := d.session.limits().Session; {
 	case d.lost != nil:

@@ -3,7 +3,6 @@ package session
 import (
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/retake/retake/internal/run/duplex"
 	"github.com/retake/retake/internal/run/player"
@@ -40,10 +39,10 @@ func (t *Transport) playSession(c *call, hit *player.Hit) (*http.Response, error
 		return nil, err
 	}
 	c.accepted = true
-	t.talk(func() {
+	s.twoWays.start(t, client, func() {
 		defer client.Close()
 		t.play(c, hit, playback, client)
-	}, client)
+	})
 	return answer(), nil
 }
 
@@ -52,7 +51,7 @@ func (t *Transport) play(c *call, hit *player.Hit, playback *player.Playback, cl
 	s := t.session
 	opts := duplex.PlayOptions{
 		Speed: s.opts.Player.Speed, Patience: s.patience(),
-		Note: func(transcript.Message) { s.messages.Add(1) },
+		Note: func(transcript.Message) { s.twoWays.messages.Add(1) },
 	}
 	staysInPlace := s.staysInPlace(c)
 	var draft *sessionDraft
@@ -102,7 +101,16 @@ func refuseClient(client duplex.Conn, calls []string, cause error) {
 // injectInSession answers with a session in which the server is cut off half-way, or
 // sends JSON that is not whole.
 func (t *Transport) injectInSession(c *call, fault Fault, hit *player.Hit) (*http.Response, error) {
-	messages, _ := transcript.Parse(hit.Response.Body) // the playback reports a damaged one
+	messages, _ := transcript.Parse(hit.Response.Body) // the playback reports a damaged transcript
+	if len(messages) > 0 {
+		hit.Substitute(transcript.Marshal(damageSession(messages, fault)))
+	}
+	return t.playSession(c, hit)
+}
+
+// damageSession spoils the server's first message for [Malformed]. Otherwise it drops the
+// connection after half of the server's messages. There must be at least one message.
+func damageSession(messages []transcript.Message, fault Fault) []transcript.Message {
 	var replies []int
 	for i, m := range messages {
 		if m.From == transcript.Server && m.HasData() {
@@ -115,15 +123,11 @@ func (t *Transport) injectInSession(c *call, fault Fault, hit *player.Hit) (*htt
 		if m.Kind == transcript.Protobuf {
 			m.Kind, m.Data = transcript.Binary, []byte{0x0a, 0x7f} // a field that is longer than its message
 		}
-	} else if len(messages) > 0 {
-		cut := 0
-		if len(replies) > 0 {
-			cut = replies[len(replies)/2]
-		}
-		messages = append(slices.Clip(messages[:cut]), transcript.Message{From: transcript.Server, Kind: transcript.Drop, After: messages[cut].After})
+		return messages
 	}
-	if len(messages) > 0 {
-		hit.Substitute(transcript.Marshal(messages))
+	cut := 0
+	if len(replies) > 0 {
+		cut = replies[len(replies)/2]
 	}
-	return t.playSession(c, hit)
+	return append(messages[:cut], transcript.Message{From: transcript.Server, Kind: transcript.Drop, After: messages[cut].After})
 }

@@ -35,13 +35,13 @@ type network struct {
 	targets  map[string]string
 	proxyFor func() func(*url.URL) (*url.URL, error)
 
-	// transports holds one for each version of HTTP that a request may demand. They are made
-	// when first needed, as loading CAs is slow.
+	// transports makes them when they are first needed, as loading CAs is slow.
 	transports func() transports
 	made       atomic.Bool
 }
 
-// A WebSocket needs HTTP/1.1, and gRPC needs HTTP/2, even with no TLS.
+// transports has one for each version of HTTP that a request may demand. A WebSocket needs
+// HTTP/1.1, and gRPC needs HTTP/2, even with no TLS.
 type transports struct{ either, http1, http2 *http.Transport }
 
 // newNetwork checks each HOST=IP:PORT of resolve.
@@ -141,13 +141,14 @@ func (n *network) proxy(ctx context.Context, u *url.URL) (*url.URL, error) {
 	return n.proxyFor()(u)
 }
 
-// dial connects to an address or, if its client has chosen one for that host, to that.
+// dial connects to a HOST:PORT, unless --resolve or the origin's client has chosen an address for it.
 func (n *network) dial(ctx context.Context, address string, o proxy.Origin) (net.Conn, error) {
 	return (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", cmp.Or(n.target(address), chosen(o.Address, address), address))
 }
 
-// chosen returns where a client that connected to an address means to go, or "" if only the
-// host's name can say. An IPv6 address or localhost may be the first of several that it would try.
+// chosen returns what to dial for a client that connected to address in order to reach host.
+// It returns "" if the host's name is the better guide: an IPv6 address, or one of localhost's,
+// may be only the first of several that the client would have tried.
 func chosen(address netip.AddrPort, host string) string {
 	switch ip := address.Addr(); {
 	case ip.IsLoopback() && proxy.IsLoopback(host):
@@ -235,3 +236,20 @@ func handshake(ctx context.Context, raw net.Conn, address string, transport *htt
 type byteReader struct{ io.Reader }
 
 func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(1, len(p))]) }
+
+// outbound returns a copy of req that is fit to send upstream.
+func (s *Session) outbound(ctx context.Context, req *http.Request) *http.Request {
+	out := req.Clone(ctx)
+	if out.Header == nil {
+		out.Header = http.Header{}
+	}
+	out.Header.Del(exchange.ScopeHeader)
+	out.Header.Del(exchange.RoundHeader)
+	// Some model servers close a connection that they promised to keep. An empty
+	// entry here is never sent, but lets net/http try a fresh connection when a kept
+	// one proves dead. Other calls may have effects, so they are never sent twice.
+	if _, set := out.Header["Idempotency-Key"]; !set && s.isKnownModelURL(req.URL) {
+		out.Header["Idempotency-Key"] = nil
+	}
+	return out
+}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/retake/retake/internal/leaf/lists"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
@@ -14,7 +15,7 @@ type Tally struct {
 	// Requests counts all but those that stay out of the recordings.
 	Requests                                          int
 	Hits, Misses, Passed, Blocked, Stubbed, Telemetry int
-	// Calls counts those of a program's steps and tools.
+	// Calls counts the calls of a program's steps and tools.
 	Calls int
 	// InSessions counts the misses at which a client departed from a two-way session.
 	InSessions int
@@ -41,6 +42,7 @@ type Tally struct {
 // Tally returns the counts so far.
 func (s *Session) Tally() Tally { return s.count(func(*Tally) {}) }
 
+// count changes the tally under the session's lock, and returns the result.
 func (s *Session) count(change func(*Tally)) Tally {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,26 +67,26 @@ const (
 	Passed
 )
 
-// verdict judges a program that has ended. judged says that its exit code is known.
-func (s *Session) verdict(p Program, code int, judged, interrupted bool) Verdict {
+// verdict judges a program that has ended.
+func (s *Session) verdict(p Program, ended exit) Verdict {
 	switch tally := s.Tally(); {
 	case len(tally.Learnt) > 0:
 		return Learnt
 	case tally.Misses > 0:
 		return Missed
-	case interrupted:
+	case ended.interrupted:
 		return Interrupted
 	case !tally.SawTraffic() && s.take == nil && len(p.Command) > 0 && !p.AllowEmpty:
 		return NoRequests
 	case s.UnreachedFault() > 0:
 		return FaultNotReached
-	case code != 0:
+	case ended.code != 0:
 		return Failed
 	case len(tally.Unrecorded) > 0:
 		return Unrecorded
 	case tally.Withheld > 0:
 		return Withheld
-	case !judged:
+	case !ended.isKnown:
 		return Served
 	}
 	return Passed
@@ -102,3 +104,19 @@ func (s *Session) UnreachedFault() int {
 
 // SawTraffic reports whether any request reached retake, other than telemetry.
 func (t Tally) SawTraffic() bool { return t.Requests+t.Calls+t.Passed+t.Blocked+t.Stubbed > 0 }
+
+// CountCall counts a call of a step or a tool.
+func (s *Session) CountCall() { s.count(func(n *Tally) { n.Calls++ }) }
+
+// CountLearnt counts a miss that some new rules would mend.
+func (s *Session) CountLearnt(rules []match.Limited) {
+	s.count(func(n *Tally) {
+		n.Misses++
+		n.Learnt = match.Merge(n.Learnt, rules...)
+	})
+}
+
+// noteLocal notes a local address that the program has reached unrecorded.
+func (s *Session) noteLocal(host string) {
+	s.count(func(n *Tally) { n.Local = lists.Union(n.Local, host) })
+}

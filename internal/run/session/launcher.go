@@ -12,15 +12,13 @@ import (
 	"time"
 
 	"github.com/retake/retake/internal/leaf/environ"
-	"github.com/retake/retake/internal/leaf/lists"
-	"github.com/retake/retake/internal/leaf/urlpattern"
 	"github.com/retake/retake/internal/run/guard"
 	"github.com/retake/retake/internal/run/proxy"
 )
 
 // A Launcher starts programs that use a transport's proxy.
 type Launcher struct {
-	// Variables are what such a program needs on top of its environment. In replay those
+	// Variables are what such a program needs on top of its environment. In replay they
 	// include placeholders for its keys.
 	Variables environ.Env
 
@@ -39,7 +37,7 @@ func (l *Launcher) Start(cmd *exec.Cmd) error {
 	}
 	l.guard = guard.New(guard.Options{
 		Exempt: l.proxy.Addresses(), Wants: l.wants, Serve: l.serve, Offline: l.transport.Source != Live,
-		Knows: func(host string) bool { return s.network.target(host) != "" || s.isRecorded(host) },
+		Knows: func(host string) bool { return s.network.target(host) != "" || s.isRecordedHost(host) },
 		Unseen: func(process string) {
 			s.Warn("the system does not show retake the connections of %s, so those that skip the proxy are not guarded", process)
 		},
@@ -50,7 +48,7 @@ func (l *Launcher) Start(cmd *exec.Cmd) error {
 		s.opts.Log.Debug().Msg("connections that skip the proxy are left to the outer guard")
 	case errors.Is(err, guard.ErrUnsupported), errors.Is(err, guard.ErrNested):
 		s.watched.Store(false)
-		s.unguarded.Do(func() {
+		s.warnUnguarded.Do(func() {
 			s.Warn("%v, so a client that skips the proxy reaches the network; --no-guard hides this line", err)
 		})
 	default:
@@ -62,7 +60,7 @@ func (l *Launcher) Start(cmd *exec.Cmd) error {
 
 // Close stops the guard and the proxy.
 func (l *Launcher) Close() {
-	l.transport.session.endTalks(l.transport, 2*time.Second)
+	l.transport.session.twoWays.end(l.transport, 2*time.Second)
 	if l.guard != nil {
 		l.guard.Close()
 	}
@@ -71,7 +69,7 @@ func (l *Launcher) Close() {
 
 const ollamaPort = 11434
 
-// hostsOf returns each HOST:PORT by which a target is known, with its address last.
+// hostsOf returns each HOST:PORT by which a target is known, the likeliest first.
 func hostsOf(target guard.Target) (hosts []string) {
 	names, ip := slices.Clone(target.Names), target.Address.Addr()
 	if !target.MadeUp {
@@ -101,46 +99,31 @@ func (l *Launcher) routeTo(target guard.Target) *proxy.Route {
 	return nil
 }
 
-func withPort(u *url.URL) string {
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), urlpattern.Port(u))
-}
-
 // isAskedFor reports whether a target is to be recorded although it may be local.
 func (l *Launcher) isAskedFor(target guard.Target) bool {
-	isCaptured := func(host string) bool {
-		_, all := matchHost(host, l.transport.session.hosts.capture)
-		return all
-	}
-	return target.Address.Port() == ollamaPort || l.routeTo(target) != nil || slices.ContainsFunc(hostsOf(target), isCaptured)
+	return target.Address.Port() == ollamaPort || l.routeTo(target) != nil || coversHost(l.transport.session.hosts.capture, hostsOf(target)...)
 }
 
-// wants takes over all connections but those to local servers, such as a database.
+// wants reports whether the guard is to take a connection over. It takes all but those to
+// local servers, such as a database.
 func (l *Launcher) wants(target guard.Target) bool {
 	s, hosts := l.transport.session, hostsOf(target)
-	isPassed := func(host string) bool {
-		_, all := matchHost(host, s.hosts.pass)
-		return all
-	}
 	isLocal := !target.MadeUp && guard.IsLocal(target.Address.Addr())
 	switch {
-	case isLocal && slices.ContainsFunc(hosts, isPassed):
+	case isLocal && coversHost(s.hosts.pass, hosts...):
 		return false
 	case l.isAskedFor(target):
 		return true
 	case target.Own:
 		return false
-	case !isLocal || slices.ContainsFunc(hosts, s.isRecorded):
+	case !isLocal || slices.ContainsFunc(hosts, s.isRecordedHost):
 		return true
 	}
 	s.noteLocal(target.Address.String())
 	return false
 }
 
-func (s *Session) noteLocal(host string) {
-	s.count(func(n *Tally) { n.Local = lists.Union(n.Local, host) })
-}
-
-// innerProxy returns the proxy of a retake inside this one, if a process's context names one.
+// innerProxy returns the proxy of a retake inside this one, if a [guard.Conn]'s context names it.
 // The kernel allows one guard, so the outer retake catches connections on the inner one's behalf.
 func (l *Launcher) innerProxy(context []byte) *url.URL {
 	const entry = "\x00RETAKE_PROXY="
@@ -174,9 +157,17 @@ func (l *Launcher) serve(conn *guard.Conn) {
 		s.take.RememberDirect(d.Route.Var, conn.Address.String())
 	}
 	// A host with recordings may also have a database, on another port.
-	if conn.MadeUp && !d.Origin.Routed && !s.isRecorded(d.Origin.Host) && s.isRecorded(conn.Names[0]) && s.resolvesLocally(conn.Names[0]) {
+	if conn.MadeUp && !d.Origin.Routed && !s.isRecordedHost(d.Origin.Host) && s.isRecordedHost(conn.Names[0]) && s.resolvesLocally(conn.Names[0]) {
 		s.noteLocal(d.Origin.Host)
 		d.IsLocal = true
 	}
 	l.proxy.Adopt(d)
+}
+
+// Ports returns the ports on which the proxy and its routes listen.
+func (l *Launcher) Ports() (ports []uint16) {
+	for _, address := range l.proxy.Addresses() {
+		ports = append(ports, address.Port())
+	}
+	return ports
 }

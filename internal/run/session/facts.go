@@ -1,8 +1,13 @@
 package session
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/retake/retake/internal/storage/exchange"
 )
 
 // Now returns the time in the run's zone, which decides what its requests call today.
@@ -33,3 +38,24 @@ func zoneOf(tz string) *time.Location {
 	}
 	return zone
 }
+
+// runFacts returns what this run's requests may mention, and the next one's will not.
+func runFacts(opts Options) exchange.Run {
+	work, _ := os.Getwd() // with none, there is none to mention
+	folders := map[string]string{"work": work, "project": opts.Settings.Root(), "temp": os.TempDir()}
+	folders["home"] = cmp.Or(opts.Env.Get("HOME"), opts.Env.Get("USERPROFILE"))
+	for role, folder := range folders {
+		folders[role] = strings.TrimRight(folder, `/\`)
+	}
+	// A program that asks the system gets its folder with no links in the path.
+	if resolved, err := filepath.EvalSymlinks(work); err == nil {
+		folders["work"], folders["shell"] = resolved, work
+	}
+	return exchange.Run{Started: time.Now(), Folders: folders}
+}
+
+// Facts returns what the run's requests may mention that differs from run to run.
+func (s *Session) Facts() exchange.Run { return s.run }
+
+// Root returns the project's folder.
+func (s *Session) Root() string { return s.run.Folders["project"] }
