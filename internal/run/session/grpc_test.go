@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/run/duplex"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/testkit"
@@ -38,15 +39,31 @@ func callOnce(t *testing.T, source session.Source, opts session.Options, message
 	return transport.Err()
 }
 
-func TestAKeyInAProtobufMapIsScrubbedFromAnyMessageOfACall(t *testing.T) {
+func TestAKeyIsScrubbedFromAnyMessageOfACallAndAnotherReplays(t *testing.T) {
 	const key, otherKey = "Zk3vQ9xT7bLm2WpR8sYd4NcH6gJa1EuV", "Hq8Lw2Zr5TnB7xKc1VmD9sYf3GpJ6aUe4R"
-	for name, before := range map[string][]string{"first": nil, "second": {field(1, "hello")}} {
+	inMap := func(key string) string { return field(3, field(1, "api_key")+field(2, key)) }
+	inBytes := func(key string) string { return field(2, "\x00\xff"+key) }
+	for name, c := range map[string]struct {
+		before   []string
+		message  func(key string) string
+		variable string // that holds the key, if any
+	}{
+		"a map in the first":  {nil, inMap, ""},
+		"a map in the second": {[]string{field(1, "hello")}, inMap, ""},
+		"bytes in the first":  {nil, inBytes, "SHOP_API_KEY"},
+		"bytes in the second": {[]string{field(1, "hello")}, inBytes, "SHOP_API_KEY"},
+	} {
 		t.Run(name, func(t *testing.T) {
+			call := func(source session.Source, opts session.Options, key string) error {
+				if c.variable != "" {
+					opts.Env = environ.Env{c.variable: key}
+				}
+				return callOnce(t, source, opts, append(c.before, c.message(key))...)
+			}
 			dir := t.TempDir()
-			messages := func(key string) []string { return append(before, field(3, field(1, "api_key")+field(2, key))) }
-			testkit.Check(t, callOnce(t, session.Live, session.Options{Record: dir}, messages(key)...))
+			testkit.Check(t, call(session.Live, session.Options{Record: dir}, key))
 			testkit.Nowhere(t, dir, key)
-			testkit.Check(t, callOnce(t, session.Replay, session.Options{Replay: dir}, messages(otherKey)...))
+			testkit.Check(t, call(session.Replay, session.Options{Replay: dir}, otherKey))
 		})
 	}
 }
