@@ -69,13 +69,14 @@ func (c *comparison) walk(workflows []*Workflow, prefix string, vars []string) b
 		} else if child, err := w.child(t); err == nil && !slices.Contains(workflows, child) {
 			var childVars []string
 			if inputDiffers {
-				childVars = names(child.spec.Vars)
+				childVars = sortedKeys(child.spec.Vars)
 			}
 			c.note(t, id, readsAny(t.ForEach, t.Loop))
 			endDiffers = c.walk(append(slices.Clip(workflows), child), id+".", childVars) || endDiffers
 		}
 		if endDiffers {
-			tasks, c.parted = append(tasks, t.ID.Text), true
+			tasks = append(tasks, t.ID.Text)
+			c.parted = true
 		}
 	}
 	return tasks != nil
@@ -86,7 +87,7 @@ func (c *comparison) note(t *spec.Task, id string, inputDiffers bool) {
 	_, inA := c.a.StepOutputs[id]
 	_, inB := c.b.StepOutputs[id]
 	isSupplied := (inA || inB) && !isWhole(id, t) // a shorter list would remove the other's items
-	if c.conflict == "" && inputDiffers && !isSupplied && (slices.Contains(calling, t.Verb) || t.Workflow != nil) {
+	if c.conflict == "" && inputDiffers && !isSupplied && (slices.Contains(callingVerbs, t.Verb) || t.Workflow != nil) {
 		c.conflict = id
 	}
 }

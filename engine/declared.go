@@ -36,7 +36,7 @@ func (l *Loader) Declared(kind Kind) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return names(p.declared[kind]), nil
+	return sortedKeys(p.declared[kind]), nil
 }
 
 // RunDeclared runs one declared command with input on its stdin, as a workflow of
@@ -49,7 +49,7 @@ func (l *Loader) RunDeclared(ctx context.Context, kind Kind, name string, input 
 	}
 	declared := p.declared[kind][name]
 	if declared == nil {
-		return nil, files.NotFoundf("%s declares no %s %q under %ss; %s", p.settings.Path(), kind, name, kind, plain.Suggest(name, names(p.declared[kind])))
+		return nil, files.NotFoundf("%s declares no %s %q under %ss; %s", p.settings.Path(), kind, name, kind, plain.Suggest(name, sortedKeys(p.declared[kind])))
 	}
 	if input, err = jsonval.From(input); err == nil {
 		input = withDefaults(kind, input)

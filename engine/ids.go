@@ -33,7 +33,7 @@ type StepInfo struct {
 }
 
 // CallsOut reports whether the task reaches a model, a platform or a program.
-func (s StepInfo) CallsOut() bool { return slices.Contains(calling, s.Verb) }
+func (s StepInfo) CallsOut() bool { return slices.Contains(callingVerbs, s.Verb) }
 
 // Steps returns the tasks of the workflow and its children. A child that cannot
 // be loaded, or that calls itself, adds none.
@@ -58,8 +58,13 @@ func (w *Workflow) steps(prefix string, callers []*Workflow) (steps []StepInfo) 
 	return steps
 }
 
-// resolve returns the task that a step's id names, and the workflow that has it.
-func (w *Workflow) resolve(step string) (*Workflow, *spec.Task, error) {
+var (
+	itemIndex = regexp.MustCompile(`^\[(0|[1-9]\d*)]$`)
+	turnIndex = regexp.MustCompile(`^#[1-9]\d*$`)
+)
+
+// taskOf returns the task that a step's id names, and the workflow that has it.
+func (w *Workflow) taskOf(step string) (*Workflow, *spec.Task, error) {
 	part, rest, descends := strings.Cut(step, ".")
 	id, index := stepid.CutIndex(part)
 	t := w.spec.Task(id)
@@ -74,9 +79,9 @@ func (w *Workflow) resolve(step string) (*Workflow, *spec.Task, error) {
 		}
 		return nil, nil, fmt.Errorf("workflow %q has no step %q; %s", w.Name(), id, plain.Suggest(id, ids))
 	case index == "":
-	case t.ForEach != nil && !regexp.MustCompile(`^\[(0|[1-9]\d*)]$`).MatchString(index):
+	case t.ForEach != nil && !itemIndex.MatchString(index):
 		return nil, nil, fmt.Errorf("the items of %s are %[1]s[0], %[1]s[1] and so on", id)
-	case t.Loop != nil && !regexp.MustCompile(`^#[1-9]\d*$`).MatchString(index):
+	case t.Loop != nil && !turnIndex.MatchString(index):
 		return nil, nil, fmt.Errorf("the turns of %s are %[1]s#1, %[1]s#2 and so on", id)
 	case t.ForEach == nil && t.Loop == nil:
 		return nil, nil, fmt.Errorf("%s has no for_each or loop; name it alone", id)
@@ -91,11 +96,14 @@ func (w *Workflow) resolve(step string) (*Workflow, *spec.Task, error) {
 	if err != nil {
 		return nil, nil, unloadedError{err}
 	}
-	return child.resolve(rest)
+	return child.taskOf(rest)
 }
 
 // An unloadedError says that a step may well exist, in a child that cannot be loaded.
 type unloadedError struct{ error }
+
+// tool returns the declaration of a tool, or nil.
+func (w *Workflow) tool(name string) *spec.Declaration { return w.project.declared[Tool][name] }
 
 func (w *Workflow) schemaOf(t *spec.Task) *schema.Schema { return t.Schema(w.project.declared[Tool]) }
 
@@ -104,14 +112,14 @@ func (w *Workflow) fake(s *schema.Schema) (any, error) {
 	if s == nil {
 		return map[string]any{}, nil
 	}
-	return once(&w.fakes, s, func() (any, error) { return fake.Value(s) })
+	return cached(&w.fakes, s, func() (any, error) { return fake.Value(s) })
 }
 
 // FakeInput returns given, with made-up values for the required vars that it lacks.
 func (w *Workflow) FakeInput(given map[string]any) (map[string]any, error) {
 	input := map[string]any{}
 	maps.Copy(input, given)
-	for _, name := range names(w.spec.Vars) {
+	for _, name := range sortedKeys(w.spec.Vars) {
 		_, isGiven := given[name]
 		if v := w.spec.Vars[name]; v.Required && !isGiven {
 			var err error

@@ -2,14 +2,10 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/engine/internal/spec"
-	"github.com/retake/retake/internal/leaf/stepid"
-	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
 
@@ -32,10 +28,10 @@ type task struct {
 	*spec.Task
 	instance *instance
 	id       string
-	owner    string // as in [step]
-	// hash identifies the task's definition and vars, and seeded says that an
-	// earlier run's result stands for it.
-	hash   string
+	stableID string // as in [step]
+	// hash identifies the task's definition and vars.
+	hash string
+	// seeded says that the task does not run, since it has its result from [Options.FromRun].
 	seeded bool
 	// refreshed says that a seeded task runs anyway, because its output held a secret
 	// that a later step needs and the ledger did not keep.
@@ -61,9 +57,9 @@ func (r *run) newInstance(w *Workflow, caller *step, vars map[string]any, start 
 		wanted = ledger.Upto(w.Graph(), r.Until)
 	}
 	for _, s := range w.spec.Tasks {
-		t := &task{Task: s, instance: in, id: s.ID.Text, owner: s.ID.Text, done: make(chan struct{}), mayAsk: make(chan struct{})}
+		t := &task{Task: s, instance: in, id: s.ID.Text, stableID: s.ID.Text, done: make(chan struct{}), mayAsk: make(chan struct{})}
 		if caller != nil {
-			t.id, t.owner = caller.id+"."+t.id, caller.owner+"."+t.owner
+			t.id, t.stableID = caller.id+"."+t.id, caller.stableID+"."+t.stableID
 			t.mayAsk = caller.task.mayAsk
 		}
 		t.hash, t.variables = t.fingerprint(), variableRefs(s)
@@ -88,7 +84,7 @@ func (in *instance) execute(ctx context.Context, j *journal) (map[string]any, *l
 	for _, t := range in.tasks {
 		go func() {
 			defer close(t.done)
-			t.result = t.run(ctx)
+			t.result = t.execute(ctx)
 		}()
 	}
 	var failure *ledger.Error
@@ -103,7 +99,7 @@ func (in *instance) execute(ctx context.Context, j *journal) (map[string]any, *l
 		}
 		in.end = later(in.end, t.result.Ended)
 		if stopped(t.result) {
-			failure = worse(failure, t.result.Error)
+			failure = worseOf(failure, t.result.Error)
 		}
 	}
 	if failure != nil || in.partial() {
@@ -127,7 +123,7 @@ func stopped(s *ledger.Step) bool {
 func (in *instance) outputs() (map[string]any, *ledger.Error) {
 	scope := bindings{instance: in, now: in.end}.scope()
 	outputs := make(map[string]any, len(in.workflow.spec.Outputs))
-	for _, name := range names(in.workflow.spec.Outputs) {
+	for _, name := range sortedKeys(in.workflow.spec.Outputs) {
 		output := in.workflow.spec.Outputs[name]
 		v, err := output.Value.Eval(scope)
 		if err != nil {
@@ -141,121 +137,4 @@ func (in *instance) outputs() (map[string]any, *ledger.Error) {
 		outputs[name] = v
 	}
 	return outputs, nil
-}
-
-func expressionFailure(err error) *ledger.Error {
-	if failure, ok := errors.AsType[*ledger.Error](err); ok {
-		return failure
-	}
-	if absent, ok := errors.AsType[*expr.AbsentError](err); ok && absent.Path == "env" {
-		return envMissing(absent.Key)
-	}
-	return ledger.Errorf(ledger.ExpressionError, "%v", err)
-}
-
-func envMissing(name any) *ledger.Error {
-	return ledger.Errorf(ledger.EnvMissing, "env.%v has no value; set it in the shell or .env, or pass --env %[1]v=VALUE", name)
-}
-
-// bindings are what expressions can read at one place in a run.
-type bindings struct {
-	instance *instance
-	now      time.Time
-	with     map[string]any
-	item     any
-	index    int
-	// In a loop, self is the looping task. An expression that reads it gets turn, the
-	// result of the turn before.
-	self    *task
-	turn    *ledger.Step
-	symbols expr.Symbols
-}
-
-func (b bindings) scope() expr.Scope {
-	return func(root string) any {
-		switch root {
-		case "vars":
-			return b.instance.vars
-		case "tasks":
-			return expr.Table(b.task)
-		case "env":
-			return expr.Table(b.variable)
-		case "with":
-			return b.with
-		case "item":
-			return b.item
-		case "index":
-			return b.index
-		case expr.SymbolsRoot:
-			return b.symbols
-		}
-		return b.now.Format(time.RFC3339Nano)
-	}
-}
-
-// variable is like [run.variable], but under [expr.UnsetAsSymbols] an empty variable
-// counts as unset, since that is how CI systems pass one that they have no value for.
-func (b bindings) variable(name string) (any, bool) {
-	value, set := b.instance.variable(name)
-	return value, set && (value != "" || b.symbols != expr.UnsetAsSymbols)
-}
-
-func (b bindings) task(id string) (any, bool) {
-	t, result := b.instance.byID[id], b.turn
-	if t != b.self {
-		result = t.result
-	}
-	value := result.Value()
-	value["status"] = t.Dialect.Status(result)
-	return value, true
-}
-
-// variable returns the value of env.NAME. In a replay, a credential that the
-// recording used needs no value.
-func (r *run) variable(name string) (any, bool) {
-	value, set := r.env[name]
-	if value == "" && !r.live() && scrub.IsCredentialVariable(name) && slices.Contains(slices.Concat(r.session.Manifest().Variables, r.session.Manifest().Quoted), name) {
-		return r.session.Placeholder(name), true
-	}
-	return value, set
-}
-
-// checkNeeds finds what the instance's tasks are sure to need and the run lacks, so
-// that it stops before any of them has had an effect.
-func (in *instance) checkNeeds() error {
-	var c complaint
-	check := func(templates []*expr.Template) {
-		for _, template := range templates {
-			for _, ref := range template.Refs() {
-				name, _ := ref.Name(0)
-				if _, set := in.variable(name); ref.Root == "env" && !set && !ref.Optional(0) && !ref.Guarded {
-					c.add(ledger.EnvMissing, "%s", envMissing(name).Message)
-				}
-			}
-		}
-	}
-	for _, t := range in.tasks {
-		_, supplied := stepid.Lookup(in.StepOutputs, t.id)
-		if t.Workflow != nil && !supplied && !t.seeded {
-			if _, err := in.workflow.child(t.Task); err != nil {
-				return err
-			}
-		}
-		// A live run that also replays learns only at each step whether it must call.
-		calls := in.live() && (in.Fixtures == "" || in.Record == "")
-		if t.When != nil || t.RunsOnlyAfterFailure() || supplied || t.seeded || t.HTTP != nil && !calls {
-			continue
-		}
-		check(expr.Templates(t.Verbs))
-		if calls && in.LiveAgents && t.ModelCall() != nil {
-			if failure := t.checkKey(); failure != nil {
-				c.add(failure.Code, "%s", failure.Message)
-			}
-		}
-	}
-	in.checkFuncs(&c)
-	if !in.partial() {
-		check(expr.Templates(in.workflow.spec.Outputs))
-	}
-	return c.err()
 }

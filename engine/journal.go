@@ -13,17 +13,20 @@ import (
 type journal struct {
 	events []ledger.Event
 	steps  []entry
-	owners []string // the [step.owner] of each step that saved effects
+	// withEffects holds the stable id of each step that saved effects.
+	withEffects []string
 }
 
+// An entry is the result of one step.
 type entry struct {
 	id string
 	*ledger.Step
 }
 
 func (j *journal) join(other *journal) {
-	j.events, j.steps = append(j.events, other.events...), append(j.steps, other.steps...)
-	j.owners = append(j.owners, other.owners...)
+	j.events = append(j.events, other.events...)
+	j.steps = append(j.steps, other.steps...)
+	j.withEffects = append(j.withEffects, other.withEffects...)
 }
 
 // note adds an event. Those of the run itself are reported at once, and so are all in
@@ -35,19 +38,18 @@ func (r *run) note(j *journal, e ledger.Event) {
 	}
 }
 
+// tell gives events to [Options.OnEvent].
 func (r *run) tell(events ...ledger.Event) {
 	if r.OnEvent == nil {
 		return
 	}
-	r.talking.Lock()
-	defer r.talking.Unlock()
+	r.callbacks.Lock()
+	defer r.callbacks.Unlock()
 	for _, e := range events {
 		e.Message = r.redactor.text(e.Message)
 		r.OnEvent(e)
 	}
 }
-
-func isUnfinished(s *ledger.Step) bool { return s == nil || stopped(s) }
 
 // setAside keeps the journals of discarded items.
 func (r *run) setAside(journals []journal) {
@@ -61,10 +63,10 @@ func (r *run) setAside(journals []journal) {
 // splitDiscarded returns what discarded items finished, with what the run inherited and
 // did not reach, and moves the items' effects out of the run's. It is nil if there is nothing.
 func (r *run) splitDiscarded(l *ledger.Ledger) *ledger.Ahead {
-	reached := l.Steps
 	ahead := &ledger.Ahead{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}}
 	for id, old := range r.inherited {
-		if reached[id] == nil && (old.InDoubt || isUnfinished(reached[stepid.Root(id)])) {
+		root := l.Steps[stepid.Root(id)]
+		if l.Steps[id] == nil && (old.InDoubt || root == nil || stopped(root)) {
 			old.Attempts = slices.Clone(old.Attempts)
 			ahead.Steps[id] = &old
 		}
@@ -74,10 +76,10 @@ func (r *run) splitDiscarded(l *ledger.Ledger) *ledger.Ahead {
 			ahead.Steps[s.id] = s.Step
 		}
 	}
-	for _, owner := range r.discarded.owners {
-		if effects := r.effects[owner]; effects != nil {
-			ahead.Effects[owner] = effects
-			delete(r.effects, owner)
+	for _, id := range r.discarded.withEffects {
+		if effects := r.effects[id]; effects != nil {
+			ahead.Effects[id] = effects
+			delete(r.effects, id)
 		}
 	}
 	if len(ahead.Steps)+len(ahead.Effects) == 0 {

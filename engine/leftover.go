@@ -25,11 +25,11 @@ func (r *run) leftovers(steps map[string]*ledger.Step) func(step string) bool {
 		if id, known := onDisk[step]; known {
 			step = id
 		}
-		_, t, err := r.root.resolve(step)
+		_, t, err := r.root.taskOf(step)
 		if _, unloaded := errors.AsType[unloadedError](err); unloaded {
 			return false
 		}
-		if err != nil || isWhole(step, t) || !slices.Contains(calling, t.Verb) {
+		if err != nil || isWhole(step, t) || !slices.Contains(callingVerbs, t.Verb) {
 			return true
 		}
 		path := append(stepid.Outer(step), step)

@@ -58,11 +58,15 @@ type Loader struct {
 	// is not beside its parent.
 	Children []string
 
-	workflows, projects, listings sync.Map // of func() (T, error), by path
+	// These are for [cached].
+	workflows sync.Map // by path
+	children  sync.Map // by the parent's folder and the child's name
+	projects  sync.Map // by folder
+	listings  sync.Map // of workflow files: by folder, and under nil those in Children
 }
 
-// once returns the result of load, which is called once for each key.
-func once[T any](cache *sync.Map, key any, load func() (T, error)) (T, error) {
+// cached returns the result of load, which is called once for each key.
+func cached[T any](cache *sync.Map, key any, load func() (T, error)) (T, error) {
 	cached, _ := cache.LoadOrStore(key, sync.OnceValues(load))
 	return cached.(func() (T, error))()
 }
@@ -79,18 +83,20 @@ func (l *Loader) Load(path string) (*Workflow, error) {
 // read also returns a workflow that has findings, if it could be parsed.
 func (l *Loader) read(path string) (*Workflow, error) {
 	path = filepath.Clean(path)
-	return once(&l.workflows, path, func() (*Workflow, error) {
+	return cached(&l.workflows, path, func() (*Workflow, error) {
 		text, err := files.ReadText(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, files.NotFoundf("there is no file %s; give the path of a NAME.retake.yaml, or write one with `retake init`", path)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		w := &Workflow{path: path, loader: l}
 		if w.project, err = l.project(w.dir()); err != nil {
 			return nil, err
 		}
-		if w.spec, err = spec.Parse(path, text, w.project.declared[Tool]); w.spec == nil {
+		w.spec, err = spec.Parse(path, text, w.project.declared[Tool])
+		if w.spec == nil {
 			return nil, err
 		}
 		return w, err
@@ -131,7 +137,7 @@ func Find(paths ...string) ([]string, error) {
 			return nil, fmt.Errorf("look for workflows in %s: %w", top, err)
 		}
 	}
-	return names(found), nil
+	return sortedKeys(found), nil
 }
 
 // holdsNoWorkflow reports whether a folder need not be searched. That of a recording's
@@ -199,19 +205,11 @@ func (l *Loader) pick(name string, found []string) (picked *Workflow, err error)
 // child returns the workflow that a task calls.
 func (w *Workflow) child(t *spec.Task) (*Workflow, error) {
 	l, name := w.loader, t.Workflow.Name.Text
-	return once(&l.workflows, [2]string{w.dir(), name}, func() (*Workflow, error) {
-		beside, _ := once(&l.listings, w.dir(), func() (found []string, _ error) {
-			entries, _ := os.ReadDir(w.dir()) // the parent has just been read from it
-			for _, entry := range entries {
-				if _, ok := Stem(entry.Name()); ok {
-					found = append(found, filepath.Join(w.dir(), entry.Name()))
-				}
-			}
-			return found, nil
-		})
+	return cached(&l.children, [2]string{w.dir(), name}, func() (*Workflow, error) {
+		beside, _ := cached(&l.listings, w.dir(), func() ([]string, error) { return workflowsIn(w.dir()), nil })
 		// The file that has its name is nearly always the one, and spares a search.
 		usual := slices.DeleteFunc(slices.Clone(beside), func(file string) bool { return !strings.HasPrefix(filepath.Base(file), name+".") })
-		elsewhere, err := once(&l.listings, nil, func() ([]string, error) { return Find(l.Children...) })
+		elsewhere, err := cached(&l.listings, nil, func() ([]string, error) { return Find(l.Children...) })
 		if err != nil {
 			return nil, err
 		}
@@ -222,6 +220,17 @@ func (w *Workflow) child(t *spec.Task) (*Workflow, error) {
 		}
 		return nil, files.NotFoundf("child workflow slug not registered: %q; put %[1]s.retake.yaml beside its parent, or pass --child PATH", name)
 	})
+}
+
+// workflowsIn returns the workflow files in a folder, without those in its sub-folders.
+func workflowsIn(dir string) (found []string) {
+	entries, _ := os.ReadDir(dir) // a workflow has just been read from it
+	for _, entry := range entries {
+		if _, ok := Stem(entry.Name()); ok {
+			found = append(found, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return found
 }
 
 // Check returns every mistake in a workflow file, as [Loader.Load] does, and adds
@@ -242,11 +251,12 @@ func (l *Loader) Check(path string) error {
 			continue
 		}
 		child, err := w.child(t)
-		if _, own := errors.AsType[yamldoc.Findings](err); own {
+		switch _, hasFindings := errors.AsType[yamldoc.Findings](err); {
+		case hasFindings:
 			d.Errorf(t.Workflow.Name.Pos, "the child workflow has findings of its own; check it first")
-		} else if err != nil {
+		case err != nil:
 			d.Errorf(t.Workflow.Name.Pos, "%v", err)
-		} else {
+		default:
 			child.spec.CheckCall(d, t.Workflow)
 		}
 	}

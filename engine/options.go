@@ -12,31 +12,34 @@ import (
 
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/lists"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/ledger"
 )
 
-// A complaint gathers all that is wrong with a run's options.
-type complaint struct {
+// problems gathers all that is wrong with a run before it starts, into one error.
+type problems struct {
 	code  ledger.Code // of the first problem
 	lines []string
 }
 
-func (c *complaint) add(code ledger.Code, format string, args ...any) {
+// add notes a problem, unless it is known. The first one's code is the error's, and each later
+// line starts with its own.
+func (p *problems) add(code ledger.Code, format string, args ...any) {
 	switch line := fmt.Sprintf(format, args...); {
-	case c.lines == nil:
-		c.code, c.lines = code, []string{line}
-	case line != c.lines[0] && !slices.Contains(c.lines, string(code)+" "+line):
-		c.lines = append(c.lines, string(code)+" "+line)
+	case p.lines == nil:
+		p.code, p.lines = code, []string{line}
+	case line != p.lines[0]:
+		p.lines = lists.Union(p.lines, string(code)+" "+line)
 	}
 }
 
-func (c *complaint) err() error {
-	if c.lines == nil {
+func (p *problems) err() error {
+	if p.lines == nil {
 		return nil
 	}
-	return ledger.Errorf(c.code, "%s", strings.Join(c.lines, "\n"))
+	return ledger.Errorf(p.code, "%s", strings.Join(p.lines, "\n"))
 }
 
 // CheckOptions returns what [Workflow.Run] would find wrong with the options
@@ -50,33 +53,33 @@ func (w *Workflow) CheckOptions(opts Options) error {
 // checkOptions checks the options against each other and the graph, turns their
 // values into JSON values, and returns the workflow's vars.
 func (r *run) checkOptions() (map[string]any, error) {
-	var c complaint
+	var found problems
 	if r.Input == nil && r.FromRun != nil {
 		input, ok := r.redactor.original(r.FromRun.Input)
 		r.Input, _ = input.(map[string]any)
 		if !ok {
-			c.add(ledger.BadInput, "--from-run: that run's input held a secret or an --env value, which no ledger keeps; give --input again")
+			found.add(ledger.BadInput, "--from-run: that run's input held a secret or an --env value, which no ledger keeps; give --input again")
 		}
 	}
 	for _, values := range []*map[string]any{&r.Input, &r.StepOutputs, &r.Approve, &r.Signals, &r.Resume} {
 		v, err := jsonval.From(*values)
 		*values, _ = v.(map[string]any)
 		if err != nil {
-			c.add(ledger.BadOption, "an option's value has no JSON form: %v", err)
+			found.add(ledger.BadOption, "an option's value has no JSON form: %v", err)
 		}
 	}
-	r.checkModes(&c)
-	r.checkAnswers(&c)
-	r.checkSignals(&c)
+	r.checkModes(&found)
+	r.checkAnswers(&found)
+	r.checkSignals(&found)
 	vars, err := r.root.spec.Bind(r.Input)
 	if err != nil {
-		c.add(ledger.BadInput, "--input: %v", err)
+		found.add(ledger.BadInput, "--input: %v", err)
 	}
-	return vars, c.err()
+	return vars, found.err()
 }
 
-func (r *run) checkModes(c *complaint) {
-	refreshing := r.live() && r.Record != "" && r.Fixtures != ""
+func (r *run) checkModes(found *problems) {
+	isTopUp := r.live() && r.Record != "" && r.Fixtures != ""
 	workspace, err := os.Stat(r.Workspace)
 	for _, rule := range []struct {
 		broken bool
@@ -84,7 +87,7 @@ func (r *run) checkModes(c *complaint) {
 	}{
 		{r.Record != "" && !r.live(), "--record has nothing live to record; add --agents live"},
 		{r.LiveAgents && r.Fixtures != "" && r.Record == "", "--agents live and --fixtures contradict each other; drop one, or add --record to record only what is missing or stale"},
-		{(len(r.Redo) > 0 && r.FromRun == nil || r.Repeat != nil) && !refreshing, "--redo needs --agents live with both --record and --fixtures, or --from-run"},
+		{(len(r.Redo) > 0 && r.FromRun == nil || r.Repeat != nil) && !isTopUp, "--redo needs --agents live with both --record and --fixtures, or --from-run"},
 		{r.Fork != nil && (r.Repeat == nil || r.Fork.At < 1), "a Fork needs a Repeat, and a call's number from 1"},
 		{len(r.Rerun) > 0 && (r.Fixtures == "" || r.live()), "--rerun replays cassettes; it needs --fixtures, and nothing live"},
 		{r.AllowStale && r.Fixtures == "", "--allow-stale needs --fixtures"},
@@ -96,67 +99,68 @@ func (r *run) checkModes(c *complaint) {
 		{r.FromRun != nil && r.FromRun.WorkflowID != r.root.Name(), "--from-run names a run of another workflow; give one of " + r.root.Name()},
 	} {
 		if rule.broken {
-			c.add(ledger.BadOption, "%s", rule.why)
+			found.add(ledger.BadOption, "%s", rule.why)
 		}
 	}
 }
 
-func (r *run) checkAnswers(c *complaint) {
+func (r *run) checkAnswers(found *problems) {
 	// each checks that every id names a step with one of verbs, or with any if none is given.
 	each := func(flag string, ids []string, verbs []string, more func(id string, w *Workflow, t *spec.Task)) {
 		for _, id := range slices.Sorted(slices.Values(ids)) {
-			switch w, t, err := r.root.resolve(id); {
+			switch w, t, err := r.root.taskOf(id); {
 			case err != nil:
-				c.add(ledger.BadOption, "%s %s: %v", flag, id, err)
+				found.add(ledger.BadOption, "%s %s: %v", flag, id, err)
 			case verbs != nil && !slices.Contains(verbs, t.Verb):
-				c.add(ledger.BadOption, "%s %s: that step's verb is %s, not %s", flag, id, t.Verb, strings.Join(verbs, " or "))
+				found.add(ledger.BadOption, "%s %s: that step's verb is %s, not %s", flag, id, t.Verb, strings.Join(verbs, " or "))
 			case more != nil:
 				more(id, w, t)
 			}
 		}
 	}
-	each("--step-output", names(r.StepOutputs), nil, func(id string, w *Workflow, t *spec.Task) {
+	each("--step-output", sortedKeys(r.StepOutputs), nil, func(id string, w *Workflow, t *spec.Task) {
 		if err := w.checkOutput(t, r.StepOutputs[id]); err != nil {
-			c.add(ledger.StepOutputInvalid, "--step-output %s: %v", id, err)
+			found.add(ledger.StepOutputInvalid, "--step-output %s: %v", id, err)
 		}
 	})
-	each("--approve", names(r.Approve), []string{"approval"}, func(id string, _ *Workflow, _ *spec.Task) {
+	each("--approve", sortedKeys(r.Approve), []string{"approval"}, func(id string, _ *Workflow, _ *spec.Task) {
 		if _, denied := r.Deny[id]; denied {
-			c.add(ledger.BadOption, "--approve %s and --deny %[1]s contradict each other; drop one", id)
+			found.add(ledger.BadOption, "--approve %s and --deny %[1]s contradict each other; drop one", id)
 		}
 	})
-	each("--deny", names(r.Deny), []string{"approval"}, nil)
+	each("--deny", sortedKeys(r.Deny), []string{"approval"}, nil)
 	each("--expire", r.Expire, []string{"approval", "signal"}, func(id string, _ *Workflow, t *spec.Task) {
 		_, approved := r.Approve[id]
-		if _, denied := r.Deny[id]; approved || denied {
-			c.add(ledger.BadOption, "--expire %s: that approval is also answered; drop one", id)
+		_, denied := r.Deny[id]
+		if approved || denied {
+			found.add(ledger.BadOption, "--expire %s: that approval is also answered; drop one", id)
 		} else if t.Deadline() == 0 {
-			c.add(ledger.BadOption, "--expire %s: that step has no timeout, so it would wait for ever; give it one", id)
+			found.add(ledger.BadOption, "--expire %s: that step has no timeout, so it would wait for ever; give it one", id)
 		}
 	})
-	each("--resume", names(r.Resume), []string{"exec"}, nil)
-	each("Funcs", names(r.Funcs), []string{"exec"}, nil)
+	each("--resume", sortedKeys(r.Resume), []string{"exec"}, nil)
+	each("Funcs", sortedKeys(r.Funcs), []string{"exec"}, nil)
 	each("--park", r.Park, nil, nil)
-	each("--redo", r.Redo, calling, nil)
-	each("--rerun", r.Rerun, calling, nil)
-	for _, target := range names(r.Faults) {
+	each("--redo", r.Redo, callingVerbs, nil)
+	each("--rerun", r.Rerun, callingVerbs, nil)
+	for _, target := range sortedKeys(r.Faults) {
 		dot := strings.LastIndexByte(target, '.')
 		if _, _, err := session.ParseFault(target + "=" + r.Faults[target]); err != nil {
-			c.add(ledger.BadOption, "%v", err)
+			found.add(ledger.BadOption, "%v", err)
 		} else if n, err := strconv.Atoi(target[dot+1:]); err != nil || dot < 0 || n < 1 {
-			c.add(ledger.BadOption, "--fault %s: the target is STEP.ATTEMPT, such as %[1]s.1", target)
+			found.add(ledger.BadOption, "--fault %s: the target is STEP.ATTEMPT, such as %[1]s.1", target)
 		} else {
-			each("--fault", []string{target[:dot]}, calling, nil)
+			each("--fault", []string{target[:dot]}, callingVerbs, nil)
 		}
 	}
 }
 
-// calling lists the verbs that call out.
-var calling = []string{"infer", "agent", "http", "invoke", "exec"}
+// callingVerbs lists the verbs that call out.
+var callingVerbs = []string{"infer", "agent", "http", "invoke", "exec"}
 
-func names[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func (r *run) checkSignals(c *complaint) {
+func (r *run) checkSignals(found *problems) {
 	if len(r.Signals) == 0 {
 		return
 	}
@@ -166,14 +170,14 @@ func (r *run) checkSignals(c *complaint) {
 			awaited[signal.Name.Text] = true
 			if payload, given := r.Signals[signal.Name.Text]; given {
 				if err := signal.Schema.Validate(payload); err != nil {
-					c.add(ledger.BadOption, "--signal %s: %v", signal.Name.Text, err)
+					found.add(ledger.BadOption, "--signal %s: %v", signal.Name.Text, err)
 				}
 			}
 		}
 	}
-	for _, name := range names(r.Signals) {
+	for _, name := range sortedKeys(r.Signals) {
 		if !awaited[name] {
-			c.add(ledger.BadOption, "--signal %s: no step waits for that signal; %s", name, plain.Suggest(name, names(awaited)))
+			found.add(ledger.BadOption, "--signal %s: no step waits for that signal; %s", name, plain.Suggest(name, sortedKeys(awaited)))
 		}
 	}
 }

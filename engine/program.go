@@ -36,8 +36,8 @@ type program struct {
 
 // runProgram runs a program until it gives a result. One that suspends is run
 // again when the data to resume it with is there.
-func (a *try) runProgram(ctx context.Context, p program) (any, error) {
-	r := a.task.instance.run
+func (a *stepAttempt) runProgram(ctx context.Context, p program) (any, error) {
+	r := a.run
 	a.noteReads(p)
 	var resume *stepdir.Data
 	if data, given := stepid.Lookup(r.Resume, a.id); given {
@@ -46,14 +46,10 @@ func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 	}
 	for round := 0; ; round++ {
 		a.transport.Scope.Round = strings.Repeat("+", round) // a resumed step starts over, and so do its cassettes
-		output, suspended, err := a.runOnce(ctx, p, resume)
-		r.mu.Lock()
-		if suspended != nil {
-			r.suspended[a.id] = suspended.Value
-		} else if err == nil {
-			delete(r.suspended, a.id)
+		output, suspended, err := a.runRound(ctx, p, resume)
+		if suspended != nil || err == nil {
+			a.keepSuspended(suspended)
 		}
-		r.mu.Unlock()
 		if suspended == nil {
 			return output, err
 		}
@@ -68,9 +64,20 @@ func (a *try) runProgram(ctx context.Context, p program) (any, error) {
 	}
 }
 
-// runOnce starts the program behind the attempt's proxy, and keeps its effects.
-func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
-	r := a.task.instance.run
+// keepSuspended has the run hold what a suspended step saved. Nil says that it has finished.
+func (s *step) keepSuspended(saved *stepdir.Data) {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	if saved == nil {
+		delete(s.run.suspended, s.id)
+	} else {
+		s.run.suspended[s.id] = saved.Value
+	}
+}
+
+// runRound starts the program once, behind the attempt's proxy, and keeps its effects.
+func (a *stepAttempt) runRound(ctx context.Context, p program, resume *stepdir.Data) (output any, suspended *stepdir.Data, err error) {
+	r := a.run
 	dir, err := r.newStepDir(a.once.NoNew)
 	if err != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
@@ -88,16 +95,11 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 			a.once.Ports = launcher.Ports()
 		}
 	}
-	r.mu.Lock()
-	effects := maps.Clone(r.effects[a.owner])
-	r.mu.Unlock()
-	if effects != nil || resume != nil || a.once.Confined || len(a.once.Recorded)+len(a.once.Asked) > 0 {
-		if err := dir.Update(func(s *stepdir.State) { s.Effects, s.Once, s.Resume = effects, *a.once, resume }); err != nil {
-			return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
-		}
+	if err := a.prepareStepDir(dir, resume); err != nil {
+		return nil, nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
 	}
 	a.reportInFlight(string(dir))
-	output, err = a.execute(ctx, p, env, start)
+	output, err = a.runProcess(ctx, p, env, start)
 	state, stateErr := dir.Read()
 	if stateErr != nil {
 		return nil, nil, ledger.Errorf(ledger.CommandFailed, "read what the step saved: %v", stateErr)
@@ -109,14 +111,25 @@ func (a *try) runOnce(ctx context.Context, p program, resume *stepdir.Data) (out
 	return output, state.Suspended, err
 }
 
+// prepareStepDir writes what the program's `retake step` commands need to know, if anything.
+func (a *stepAttempt) prepareStepDir(dir stepdir.Dir, resume *stepdir.Data) error {
+	a.run.mu.Lock()
+	effects := maps.Clone(a.run.effects[a.stableID])
+	a.run.mu.Unlock()
+	if effects == nil && resume == nil && !a.once.Confined && len(a.once.Recorded)+len(a.once.Asked) == 0 {
+		return nil
+	}
+	return dir.Update(func(s *stepdir.State) { s.Effects, s.Once, s.Resume = effects, *a.once, resume })
+}
+
 // control returns what serves the steps and tools that the attempt's code marks.
-func (a *try) control() *control.Server {
-	return control.ForAttempt(a.task.instance.session, a.transport, a.inside)
+func (a *stepAttempt) control() *control.Server {
+	return control.ForAttempt(a.run.session, a.transport, a.inside)
 }
 
 // variables returns what a code step is told about itself.
-func (a *try) variables(stepDir string) environ.Env {
-	r := a.task.instance.run
+func (a *stepAttempt) variables(stepDir string) environ.Env {
+	r := a.run
 	vars := environ.Env{
 		"RETAKE_RUN_ID": r.id, "RETAKE_STEP": a.id, "RETAKE_ATTEMPT": strconv.Itoa(a.Attempt),
 		"RETAKE_NOW": a.bindings.now.Format(time.RFC3339Nano), "RETAKE_CHANNEL": "dev", stepdir.Variable: stepDir,
@@ -137,14 +150,14 @@ func (a *try) variables(stepDir string) environ.Env {
 	return vars
 }
 
-// execute runs the process, and reads its output.
-func (a *try) execute(ctx context.Context, p program, env environ.Env, start child.Starter) (any, error) {
+// runProcess runs the process, and reads its output.
+func (a *stepAttempt) runProcess(ctx context.Context, p program, env environ.Env, start child.Starter) (any, error) {
 	if info, err := os.Stat(p.dir); err != nil || !info.IsDir() {
 		return nil, ledger.Errorf(ledger.CommandFailed, "the command's folder %s does not exist", p.dir)
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	stdout, stderr := &capped{full: stop}, &logger{step: a.step}
+	stdout, stderr := &cappedOutput{stop: stop}, &stderrLog{step: a.step}
 	cmd := exec.Command(p.words[0], p.words[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, env.List(), stdout, stderr
 	if p.stdin != nil {
@@ -172,68 +185,4 @@ func (a *try) execute(ctx context.Context, p program, env environ.Env, start chi
 		return text, ledger.Errorf(ledger.SchemaMismatch, "stdout is not JSON (%v): %s; print logs to stderr", err, a.quoteStart(text))
 	}
 	return output, nil
-}
-
-// capped holds a program's output, and stops the program when that is too much.
-type capped struct {
-	bytes      []byte
-	overflowed bool
-	full       func()
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	c.overflowed = c.overflowed || len(c.bytes)+len(p) > MaxOutput
-	if c.overflowed {
-		c.full()
-	} else {
-		c.bytes = append(c.bytes, p...)
-	}
-	return len(p), nil
-}
-
-// A logger turns a program's stderr into events, a line each.
-type logger struct {
-	step    *step
-	partial []byte
-	lines   int
-	// last is the last line that looks like an error or, with none, the last of all.
-	last    string
-	isError bool
-}
-
-// Limits on what one run of a program adds to the timeline.
-const (
-	maxLogLines  = 1000
-	maxLogLength = 2000
-)
-
-func (l *logger) Write(p []byte) (int, error) {
-	for line := range bytes.Lines(p) {
-		if len(l.partial) < 64*maxLogLength {
-			l.partial = append(l.partial, line...)
-		}
-		if bytes.HasSuffix(line, []byte("\n")) {
-			l.flush()
-		}
-	}
-	return len(p), nil
-}
-
-func (l *logger) flush() {
-	// Scrubbing comes before cutting, which could leave half of a key.
-	line := plain.Cut(l.step.task.instance.session.Scrubber().Text(strings.TrimRight(string(l.partial), " \r\n")), maxLogLength)
-	l.partial = l.partial[:0]
-	if line == "" {
-		return
-	}
-	// A stack trace often follows the line that matters.
-	if isError := strings.Contains(line, "Error: ") || strings.HasPrefix(line, "panic: "); isError || !l.isError {
-		l.last, l.isError = strings.TrimSpace(line), isError
-	}
-	switch l.lines++; {
-	case l.lines <= maxLogLines:
-		l.step.note("log", line)
-	case l.lines == maxLogLines+1:
-		l.step.note("log", "(the rest of stderr is left out)")
-	}
 }

@@ -14,7 +14,7 @@ import (
 type progress struct {
 	mu     sync.Mutex
 	steps  map[string]ledger.Step
-	unsent []string
+	unsent []string // the ids of those that have changed since the last update
 	// generation is the scrubber's at the last report. A new one knows more secrets.
 	generation int64
 	started    bool
@@ -67,15 +67,24 @@ func (r *run) report(id string, state ledger.Step) {
 	p := &r.progress
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.steps[id], p.unsent = state, append(p.unsent, id)
-	if state.Seeded || state.Source == ledger.Fixture || !r.live() && (state.Source != ledger.Live || r.Fixtures != "") {
-		return
+	p.steps[id] = state
+	p.unsent = append(p.unsent, id)
+	ranCode := state.Source == ledger.Live && r.Fixtures == ""
+	if !state.Seeded && state.Source != ledger.Fixture && (r.live() || ranCode) {
+		r.OnProgress(r.nextUpdate())
 	}
+}
+
+// nextUpdate returns what has changed since the last one. It is the whole ledger at first, and
+// whenever the scrubber has learnt a secret. The caller holds the lock of the progress.
+func (r *run) nextUpdate() *ledger.Ledger {
+	p := &r.progress
 	update := &ledger.Ledger{Steps: map[string]*ledger.Step{}, Effects: map[string]map[string]string{}, State: r.newState()}
 	generation := r.session.Scrubber().Generation()
-	isWhole := !p.started || generation != p.generation
-	if isWhole {
-		p.started, p.generation, p.unsent = true, generation, names(p.steps)
+	sendsAll := !p.started || generation != p.generation
+	if sendsAll {
+		p.started, p.generation = true, generation
+		p.unsent = sortedKeys(p.steps)
 		update = r.newLedger()
 		update.Status, update.Error = ledger.Cancelled, ledger.Errorf(ledger.Interrupted, "the run has not ended, or was killed")
 	}
@@ -84,23 +93,26 @@ func (r *run) report(id string, state ledger.Step) {
 		step.Attempts = slices.Clone(step.Attempts)
 		update.Steps[id] = &step
 	}
+	p.unsent = nil
+
 	r.mu.Lock()
 	update.State.Suspended = maps.Clone(r.suspended)
-	if isWhole {
+	if sendsAll {
 		maps.Copy(update.Effects, r.effects)
 	}
-	for _, owner := range r.unsentEffects {
-		update.Effects[owner] = r.effects[owner]
+	for _, id := range r.unsentEffects {
+		update.Effects[id] = r.effects[id]
 	}
-	r.unsentEffects, p.unsent = nil, nil
+	r.unsentEffects = nil
 	r.mu.Unlock()
+
 	r.redactor.ledger(update)
-	r.OnProgress(update)
+	return update
 }
 
 // reportInFlight says, before the attempt can have an effect, that it may have had one.
 // dir is the folder of its program, if it runs one.
-func (a *try) reportInFlight(dir string) {
+func (a *stepAttempt) reportInFlight(dir string) {
 	if !a.live {
 		return
 	}
@@ -108,20 +120,20 @@ func (a *try) reportInFlight(dir string) {
 	state := a.Step
 	state.Status, state.InDoubt, state.StepDir = ledger.Failed, true, dir
 	state.Error = ledger.Errorf(ledger.EffectInDoubt, "the step had begun and not ended")
-	a.task.instance.report(a.id, state)
+	a.run.report(a.id, state)
 }
 
 // isInDoubt reports whether the earlier run was killed in the middle of the step, and
 // nobody has said since what to do about it.
 func (s *step) isInDoubt() bool {
-	r := s.task.instance.run
+	r := s.run
 	old := r.old[s.id]
 	return old != nil && old.InDoubt && !stepid.Listed(r.Redo, s.id)
 }
 
 // salvageEffects keeps what `retake step once` had done in a step that was killed.
 func (s *step) salvageEffects() {
-	r := s.task.instance.run
+	r := s.run
 	old := r.old[s.id]
 	if old == nil || old.StepDir == "" {
 		return
@@ -136,9 +148,10 @@ func (s *step) keepEffects(effects map[string]string) {
 	if len(effects) == 0 {
 		return
 	}
-	r := s.task.instance.run
+	r := s.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.effects[s.owner], r.unsentEffects = effects, append(r.unsentEffects, s.owner)
-	s.journal.owners = append(s.journal.owners, s.owner)
+	r.effects[s.stableID] = effects
+	r.unsentEffects = append(r.unsentEffects, s.stableID)
+	s.journal.withEffects = append(s.journal.withEffects, s.stableID)
 }

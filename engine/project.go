@@ -24,7 +24,7 @@ type project struct {
 // project reads the settings nearest above dir or, with none there, above the
 // working folder.
 func (l *Loader) project(dir string) (*project, error) {
-	return once(&l.projects, dir, func() (*project, error) {
+	return cached(&l.projects, dir, func() (*project, error) {
 		settings, err := config.Find(dir)
 		if err != nil {
 			return nil, err
@@ -58,10 +58,11 @@ func (l *Loader) project(dir string) (*project, error) {
 func readDotenv(dirs ...string) (env environ.Env, err error) {
 	for _, dir := range slices.Compact(dirs) {
 		path := filepath.Join(dir, ".env")
-		vars, err := environ.ReadFile(path)
-		if info, _ := os.Stat(path); errors.Is(err, fs.ErrNotExist) || info != nil && info.IsDir() {
+		if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 			continue // Python's virtual environments often have the name
-		} else if err != nil {
+		}
+		vars, err := environ.ReadFile(path)
+		if err != nil {
 			return nil, err
 		}
 		env = env.With(vars)

@@ -50,8 +50,8 @@ func (t *task) variablesRead() map[string]string {
 
 // noteReads adds the program's scripts to what the step has read, and the variables that
 // those and its command name. The address of a server is not among them.
-func (a *try) noteReads(p program) {
-	r := a.task.instance.run
+func (a *stepAttempt) noteReads(p program) {
+	r := a.run
 	reads := map[string]string{}
 	maps.Copy(reads, a.Reads)
 	base, _ := filepath.Abs(r.root.dir()) // which fails only with no working folder
@@ -89,14 +89,15 @@ func withoutReturns(text []byte) []byte { return bytes.ReplaceAll(text, []byte("
 // is different now, or "". What this run lacks altogether counts as unchanged, and so does a
 // mentioned variable in a run that is offline, where nothing real follows from it.
 func (r *run) changedRead(old *ledger.Step) string {
-	for _, name := range names(old.Reads) {
+	for _, name := range sortedKeys(old.Reads) {
 		var now string
-		if variable, ok := strings.CutPrefix(name, variablePrefix); ok {
-			now = r.variableDigest(variable)
-		} else if variable, ok := strings.CutPrefix(name, mentionPrefix); !ok {
+		switch {
+		case strings.HasPrefix(name, variablePrefix):
+			now = r.variableDigest(strings.TrimPrefix(name, variablePrefix))
+		case !strings.HasPrefix(name, mentionPrefix):
 			now = scriptDigest(filepath.Join(r.root.dir(), name))
-		} else if r.live() {
-			now = r.variableDigest(variable)
+		case r.live():
+			now = r.variableDigest(strings.TrimPrefix(name, mentionPrefix))
 		}
 		if now != "" && now != old.Reads[name] {
 			return name

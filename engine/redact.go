@@ -18,11 +18,13 @@ import (
 // A redactor keeps secrets, and the values of [Options.Env], out of what a run reports.
 type redactor struct {
 	scrubber *scrub.Scrubber
-	overlay  map[string]string
-	// whole maps each overlaid value to its stand-in. hide does that within text, for
-	// the values that are long enough not to turn up by chance.
-	whole         map[string]string
-	hide, restore *strings.Replacer
+	overlay  map[string]string // [Options.Env]
+	// whole maps each overlaid value to its stand-in, such as "<env:REGION>". hide does that
+	// within text, for the values that are long enough not to turn up by chance.
+	whole map[string]string
+	hide  *strings.Replacer
+	// restore reverses that, for the values that the resumed run was given too.
+	restore *strings.Replacer
 }
 
 const hiddenPrefix = "<env:"
@@ -94,8 +96,8 @@ func (r redactor) object(object map[string]any) map[string]any {
 	return object
 }
 
-// secrets is like object, but leaves the overlaid values.
-func (r redactor) secrets(object map[string]any) map[string]any {
+// withoutSecrets is like object, but leaves the overlaid values.
+func (r redactor) withoutSecrets(object map[string]any) map[string]any {
 	r.whole = nil
 	return r.object(object)
 }
@@ -118,7 +120,8 @@ func (r redactor) refusal(err error) error {
 
 // ledger redacts a ledger in place. It comes last, when every secret is known.
 func (r redactor) ledger(l *ledger.Ledger) {
-	l.Input, l.Output, l.Error, l.State.Suspended = r.input(l.Input), r.object(l.Output), l.Error.Reworded(r.text), r.object(l.State.Suspended)
+	l.Input, l.Output, l.Error = r.input(l.Input), r.object(l.Output), l.Error.Reworded(r.text)
+	l.State.Suspended = r.object(l.State.Suspended)
 	for _, s := range l.AllSteps() {
 		s.Input, s.Output, s.Error = r.input(s.Input), r.value(s.Output), s.Error.Reworded(r.text)
 		for i := range s.Attempts {
@@ -173,5 +176,5 @@ func (r *run) describe(failure *ledger.Error) string {
 
 // quoteStart returns the start of a text, as a JSON string.
 func (s *step) quoteStart(text string) []byte {
-	return jsonval.Compact(plain.Cut(s.task.instance.session.Scrubber().Text(text), 120))
+	return jsonval.Compact(plain.Cut(s.run.session.Scrubber().Text(text), 120))
 }

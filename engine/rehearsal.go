@@ -32,7 +32,7 @@ func (r *run) markRehearsed() {
 	marked := make(map[string]*ledger.Step, len(r.old))
 	for id, old := range r.old {
 		step := *old
-		if _, t, err := r.root.resolve(id); err == nil {
+		if _, t, err := r.root.taskOf(id); err == nil {
 			step.Replayed = t.Exec != nil && !mayBeLive && from.Recording != ""
 			step.Rehearsed = isAnswer(t, old) && !actedOn[stepid.Root(id)]
 		}

@@ -9,9 +9,11 @@ import (
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/stepid"
-	"github.com/retake/retake/internal/storage/scrub"
 	"github.com/retake/retake/ledger"
 )
+
+// A run with [Options.FromRun] resumes an earlier one. A step is seeded if it takes its result
+// from that run's ledger instead of running. That needs every step before it to be seeded too.
 
 // fingerprint identifies what, besides other tasks, decides the task's result.
 func (t *task) fingerprint() string {
@@ -21,8 +23,7 @@ func (t *task) fingerprint() string {
 		if name == "" {
 			read = t.instance.vars
 		}
-		// Even a digest of a password has no place in a ledger.
-		parts = append(parts, scrub.Bare(string(t.instance.session.Scrubber().ForService().Bytes(jsonval.Compact(read)))))
+		parts = append(parts, t.instance.hashable(read))
 	}
 	if t.ModelCall() != nil && w.spec.Model != nil {
 		parts = append(parts, w.spec.Model.Text)
@@ -31,6 +32,18 @@ func (t *task) fingerprint() string {
 		if child, err := w.child(t.Task); err == nil {
 			parts = append(parts, child.deepHash(nil))
 		}
+	}
+	return spec.Hash(parts...)
+}
+
+// hash returns the [ledger.Ledger.GraphHash].
+func (w *Workflow) hash() string {
+	var parts []string
+	for _, t := range w.spec.Tasks {
+		parts = append(parts, t.Hash)
+	}
+	if w.spec.Model != nil {
+		parts = append(parts, w.spec.Model.Text)
 	}
 	return spec.Hash(parts...)
 }
@@ -49,8 +62,7 @@ func (w *Workflow) deepHash(callers []*Workflow) string {
 	return spec.Hash(parts...)
 }
 
-// afterSeeds reports whether every task that this one needs is seeded: that is, has
-// its result from the earlier run instead of running.
+// afterSeeds reports whether every task that this one needs is seeded.
 func (t *task) afterSeeds() bool {
 	return t.instance.resumable && !slices.ContainsFunc(t.Needs, func(id string) bool { return !t.instance.byID[id].seeded })
 }
@@ -91,7 +103,7 @@ func (r *run) whyNotSeeded(id, hash string) string {
 
 // answersOtherwise reports whether the options give a finished step another result.
 func (r *run) answersOtherwise(id string, old *ledger.Step) bool {
-	_, t, err := r.root.resolve(id)
+	_, t, err := r.root.taskOf(id)
 	if err != nil || isWhole(id, t) {
 		return false
 	}
@@ -130,7 +142,7 @@ func (in *instance) refreshSecrets() {
 	refresh := func(ids []string) {
 		for _, id := range ids {
 			if read := in.byID[id]; read.seeded {
-				read.refreshed = !in.isKept(read.id)
+				read.refreshed = !in.hasWholeOutput(read.id)
 			}
 		}
 	}
@@ -144,8 +156,8 @@ func (in *instance) refreshSecrets() {
 	}
 }
 
-// isKept reports whether the earlier run's ledger has all of a step's output.
-func (r *run) isKept(id string) bool {
+// hasWholeOutput reports whether the earlier run's ledger has all of a step's output.
+func (r *run) hasWholeOutput(id string) bool {
 	_, whole := r.redactor.original(r.old[id].Output)
 	return whole
 }
@@ -155,7 +167,7 @@ func (r *run) partsOf(id string) []string { return append([]string{id}, r.oldPar
 
 // seed ends the step with the earlier run's result.
 func (s *step) seed() *ledger.Step {
-	r := s.task.instance.run
+	r := s.run
 	var result *ledger.Step
 	for _, id := range r.partsOf(s.id) {
 		old := *r.old[id]
@@ -168,7 +180,8 @@ func (s *step) seed() *ledger.Step {
 			result = &old
 		}
 	}
-	s.seeded, s.clock = true, later(s.clock, result.Ended)
+	s.seeded = true
+	s.clock = later(s.clock, result.Ended)
 	result.Ended = s.clock
 	s.note("seeded", "")
 	return result
@@ -180,10 +193,11 @@ func (r *run) asRecorded(old ledger.Step) *ledger.Step {
 	if r.Record == "" || old.Input == nil {
 		return &old
 	}
-	both, whole := r.redactor.original([]any{old.Input, old.Output})
+	input, hasInput := r.redactor.original(old.Input)
+	_, hasOutput := r.redactor.original(old.Output)
 	old.Input = nil
-	if whole {
-		old.Input, _ = both.([]any)[0].(map[string]any)
+	if hasInput && hasOutput {
+		old.Input, _ = input.(map[string]any)
 	}
 	return &old
 }
@@ -218,7 +232,8 @@ func (r *run) resume() {
 // describeSeeds says what the instance takes from the earlier run, and what it runs
 // again although that had finished it.
 func (in *instance) describeSeeds() []string {
-	lines, seeded := []string{""}, 0
+	var lines []string
+	seeded := 0
 	if in.FromRun.GraphHash != in.workflow.hash() {
 		lines = append(lines, "the workflow has changed since that run")
 	}
@@ -236,6 +251,5 @@ func (in *instance) describeSeeds() []string {
 			lines = append(lines, t.id+" runs again: it "+why)
 		}
 	}
-	lines[0] = fmt.Sprintf("%d step(s) seeded from %s", seeded, in.FromRun.RunID)
-	return lines
+	return slices.Insert(lines, 0, fmt.Sprintf("%d step(s) seeded from %s", seeded, in.FromRun.RunID))
 }

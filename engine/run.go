@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -43,15 +42,16 @@ type run struct {
 	inherited map[string]ledger.Step
 	progress  progress
 
-	talking sync.Mutex // held while calling Ask or OnEvent
+	callbacks sync.Mutex // held while calling Ask or OnEvent
 
-	mu      sync.Mutex
-	effects map[string]map[string]string
-	// unsentEffects holds the owners whose effects have changed since the last report.
+	mu sync.Mutex
+	// effects holds what each `retake step once` printed, by its step's stable id and its key.
+	// unsentEffects holds the ids of those that have changed since the last report.
+	effects       map[string]map[string]string
 	unsentEffects []string
-	suspended     map[string]any
-	scratch       string  // the temporary folder of the code steps
-	discarded     journal // of the items that were discarded
+	suspended     map[string]any // what each suspended step saved
+	scratch       string         // the temporary folder of the code steps
+	discarded     journal        // of the items that were discarded
 }
 
 // Run runs the workflow. The result is nil if the options were refused, in which
@@ -73,6 +73,11 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 	if err := os.RemoveAll(r.scratch); err != nil {
 		r.session.Warn("temporary files are left: %v", err)
 	}
+	return r.conclude(&j, top.end, outputs, failure)
+}
+
+// conclude publishes the take or keeps it aside, and returns the result of a run that has ended.
+func (r *run) conclude(j *journal, end time.Time, outputs map[string]any, failure *ledger.Error) (*Result, error) {
 	l := r.newLedger()
 	for _, s := range j.steps {
 		l.Steps[s.id] = s.Step
@@ -84,10 +89,11 @@ func (w *Workflow) Run(ctx context.Context, opts Options) (*Result, error) {
 	}
 
 	l.Status, l.Error, l.Output = statusOf(failure), failure, outputs
-	l.Effects, l.State.Now, l.State.Suspended = r.effects, top.end, r.suspended
-	r.note(&j, ledger.Event{At: top.end, Type: string(l.Status), Message: r.describe(failure)})
-	l.Events, l.Ahead = j.events, r.splitDiscarded(l)
-	result := &Result{Ledger: l, Outputs: r.redactor.secrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
+	l.Effects, l.State.Now, l.State.Suspended = r.effects, end, r.suspended
+	r.note(j, ledger.Event{At: end, Type: string(l.Status), Message: r.describe(failure)})
+	l.Events = j.events
+	l.Ahead = r.splitDiscarded(l)
+	result := &Result{Ledger: l, Outputs: r.redactor.withoutSecrets(outputs), Recorded: Recorded{cassettes.Summary(summary), worse}}
 	r.redactor.ledger(l)
 	if l.Error != nil {
 		return result, l.Error
@@ -132,6 +138,7 @@ func (r *run) prepare() (*instance, error) {
 
 func (r *run) expects(failure *ledger.Error) bool { return r.Expects != nil && r.Expects(failure) }
 
+// live reports whether the run may call anything.
 func (r *run) live() bool { return r.LiveAgents || r.LivePlatform }
 
 // setClock sets the run's start and id. Both are the same every time for a replay,
@@ -164,9 +171,16 @@ func (r *run) choices() string {
 	if r.FromRun != nil {
 		choices = append(choices, r.FromRun.RunID)
 	}
-	return scrub.Bare(string(r.session.Scrubber().ForService().Bytes(jsonval.Compact(choices))))
+	return r.hashable(choices)
 }
 
+// hashable returns the JSON of a value without its secrets. Even a digest of a password has
+// no place in a ledger.
+func (r *run) hashable(v any) string {
+	return scrub.Bare(string(r.session.Scrubber().ForService().Bytes(jsonval.Compact(v))))
+}
+
+// announce notes the events that open the timeline.
 func (r *run) announce(j *journal, top *instance) {
 	if r.FromRun != nil {
 		for _, line := range top.describeSeeds() {
@@ -174,45 +188,6 @@ func (r *run) announce(j *journal, top *instance) {
 		}
 	}
 	r.note(j, ledger.Event{At: r.start, Type: "started", Message: fmt.Sprintf("%s · %d planned step(s)", r.id, len(top.tasks))})
-}
-
-func (w *Workflow) hash() string {
-	var parts []string
-	for _, t := range w.spec.Tasks {
-		parts = append(parts, t.Hash)
-	}
-	if w.spec.Model != nil {
-		parts = append(parts, w.spec.Model.Text)
-	}
-	return spec.Hash(parts...)
-}
-
-// ask puts a question to the caller, one at a time.
-func (s *step) ask(ctx context.Context, q Question) (Answer, error) {
-	r := s.task.instance.run
-	if r.Ask == nil {
-		return Answer{}, errors.New("no interactive stdin")
-	}
-	// Offline, events are reported in the order of the graph, so a question waits for
-	// those of the tasks before it. A suspended program does not wait, since an earlier
-	// task may need the place that it holds among the running steps.
-	if !r.live() && q.Kind != ResumeQuestion {
-		select {
-		case <-s.task.mayAsk:
-		case <-ctx.Done():
-		}
-	}
-	r.talking.Lock()
-	defer r.talking.Unlock()
-	if err := ctx.Err(); err != nil {
-		return Answer{}, err
-	}
-	q.Message = r.session.Scrubber().Text(q.Message)
-	answer, err := r.Ask(ctx, q)
-	if err == nil {
-		answer.Value, err = jsonval.From(answer.Value)
-	}
-	return answer, err
 }
 
 func statusOf(failure *ledger.Error) ledger.Status {
@@ -225,8 +200,8 @@ func statusOf(failure *ledger.Error) ledger.Status {
 	return ledger.Failed
 }
 
-// worse returns the failure that a run with both would report.
-func worse(first, next *ledger.Error) *ledger.Error {
+// worseOf returns the failure that a run with both would report.
+func worseOf(first, next *ledger.Error) *ledger.Error {
 	if first == nil || next != nil && next.Code.Class() > first.Code.Class() {
 		return next
 	}

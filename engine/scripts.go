@@ -128,8 +128,10 @@ func variablesIn(code string) (names []string) {
 	ofSession := strings.Fields("CI COLUMNS DISPLAY HOME HOSTNAME LANG LOGNAME NODE_OPTIONS OLDPWD PATH PWD PYTHONPATH SHELL SHLVL TEMP TERM TMP TMPDIR USER VIRTUAL_ENV")
 	families := strings.Fields("BASH LC RETAKE SSH SSL XDG")
 	for _, match := range variableUse().FindAllStringSubmatch(code, -1) {
-		if firstWord, _, _ := strings.Cut(match[1], "_"); !slices.Contains(ofSession, match[1]) && !slices.Contains(families, firstWord) && !strings.HasSuffix(match[1], "_PROXY") {
-			names = append(names, match[1])
+		name := match[1]
+		firstWord, _, _ := strings.Cut(name, "_")
+		if !slices.Contains(ofSession, name) && !slices.Contains(families, firstWord) && !strings.HasSuffix(name, "_PROXY") {
+			names = append(names, name)
 		}
 	}
 	return names

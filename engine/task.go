@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -17,17 +18,20 @@ import (
 
 const defaultParallel = 8
 
-// run waits for what the task needs, and then runs it: once, for each item, or in
+// execute waits for what the task needs, and then runs it: once, for each item, or in
 // a loop.
-func (t *task) run(ctx context.Context) *ledger.Step {
+func (t *task) execute(ctx context.Context) *ledger.Step {
 	now := t.instance.start
 	for _, id := range t.Needs {
 		needed := t.instance.byID[id]
 		<-needed.done
 		now = later(now, needed.result.Ended)
-		t.upstream = worse(t.upstream, needed.stoppedBy())
+		t.upstream = worseOf(t.upstream, needed.stoppedBy())
 	}
-	s := &step{task: t, id: t.id, owner: t.owner, journal: &t.journal, clock: now, bindings: bindings{instance: t.instance, now: now}}
+	s := &step{
+		run: t.instance.run, task: t, id: t.id, stableID: t.stableID, journal: &t.journal,
+		clock: now, bindings: bindings{instance: t.instance, now: now},
+	}
 	s.Hash, s.Reads = t.hash, t.variablesRead()
 	if t.Loop != nil {
 		s.bindings.self, s.bindings.turn = t, &ledger.Step{}
@@ -40,7 +44,7 @@ func (t *task) run(ctx context.Context) *ledger.Step {
 	case t.upstream == nil && t.RunsOnlyAfterFailure():
 		return s.skip(ledger.When)
 	case t.ForEach == nil && t.Loop == nil:
-		return s.run(ctx)
+		return s.execute(ctx)
 	}
 	if !t.WhenIsPerItem() {
 		if result := s.checkCondition(); result != nil {
@@ -67,9 +71,9 @@ func (t *task) stoppedBy() *ledger.Error {
 
 // part returns the step for one item or turn of s.
 func (s *step) part(suffix string, j *journal, start time.Time) *step {
-	part := &step{task: s.task, id: s.id + suffix, owner: s.owner + suffix, journal: j, clock: start, bindings: s.bindings}
-	part.bindings.now, part.Hash = start, spec.Hash(s.task.hash, suffix)
-	part.Reads = s.Reads
+	part := &step{run: s.run, task: s.task, id: s.id + suffix, stableID: s.stableID + suffix, journal: j, clock: start, bindings: s.bindings}
+	part.bindings.now = start
+	part.Hash, part.Reads = spec.Hash(s.task.hash, suffix), s.Reads
 	return part
 }
 
@@ -92,18 +96,15 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 	}
 	journals, results := make([]journal, len(items)), make([]*ledger.Step, len(items))
 	failFast, resumable := t.FailFast == nil || *t.FailFast, t.afterSeeds()
-	width := defaultParallel
-	if t.MaxParallel != nil {
-		width = *t.MaxParallel
-	}
-	owners := s.itemOwners(items)
+	width := *cmp.Or(t.MaxParallel, new(defaultParallel))
+	stableIDs := s.stableItemIDs(items)
 	kept := spread(ctx, len(items), width, func(ctx context.Context, i int) (carryOn bool) {
 		item := s.part("["+strconv.Itoa(i)+"]", &journals[i], s.clock)
 		item.bindings.item, item.bindings.index, item.resumable = items[i], i, resumable
-		if owners != nil {
-			item.owner = owners[i]
+		if stableIDs != nil {
+			item.stableID = stableIDs[i]
 		}
-		results[i] = item.run(ctx)
+		results[i] = item.execute(ctx)
 		return !failFast || !stopped(results[i])
 	})
 
@@ -111,32 +112,33 @@ func (s *step) forEach(ctx context.Context) *ledger.Step {
 	outputs := make([]any, kept)
 	for i, result := range results[:kept] {
 		s.journal.join(&journals[i])
-		outputs[i], s.clock = result.Output, later(s.clock, result.Ended)
+		outputs[i] = result.Output
+		s.clock = later(s.clock, result.Ended)
 		if stopped(result) {
-			failure = worse(failure, result.Error)
+			failure = worseOf(failure, result.Error)
 		}
 	}
 	if kept < len(items) {
-		t.instance.setAside(journals[kept:])
+		s.run.setAside(journals[kept:])
 		s.note("discarded", fmt.Sprintf("%s after the one that failed", plain.Count(len(items)-kept, "item")))
 	}
 	s.Attempt = 1
 	return s.finish(outputs, failure)
 }
 
-// itemOwners names each item by its value, so that its effects stay its own when a
+// stableItemIDs names each item by its value, so that its effects stay its own when a
 // resumed run has it at another index. It is nil if the items can have no effects.
-func (s *step) itemOwners(items []any) []string {
+func (s *step) stableItemIDs(items []any) []string {
 	if t := s.task; t.Exec == nil && t.Invoke == nil && t.Agent == nil && t.Workflow == nil {
 		return nil
 	}
-	owners, seen := make([]string, len(items)), map[string]int{}
+	stableIDs, seen := make([]string, len(items)), map[string]int{}
 	for i, item := range items {
-		digest := spec.Hash(scrub.Bare(string(jsonval.Compact(s.task.instance.session.Scrubber().ForService().Value(item)))))
+		digest := spec.Hash(scrub.Bare(string(jsonval.Compact(s.run.session.Scrubber().ForService().Value(item)))))
 		seen[digest]++
-		owners[i] = fmt.Sprintf("%s[%s-%d]", s.owner, digest, seen[digest])
+		stableIDs[i] = fmt.Sprintf("%s[%s-%d]", s.stableID, digest, seen[digest])
 	}
-	return owners
+	return stableIDs
 }
 
 // spread calls do for each index below n, in order, on up to width goroutines.
@@ -178,8 +180,9 @@ func (s *step) loop(ctx context.Context) *ledger.Step {
 	for i := range t.Loop.Max {
 		turn := s.part("#"+strconv.Itoa(i+1), s.journal, s.clock)
 		turn.bindings.index, turn.resumable = i, resumable
-		result := turn.run(ctx)
-		s.clock, s.bindings.turn, resumable = result.Ended, result, turn.seeded
+		result := turn.execute(ctx)
+		s.clock, s.bindings.turn = result.Ended, result
+		resumable = turn.seeded
 		if stopped(result) {
 			return s.finish(nil, result.Error)
 		}
@@ -188,9 +191,10 @@ func (s *step) loop(ctx context.Context) *ledger.Step {
 		}
 		after := s.bindings
 		after.index, after.now = i, s.clock
-		if done, err := after.holds(t, t.Loop.Until); err != nil {
-			return s.settle(nil, err)
-		} else if done {
+		switch done, failure := after.holds(t, t.Loop.Until); {
+		case failure != nil:
+			return s.settle(nil, failure)
+		case done:
 			return s.finish(result.Output, nil)
 		}
 	}

@@ -38,10 +38,10 @@ func (w *Workflow) findToolFiles(written []string) *toolFiles {
 	f := &toolFiles{byTool: map[*spec.Declaration]map[string]toolFile{}, missing: map[*spec.Declaration]func() string{}, written: written}
 	for _, step := range w.Steps() {
 		for _, name := range toolsOf(step.task) {
-			project := step.workflow.project
-			if tool := project.declared[Tool][name.Text]; f.byTool[tool] == nil {
-				f.byTool[tool] = readToolFiles(tool.Command, project.settings.Dir)
-				f.missing[tool] = sync.OnceValue(func() string { return missingProgram(tool.Command, project.settings.Dir) })
+			dir := step.workflow.project.settings.Dir
+			if tool := step.workflow.tool(name.Text); f.byTool[tool] == nil {
+				f.byTool[tool] = readToolFiles(tool.Command, dir)
+				f.missing[tool] = sync.OnceValue(func() string { return missingProgram(tool.Command, dir) })
 			}
 		}
 	}
@@ -58,9 +58,10 @@ func readToolFiles(command spec.Command, dir string) map[string]toolFile {
 		}
 	}
 	for _, name := range candidates {
+		name = filepath.ToSlash(filepath.Clean(name))
 		path := filepath.Join(dir, name)
 		info, err := os.Stat(path)
-		if name = filepath.ToSlash(filepath.Clean(name)); err != nil || !info.Mode().IsRegular() || info.Size() > MaxOutput || isOfMachine(name) {
+		if err != nil || !info.Mode().IsRegular() || info.Size() > MaxOutput || isOfMachine(name) {
 			continue
 		}
 		// What is compiled differs from one machine to the next.

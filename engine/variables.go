@@ -13,11 +13,12 @@ import (
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
-// addressVariables returns the values of the variables that a request names in its URL
-// and headers, which say what it is about. Only its base URL and its secrets are left
-// out, and a variable that has neither a value nor a default.
+// addressVariables returns the values of the variables that say what a request is about. For
+// "${{ env.CRM_URL }}/customers/${{ env.CUSTOMER }}" that is CUSTOMER, so a fixture for one
+// customer is stale for another. Variables in its headers count too. Secrets do not, nor a
+// variable with neither a value nor a default. In named, the variables stand for themselves.
 func (s *step) addressVariables(named request) map[string]any {
-	r := s.task.instance.run
+	r := s.run
 	scrubber := r.session.Scrubber()
 	rest := expr.AfterHost(named.url)
 	base, texts := strings.TrimSuffix(named.url, rest), []string{rest}
@@ -33,14 +34,13 @@ func (s *step) addressVariables(named request) map[string]any {
 		hasValue := value != "" || ref.Optional(0) || ref.Guarded
 		switch isBase := namesVariable(base, name); {
 		case !hasValue || r.isSecret(name):
-		case isBase && rest == "": // it is the whole URL
+		case isBase && rest == "": // it is the whole URL, of which the path counts
 			if path := expr.AfterHost(value); path != "" && !mayHoldKey(path) {
 				values[name] = path
 			}
-		case !isURL(value) || !isBase && !isLoopbackURL(value):
-			if namesVariable(strings.Join(texts, " "), name) {
-				values[name] = value
-			}
+		case isURL(value) && (isBase || isLoopbackURL(value)): // a server's address differs between machines
+		case namesVariable(strings.Join(texts, " "), name):
+			values[name] = value
 		}
 	}
 	if len(values) > 0 {

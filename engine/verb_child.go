@@ -20,17 +20,18 @@ func (s *step) childWork(scope expr.Scope) (*work, error) {
 		return nil, ledger.Errorf(ledger.BadOption, "%v", err)
 	}
 	v, err := t.Workflow.Input.Eval(scope)
-	input, isObject := v.(map[string]any)
 	if err != nil {
 		return nil, err
-	} else if !isObject && v != nil {
+	}
+	input, isObject := v.(map[string]any)
+	if !isObject && v != nil {
 		return nil, ledger.Errorf(ledger.InputInvalid, "the input of workflow %q must be an object, not %s", child.Name(), jsonval.Kind(v))
 	}
 	vars, err := child.spec.Bind(input)
 	if err != nil {
 		return nil, ledger.Errorf(ledger.InputInvalid, "the input of workflow %q: %v", child.Name(), err)
 	}
-	return &work{do: func(ctx context.Context, a *try) (any, error) {
+	return &work{do: func(ctx context.Context, a *stepAttempt) (any, error) {
 		resumable := a.Attempt == 1 && (s.resumable || s.id == t.id && t.afterSeeds())
 		in := parent.newInstance(child, s, vars, s.clock, resumable)
 		outputs, failure := in.execute(ctx, s.journal)

@@ -12,12 +12,11 @@ import (
 	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/child"
-	"github.com/retake/retake/ledger"
 )
 
 // execWork is the work of exec.
 func (s *step) execWork(scope expr.Scope) (*work, error) {
-	verb, r := s.task.Exec, s.task.instance.run
+	verb, r := s.task.Exec, s.run
 	words, wordsErr := wordsOf(verb.Command, scope)
 	input, inputErr := verb.Stdin.Eval(scope)
 	env, envErr := expr.Each(verb.Env, func(t *expr.Template) (string, error) { return t.Text(scope) })
@@ -30,12 +29,12 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 		code.Fake = s.fakeFromSchema
 	}
 	if f, ok := stepid.Lookup(r.Funcs, s.id); ok {
-		return &work{Work: code, do: func(ctx context.Context, a *try) (any, error) { return a.runFunc(ctx, f, input) }}, nil
+		return &work{Work: code, do: func(ctx context.Context, a *stepAttempt) (any, error) { return a.runFunc(ctx, f, input) }}, nil
 	}
 	if s.task.IsFunc() {
 		return nil, funcMissing(s.id)
 	}
-	base := s.task.instance.workflow.dir()
+	base := s.workflow().dir()
 	if s.task.IsJob() {
 		base = r.Workspace
 	}
@@ -48,7 +47,7 @@ func (s *step) execWork(scope expr.Scope) (*work, error) {
 	}
 	code.Given = s.given()
 	r.session.Scrubber().LearnEnviron(environ.Env(env).List())
-	return &work{Work: code, do: func(ctx context.Context, a *try) (any, error) { return a.runProgram(ctx, p) }}, nil
+	return &work{Work: code, do: func(ctx context.Context, a *stepAttempt) (any, error) { return a.runProgram(ctx, p) }}, nil
 }
 
 // given returns the value of each expression in an exec step, by its text. Variables stay
@@ -79,24 +78,4 @@ func wordsOf(c spec.Command, scope expr.Scope) (words []string, err error) {
 		}
 	}
 	return words, nil
-}
-
-// runFunc runs a code step that is written in Go.
-func (a *try) runFunc(ctx context.Context, f Func, input any) (output any, err error) {
-	defer func() { // it runs on a goroutine of the engine's, where its caller could not recover
-		if cause := recover(); cause != nil {
-			output, err = nil, ledger.Errorf(ledger.CommandFailed, "the function panicked: %v", cause)
-		}
-	}()
-	a.reportInFlight("")
-	input, _ = jsonval.From(input) // a copy, since other steps read the same value
-	ctx, client := a.control().InProcess(ctx)
-	output, err = f(ctx, Step{RunID: a.task.instance.id, ID: a.id, Attempt: a.Attempt, Now: a.bindings.now, Input: input, Client: client})
-	if err != nil {
-		return nil, ledger.Errorf(ledger.CommandFailed, "%v", err)
-	}
-	if output, err = jsonval.From(output); err != nil {
-		return nil, ledger.Errorf(ledger.SchemaMismatch, "the function's result has no JSON form: %v", err)
-	}
-	return output, nil
 }

@@ -28,8 +28,8 @@ type request struct {
 
 // httpWork is the work of http. Its fixtures name the variables in its URL and
 // headers, and hold some of their values apart, so replay needs none of them.
-func (s *step) httpWork(expr.Scope) (*work, error) {
-	r := s.task.instance.run
+func (s *step) httpWork() (*work, error) {
+	r := s.run
 	named, err := s.resolveRequest(expr.AllAsSymbols, expr.UnsetAsSymbols)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (s *step) httpWork(expr.Scope) (*work, error) {
 	}
 	return &work{
 		Work: attempt.Work{Reach: attempt.ToPlatform, Fake: s.fakeFromSchema, Input: input},
-		do: func(ctx context.Context, a *try) (any, error) {
+		do: func(ctx context.Context, a *stepAttempt) (any, error) {
 			resolved, err := s.resolveRequest(expr.NoSymbols, expr.NoSymbols)
 			if err != nil {
 				return nil, expressionFailure(err)
@@ -90,10 +90,11 @@ func (s *step) resolveRequest(inAddress, inBody expr.Symbols) (r request, err er
 	r.url, errs[1] = verb.URL.URL(scope)
 	r.headers, errs[2] = expr.Each(verb.Headers, func(t *expr.Template) (string, error) { return t.Text(scope) })
 	r.body, errs[3] = verb.Body.Eval(bodyScope)
-	if r.method = strings.ToUpper(r.method); r.method == "" && verb.Body != nil {
-		r.method = http.MethodPost
+	usual := http.MethodGet
+	if verb.Body != nil {
+		usual = http.MethodPost
 	}
-	r.method = cmp.Or(r.method, http.MethodGet)
+	r.method = cmp.Or(strings.ToUpper(r.method), usual)
 	return r, cmp.Or(errs[:]...)
 }
 
@@ -127,8 +128,9 @@ func (r request) encode(header http.Header) []byte {
 	return body
 }
 
-func (a *try) send(ctx context.Context, r request) (any, error) {
-	scrubber, header := a.task.instance.session.Scrubber(), r.header()
+// send makes the request, and returns the body of its reply.
+func (a *stepAttempt) send(ctx context.Context, r request) (any, error) {
+	scrubber, header := a.run.session.Scrubber(), r.header()
 	what := r.method + " " + scrubber.URL(r.url)
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.encode(header)))
 	if err != nil || req.URL.Host == "" {
@@ -140,23 +142,15 @@ func (a *try) send(ctx context.Context, r request) (any, error) {
 		}
 	}
 	req.Header = header
-	client := &http.Client{Transport: a.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		next.Header.Del("Referer")
-		if next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme {
-			next.Header = http.Header{"Content-Type": next.Header["Content-Type"]} // the step's headers are for its own host
-		}
-		if len(via) >= 10 {
-			return errors.New("too many redirects")
-		}
-		return nil
-	}}
+	client := &http.Client{Transport: a.transport, CheckRedirect: checkRedirect}
 	if !session.IsRead(r.method) {
 		a.reportInFlight("")
 	}
 	res, err := client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // which would print the URL unscrubbed
 		return nil, ledger.Errorf(ledger.NetworkError, "%s: %v", what, failed.Err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer res.Body.Close()
@@ -174,6 +168,18 @@ func (a *try) send(ctx context.Context, r request) (any, error) {
 		return output, failure
 	}
 	return output, nil
+}
+
+// checkRedirect keeps a step's headers, which may hold keys, from any host but its own.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	next.Header.Del("Referer")
+	if first := via[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme {
+		next.Header = http.Header{"Content-Type": next.Header["Content-Type"]}
+	}
+	if len(via) >= 10 {
+		return errors.New("too many redirects")
+	}
+	return nil
 }
 
 // decodeReply returns a body as JSON if it is meant as that, and otherwise as text.

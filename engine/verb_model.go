@@ -14,7 +14,6 @@ import (
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
-	"github.com/retake/retake/internal/leaf/schema"
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -27,7 +26,7 @@ const defaultTurns = 10
 
 // modelWork is the work of infer and agent.
 func (s *step) modelWork(scope expr.Scope) (*work, error) {
-	t, call, workflow := s.task, s.task.ModelCall(), s.task.instance.workflow
+	t, call, workflow := s.task, s.task.ModelCall(), s.workflow()
 	request, input, err := modelRequest(call, scope)
 	if err != nil {
 		return nil, err
@@ -42,7 +41,7 @@ func (s *step) modelWork(scope expr.Scope) (*work, error) {
 	if request.Model.Mock {
 		w.Reach = attempt.ToMock
 	}
-	w.do = func(ctx context.Context, a *try) (any, error) { return a.converse(ctx, request, turns) }
+	w.do = func(ctx context.Context, a *stepAttempt) (any, error) { return a.converse(ctx, request, turns) }
 	w.adopt = s.adoptReply
 	w.Fake = func() (any, error) {
 		if call.Schema != nil {
@@ -52,7 +51,7 @@ func (s *step) modelWork(scope expr.Scope) (*work, error) {
 		if t.Dialect == spec.Nika { // as nika's goldens have it
 			return "mock(echo) · " + prompt, nil
 		}
-		clean := func(text string) string { return scrub.Bare(t.instance.session.Scrubber().Text(text)) }
+		clean := func(text string) string { return scrub.Bare(s.run.session.Scrubber().Text(text)) }
 		return asOutput(t.Task, fake.Text(s.id, prompt, clean)), nil
 	}
 	return w, nil
@@ -105,20 +104,10 @@ func modelRequest(call *spec.Infer, scope expr.Scope) (model.Request, map[string
 	return r, input, nil
 }
 
+// orNull returns a setting as a JSON value, which is null if it is not given.
 func orNull[T any](p *T) any {
 	v, _ := jsonval.From(p) // numbers have a JSON form
 	return v
-}
-
-// checkKey reports a missing key for the task's model, if that is known already.
-func (t *task) checkKey() *ledger.Error {
-	name := t.ModelCall().Model
-	if !name.IsLiteral() {
-		return nil
-	}
-	m, _ := model.Parse(name.Source) // it was checked with the file
-	_, failure := endpointOf(m.Provider, t.instance.env)
-	return failure
 }
 
 // endpointOf finds a provider's address and key. A server of the user's own may
@@ -150,34 +139,41 @@ func endpointOf(p provider.Provider, env environ.Env) (model.Endpoint, *ledger.E
 	return e, ledger.Errorf(ledger.EnvMissing, "%s is not set; put it in the shell or .env to call %s, or replay with --fixtures", missing, p.Name)
 }
 
-// converse talks to the model, running its tools, until it gives an answer.
-func (a *try) converse(ctx context.Context, request model.Request, turns int) (any, error) {
-	r, p := a.task.instance.run, request.Model.Provider
+// endpoint returns where and how the attempt calls a provider. The context is for those calls:
+// if the provider's base URL is a route's, it has them filed under that route.
+func (a *stepAttempt) endpoint(ctx context.Context, p provider.Provider) (model.Endpoint, context.Context, *ledger.Error) {
+	r := a.run
 	env, replaying := r.env, a.transport.Source == session.Replay
 	if replaying {
 		env = env.With(environ.Env{p.KeyVars()[0]: r.session.Placeholder(p.KeyVars()[0])})
 	}
-	chatting := ctx
+	routed := ctx
 	for _, route := range slices.Backward(a.transport.Routes(env)) {
 		if slices.Contains(p.BaseVars, route.Var) {
-			chatting = exchange.WithOrigin(ctx, route.Filed())
+			routed = exchange.WithOrigin(ctx, route.Filed())
 			if replaying {
 				env[route.Var] = route.Filed().String()
 			}
 		}
 	}
 	endpoint, failure := endpointOf(p, env)
-	if failure != nil {
-		return nil, failure
-	}
 	endpoint.Transport, endpoint.Hurry = a.transport, replaying || r.FastRetries
 	endpoint.MaxBody, endpoint.Scrub = r.session.Policy().MaxBody(), r.session.Scrubber().Text
 	if replaying {
 		endpoint.Recorded = a.firstModelRequest()
 	}
+	return endpoint, routed, failure
+}
+
+// converse talks to the model, running its tools, until it gives an answer.
+func (a *stepAttempt) converse(ctx context.Context, request model.Request, turns int) (any, error) {
+	endpoint, routed, failure := a.endpoint(ctx, request.Model.Provider)
+	if failure != nil {
+		return nil, failure
+	}
 	chat := model.Start(request, endpoint)
 	for turn := 1; ; turn++ {
-		reply, err := chat.Send(chatting)
+		reply, err := chat.Send(routed)
 		switch {
 		case err != nil && reply.Text != "":
 			return strings.ToValidUTF8(reply.Text, "\ufffd"), err
@@ -198,70 +194,10 @@ func (a *try) converse(ctx context.Context, request model.Request, turns int) (a
 }
 
 // firstModelRequest returns the body that the attempt's recording begins with, or nil.
-func (a *try) firstModelRequest() []byte {
-	entries, _ := a.task.instance.session.From().Entries(a.transport.Scope.Name) // the replay itself reports damage
+func (a *stepAttempt) firstModelRequest() []byte {
+	entries, _ := a.run.session.From().Entries(a.transport.Scope.Name) // the replay itself reports damage
 	if len(entries) == 0 {
 		return nil
 	}
 	return entries[0].Request.Body
-}
-
-// readAnswer returns a reply's text or, with a schema, its JSON.
-func (s *step) readAnswer(text string) (any, error) {
-	text = strings.ToValidUTF8(text, "\ufffd")
-	if s.task.ModelCall().Schema == nil {
-		return text, nil
-	}
-	v, err := jsonval.Parse([]byte(unfence(text)))
-	if err == nil {
-		return v, nil
-	}
-	return text, ledger.Errorf(ledger.SchemaMismatch, "the reply is not JSON (%v): %s", err, s.quoteStart(text))
-}
-
-// unfence strips one Markdown code fence from around text.
-func unfence(text string) string {
-	inner, opened := strings.CutPrefix(strings.TrimSpace(text), "```")
-	inner, closed := strings.CutSuffix(inner, "```")
-	if !opened || !closed {
-		return text
-	}
-	if len(inner) >= len("json") && strings.EqualFold(inner[:len("json")], "json") {
-		return inner[len("json"):]
-	}
-	return inner
-}
-
-// adoptReply reads the output in a fixture of another tool: the reply's text, or
-// an object that holds it as text or object.
-func (s *step) adoptReply(output any) (any, error) {
-	wrapper, _ := output.(map[string]any)
-	text, isText := output.(string)
-	if !isText {
-		text, isText = wrapper["text"].(string)
-	}
-	switch declared := s.task.ModelCall().Schema; {
-	case isValueItself(output, declared):
-		return output, nil
-	case declared != nil && wrapper["object"] != nil:
-		return wrapper["object"], nil
-	case isText:
-		return s.readAnswer(text)
-	}
-	return output, nil
-}
-
-// isValueItself reports whether a fixture's output is the value that a schema describes, and
-// neither the text of that value's JSON nor an object around it.
-func isValueItself(output any, declared *schema.Schema) bool {
-	if declared == nil || declared.Validate(output) != nil {
-		return false
-	}
-	switch output := output.(type) {
-	case string:
-		return !jsonval.IsDocument([]byte(unfence(output)))
-	case map[string]any:
-		return slices.ContainsFunc(names(output), func(name string) bool { return declared.Compiled.Properties[name] != nil })
-	}
-	return true
 }

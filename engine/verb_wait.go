@@ -16,7 +16,7 @@ import (
 func (s *step) approvalWork(scope expr.Scope) (*work, error) {
 	verb := s.task.Approval
 	message, err := verb.Message.Text(scope)
-	return &work{do: func(ctx context.Context, _ *try) (any, error) {
+	return &work{do: func(ctx context.Context, _ *stepAttempt) (any, error) {
 		output, err := s.decide(ctx, message)
 		if output["decision"] == "denied" {
 			s.note("denied", "")
@@ -32,6 +32,7 @@ func (s *step) approvalWork(scope expr.Scope) (*work, error) {
 	}}, err
 }
 
+// decided returns the output of an approval.
 func decided(decision string, note, payload any) map[string]any {
 	if note == "" {
 		note = nil
@@ -58,7 +59,7 @@ func (r *run) decision(id string) (output map[string]any, given bool) {
 
 // decide returns the approval's output, and asks for it if need be.
 func (s *step) decide(ctx context.Context, message string) (map[string]any, error) {
-	if output, given := s.task.instance.decision(s.id); given {
+	if output, given := s.run.decision(s.id); given {
 		if output["decision"] == "expired" {
 			s.expire()
 		}
@@ -80,9 +81,9 @@ func (s *step) expire() {
 }
 
 // signalWork is the work of signal.
-func (s *step) signalWork(expr.Scope) (*work, error) {
-	r, name := s.task.instance.run, s.task.Signal.Name.Text
-	return &work{do: func(ctx context.Context, _ *try) (any, error) {
+func (s *step) signalWork() *work {
+	r, name := s.run, s.task.Signal.Name.Text
+	return &work{do: func(ctx context.Context, _ *stepAttempt) (any, error) {
 		if stepid.Listed(r.Expire, s.id) {
 			s.expire()
 			return nil, ledger.Errorf(ledger.SignalTimeout, "signal %q did not come within %v", name, s.task.Deadline())
@@ -98,7 +99,7 @@ func (s *step) signalWork(expr.Scope) (*work, error) {
 		// Redacting comes before cutting, which could leave half of a key.
 		s.note("signal", name+" "+plain.Line(string(jsonval.Compact(r.redactor.value(payload))), 200))
 		return payload, nil
-	}}, nil
+	}}
 }
 
 // sleepWork is the work of sleep.
@@ -109,7 +110,7 @@ func (s *step) sleepWork(scope expr.Scope) (*work, error) {
 		return nil, err
 	}
 	length, err := verb.Length(text, s.clock)
-	return &work{do: func(context.Context, *try) (any, error) {
+	return &work{do: func(context.Context, *stepAttempt) (any, error) {
 		s.note("sleep", length.String())
 		s.wait(length)
 		return nil, nil
