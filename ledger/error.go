@@ -91,6 +91,7 @@ const (
 	Unsaved
 )
 
+// classes lists the codes that a workflow can meet. [Raised] is not one of them.
 var classes = map[Class][]Code{
 	StepFailure: {
 		SchemaMismatch, ModelError, HTTPError, NetworkError, Timeout, CommandFailed, ExpressionError, InputInvalid,

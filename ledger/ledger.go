@@ -64,10 +64,13 @@ func (l *Ledger) AllSteps() map[string]*Step {
 // Merge adds a later report of the same run, which holds the steps and effects that
 // have changed, and all of the state.
 func (l *Ledger) Merge(update *Ledger) {
-	maps.Copy(l.Steps, update.Steps)
+	if l.Steps == nil {
+		l.Steps = map[string]*Step{}
+	}
 	if l.Effects == nil {
 		l.Effects = map[string]map[string]string{}
 	}
+	maps.Copy(l.Steps, update.Steps)
 	maps.Copy(l.Effects, update.Effects)
 	l.State = update.State
 	if update.Input != nil {

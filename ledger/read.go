@@ -40,18 +40,20 @@ func Read(path string) (*Ledger, error) {
 // effect in its ledger is a line that starts with a tab, and an update adds a line and then
 // blanks the one that it replaces. So one line may be incomplete, or two may have one name.
 func mend(data []byte) (mended []byte) {
-	var members map[string]any
+	var members map[string]any // of "steps" or "effects", while inside one of those
 	for line := range bytes.Lines(data) {
 		switch member, isMember := bytes.CutPrefix(line, []byte("\t")); {
 		case isMember && members != nil:
 			v, _ := jsonval.Parse(fmt.Appendf(nil, "{%s}", bytes.TrimPrefix(member, []byte(",")))) // an incomplete line adds nothing
 			added, _ := v.(map[string]any)
 			maps.Copy(members, added)
-		case members != nil:
-			mended = append(append(mended, bytes.TrimSuffix(jsonval.Compact(members), []byte("}"))...), line...)
+		case members != nil: // the line has the object's closing brace
+			mended = append(mended, bytes.TrimSuffix(jsonval.Compact(members), []byte("}"))...)
+			mended = append(mended, line...)
 			members = nil
 		case string(line) == "\"steps\":{\n" || string(line) == "\"effects\":{\n":
-			mended, members = append(mended, bytes.TrimSuffix(line, []byte("{\n"))...), map[string]any{}
+			mended = append(mended, bytes.TrimSuffix(line, []byte("{\n"))...)
+			members = map[string]any{}
 		default:
 			mended = append(mended, line...)
 		}

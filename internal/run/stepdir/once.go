@@ -14,26 +14,31 @@ import (
 // this is a replay, and keeps the result for later calls if its exit code is 0.
 func (d Dir) Once(key string, cmd *exec.Cmd) (e Effect, err error) {
 	err = d.locked(Digest(key), func() error {
-		var found bool
-		var once Once
-		err := d.Update(func(s *State) {
-			once = s.Once
-			if e, found = s.find(key); found {
-				s.Asked = append(s.Asked, e)
-			}
-		})
-		switch {
-		case err != nil || found:
-		case !once.NoNew:
-			e, err = d.do(key, cmd)
-		case once.Confined:
-			e, err = d.doConfined(key, cmd, once.Ports)
-		default:
-			err = d.refuse(key)
-		}
+		e, err = d.findOrRun(key, cmd)
 		return err
 	})
 	return e, err
+}
+
+// findOrRun is [Dir.Once] for a caller that holds the key's lock.
+func (d Dir) findOrRun(key string, cmd *exec.Cmd) (e Effect, err error) {
+	var found bool
+	var once Once
+	err = d.Update(func(s *State) {
+		once = s.Once
+		if e, found = s.find(key); found {
+			s.Asked = append(s.Asked, e)
+		}
+	})
+	switch {
+	case err != nil || found:
+		return e, err
+	case !once.NoNew:
+		return d.do(key, cmd)
+	case once.Confined:
+		return d.doConfined(key, cmd, once.Ports)
+	}
+	return e, d.refuse(key)
 }
 
 // do has an effect for real.
@@ -60,10 +65,14 @@ func (d Dir) doConfined(key string, cmd *exec.Cmd, ports []uint16) (Effect, erro
 	if err != nil || e.Exit != 0 {
 		return Effect{}, d.refuse(key)
 	}
-	e = Effect{Effect: e.Effect}
-	return e, d.Update(func(s *State) { s.Asked, s.Recorded = append(s.Asked, e), append(s.Recorded, e) })
+	e = Effect{Effect: e.Effect} // with no times, like any that is served
+	return e, d.Update(func(s *State) {
+		s.Asked = append(s.Asked, e)
+		s.Recorded = append(s.Recorded, e)
+	})
 }
 
+// refuse tells the driver that a command was not run, and returns the error for that.
 func (d Dir) refuse(key string) error {
 	return errors.Join(fmt.Errorf("once %s: it is not recorded, and a replay does not repeat it", key), d.Update(func(s *State) { s.Refused = key }))
 }

@@ -116,7 +116,7 @@ func (s *State) find(key string) (e Effect, found bool) {
 		}
 		if i := slices.IndexFunc(s.Recorded, func(e Effect) bool { return e.Key == name }); i >= 0 {
 			e = s.Recorded[i]
-			s.Recorded[i].Requests = nil // which were made once
+			s.Recorded[i].Requests = nil // they were made only the first time that it was asked for
 			if e.Exit != 0 {
 				s.Recorded = slices.Delete(s.Recorded, i, i+1)
 			}
@@ -129,6 +129,7 @@ func (s *State) find(key string) (e Effect, found bool) {
 // Digest returns the other name of an effect, for a key that must not be written down.
 func Digest(key string) string { return fmt.Sprintf("sha256-%x", sha256.Sum256([]byte(key))) }
 
+// locked calls f while it holds the lock of that name, which other processes share.
 func (d Dir) locked(name string, f func() error) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
