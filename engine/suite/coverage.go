@@ -38,7 +38,8 @@ func (r *Report) Coverage() Coverage {
 			for _, outcome := range possible(s) {
 				p := Point{s.Path, s.Task, outcome}
 				if _, listed := reached[p]; !listed {
-					points, reached[p] = append(points, p), false
+					points = append(points, p)
+					reached[p] = false
 				}
 			}
 		}
@@ -66,6 +67,7 @@ func (r *Report) Coverage() Coverage {
 	return c
 }
 
+// possible returns the outcomes that a task can have.
 func possible(s engine.StepInfo) []string {
 	all := []string{"ran"}
 	if s.Conditional {
@@ -77,6 +79,7 @@ func possible(s engine.StepInfo) []string {
 	return all
 }
 
+// outcomes returns those that a step had.
 func outcomes(s *ledger.Step) []string {
 	output, _ := s.Output.(map[string]any)
 	switch {

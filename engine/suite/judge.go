@@ -6,15 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"time"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/engine/internal/expr"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsondiff"
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/leaf/plain"
-	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/ledger"
 )
 
@@ -68,7 +64,7 @@ func (t *Test) run(ctx context.Context, o Options) {
 	if t.Err != nil {
 		t.Verdict = max(t.Verdict, Failed)
 	} else if failure == nil && !o.NoGolden {
-		t.compare(t.goldenPath(o), result.Outputs, o.Update, expect == nil && (o.Update || !o.GoldensOptional))
+		t.compare(result.Outputs, o)
 	}
 }
 
@@ -78,7 +74,9 @@ func isClean(failure *ledger.Error, scenario string) bool {
 }
 
 // compare holds the outputs of a completed run to its golden, or pins them.
-func (t *Test) compare(path string, outputs map[string]any, update, needed bool) {
+func (t *Test) compare(outputs map[string]any, o Options) {
+	path := t.goldenPath(o)
+	needed := t.scenario.written.Expect == nil && (o.Update || !o.GoldensOptional)
 	text, err := files.ReadText(path)
 	absent := errors.Is(err, fs.ErrNotExist)
 	if absent && !needed {
@@ -94,9 +92,11 @@ func (t *Test) compare(path string, outputs map[string]any, update, needed bool)
 	}
 	switch {
 	case err == nil && len(t.Drift) == 0:
-	case update:
-		t.Drift, t.Err = nil, files.Write(path, jsonval.Indent(outputs))
-		if t.Pinned = t.Err == nil; !t.Pinned {
+	case o.Update:
+		t.Drift = nil
+		t.Err = files.Write(path, jsonval.Indent(outputs))
+		t.Pinned = t.Err == nil
+		if !t.Pinned {
 			t.Verdict = Failed
 		}
 	case absent:
@@ -123,79 +123,3 @@ func drift(golden, outputs any) (lines []string) {
 	}
 	return lines
 }
-
-// unmet returns every expectation that the run does not meet.
-func (e *expectation) unmet(result *engine.Result, scenario string) error {
-	var unmet []error
-	add := func(format string, args ...any) { unmet = append(unmet, fmt.Errorf(format, args...)) }
-	wantsFailure := e.Error != nil || e.Status != nil && e.Status.Text == string(ledger.Failed)
-	switch failure := result.Error; {
-	case wantsFailure && failure == nil:
-		add("expected the run to fail, and it completed")
-	case wantsFailure && e.Error != nil && e.Error.Text != string(failure.Code):
-		add("expected the error %s, and got %w", e.Error.Text, failure)
-	case !wantsFailure && failure != nil && (e.Status != nil || !isClean(failure, scenario)):
-		unmet = append(unmet, failure)
-	}
-	for _, id := range e.Ran {
-		if !ran(result.Ledger, id.Text) {
-			add("expected %s to run, and it did not", id.Text)
-		}
-	}
-	for _, id := range e.Skipped {
-		if why := whyNotSkipped(result.Ledger, id.Text); why != "" {
-			add("expected %s to be skipped, and %s", id.Text, why)
-		}
-	}
-	scope := func(root string) any {
-		switch root {
-		case "outputs":
-			return result.Outputs
-		case "status":
-			return string(result.Status)
-		case "now":
-			return result.State.Now.Format(time.RFC3339Nano)
-		}
-		return expr.Table(func(id string) (any, bool) {
-			if s := result.Steps[id]; s != nil {
-				return s.Value(), true
-			}
-			return nil, false
-		})
-	}
-	for _, assertion := range e.Assert {
-		if holds, err := assertion.Holds(scope); err != nil {
-			add("assert %s: %w", assertion.Code(), err)
-		} else if !holds {
-			add("assert %s is false%s", assertion.Code(), plain.Cut(assertion.Readings(scope), 300))
-		}
-	}
-	return errors.Join(unmet...)
-}
-
-// ran reports whether a step was attempted or, if it has items or turns, any of those.
-func ran(l *ledger.Ledger, id string) bool {
-	if s := l.Steps[id]; s != nil && l.Steps[id+"[0]"] == nil {
-		return attempted(s)
-	}
-	for step, s := range l.Steps {
-		if step != id && stepid.Task(step) == id && attempted(s) && l.Steps[step+"[0]"] == nil {
-			return true
-		}
-	}
-	return false
-}
-
-// whyNotSkipped says what became of a step that was not skipped, or is "".
-func whyNotSkipped(l *ledger.Ledger, id string) string {
-	s, task := l.Steps[id], stepid.Task(id)
-	switch {
-	case s == nil && task != id && ran(l, task):
-		return "there was no such item or turn"
-	case ran(l, id) && (s == nil || s.Status != ledger.Skipped):
-		return "it ran"
-	}
-	return ""
-}
-
-func attempted(s *ledger.Step) bool { return s.Reason != ledger.When && s.Reason != ledger.Upstream }

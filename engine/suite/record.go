@@ -68,8 +68,8 @@ func removeLeftovers(dir string, tests []*Test) (removed []string, err error) {
 		walkErr := files.Walk(filepath.Join(dir, folder), nil, func(rel string) {
 			err = errors.Join(err, area.Stage(path.Join(folder, filepath.ToSlash(rel)), nil))
 		})
-		if err = errors.Join(err, walkErr); err != nil {
-			return nil, errors.Join(err, area.Close())
+		if err != nil || walkErr != nil {
+			return nil, errors.Join(err, walkErr, area.Close())
 		}
 		removed = append(removed, filepath.Join(dir, folder))
 	}

@@ -12,12 +12,8 @@ import (
 	"time"
 
 	"github.com/retake/retake/engine"
-	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
-	"github.com/retake/retake/internal/leaf/plain"
-	"github.com/retake/retake/internal/leaf/stepid"
 	"github.com/retake/retake/internal/leaf/yamldoc"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
@@ -82,14 +78,6 @@ func (a *answers) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	}
 }
 
-type expectation struct {
-	Status  *yamldoc.Name     `yaml:"status"`
-	Error   *yamldoc.Name     `yaml:"error"`
-	Ran     []yamldoc.Name    `yaml:"ran"`
-	Skipped []yamldoc.Name    `yaml:"skipped"`
-	Assert  []*expr.Condition `yaml:"assert"`
-}
-
 // Scenarios returns a workflow's scenarios: the built-in ones, then those of the
 // NAME.scenarios.yaml beside it. That file's mistakes are listed all together.
 func Scenarios(w *engine.Workflow) ([]*Scenario, error) {
@@ -104,7 +92,8 @@ func Scenarios(w *engine.Workflow) ([]*Scenario, error) {
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return scenarios, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if !yamldoc.IsMapping(root) {
@@ -130,7 +119,8 @@ func Scenarios(w *engine.Workflow) ([]*Scenario, error) {
 
 // check finds the scenario's mistakes, and reads what it refers to.
 func (s *Scenario) check(d *yamldoc.Decoder, n *yamldoc.Node) {
-	w, err := &s.written, error(nil)
+	var err error
+	w := &s.written
 	if w.Input != nil {
 		if w.input, err = s.readInput(); err != nil {
 			d.Errorf(yamldoc.At(w.Input), "%v", err)
@@ -172,52 +162,6 @@ func (s *Scenario) readInput() (map[string]any, error) {
 		return nil, errors.New(`input is a mapping of vars, or "@file" for a JSON object`)
 	}
 	return input, nil
-}
-
-func (e *expectation) check(d *yamldoc.Decoder, w *engine.Workflow) {
-	if statuses := []string{"completed", "failed"}; e.Status != nil && !slices.Contains(statuses, e.Status.Text) {
-		d.Errorf(e.Status.Pos, "a run cannot be expected to end as %q; %s", e.Status.Text, plain.Suggest(e.Status.Text, statuses))
-	}
-	var codes, ids []string
-	for _, code := range append(ledger.StepFailure.Codes(), ledger.Stopped.Codes()...) {
-		codes = append(codes, string(code))
-	}
-	if e.Error != nil && !slices.Contains(codes, e.Error.Text) {
-		d.Errorf(e.Error.Pos, "a run cannot be expected to fail with %q; %s", e.Error.Text, plain.Suggest(e.Error.Text, codes))
-	}
-	for _, step := range w.Steps() {
-		ids = append(ids, step.ID)
-	}
-	known := func(at yamldoc.Pos, id string) {
-		if !slices.Contains(ids, stepid.Task(id)) {
-			d.Errorf(at, "there is no step %q; %s", id, plain.Suggest(id, ids))
-		}
-	}
-	for _, id := range slices.Concat(e.Ran, e.Skipped) {
-		known(id.Pos, id.Text)
-	}
-	roots := []string{"outputs", "tasks", "status", "now"}
-	for _, assertion := range e.Assert {
-		for _, ref := range assertion.Refs() {
-			if id, named := ref.Name(0); ref.Root == "tasks" && named {
-				known(assertion.Pos, id)
-			} else if !slices.Contains(roots, ref.Root) {
-				d.Errorf(assertion.Pos, "%q is nothing that an assertion can read; %s", ref.Root, plain.Suggest(ref.Root, roots))
-			}
-		}
-		for _, err := range assertion.CheckComparisons(assertedDomain) {
-			d.Errorf(assertion.Pos, "%v", err)
-		}
-	}
-}
-
-// assertedDomain returns what a chain in an assertion can be.
-func assertedDomain(ref *expr.Ref) expr.Domain {
-	field, _ := ref.Name(1)
-	if ref.Root == "status" || ref.Root == "tasks" && field == "status" {
-		return spec.Retake.Statuses()
-	}
-	return expr.Domain{}
 }
 
 // beside resolves a path in the scenario's file.

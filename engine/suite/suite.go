@@ -185,6 +185,7 @@ func each(n int, do func(i int)) {
 	parallel.Each(n, 2*runtime.GOMAXPROCS(0), do) // code steps spend their time waiting
 }
 
+// testsOf returns a test for each scenario of a workflow file, or one that says why there is none.
 func (o Options) testsOf(loader *engine.Loader, file string) (tests []*Test) {
 	w, err := loader.Load(file)
 	var scenarios []*Scenario

@@ -105,6 +105,7 @@ func (r *Ref) follow(v any, keys ...any) (any, error) {
 	return v, nil
 }
 
+// member returns an object's member or a list's item. A negative index counts from the end.
 func member(v, key any) (any, bool) {
 	name, isName := key.(string)
 	switch v := v.(type) {

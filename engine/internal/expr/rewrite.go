@@ -19,13 +19,13 @@ import (
 type rewriter struct {
 	program *program
 	chains  map[ast.Node]*Ref // by the call that stands for each
-	callees map[ast.Node]bool
+	callees map[ast.Node]bool // the functions in calls, which are no chains
 	negated map[ast.Node]bool // the operands of not
-	locals  map[string]bool
+	locals  map[string]bool   // the names that let declares
 	// done holds what each visited node became. The middle of a < b < c is one node in two
 	// places, and must be rewritten only once.
 	done     map[ast.Node]ast.Node
-	branches bool
+	branches bool // some parts of the expression may not be evaluated
 	err      error
 }
 
@@ -54,10 +54,12 @@ func (p *program) rewrite(root *ast.Node) error {
 	return r.err
 }
 
+// call returns a node that calls a Go function.
 func call(function any, args ...ast.Node) *ast.CallNode {
 	return &ast.CallNode{Callee: &ast.ConstantNode{Value: function}, Arguments: args}
 }
 
+// Visit implements [ast.Visitor].
 func (r *rewriter) Visit(node *ast.Node) {
 	original := *node
 	switch {
@@ -127,6 +129,7 @@ func (r *rewriter) operator(n *ast.BinaryNode) ast.Node {
 	return n
 }
 
+// chain returns the node that follows a new chain from start. root is "" if that is no name.
 func (r *rewriter) chain(root string, start ast.Node) *ast.CallNode {
 	ref := &Ref{Root: root, Guarded: r.branches, optional: -1}
 	node := call(ref.follow, start)
@@ -137,6 +140,7 @@ func (r *rewriter) chain(root string, start ast.Node) *ast.CallNode {
 	return node
 }
 
+// extend adds one member access to the chain before it.
 func (r *rewriter) extend(n *ast.MemberNode) ast.Node {
 	node, _ := n.Node.(*ast.CallNode)
 	if r.chains[n.Node] == nil {
@@ -198,6 +202,7 @@ func (r *rewriter) function(n *ast.CallNode) ast.Node {
 	return n
 }
 
+// usage returns an example of how a function is called.
 func usage(name string) string {
 	if name == "contains" || strings.HasSuffix(name, "sWith") {
 		return "text." + name + `("part")`

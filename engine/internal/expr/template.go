@@ -42,7 +42,8 @@ func Parse(source string) (*Template, error) {
 		if err != nil {
 			return nil, fmt.Errorf("bad expression ${{ %s }}: %w", plain.Line(code, 60), err)
 		}
-		t.programs, source = append(t.programs, p), rest[end+len("}}"):]
+		t.programs = append(t.programs, p)
+		source = rest[end+len("}}"):]
 	}
 }
 
@@ -146,6 +147,7 @@ func (t *Template) URL(scope Scope) (string, error) {
 	})
 }
 
+// render returns the template's text, with escape applied to the value of its ith expression.
 func (t *Template) render(scope Scope, escape func(i int, value string) (string, error)) (string, error) {
 	if t == nil {
 		return "", nil

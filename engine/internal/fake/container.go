@@ -9,6 +9,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/retake/retake/internal/leaf/jsonval"
+	"github.com/retake/retake/internal/leaf/lists"
 )
 
 // enter returns within for the inside of a container, and whether the container
@@ -17,20 +18,22 @@ func (all demands) enter(within demands) (inner demands, recursive bool) {
 	inner = slices.Clip(within)
 	for _, d := range all {
 		if d.Properties != nil || d.AdditionalProperties != nil || itemSchemas(d, 0) != nil {
-			inner, recursive = append(inner, d), recursive || slices.Contains(within, d)
+			inner = append(inner, d)
+			recursive = recursive || slices.Contains(within, d)
 		}
 	}
 	return inner, recursive
 }
 
-// again reports whether all has been entered so often that it must end here.
-func (all demands) again(within demands) bool {
+// enteredTwice reports whether the container is already inside two like it, and so must end here.
+func (all demands) enteredTwice(within demands) bool {
 	return slices.ContainsFunc(all, func(d *jsonschema.Schema) bool {
-		first := slices.Index(within, d)
-		return first >= 0 && slices.Contains(within[first+1:], d)
+		i := slices.Index(within, d)
+		return i >= 0 && slices.Contains(within[i+1:], d)
 	})
 }
 
+// itemSchemas returns what one schema demands of a list's ith item.
 func itemSchemas(d *jsonschema.Schema, i int) demands {
 	tuple, rest := d.PrefixItems, d.Items2020
 	switch items := d.Items.(type) { // as written before draft 2020
@@ -63,7 +66,10 @@ func (s *search) lists(all, within demands) iter.Seq[any] {
 	return func(yield func(any) bool) {
 		inner, recursive := all.enter(within)
 		usual = min(usual, most)
-		if least > min(most, longest) || all.again(within) || recursive && least == 0 && !yield([]any{}) {
+		if least > min(most, longest) || all.enteredTwice(within) {
+			return
+		}
+		if recursive && least == 0 && !yield([]any{}) { // which ends the recursion most plainly
 			return
 		}
 		for skip := 0; ; skip++ {
@@ -175,15 +181,11 @@ func (s *search) objects(all, within demands) iter.Seq[any] {
 			return
 		}
 		for _, name := range slices.Concat(required, optional) {
-			n := 0
-			for v := range s.values(all.member(name), inner) {
+			for v := range first(100, s.values(all.member(name), inner)) {
 				varied := maps.Clone(base)
 				varied[name] = v
 				if !yield(varied) {
 					return
-				}
-				if n++; n == 100 {
-					break
 				}
 			}
 		}
@@ -192,19 +194,12 @@ func (s *search) objects(all, within demands) iter.Seq[any] {
 
 // required returns the members that an object must have, in the order demanded.
 func (all demands) required() (names []string) {
-	add := func(more []string) {
-		for _, name := range more {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
 	for _, d := range all {
-		add(d.Required)
+		names = lists.Union(names, d.Required...)
 	}
 	for i := 0; i < len(names); i++ { //nolint:intrange // names grows on the way
 		for _, d := range all {
-			add(d.DependentRequired[names[i]])
+			names = lists.Union(names, d.DependentRequired[names[i]]...)
 		}
 	}
 	return names

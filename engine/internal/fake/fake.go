@@ -50,20 +50,25 @@ type search struct {
 // values yields distinct valid values. within holds the schemas of the objects
 // and lists around this value, to cut recursion short.
 func (s *search) values(all demands, within demands) iter.Seq[any] {
+	const mostMisses = 200 // in a row, before a branch is given up
 	return func(yield func(any) bool) {
 		seen := map[string]bool{}
-		for branch := range s.branches(nil, all) {
+		for branch := range s.branches(all) {
 			misses := 0
 			for v := range s.proposals(branch, within) {
 				s.budget--
 				text := string(jsonval.Compact(v))
-				if !seen[text] && all.allow(v) {
-					seen[text], misses = true, 0
-					if !yield(v) {
-						return
+				if seen[text] || !all.allow(v) {
+					misses++
+					if misses > mostMisses || s.budget < 0 {
+						break
 					}
-				} else if misses++; misses > 200 || s.budget < 0 {
-					break
+					continue
+				}
+				seen[text] = true
+				misses = 0
+				if !yield(v) {
+					return
 				}
 			}
 		}
@@ -74,18 +79,22 @@ func (all demands) allow(v any) bool {
 	return !slices.ContainsFunc(all, func(s *jsonschema.Schema) bool { return s.Validate(v) != nil })
 }
 
-// branches yields each way to meet pending, as a flat list that continues chosen.
-func (s *search) branches(chosen, pending demands) iter.Seq[demands] {
-	return func(yield func(demands) bool) { s.branch(chosen, pending, nil, yield) }
+// branches yields each way to meet the demands, as a flat list: its $ref and allOf are
+// followed, and one option of each anyOf, oneOf and if is picked.
+func (s *search) branches(all demands) iter.Seq[demands] {
+	return func(yield func(demands) bool) { s.branch(nil, all, nil, yield) }
 }
 
+// branch adds pending to chosen, and then tries each option of the first open choice. It
+// reports whether the search goes on.
 func (s *search) branch(chosen, pending demands, choices []demands, yield func(demands) bool) bool {
 	for ; len(pending) > 0; pending = pending[1:] {
 		next := pending[0]
 		if next == nil || slices.Contains(chosen, next) {
 			continue
 		}
-		chosen, pending = append(slices.Clip(chosen), next), slices.Concat(pending, next.AllOf, demands{next.Ref})
+		chosen = append(slices.Clip(chosen), next)
+		pending = slices.Concat(pending, next.AllOf, demands{next.Ref})
 		for _, choice := range []demands{next.AnyOf, next.OneOf} {
 			if len(choice) > 0 {
 				choices = append(slices.Clip(choices), choice)
@@ -95,7 +104,8 @@ func (s *search) branch(chosen, pending demands, choices []demands, yield func(d
 			choices = append(slices.Clip(choices), demands{next.Else, {AllOf: demands{next.If, next.Then}}})
 		}
 	}
-	if s.budget--; s.budget < 0 {
+	s.budget--
+	if s.budget < 0 {
 		return false
 	}
 	if len(choices) == 0 {
@@ -109,6 +119,7 @@ func (s *search) branch(chosen, pending demands, choices []demands, yield func(d
 	return true
 }
 
+// proposals yields values that are likely to meet the demands of one branch.
 func (s *search) proposals(all demands, within demands) iter.Seq[any] {
 	return func(yield func(any) bool) {
 		for _, d := range all {
@@ -132,14 +143,27 @@ func (s *search) proposals(all demands, within demands) iter.Seq[any] {
 		// value does not use up the proposals that the others may make.
 		kinds := all.types()
 		for _, kind := range kinds {
-			n := 0
-			for v := range s.ofType(kind, all, within) {
+			values := s.ofType(kind, all, within)
+			if kind != kinds[len(kinds)-1] {
+				values = first(30, values)
+			}
+			for v := range values {
 				if !yield(v) {
 					return
 				}
-				if n++; n == 30 && kind != kinds[len(kinds)-1] {
-					break
-				}
+			}
+		}
+	}
+}
+
+// first yields the first n values.
+func first(n int, values iter.Seq[any]) iter.Seq[any] {
+	return func(yield func(any) bool) {
+		left := n
+		for v := range values {
+			left--
+			if !yield(v) || left == 0 {
+				return
 			}
 		}
 	}

@@ -36,7 +36,11 @@ func (p *pattern) sample(random *rand.Rand, n, least, most int) string {
 		p.spare = max(0, least-shortest)
 		if n > 0 {
 			p.random = random
-			p.spare = random.IntN(p.spare+1)*(n%2) + p.spare*(1-n%2) + random.IntN(1+max(0, min(most-max(least, shortest), n)))
+			if fewer := random.IntN(p.spare + 1); n%2 == 1 { // padding makes up the rest
+				p.spare = fewer
+			}
+			room := max(0, most-max(least, shortest))
+			p.spare += random.IntN(1 + min(room, n)) // later samples may be longer
 		}
 		p.text = nil
 		p.write(p.tree)
@@ -52,6 +56,7 @@ func (p *pattern) sample(random *rand.Rand, n, least, most int) string {
 	return string(p.text) + padding
 }
 
+// choose picks one of n options.
 func (p *pattern) choose(n int) int {
 	if p.random == nil {
 		return 0
@@ -59,6 +64,7 @@ func (p *pattern) choose(n int) int {
 	return p.random.IntN(n)
 }
 
+// write adds text that re matches.
 func (p *pattern) write(re *syntax.Regexp) {
 	least, most := re.Min, re.Max
 	switch re.Op {
@@ -84,7 +90,9 @@ func (p *pattern) write(re *syntax.Regexp) {
 	default:
 		least, most = 1, 1
 	}
-	for i := 0; len(p.text) < longest && (i < least || i != most && p.spare > 0 && p.choose(16) < 15); i++ {
+	// Past its least count, a repetition goes on while there is length to spare, but for one time in 16.
+	goesOn := func(i int) bool { return i < least || i != most && p.spare > 0 && p.choose(16) < 15 }
+	for i := 0; len(p.text) < longest && goesOn(i); i++ {
 		before, spare := len(p.text), p.spare
 		for _, sub := range re.Sub {
 			p.write(sub)

@@ -34,9 +34,11 @@ func texts(all demands) iter.Seq[any] {
 			}
 		}
 		for n := 0; ; n++ {
-			if text, known := formatted(format, n, least); known && !yield(text) {
-				return
-			} else if !known && (n == 0 || patterns == nil) && !yield(mock(n, least, most)) {
+			text, hasFormat := formatted(format, n, least)
+			if !hasFormat {
+				text = mock(n, least, most)
+			}
+			if (hasFormat || n == 0 || patterns == nil) && !yield(text) {
 				return
 			}
 			// One pattern may say how the text starts, and another how it ends.

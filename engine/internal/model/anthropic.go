@@ -24,7 +24,7 @@ func (anthropic) body(r Request, turns []any) object {
 		if narrowed, ok := forAnthropic(r.Schema); ok && !r.schemaInPrompt {
 			body["output_config"] = object{"format": object{"type": "json_schema", "schema": narrowed}}
 		} else {
-			r.System = r.instructed()
+			r.System = r.systemWithSchema()
 		}
 	}
 	if r.System != "" {
@@ -33,6 +33,8 @@ func (anthropic) body(r Request, turns []any) object {
 	var tools []any
 	for _, tool := range r.Tools {
 		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": withoutRootChoices(tool.Input)})
+	}
+	if tools != nil {
 		body["tools"] = tools
 	}
 	return merged(body, r.Params)

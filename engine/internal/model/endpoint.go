@@ -131,7 +131,7 @@ func (e Endpoint) client() *retryablehttp.Client {
 			if res != nil && res.StatusCode >= http.StatusBadRequest {
 				body, _ := e.peek(res) // without it, the headers still count
 				asked = askedWait(res.Header, body)
-				if advice, unclear := strconv.ParseBool(res.Header.Get("X-Should-Retry")); unclear == nil {
+				if advice, err := strconv.ParseBool(res.Header.Get("X-Should-Retry")); err == nil {
 					return advice, nil
 				}
 			}

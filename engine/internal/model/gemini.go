@@ -32,7 +32,7 @@ func (gemini) body(r Request, turns []any) object {
 	switch {
 	case r.Schema == nil:
 	case r.schemaInPrompt:
-		r.System = r.instructed()
+		r.System = r.systemWithSchema()
 	default:
 		config["responseMimeType"], config["responseJsonSchema"] = "application/json", r.Schema
 	}
@@ -42,6 +42,8 @@ func (gemini) body(r Request, turns []any) object {
 	var functions []any
 	for _, tool := range r.Tools {
 		functions = append(functions, object{"name": tool.Name, "description": tool.Description, "parametersJsonSchema": tool.Input})
+	}
+	if functions != nil {
 		body["tools"] = []any{object{"functionDeclarations": functions}}
 	}
 	return merged(body, geminiParams(r.Params))

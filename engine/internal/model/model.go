@@ -53,7 +53,7 @@ type Request struct {
 	// AllowTruncated accepts text that was cut off at the token limit.
 	AllowTruncated bool
 
-	dialect
+	dialect // which [Start] sets
 }
 
 // A Tool is something that the model may call.
@@ -70,8 +70,8 @@ type Result struct {
 	Failed bool
 }
 
-// instructed returns the system prompt with the schema spelt out, for a provider
+// systemWithSchema returns the system prompt with the schema spelt out, for a provider
 // that cannot enforce it.
-func (r Request) instructed() string {
+func (r Request) systemWithSchema() string {
 	return strings.TrimSpace(r.System + "\n\nGive your final answer as JSON alone, valid under this JSON Schema: " + string(r.Schema))
 }

@@ -34,7 +34,7 @@ func (openAI) body(r Request, turns []any) object {
 	switch {
 	case r.Schema == nil:
 	case r.schemaInPrompt:
-		r.System = r.instructed()
+		r.System = r.systemWithSchema()
 	default:
 		body["response_format"] = object{"type": "json_schema", "json_schema": openAISchema(r.Schema)}
 	}
@@ -46,6 +46,8 @@ func (openAI) body(r Request, turns []any) object {
 	var tools []any
 	for _, tool := range r.Tools {
 		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": tool.Input}})
+	}
+	if tools != nil {
 		body["tools"] = tools
 	}
 	return merged(body, r.Params)

@@ -76,6 +76,7 @@ func withoutForcedTool(params object) object {
 	forcing := []string{"required", "any", "tool", "function", "ANY"}
 	params = maps.Clone(params)
 	for _, name := range []string{"tool_choice", "toolConfig", "tool_config"} {
+		// The mode is the param itself, its type, or in Gemini's function calling config.
 		modes := gjson.GetManyBytes(jsonval.Compact(params[name]), "@this", "type", "function*onfig.mode")
 		if slices.ContainsFunc(modes, func(mode gjson.Result) bool { return slices.Contains(forcing, mode.Str) }) {
 			delete(params, name)

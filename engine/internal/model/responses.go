@@ -26,7 +26,7 @@ func (responses) body(r Request, turns []any) object {
 	switch {
 	case r.Schema == nil:
 	case r.schemaInPrompt:
-		r.System = r.instructed()
+		r.System = r.systemWithSchema()
 	default:
 		body["text"] = object{"format": merged(openAISchema(r.Schema), object{"type": "json_schema"})}
 	}

@@ -38,50 +38,56 @@ func isStrict(schema jsontext.Value) bool {
 		items minItems maxItems minimum maximum exclusiveMinimum exclusiveMaximum multipleOf`)
 	root := gjson.ParseBytes(schema)
 	strict := isObjectSchema(schema) && !root.Get("anyOf").Exists() && !root.Get("$ref").Exists()
-	rewrite(root, func(s gjson.Result, members []member) []member {
+	walk(root, func(s gjson.Result) {
 		closed := s.Get("additionalProperties").Type == gjson.False && len(s.Get("required").Array()) == len(s.Get("properties").Map())
-		strict = strict && isTyped(s) && (closed || !isType(s, "object")) && (s.Get("items").Exists() || !isType(s, "array")) &&
-			!slices.ContainsFunc(members, func(m member) bool { return !slices.Contains(supported, m.name) })
-		return members
+		isComplete := isTyped(s) && (closed || !isType(s, "object")) && (s.Get("items").Exists() || !isType(s, "array"))
+		strict = strict && isComplete && len(membersExcept(s, supported...)) == 0
 	})
 	return strict
 }
 
-// forAnthropic returns a schema with its objects closed, and with the constraints
-// that Anthropic refuses moved into descriptions. It reports false for a schema
-// that would lose its meaning by that.
+// forAnthropic returns a schema in the form that Anthropic enforces. It reports false for
+// one that has no such form, or that would lose its meaning in it.
 func forAnthropic(schema jsontext.Value) (narrowed jsontext.Value, ok bool) {
-	supported := strings.Fields(`type title description default enum const anyOf allOf $ref $defs definitions properties required items`)
 	root := gjson.ParseBytes(schema)
 	ok = !isRecursive(root, root, map[string]bool{})
-	narrowed = rewrite(root, func(s gjson.Result, members []member) (kept []member) {
-		var notes []string
-		for _, m := range members {
-			switch {
-			case m.name == "description":
-				notes = append([]string{s.Get("description").Str}, notes...)
-			case m.name == "type" && s.Get("type").IsArray() && s.Get("enum").Exists():
-				// Anthropic refuses an enum of several types, and the values imply them.
-			case slices.Contains(supported, m.name):
-				kept = append(kept, m)
-			case m.name != "additionalProperties" && m.name != "$schema":
-				notes = append(notes, m.name+": "+string(m.value))
-			}
-		}
-		if isType(s, "object") {
-			kept = append(kept, member{"additionalProperties", jsontext.Value("false")})
-			ok = ok && s.Get("properties").Exists() && !s.Get("additionalProperties").IsObject()
-			for _, name := range s.Get("required").Array() {
-				ok = ok && s.Get("properties").Map()[name.Str].Exists()
-			}
-		}
-		ok = ok && isTyped(s) && combinesPlainly(s)
-		if notes != nil {
-			kept = append(kept, member{"description", jsonval.Compact(strings.Join(notes, "; "))})
-		}
-		return kept
+	walk(root, func(s gjson.Result) {
+		ok = ok && isTyped(s) && combinesPlainly(s) && (!isType(s, "object") || canBeClosed(s))
 	})
-	return narrowed, ok
+	return rewrite(root, anthropicKeywords), ok
+}
+
+// anthropicKeywords closes a schema if it is an object's, and moves the constraints that
+// Anthropic refuses into its description.
+func anthropicKeywords(s gjson.Result, members []member) (kept []member) {
+	supported := strings.Fields(`type title description default enum const anyOf allOf $ref $defs definitions properties required items`)
+	var notes []string
+	for _, m := range members {
+		switch {
+		case m.name == "description":
+			notes = append([]string{s.Get("description").Str}, notes...)
+		case m.name == "type" && s.Get("type").IsArray() && s.Get("enum").Exists():
+			// Anthropic refuses an enum of several types, and the values imply them.
+		case slices.Contains(supported, m.name):
+			kept = append(kept, m)
+		case m.name != "additionalProperties" && m.name != "$schema":
+			notes = append(notes, m.name+": "+string(m.value))
+		}
+	}
+	if isType(s, "object") {
+		kept = append(kept, member{"additionalProperties", jsontext.Value("false")})
+	}
+	if notes != nil {
+		kept = append(kept, member{"description", jsonval.Compact(strings.Join(notes, "; "))})
+	}
+	return kept
+}
+
+// canBeClosed reports whether an object's schema names all the properties that it is about.
+func canBeClosed(s gjson.Result) bool {
+	properties := s.Get("properties")
+	isUnnamed := func(name gjson.Result) bool { return !properties.Map()[name.Str].Exists() }
+	return properties.Exists() && !s.Get("additionalProperties").IsObject() && !slices.ContainsFunc(s.Get("required").Array(), isUnnamed)
 }
 
 // combinesPlainly reports whether Anthropic takes the schema's anyOf or allOf, if it has one.
@@ -96,16 +102,15 @@ func combinesPlainly(s gjson.Result) bool {
 // isRecursive reports whether s leads back to a schema that holds it. Each reference that
 // has been met is in open, as true until all that it leads to has been seen.
 func isRecursive(root, s gjson.Result, open map[string]bool) (found bool) {
-	rewrite(s, func(inner gjson.Result, members []member) []member {
+	walk(s, func(inner gjson.Result) {
 		ref := inner.Get("$ref").Str
 		if isOpen, met := open[ref]; met || ref == "" {
 			found = found || isOpen
-			return members
+			return
 		}
 		open[ref] = true
 		found = found || isRecursive(root, withoutDefinitions(resolve(root, ref)), open)
 		open[ref] = false
-		return members
 	})
 	return found
 }
@@ -191,6 +196,15 @@ func rewrite(s gjson.Result, change func(gjson.Result, []member) []member) jsont
 	return join(change(s, members))
 }
 
+// walk visits a schema and each one inside it.
+func walk(s gjson.Result, visit func(gjson.Result)) {
+	rewrite(s, func(inner gjson.Result, members []member) []member {
+		visit(inner)
+		return members
+	})
+}
+
+// membersOf returns the members of an object in order, each with the JSON that value gives it.
 func membersOf(object gjson.Result, value func(string, gjson.Result) jsontext.Value) (members []member) {
 	if object.IsObject() {
 		object.ForEach(func(name, v gjson.Result) bool {
@@ -206,6 +220,7 @@ func membersExcept(object gjson.Result, names ...string) []member {
 	return slices.DeleteFunc(members, func(m member) bool { return slices.Contains(names, m.name) })
 }
 
+// join returns the JSON of an object with those members.
 func join(members []member) jsontext.Value {
 	texts := make([]string, len(members))
 	for i, m := range members {

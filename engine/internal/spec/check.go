@@ -2,15 +2,12 @@ package spec
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/retake/retake/engine/internal/expr"
-	"github.com/retake/retake/engine/internal/model"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/yamldoc"
 	"github.com/retake/retake/ledger"
@@ -45,6 +42,7 @@ func (c *checker) check() {
 	c.sort()
 }
 
+// index checks the ids of the tasks, and makes it possible to look those up.
 func (c *checker) index() {
 	w := c.workflow
 	w.byID = make(map[string]*Task, len(w.Tasks))
@@ -74,6 +72,7 @@ func isID(id string) bool {
 	return id != "" && len(id) <= longestID && strings.Contains(letters, id[:1]) && strings.Trim(id, letters+"0123456789-") == ""
 }
 
+// checkPolicy checks the keys that say how a task runs, whatever its verb.
 func (c *checker) checkPolicy(t *Task) {
 	switch {
 	case t.ForEach == nil && (t.MaxParallel != nil || t.FailFast != nil):
@@ -124,19 +123,7 @@ func (c *checker) checkCodes(r *Retry) {
 
 func (c *checker) checkVerb(t *Task) {
 	if call := t.ModelCall(); call != nil {
-		switch {
-		case call.Model == nil && c.workflow.Model == nil:
-			c.Errorf(t.Pos, "no model is named; add one such as \"model: openai/gpt-4o-mini\" here or at the top of the file")
-		case call.Model == nil:
-			call.Model = expr.Literal(c.workflow.Model.Text)
-		case call.Model.IsLiteral():
-			c.checkModel(call.Model.Pos, call.Model.Source)
-		}
-		c.checkConversation(call)
-		c.inRange(t.Pos, "max_tokens", call.MaxTokens, 10_000_000)
-		if call.Temperature != nil && (*call.Temperature < 0 || *call.Temperature > 2) {
-			c.Errorf(t.Pos, "temperature must be from 0 to 2, not %v", *call.Temperature)
-		}
+		c.checkModelCall(t, call)
 	}
 	switch {
 	case t.Agent != nil:
@@ -149,56 +136,19 @@ func (c *checker) checkVerb(t *Task) {
 	case t.Approval != nil:
 		c.oneOf(t.Approval.OnDeny, "continue", "fail")
 	case t.HTTP != nil:
-		if u := t.HTTP.URL; u != nil && !slices.ContainsFunc([]string{"http://", "https://", expr.Open}, func(start string) bool { return strings.HasPrefix(u.Source, start) }) {
-			c.Errorf(u.Pos, "the URL must start with https://, http:// or a ${{ }} that gives its base")
-		}
-		if m := t.HTTP.Method; m != nil && m.IsLiteral() {
-			c.oneOf(&yamldoc.Name{Pos: m.Pos, Text: strings.ToUpper(m.Source)}, "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
-		}
+		c.checkHTTP(t.HTTP)
 	case t.Sleep != nil:
 		c.checkSleep(t.Sleep)
 	}
 }
 
-func (c *checker) checkSleep(s *Sleep) {
-	if (s.For == nil) == (s.Until == nil) {
-		c.Errorf(s.Pos, "sleep takes either for or until")
-	} else if given := cmp.Or(s.For, s.Until); given.IsLiteral() {
-		if _, err := s.Length(given.Source, time.Time{}); err != nil {
-			c.Errorf(given.Pos, "%v", err)
-		}
+func (c *checker) checkHTTP(h *HTTP) {
+	startsURL := func(start string) bool { return strings.HasPrefix(h.URL.Source, start) }
+	if h.URL != nil && !slices.ContainsFunc([]string{"http://", "https://", expr.Open}, startsURL) {
+		c.Errorf(h.URL.Pos, "the URL must start with https://, http:// or a ${{ }} that gives its base")
 	}
-}
-
-// Length returns how long the sleep lasts from now, given the text of its for or until.
-func (s *Sleep) Length(text string, now time.Time) (time.Duration, error) {
-	if s.For == nil {
-		until, err := ParseTime(text)
-		if !now.IsZero() && until.After(now.AddDate(250, 0, 0)) {
-			err = fmt.Errorf("%s is more than 250 years away, which is longer than a sleep can be", text)
-		}
-		return max(0, until.Sub(now)), err
-	}
-	d, ok := yamldoc.ParseDuration(text)
-	if !ok {
-		return 0, fmt.Errorf("expected a duration such as 30s, 5m, 24h or 3d, found %q", text)
-	}
-	return d, nil
-}
-
-// ParseTime reads a time in the ways of ISO 8601. With no zone it is UTC.
-func ParseTime(text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("expected a time such as 2027-03-01T09:00:00Z, found %q", text)
-}
-
-func (c *checker) checkModel(at yamldoc.Pos, name string) {
-	if _, err := model.Parse(name); err != nil {
-		c.Errorf(at, "%v", err)
+	if m := h.Method; m != nil && m.IsLiteral() {
+		c.oneOf(&yamldoc.Name{Pos: m.Pos, Text: strings.ToUpper(m.Source)}, "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
 	}
 }
 
@@ -231,7 +181,7 @@ func (c *checker) sort() {
 	w := c.workflow
 	sorted := make([]*Task, 0, len(w.Tasks))
 	done, open := map[*Task]bool{}, map[*Task]bool{}
-	var path []string
+	var path []string // the ids of the open tasks, each of which needs the next
 	var visit func(t *Task)
 	visit = func(t *Task) {
 		if open[t] {
@@ -241,11 +191,14 @@ func (c *checker) sort() {
 		if done[t] {
 			return
 		}
-		done[t], open[t], path = true, true, append(path, t.ID.Text)
+		done[t], open[t] = true, true
+		path = append(path, t.ID.Text)
 		for _, id := range t.Needs {
 			visit(w.byID[id])
 		}
-		open[t], path, sorted = false, path[:len(path)-1], append(sorted, t)
+		open[t] = false
+		path = path[:len(path)-1]
+		sorted = append(sorted, t)
 	}
 	for _, t := range w.Tasks {
 		visit(t)

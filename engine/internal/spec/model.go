@@ -32,6 +32,29 @@ func requireMessage(d *yamldoc.Decoder, n *yamldoc.Node) {
 	}
 }
 
+// checkModelCall checks the call of an infer or agent task. If that names no model, it gets the workflow's.
+func (c *checker) checkModelCall(t *Task, call *Infer) {
+	switch {
+	case call.Model == nil && c.workflow.Model == nil:
+		c.Errorf(t.Pos, "no model is named; add one such as \"model: openai/gpt-4o-mini\" here or at the top of the file")
+	case call.Model == nil:
+		call.Model = expr.Literal(c.workflow.Model.Text)
+	case call.Model.IsLiteral():
+		c.checkModel(call.Model.Pos, call.Model.Source)
+	}
+	c.checkConversation(call)
+	c.inRange(t.Pos, "max_tokens", call.MaxTokens, 10_000_000)
+	if call.Temperature != nil && (*call.Temperature < 0 || *call.Temperature > 2) {
+		c.Errorf(t.Pos, "temperature must be from 0 to 2, not %v", *call.Temperature)
+	}
+}
+
+func (c *checker) checkModel(at yamldoc.Pos, name string) {
+	if _, err := model.Parse(name); err != nil {
+		c.Errorf(at, "%v", err)
+	}
+}
+
 // checkConversation checks what a model call sends, as far as that is written out.
 func (c *checker) checkConversation(call *Infer) {
 	if call.Messages != nil {

@@ -53,6 +53,7 @@ func (c *checker) need(t *Task, at yamldoc.Pos, id string) *Task {
 	return needed
 }
 
+// checkRefs checks what a template reads in the task t, which is nil for the workflow's outputs.
 func (c *checker) checkRefs(template *expr.Template, t *Task) {
 	roots := []string{"vars", "tasks", "env", "now"}
 	if t != nil {
@@ -79,13 +80,7 @@ func (c *checker) checkRefs(template *expr.Template, t *Task) {
 		case ref.Root == "with" && named && t.With[name] == nil:
 			c.Errorf(at, "with has no %q; %s", name, plain.Suggest(name, slices.Sorted(maps.Keys(t.With))))
 		case ref.Root == "tasks":
-			if needed := c.need(t, at, name); needed != nil {
-				if t == nil {
-					c.workflow.OutputsRead = append(c.workflow.OutputsRead, name)
-				} else {
-					t.Reads = append(t.Reads, name)
-				}
-			}
+			c.noteRead(t, at, name)
 		}
 		if _, err := c.shapeAt(ref, t); err != nil {
 			c.Errorf(at, "%v", err)
@@ -93,6 +88,17 @@ func (c *checker) checkRefs(template *expr.Template, t *Task) {
 	}
 	for _, err := range template.CheckComparisons(func(ref *expr.Ref) expr.Domain { return c.domainOf(ref, t) }) {
 		c.Errorf(at, "%v", err)
+	}
+}
+
+// noteRead notes that t, or with nil the workflow's outputs, reads the task id.
+func (c *checker) noteRead(t *Task, at yamldoc.Pos, id string) {
+	switch needed := c.need(t, at, id); {
+	case needed == nil:
+	case t == nil:
+		c.workflow.OutputsRead = append(c.workflow.OutputsRead, id)
+	default:
+		t.Reads = append(t.Reads, id)
 	}
 }
 

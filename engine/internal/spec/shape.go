@@ -24,9 +24,10 @@ type shape struct {
 
 func textShape() shape { return shape{scalar: "text", domain: expr.Domain{Kind: "string"}} }
 
+// shapeOf returns the shape of a task's output.
 func (c *checker) shapeOf(t *Task) (s shape) {
 	switch declared := t.Schema(c.tools); {
-	case t.OnError != nil && t.OnError.Recover != nil:
+	case t.OnError != nil && t.OnError.Recover != nil: // which may give anything
 	case declared != nil:
 		s.schema = declared.Compiled
 	case t.Infer != nil, t.Exec != nil && !t.IsFunc(), t.Agent != nil && t.Dialect == Nika:

@@ -51,7 +51,7 @@ type Task struct {
 func (t *Task) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	d.DecodeFields(n, t)
 	t.Hash = Hash(string(yamldoc.JSON(n)))
-	misspelt := false
+	misspelt := false // an unknown key has been reported, and may be the verb
 	for key := range yamldoc.Pairs(n) {
 		switch {
 		case !slices.Contains(verbs, key.Value):
@@ -74,6 +74,7 @@ func (t *Task) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	}
 }
 
+// These hold the keys that a file may have at each place.
 var verbs, taskKeys, agentKeys = keysOf[Verbs](), keysOf[Task](), keysOf[Agent]()
 
 func keysOf[T any]() (keys []string) {
@@ -186,7 +187,8 @@ type OnError struct {
 
 // DecodeYAML implements [yamldoc.Decodable].
 func (o *OnError) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
-	if o.Skip = n.Value == "skip"; o.Skip {
+	if n.Value == "skip" {
+		o.Skip = true
 		return
 	}
 	d.DecodeFields(n, o)

@@ -150,25 +150,34 @@ type Command struct {
 // DecodeYAML implements [yamldoc.Decodable].
 func (c *Command) DecodeYAML(d *yamldoc.Decoder, n *yamldoc.Node) {
 	const unsafe = "a shell would read the value of ${{ }} as code; pass it as a word of a list, through env or on stdin"
-	if !yamldoc.IsList(n) {
-		d.Decode(n, &c.Script)
-		if strings.Contains(c.Script, expr.Open) {
-			d.Errorf(yamldoc.At(n), unsafe)
-		}
-	} else {
+	if yamldoc.IsList(n) {
 		d.Decode(n, &c.Words)
+	} else {
+		d.Decode(n, &c.Script)
+	}
+	if strings.Contains(c.Script, expr.Open) {
+		d.Errorf(yamldoc.At(n), unsafe)
 	}
 	if len(n.Content) == 0 && strings.TrimSpace(n.Value) == "" {
 		d.Errorf(yamldoc.At(n), "the command is empty")
 	}
-	if len(c.Words) > 2 && slices.Contains([]string{"sh", "bash", "zsh", "dash", "ksh"}, path.Base(c.Words[0].Source)) {
-		flag := slices.IndexFunc(c.Words[:len(c.Words)-1], func(word *expr.Template) bool {
-			return strings.HasPrefix(word.Source, "-") && !strings.HasPrefix(word.Source, "--") && strings.Contains(word.Source, "c")
-		})
-		if flag > 0 && !c.Words[flag+1].IsLiteral() {
-			d.Errorf(c.Words[flag+1].Pos, unsafe)
-		}
+	if code := shellCode(c.Words); code != nil && !code.IsLiteral() {
+		d.Errorf(code.Pos, unsafe)
 	}
+}
+
+// shellCode returns CODE for a command such as [sh, -c, CODE], and nil for any other.
+func shellCode(words []*expr.Template) *expr.Template {
+	if len(words) < 3 || !slices.Contains([]string{"sh", "bash", "zsh", "dash", "ksh"}, path.Base(words[0].Source)) {
+		return nil
+	}
+	flag := slices.IndexFunc(words[:len(words)-1], func(word *expr.Template) bool {
+		return strings.HasPrefix(word.Source, "-") && !strings.HasPrefix(word.Source, "--") && strings.Contains(word.Source, "c")
+	})
+	if flag <= 0 {
+		return nil
+	}
+	return words[flag+1]
 }
 
 // A Declaration is a command that the settings declare, such as a tool. It takes

@@ -203,7 +203,12 @@ func (w *Workflow) Bind(input map[string]any) (map[string]any, error) {
 		if !given {
 			value = v.Default
 		} else if err := v.Schema.Validate(value); err != nil && (value != nil || v.Required) {
-			problems = append(problems, strings.ReplaceAll("; "+err.Error(), "; $", "; "+name)[2:])
+			for problem := range strings.SplitSeq(err.Error(), "; ") {
+				if rest, hasPath := strings.CutPrefix(problem, "$"); hasPath { // $.city becomes address.city
+					problem = name + rest
+				}
+				problems = append(problems, problem)
+			}
 		}
 		vars[name] = value
 	}
