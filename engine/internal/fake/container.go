@@ -197,7 +197,7 @@ func (all demands) required() (names []string) {
 	for _, d := range all {
 		names = lists.Union(names, d.Required...)
 	}
-	for i := 0; i < len(names); i++ { //nolint:intrange // names grows on the way
+	for i := 0; i < len(names); i++ { // names grows on the way
 		for _, d := range all {
 			names = lists.Union(names, d.DependentRequired[names[i]]...)
 		}
