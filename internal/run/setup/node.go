@@ -1,4 +1,4 @@
-package cmd
+package setup
 
 import (
 	"errors"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsconfig"
 	"github.com/retake/retake/internal/leaf/plain"
 )
@@ -22,29 +21,29 @@ const (
 	npmManifest = "package.json"
 )
 
-// A nodeSetUp is one run of init in a Node project.
-type nodeSetUp struct {
-	*app
+// A nodeProject is a project whose test runner is one of Node's.
+type nodeProject struct {
+	*project
 	// manifest is the text of package.json, or of an empty one.
 	manifest string
 	// left holds what the user still has to do.
 	left []string
 }
 
-func (a *app) startVitest() (string, error) {
-	return a.startNode("npx vitest run", func(n *nodeSetUp) error {
+func (p *project) startVitest() (string, error) {
+	return p.startNode("npx vitest run", func(n *nodeProject) error {
 		return n.configure("vitest", firstConfig("vitest.config", "vite.config"))
 	})
 }
 
-func (a *app) startPlaywright() (string, error) {
-	return a.startNode("npx playwright test", func(n *nodeSetUp) error {
+func (p *project) startPlaywright() (string, error) {
+	return p.startNode("npx playwright test", func(n *nodeProject) error {
 		return n.configure("playwright", firstConfig("playwright.config"))
 	})
 }
 
-func (a *app) startJest() (string, error) {
-	return a.startNode("npx jest", func(n *nodeSetUp) error {
+func (p *project) startJest() (string, error) {
+	return p.startNode("npx jest", func(n *nodeProject) error {
 		own := firstConfig("jest.config")
 		if inManifest := gjson.Get(n.manifest, "jest"); inManifest.IsObject() {
 			own = npmManifest
@@ -55,27 +54,27 @@ func (a *app) startJest() (string, error) {
 	})
 }
 
-func (a *app) startNodeTest() (string, error) {
-	return a.startNode("npm test", (*nodeSetUp).preloadInScripts)
+func (p *project) startNodeTest() (string, error) {
+	return p.startNode("npm test", (*nodeProject).preloadInScripts)
 }
 
-// startNode sets up a runner, whose command is try, with edit.
-func (a *app) startNode(try string, edit func(*nodeSetUp) error) (string, error) {
+// startNode does what all runners need, and then calls edit for the rest. command runs the tests.
+func (p *project) startNode(command string, edit func(*nodeProject) error) (string, error) {
 	manifest, err := readJSONObject(npmManifest)
 	if err != nil {
 		return "", err
 	}
-	if err := a.nameCassettes(); err != nil {
+	if err := p.nameCassettes(); err != nil {
 		return "", err
 	}
-	n := &nodeSetUp{app: a, manifest: manifest}
+	n := &nodeProject{project: p, manifest: manifest}
 	if !isInstalled(npmPackage) {
 		n.left = append(n.left, "install the package, without which the tests cannot start:\n  npm install --save-dev "+npmPackage)
 	}
 	if err := edit(n); err != nil {
 		return "", err
 	}
-	record := "run: RETAKE_MODE=record " + try
+	record := "run: RETAKE_MODE=record " + command
 	if len(n.left) == 0 {
 		return "next, " + record, nil
 	}
@@ -84,13 +83,14 @@ func (a *app) startNode(try string, edit func(*nodeSetUp) error) (string, error)
 
 // configure edits a runner's own configuration file, or writes one if own is empty. It
 // also edits those that the project's scripts give to the runner.
-func (n *nodeSetUp) configure(runner, own string) error {
+func (n *nodeProject) configure(runner, own string) error {
 	var paths []string
 	if own != "" {
 		paths = append(paths, own)
 	} else if err := n.save(runner+".config.mjs", fmt.Sprintf(newConfig, npmPackage+"/"+runner)); err != nil {
 		return err
 	}
+	// It finds the file in a script such as "vitest run --config unit.config.ts".
 	flag := regexp.MustCompile(`\b` + runner + `\b[^&|;]*?\s(?:--config|-c)[ =]["']?([^\s"'&|;]+\.(?:[cm]?[jt]s|json))\b`)
 	for _, script := range gjson.Get(n.manifest, "scripts").Map() {
 		for _, found := range flag.FindAllStringSubmatch(script.Str, -1) {
@@ -109,7 +109,7 @@ func (n *nodeSetUp) configure(runner, own string) error {
 
 // warnOfPackages names the configurations in a monorepo's packages, which a runner
 // that is started there reads in place of the root's.
-func (n *nodeSetUp) warnOfPackages(runner string) {
+func (n *nodeProject) warnOfPackages(runner string) {
 	for _, folders := range []string{"*", "*/*"} {
 		paths, _ := filepath.Glob(folders + "/" + runner + ".config.*") // the pattern is valid
 		for _, path := range paths {
@@ -123,7 +123,8 @@ func (n *nodeSetUp) warnOfPackages(runner string) {
 
 const newConfig = "import { withRetake } from %q;\n\nexport default withRetake({});\n"
 
-func (n *nodeSetUp) editConfig(runner, path string) error {
+// editConfig adds retake to a configuration file, or notes how the user can.
+func (n *nodeProject) editConfig(runner, path string) error {
 	if filepath.Ext(path) == ".json" {
 		return n.editJestJSON(path)
 	}
@@ -145,50 +146,58 @@ func (n *nodeSetUp) editConfig(runner, path string) error {
 	return nil
 }
 
+type jestSetting struct{ name, value string }
+
 // jestSettings are those that withRetake sets, for a configuration that is JSON.
-func jestSettings() [][2]string {
-	return [][2]string{{"testSequencer", npmPackage + "/jest-sequencer"}, {"testRunner", npmPackage + "/jest-runner"}}
+func jestSettings() []jestSetting {
+	return []jestSetting{{"testSequencer", npmPackage + "/jest-sequencer"}, {"testRunner", npmPackage + "/jest-runner"}}
 }
 
-func (n *nodeSetUp) editJestJSON(path string) error {
+func (n *nodeProject) editJestJSON(path string) error {
 	document, err := readJSONObject(path)
 	if err != nil {
 		return err
 	}
 	edited := document
 	for _, setting := range jestSettings() {
-		keys := []string{setting[0]}
+		keys := []string{setting.name}
 		if filepath.Base(path) == npmManifest {
-			keys = []string{"jest", setting[0]}
+			keys = []string{"jest", setting.name}
 		}
-		if own := gjson.Get(document, strings.Join(keys, ".")); own.Exists() && own.Str != setting[1] || !isOwnFile(path) {
+		current := gjson.Get(document, strings.Join(keys, "."))
+		isTaken := current.Exists() && current.Str != setting.value
+		if isTaken || !isOwnFile(path) {
 			n.leaveJestSettings(path)
 			return nil
 		}
-		edited = jsconfig.Set(edited, setting[1], keys...)
+		edited = jsconfig.Set(edited, setting.value, keys...)
 	}
 	return n.save(path, edited)
 }
 
-func (n *nodeSetUp) leaveJestSettings(path string) {
+func (n *nodeProject) leaveJestSettings(path string) {
 	lines := []string{"in " + path + ", give jest these settings; a sequencer of your own can extend retake's:"}
 	for _, setting := range jestSettings() {
-		lines = append(lines, fmt.Sprintf("  %q: %q,", setting[0], setting[1]))
+		lines = append(lines, fmt.Sprintf("  %q: %q,", setting.name, setting.value))
 	}
 	n.left = append(n.left, strings.Join(lines, "\n"))
 }
 
 // preloadInScripts edits the scripts that run node:test, which has no configuration file.
-func (n *nodeSetUp) preloadInScripts() error {
+func (n *nodeProject) preloadInScripts() error {
 	const preload = "--require " + npmPackage + "/node-test"
 	testFlag := regexp.MustCompile(`(\b(?:node|tsx)\s(?:[^&|;]*?\s)??)(--test(?:\s|$))`)
-	scripts, manifest, found := gjson.Get(n.manifest, "scripts"), n.manifest, false
+	scripts := gjson.Get(n.manifest, "scripts")
 	if scripts.Exists() && !scripts.IsObject() {
-		return usagef(`the "scripts" of %s are not an object; mend that, and run init again`, npmManifest)
+		return fmt.Errorf(`the "scripts" of %s are not an object; mend that, and run init again`, npmManifest)
 	}
+	manifest, found := n.manifest, false
 	for name, script := range scripts.Map() {
-		found = found || testFlag.MatchString(script.Str)
-		if testFlag.MatchString(script.Str) && !strings.Contains(script.Str, preload) {
+		if !testFlag.MatchString(script.Str) {
+			continue
+		}
+		found = true
+		if !strings.Contains(script.Str, preload) {
 			manifest = jsconfig.Set(manifest, testFlag.ReplaceAllString(script.Str, "${1}"+preload+" ${2}"), "scripts", name)
 		}
 	}
@@ -201,24 +210,6 @@ func (n *nodeSetUp) preloadInScripts() error {
 		return err
 	}
 	n.print(plain.Warning, "a bare `node --test`, as an IDE runs it, calls live services unless the test file starts with:\n  import %q;", npmPackage+"/node-test")
-	return nil
-}
-
-// save writes a file, unless it already holds the text.
-func (n *nodeSetUp) save(path, text string) error {
-	old, err := os.ReadFile(path)
-	if string(old) == text {
-		n.print(plain.Faint, "kept %s", path)
-		return nil
-	}
-	verb := "edited"
-	if err != nil {
-		verb = "wrote"
-	}
-	if err := files.Write(path, []byte(text)); err != nil {
-		return cannotSetUp(err)
-	}
-	n.print(plain.Normal, "%s %s", verb, path)
 	return nil
 }
 
@@ -247,10 +238,10 @@ func readJSONObject(path string) (string, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return "{}\n", nil
 	case err != nil:
-		return "", failf(exitFailed, "%w", err)
+		return "", &FileError{err}
 	}
 	if bare := strings.TrimPrefix(string(text), "\ufeff"); !gjson.Valid(bare) || !gjson.Parse(bare).IsObject() {
-		return "", usagef("%s is not a JSON object; mend it, and run init again", path)
+		return "", fmt.Errorf("%s is not a JSON object; mend it, and run init again", path)
 	}
 	return string(text), nil
 }
