@@ -25,7 +25,7 @@ With no folder, it looks in the cassette folder and ./fixtures.`,
   retake accept --discard`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, dirs []string) error {
-			return a.inFirst(dirs, staging.ErrNone, "a take waits only after a recording fails", func(dir string) error { return a.accept(dir, discard, force) })
+			return a.inFirstFolder(dirs, staging.ErrNone, "a take waits only after a recording fails", func(dir string) error { return a.accept(dir, discard, force) })
 		},
 	}
 	c.Flags().BoolVar(&discard, "discard", false, "delete the takes that were kept aside instead")
@@ -59,9 +59,10 @@ func (a *app) accept(dir string, discard, force bool) error {
 	return nil
 }
 
-// inFirst calls do for the folder that was named or, with none, for the usual ones, the
-// last used first, until it returns something other than the error none.
-func (a *app) inFirst(dirs []string, none error, hint string, do func(dir string) error) error {
+// inFirstFolder calls do for the folder that was named. If none was, it tries the usual ones,
+// the last used first. do returns the error none for a folder with nothing to do, and hint says
+// why that may be.
+func (a *app) inFirstFolder(dirs []string, none error, hint string, do func(dir string) error) error {
 	if len(dirs) == 0 {
 		dirs = []string{a.cassettesDir(), "fixtures"}
 		slices.SortStableFunc(dirs, func(a, b string) int { return staging.LastUsed(b).Compare(staging.LastUsed(a)) })

@@ -34,6 +34,13 @@ func (a *app) checkCommand() *cobra.Command {
 	return c
 }
 
+// A checkReport is the --json document of the command.
+type checkReport struct {
+	Success   bool             `json:"success"`
+	Workflows int              `json:"workflows"`
+	Findings  yamldoc.Findings `json:"findings"`
+}
+
 func (a *app) check(paths, children []string) error {
 	mistakes, checked, err := suite.Check(paths, children)
 	if err != nil {
@@ -49,11 +56,7 @@ func (a *app) check(paths, children []string) error {
 	}
 	switch {
 	case a.json:
-		a.printJSON(struct {
-			Success   bool             `json:"success"`
-			Workflows int              `json:"workflows"`
-			Findings  yamldoc.Findings `json:"findings"`
-		}{len(findings) == 0, checked, findings})
+		a.printJSON(checkReport{Success: len(findings) == 0, Workflows: checked, Findings: findings})
 	case len(findings) == 0:
 		a.print(plain.Good, "✔ %s, no findings", plain.Count(checked, "workflow"))
 	default:

@@ -22,6 +22,7 @@ func (o *runOptions) registerCompletions(c *cobra.Command) {
 			return slices.Compact(all), cobra.ShellCompDirectiveNoFileComp
 		})
 	}
+	// Each flag takes the steps with these verbs or, for nil, any step.
 	for flag, verbs := range map[string][]string{
 		"step-output": nil, "park": nil, "redo": nil, "rerun": nil, "until": nil, "fault": nil,
 		"approve": {"approval"}, "deny": {"approval"}, "expire": {"approval", "signal"}, "resume": {"exec"},

@@ -17,6 +17,7 @@ import (
 	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/leaf/sheet"
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
@@ -79,25 +80,25 @@ func (c *console) setVerbose(verbose bool) {
 type logLines struct{ *console }
 
 func (l logLines) Write(line []byte) (int, error) {
-	look := plain.Faint
+	tone := plain.Faint
 	if strings.HasPrefix(string(line), "retake: warning:") {
 		if _, again := l.warned.LoadOrStore(string(line), true); again {
 			return len(line), nil
 		}
-		look = plain.Warning
+		tone = plain.Warning
 	}
-	l.say(look, "%s", strings.TrimSuffix(string(line), "\n"))
+	l.say(tone, "%s", strings.TrimSuffix(string(line), "\n"))
 	return len(line), nil
 }
 
 // print writes a line of the result.
-func (c *console) print(look plain.Tone, format string, args ...any) {
-	c.write(c.out, c.render(c.out, look, format, args...)+"\n")
+func (c *console) print(tone plain.Tone, format string, args ...any) {
+	c.write(c.out, c.render(c.out, tone, format, args...)+"\n")
 }
 
 // say writes a line that is no part of the result.
-func (c *console) say(look plain.Tone, format string, args ...any) {
-	c.write(c.err, c.render(c.err, look, format, args...)+"\n")
+func (c *console) say(tone plain.Tone, format string, args ...any) {
+	c.write(c.err, c.render(c.err, tone, format, args...)+"\n")
 }
 
 // printJSON writes the one document of a --json run.
@@ -107,26 +108,57 @@ func (c *console) printJSON(document any) {
 	c.write(c.out, plain.Text(string(c.scrubber.Load().Bytes(jsonval.Indent(document)))))
 }
 
+// printRecordedJSON is like printJSON for a document about recordings, which may be very long.
+// Each string is scrubbed alone, since the names around it are retake's own, and must not be
+// taken for fields that hold secrets.
+func (c *console) printRecordedJSON(document any) error {
+	c.printedJSON = true
+	return jsonval.Writer{Indent: true, Text: c.scrubber.Load().Text}.Write(inertOutput{c}, document)
+}
+
+// inertOutput writes whole characters to stdout, with those spelt out that a terminal would obey.
+type inertOutput struct{ *console }
+
+func (o inertOutput) Write(text []byte) (int, error) {
+	o.write(o.out, plain.Text(string(text)))
+	return len(text), nil
+}
+
+func (c *console) printLine(line sheet.Line) { c.print(line.Tone, "%s", line.Text) }
+
+func (c *console) printLines(lines []sheet.Line) {
+	for _, line := range lines {
+		c.printLine(line)
+	}
+}
+
 // progress shows how far long work has got, until the next line replaces it.
 func (c *console) progress(format string, args ...any) {
 	if c.err.terminal {
-		c.write(c.err, c.render(c.err, plain.Faint, "%s", plain.Line(fmt.Sprintf(format, args...), 76)))
+		const width = 76
+		line := c.scrubber.Load().Text(fmt.Sprintf(format, args...)) // first, since half a secret would not be known for one
+		c.write(c.err, c.render(c.err, plain.Faint, "%s", plain.Line(line, width)))
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.progressing = true
 	}
 }
 
-func (c *console) render(to *stream, look plain.Tone, format string, args ...any) string {
+// clearProgress removes the progress line, where no other line follows.
+func (c *console) clearProgress() { c.write(c.err, "") }
+
+// render returns text that is safe to write to a stream.
+func (c *console) render(to *stream, tone plain.Tone, format string, args ...any) string {
 	text := plain.Text(c.scrubber.Load().Text(fmt.Sprintf(format, args...)))
-	if !to.colour || look == plain.Normal {
+	if !to.colour || tone == plain.Normal {
 		return text
 	}
-	paint := color.New(color.Attribute(look))
+	paint := color.New(color.Attribute(tone))
 	paint.EnableColor()
 	return paint.Sprint(text)
 }
 
+// write writes text as it is, in place of any progress line.
 func (c *console) write(to *stream, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,11 +1,9 @@
 package cmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/leaf/plain"
@@ -13,25 +11,14 @@ import (
 )
 
 // runDeclared runs one tool, webhook, job or processor.
-func (a *app) runDeclared(c *cobra.Command, o *runOptions, loader *engine.Loader, kind engine.Kind, name string) error {
+func (a *app) runDeclared(ctx context.Context, o *runOptions, loader *engine.Loader, kind engine.Kind, name string) error {
 	opts, err := a.engineOptions(o, nil)
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(c.Context())
+	ctx, stop := interruptible(ctx)
 	defer stop()
-	var input any = map[string]any{}
-	switch {
-	case kind == engine.Job:
-	case o.input != "":
-		if input, err = jsonArgument(o.input); err != nil {
-			err = fmt.Errorf("--input: %w", err)
-		}
-	case a.ci:
-		err = failf(exitFailed, "%w; pass --input '{}' for a %s that takes nothing", errPromptUnderCI, kind)
-	case a.canPrompt():
-		input, err = a.promptJSON(ctx, "The input", func(any) error { return nil })
-	}
+	input, err := a.declaredInput(ctx, kind, o.input)
 	if err != nil {
 		return err
 	}
@@ -51,10 +38,28 @@ func (a *app) runDeclared(c *cobra.Command, o *runOptions, loader *engine.Loader
 	if a.json {
 		a.printJSON(value)
 	} else {
-		a.printValue(strings.ToUpper(string(kind[:1]))+string(kind[1:]), value)
+		a.printValue(plain.Capital(string(kind)), value)
 	}
 	if o.record != "" {
 		a.sayKeptAside(o.record, result.Recorded.KeptAside)
 	}
 	return err
+}
+
+// declaredInput returns the value of --input or, with none, asks for one if it can.
+func (a *app) declaredInput(ctx context.Context, kind engine.Kind, flag string) (any, error) {
+	switch {
+	case kind == engine.Job: // which takes no input
+	case flag != "":
+		input, err := jsonArgument(flag)
+		if err != nil {
+			return nil, fmt.Errorf("--input: %w", err)
+		}
+		return input, nil
+	case a.ci:
+		return nil, failf(exitFailed, "%w; pass --input '{}' for a %s that takes nothing", errPromptUnderCI, kind)
+	case a.canPrompt():
+		return a.promptJSON(ctx, "The input", func(any) error { return nil })
+	}
+	return map[string]any{}, nil
 }

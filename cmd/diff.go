@@ -63,10 +63,13 @@ func (a *app) diff(ctx context.Context, paths []string, o diffOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := a.printComparison(comparison, o.markdown); err != nil || len(comparison.Differences) == 0 {
+	if err := a.printComparison(comparison, o.markdown); err != nil {
 		return err
 	}
-	return exitWith(exitFailed)
+	if len(comparison.Differences) > 0 {
+		return exitWith(exitFailed)
+	}
+	return nil
 }
 
 func (a *app) printComparison(c *diff.Comparison, markdown bool) error {
@@ -77,7 +80,7 @@ func (a *app) printComparison(c *diff.Comparison, markdown bool) error {
 		a.say(plain.Faint, "retake: no differences but these, which are hidden: %s", hidden)
 		a.say(plain.Faint, "retake: --all compares ids, times, reasoning and traffic too")
 	case len(c.Differences) == 0:
-		a.write(a.err, "") // clears the progress line
+		a.clearProgress()
 	case markdown:
 		a.print(plain.Normal, "%s", c.Markdown())
 	default:

@@ -53,16 +53,14 @@ func exitCode(err error) int {
 		return e.code
 	}
 	if failure, ok := errors.AsType[*ledger.Error](err); ok {
-		return map[ledger.Class]int{
-			ledger.StepFailure: exitStep, ledger.Stopped: exitStep, ledger.Usage: exitUsage,
-			ledger.Recording: exitRecording, ledger.Interruption: exitInterrupted, ledger.Unsaved: exitFailed,
-		}[failure.Code.Class()]
+		return classCode(failure.Code.Class())
 	}
-	switch _, damaged := errors.AsType[*store.DamagedError](err); {
+	if _, ok := errors.AsType[*store.DamagedError](err); ok {
+		return exitRecording
+	}
+	switch {
 	case err == nil:
 		return exitDone
-	case damaged:
-		return exitRecording
 	case errors.Is(err, session.ErrSetup), errors.Is(err, staging.ErrUnfinished):
 		return exitFailed
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, exec.ErrNotFound):
@@ -71,11 +69,36 @@ func exitCode(err error) int {
 	return exitUsage
 }
 
+// classCode returns the exit code of a run that ended with that class of error.
+func classCode(class ledger.Class) int {
+	switch class {
+	case ledger.StepFailure, ledger.Stopped:
+		return exitStep
+	case ledger.Usage:
+		return exitUsage
+	case ledger.Recording:
+		return exitRecording
+	case ledger.Interruption:
+		return exitInterrupted
+	default:
+		return exitFailed
+	}
+}
+
 // verdictCode returns the exit code of a suite with that worst verdict.
 func verdictCode(worst suite.Verdict) int {
-	return map[suite.Verdict]int{
-		suite.NoGolden: exitNotFound, suite.Failed: exitFailed, suite.NotRecorded: exitRecording, suite.Invalid: exitUsage,
-	}[worst]
+	switch worst {
+	case suite.Passed:
+		return exitDone
+	case suite.NoGolden:
+		return exitNotFound
+	case suite.NotRecorded:
+		return exitRecording
+	case suite.Invalid:
+		return exitUsage
+	default:
+		return exitFailed
+	}
 }
 
 // exit reports what ended the command, and returns its exit code.
@@ -93,7 +116,7 @@ func (a *app) exit(args []string, err error) int {
 	}
 	// The arguments count too, since a bad flag stops them being parsed.
 	if (a.json || slices.Contains(args, "--json")) && !a.printedJSON {
-		a.printJSON(failure{Error: failureCause{Message: err.Error(), ExitCode: code, Findings: findings}})
+		a.printJSON(failureReport{Error: failureCause{Message: err.Error(), ExitCode: code, Findings: findings}})
 	}
 	if located {
 		a.say(plain.Bad, "%v", err)
@@ -103,8 +126,8 @@ func (a *app) exit(args []string, err error) int {
 	return code
 }
 
-// A failure is the --json document of a command that could not do its work.
-type failure struct {
+// A failureReport is the --json document of a command that could not do its work.
+type failureReport struct {
 	Success bool         `json:"success"`
 	Error   failureCause `json:"error"`
 }

@@ -110,7 +110,8 @@ func (a *app) flaky(c *cobra.Command, o *flakyOptions) error {
 		report.Stopped = stopped.Error()
 	}
 	a.printFlakyReport(report, sample)
-	return cmp.Or(o.saveLedger(log.Takes[cmp.Or(sample, len(log.Takes))-1]), stopped)
+	shown := log.Takes[cmp.Or(sample, len(log.Takes))-1] // with no trouble to show, the last
+	return cmp.Or(o.saveLedger(shown.Result), stopped)
 }
 
 // takeReporter returns what says how each take ended. Of a command's output, it shows the

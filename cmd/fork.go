@@ -83,7 +83,7 @@ func (a *app) fork(c *cobra.Command, take string, o *forkOptions) error {
 	ctx, stop := interruptible(c.Context())
 	defer stop()
 	fork, err := original.Fork(ctx, o.record, change)
-	if err := cmp.Or(o.saveLedger(fork.Take), err, original.Verify(fork, change)); err != nil {
+	if err := cmp.Or(o.saveLedger(fork.Result), err, original.Verify(fork, change)); err != nil {
 		return err
 	}
 	return a.reportFork(c, o, forkReport{Fork: fork, At: change.At})

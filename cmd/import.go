@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/config"
 	"github.com/retake/retake/internal/storage/convert"
 	"github.com/retake/retake/internal/storage/staging"
 	"github.com/retake/retake/internal/storage/store"
@@ -106,13 +106,13 @@ func (a *app) importFiles(paths []string, o *importOptions) error {
 // readRecordings reads every file before anything is written, and reports each
 // one that is at fault.
 func (a *app) readRecordings(paths []string, o *importOptions) (recordings []*convert.Recording, err error) {
-	files, err := importable(paths, o.dir)
+	found, err := importable(paths, o.dir)
 	if err != nil {
 		return nil, err
 	}
 	faulty := 0
-	for i, file := range files {
-		a.progress("reading %d of %d: %s", i+1, len(files), file.Path)
+	for i, file := range found {
+		a.progress("reading %d of %d: %s", i+1, len(found), file.Path)
 		recording, err := convert.ReadFile(file.Path)
 		switch {
 		case errors.Is(err, convert.ErrUnknownFormat) && !file.Named && !hasRecordingExtension(file.Path):
@@ -168,7 +168,7 @@ func importable(paths []string, into string) ([]files.File, error) {
 	return slices.DeleteFunc(found, func(file files.File) bool {
 		base := filepath.Base(file.Path)
 		_, isPiece := staging.SharedBy(filepath.ToSlash(file.Path))
-		return !file.Named && (files.Within(into, file.Path) || isPiece || base == "retake.json" || base == "retake.yaml")
+		return !file.Named && (files.Within(into, file.Path) || isPiece || base == "retake.json" || base == config.FileName)
 	}), err
 }
 
@@ -184,17 +184,7 @@ func (a *app) fillPlaceholders(exchanges []store.Imported, flags []string) error
 		if !ok || placeholder == "" {
 			return usagef("--fill takes PLACEHOLDER=VALUE, such as '<AWS_REGION>=us-east-1'")
 		}
-		for i := range exchanges {
-			req, res := &exchanges[i].Request, &exchanges[i].Response
-			req.URL = strings.ReplaceAll(req.URL, placeholder, value)
-			req.Body = bytes.ReplaceAll(req.Body, []byte(placeholder), []byte(value))
-			res.Body = bytes.ReplaceAll(res.Body, []byte(placeholder), []byte(value))
-			for _, values := range res.Header {
-				for j := range values {
-					values[j] = strings.ReplaceAll(values[j], placeholder, value)
-				}
-			}
-		}
+		convert.Fill(exchanges, placeholder, value)
 	}
 	for _, e := range exchanges {
 		address, _, _ := strings.Cut(a.scrubber.Load().URL(e.Request.URL), "?")

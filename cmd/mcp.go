@@ -7,6 +7,7 @@ import (
 
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/mcp"
+	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/session"
 )
 
@@ -48,5 +49,5 @@ func (a *app) sessionsMissed(o *wrapOptions, tally session.Tally) error {
 		return failf(exitRecording, "a test departed from a session that others were recorded with; record all the tests that share it in one run")
 	}
 	return failf(exitRecording, "%s departed from the recordings. A session is recorded whole, so --missing cannot mend one; run: %s",
-		plain.Count(tally.InSessions, "two-way session"), a.recordLine(o))
+		plain.Count(tally.InSessions, "two-way session"), a.recordLine(o, protocol.Record))
 }

@@ -49,7 +49,12 @@ func (a *app) choose(ctx context.Context, question string, choices ...string) (s
 		if err != nil || slices.Contains(choices, line) {
 			return line, err
 		}
-		line = cmp.Or(map[string]string{"y": "approve", "yes": "approve", "n": "deny", "no": "deny"}[strings.ToLower(line)], line)
+		switch strings.ToLower(line) {
+		case "y", "yes":
+			line = string(engine.Approve)
+		case "n", "no":
+			line = string(engine.Deny)
+		}
 		matching := slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return !strings.HasPrefix(choice, line) })
 		if len(matching) == 1 && line != "" {
 			return matching[0], nil

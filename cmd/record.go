@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/control"
 	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/proxy"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/store"
@@ -63,7 +63,7 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 	case len(overrides.Redo) > 0 && !o.missing:
 		return usagef("--redo needs --missing; without that, every step and tool runs live")
 	}
-	s, err := a.open(c, &o.wrapOptions, opts)
+	s, err := a.openSession(c, &o.wrapOptions, opts)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (a *app) record(c *cobra.Command, o *recordOptions) error {
 			s.Warn("replay will need --route %s again; a folder sets only variables named like *_URL, *_ENDPOINT or *_HOST", name)
 		}
 	}
-	server := control.New(s, control.Options{Overrides: overrides, SessionAdvice: a.recordLine(&o.wrapOptions)})
+	server := control.New(s, control.Options{Overrides: overrides, SessionAdvice: a.recordLine(&o.wrapOptions, protocol.Record)})
 	ended, err := server.Run(a.program(&o.wrapOptions), source)
 	unreached := server.Unreached()
 	summary, saveErr := s.Close(ended.Verdict == session.Passed && unreached == nil)
@@ -107,14 +107,14 @@ func (a *app) reportRecorded(o *recordOptions, s *session.Session, ended session
 		if ended.Code == exitDone && !tally.SawTraffic() {
 			hint = whereElse(tally)
 		}
-		a.say(plain.Warning, "retake: nothing was recorded, because the program made no request to record%s.%s", incidentals(tally, 0, 0), hint)
+		a.say(plain.Warning, "retake: nothing was recorded, because the program made no request to record%s.%s", summaryEnd(tally, 0, 0), hint)
 	} else {
 		fate := "replaced"
 		if summary.Replaced > 0 && summary.KeptAside > 0 {
 			fate = "kept aside"
 		}
 		a.say(plain.Normal, "retake: %s in %s: %d new, %d %s, %d unchanged%s", plain.Count(summary.Exchanges, "exchange"), o.dir,
-			summary.New, summary.Replaced, fate, summary.Unchanged, incidentals(tally, summary.InputTokens, summary.OutputTokens))
+			summary.New, summary.Replaced, fate, summary.Unchanged, summaryEnd(tally, summary.InputTokens, summary.OutputTokens))
 	}
 	a.warnOfTake(s.Take().Folder(), summary)
 	a.sayLocal(tally)
@@ -134,7 +134,7 @@ func (a *app) warnOfTake(folder *store.Folder, summary store.Summary) {
 	const most = 10
 	for i, file := range slices.Sorted(maps.Keys(summary.Altered)) {
 		if i == most {
-			a.say(plain.Warning, "retake: and %s", strconv.Itoa(len(summary.Altered)-most)+" more")
+			a.say(plain.Warning, "retake: and %d more", len(summary.Altered)-most)
 			break
 		}
 		a.say(plain.Warning, "retake: altered a reply in %s, to remove %s", folder.Path(file), strings.Join(summary.Altered[file], ", "))

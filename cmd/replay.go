@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -11,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/leaf/plain"
+	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/control"
 	"github.com/retake/retake/internal/run/player"
+	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
@@ -68,26 +71,24 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
 		return err
 	}
 	opts.Faults = faults
-	s, err := a.open(c, &o.wrapOptions, opts)
+	s, err := a.openSession(c, &o.wrapOptions, opts)
 	if err != nil {
 		return err
 	}
 	defer s.Close(false) //nolint:errcheck // a replay has nothing to save
-	if o.prune && o.listen != "" {
-		return usagef("under --listen, retake cannot know that every test has run; drop --prune, or give it the command to run instead")
-	}
-	if o.prune && len(o.overrides.faults) > 0 {
-		return usagef("a fault may keep the program from recordings that it needs; drop --prune or --fault")
-	}
-	if o.prune && overrides.Force() {
-		return usagef("a forced output may keep the program from recordings that it needs; drop --prune or --step-output")
+	if err := o.checkPrune(overrides); err != nil {
+		return err
 	}
 	if info, err := os.Stat(o.dir); (err != nil || !info.IsDir()) && o.runner == nil {
-		return failf(exitRecording, "the cassette folder %s does not exist; to record it, run: %s", o.dir, a.recordLine(&o.wrapOptions))
+		return failf(exitRecording, "the cassette folder %s does not exist; to record it, run: %s", o.dir, a.recordLine(&o.wrapOptions, protocol.Record))
 	}
 	program := a.program(&o.wrapOptions)
 	program.AllowEmpty = o.allowEmpty
-	server := control.New(s, control.Options{Overrides: overrides, Advice: a.recordLine(&o.wrapOptions, "--missing"), SessionAdvice: a.recordLine(&o.wrapOptions)})
+	server := control.New(s, control.Options{
+		Overrides:     overrides,
+		Advice:        a.recordLine(&o.wrapOptions, protocol.Missing),
+		SessionAdvice: a.recordLine(&o.wrapOptions, protocol.Record),
+	})
 	ended, err := server.Run(program, session.Replay)
 	if err != nil {
 		return err
@@ -96,6 +97,20 @@ func (a *app) replay(c *cobra.Command, o *replayOptions) (err error) {
 		return a.reportToRunner(s, server, ended)
 	}
 	return a.reportReplay(o, s, server, ended)
+}
+
+// checkPrune refuses --prune in a run that may leave needed recordings unused.
+func (o *replayOptions) checkPrune(overrides attempt.Overrides) error {
+	switch {
+	case !o.prune:
+	case o.listen != "":
+		return usagef("under --listen, retake cannot know that every test has run; drop --prune, or give it the command to run instead")
+	case len(o.overrides.faults) > 0:
+		return usagef("a fault may keep the program from recordings that it needs; drop --prune or --fault")
+	case overrides.Force():
+		return usagef("a forced output may keep the program from recordings that it needs; drop --prune or --step-output")
+	}
+	return nil
 }
 
 // reportReplay words a replay's verdict, and returns the error that gives its exit code.
@@ -109,7 +124,7 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, server *control
 		return failf(exitFailed, "look for unused recordings: %w", err)
 	}
 	a.say(plain.Normal, "retake: %s, %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"),
-		plain.Count(countPlaces(unused), "unused recording"), incidentals(tally, tally.Tokens.Input, tally.Tokens.Output))
+		plain.Count(countPlaces(unused), "unused recording"), summaryEnd(tally, tally.Tokens.Input, tally.Tokens.Output))
 
 	a.sayLocal(tally)
 	if tally.Repeated > 0 {
@@ -124,7 +139,7 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, server *control
 	case verdict == session.Missed && tally.InSessions > 0:
 		return a.sessionsMissed(&o.wrapOptions, tally)
 	case verdict == session.Missed:
-		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), a.recordLine(&o.wrapOptions, "--missing"))
+		return failf(exitRecording, "%s could not be replayed; to record what is missing, run: %s", plain.Count(tally.Misses, "request"), a.recordLine(&o.wrapOptions, protocol.Missing))
 	case verdict == session.Interrupted:
 		return exitWith(ended.Code)
 	case verdict == session.NoRequests && ended.Code != exitDone:
@@ -149,15 +164,15 @@ func (a *app) reportMiss(o *wrapOptions, miss *player.Miss) {
 	if miss.Repeats || o.runner != nil { // a runner shows it as its test's failure
 		return
 	}
-	mend := a.recordLine(o, "--missing")
+	remedy := a.recordLine(o, protocol.Missing)
 	if miss.InSession {
-		mend = a.recordLine(o)
+		remedy = a.recordLine(o, protocol.Record)
 	}
 	if miss.Recorded > 0 {
-		mend += "  (or replay with --repeat)"
+		remedy += "  (or replay with --repeat)"
 	}
 	if miss.Explanation != "" || miss.Recorded > 0 {
-		a.say(plain.Bad, "retake: miss: %v\n  record:  %s", miss, mend)
+		a.say(plain.Bad, "retake: miss: %v\n  record:  %s", miss, remedy)
 	} else {
 		a.say(plain.Bad, "retake: miss: %v", miss)
 	}
@@ -186,11 +201,11 @@ func (a *app) settleUnused(o *replayOptions, s *session.Session, unused store.Pl
 	for _, file := range slices.Sorted(maps.Keys(unused)) {
 		which := "never asked for"
 		if indexes := unused[file]; indexes != nil {
-			numbers := make([]string, len(indexes))
+			numbers := make([]int, len(indexes))
 			for i, index := range indexes {
-				numbers[i] = strconv.Itoa(index + 1)
+				numbers[i] = index + 1
 			}
-			which = "reply " + plain.Cut(strings.Join(numbers, ", "), 60)
+			which = "reply " + plain.Cut(plain.Numbers(numbers), 60)
 		}
 		a.say(plain.Normal, "  unused: %s (%s)", folder.Path(file), which)
 	}
@@ -213,6 +228,7 @@ func (a *app) settleUnused(o *replayOptions, s *session.Session, unused store.Pl
 	return nil
 }
 
+// countPlaces counts the recordings at some places. A whole file counts as one.
 func countPlaces(places store.Places) (n int) {
 	for _, indexes := range places {
 		n += max(1, len(indexes))
@@ -220,6 +236,7 @@ func countPlaces(places store.Places) (n int) {
 	return n
 }
 
+// parseTiming returns how many times faster than they were recorded replies come, or 0 for at once.
 func parseTiming(flag string) (speed float64, err error) {
 	switch flag {
 	case "instant":
@@ -227,7 +244,9 @@ func parseTiming(flag string) (speed float64, err error) {
 	case "real":
 		return 1, nil
 	}
-	if speed, err = strconv.ParseFloat(strings.TrimSuffix(flag, "x"), 64); err != nil || !(speed > 0.001) {
+	const slowest = 0.001
+	speed, err = strconv.ParseFloat(strings.TrimSuffix(flag, "x"), 64)
+	if err != nil || math.IsNaN(speed) || speed <= slowest {
 		return 0, usagef("--timing %s: write instant, real, or a factor like 10x", flag)
 	}
 	return speed, nil

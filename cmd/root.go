@@ -35,7 +35,7 @@ func Main(args, env []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return a.exit(args, root.Execute())
 }
 
-// root returns the command line, with as much of it as args can reach.
+// root returns the root command. If args start with the name of a command, it has only that one.
 func (a *app) root(args []string) *cobra.Command {
 	var verbose bool
 	root := &cobra.Command{

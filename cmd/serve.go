@@ -88,7 +88,8 @@ func (a *app) serveStatus() (serveStatus, error) {
 }
 
 func (a *app) serveRunner(c *cobra.Command, mode protocol.Mode, command []string, commandDir string) error {
-	defer child.EndWithParent()()
+	stopWatching := child.EndWithParent()
+	defer stopWatching()
 	wrap := wrapOptions{dir: a.cassettesDir(), command: command, commandDir: commandDir, runner: &runner{a}}
 	if mode == protocol.Replay {
 		return a.replay(c, &replayOptions{wrapOptions: wrap, timing: "instant", allowEmpty: true})
@@ -127,7 +128,7 @@ func (a *app) reportToRunner(s *session.Session, server *control.Server, ended s
 		a.say(plain.Bad, "%s", problem)
 	}
 	if tally.SawTraffic() {
-		a.say(plain.Normal, "retake: %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"), incidentals(tally, tally.Tokens.Input, tally.Tokens.Output))
+		a.say(plain.Normal, "retake: %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"), summaryEnd(tally, tally.Tokens.Input, tally.Tokens.Output))
 		a.sayLocal(tally)
 	}
 	if ended.Code == exitDone && tally.Misses > 0 {

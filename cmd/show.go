@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/internal/explain/conversation"
-	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/leaf/sheet"
 )
@@ -68,31 +67,8 @@ func (a *app) openRecordings(paths ...string) ([]*conversation.Recording, error)
 		if err != nil {
 			return nil, err
 		}
-		recordings, open = append(recordings, r), r.OpenOther
+		recordings = append(recordings, r)
+		open = r.OpenOther
 	}
 	return recordings, nil
-}
-
-// printRecordedJSON is like printJSON for a document about recordings, which may be very long.
-// Each string is scrubbed alone, since the names around it are retake's own, and must not be
-// taken for fields that hold secrets.
-func (c *console) printRecordedJSON(document any) error {
-	c.printedJSON = true
-	return jsonval.Writer{Indent: true, Text: c.scrubber.Load().Text}.Write(inertOutput{c}, document)
-}
-
-// inertOutput writes whole characters to stdout, with those spelt out that a terminal would obey.
-type inertOutput struct{ *console }
-
-func (o inertOutput) Write(text []byte) (int, error) {
-	o.write(o.out, plain.Text(string(text)))
-	return len(text), nil
-}
-
-func (a *app) printLine(line sheet.Line) { a.print(line.Tone, "%s", line.Text) }
-
-func (a *app) printLines(lines []sheet.Line) {
-	for _, line := range lines {
-		a.printLine(line)
-	}
 }

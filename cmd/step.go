@@ -35,11 +35,13 @@ func (a *app) stepCommand() *cobra.Command {
 	artefact.AddCommand(&cobra.Command{
 		Use: "put NAME [FILE]", Short: "Keep a file, or stdin, under a name",
 		Example: "  retake step artefact put report.md out/report.md",
-		Args:    cobra.RangeArgs(1, 2), RunE: func(_ *cobra.Command, args []string) error { return a.putArtefact(args[0], args[1:]) },
+		Args:    cobra.RangeArgs(1, 2),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.putArtefact(args[0], args[1:]) },
 	}, &cobra.Command{
 		Use: "get NAME", Short: "Print an artefact",
 		Example: "  retake step artefact get report.md | wc -w",
-		Args:    cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error { return a.getArtefact(args[0]) },
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.getArtefact(args[0]) },
 	})
 	c.AddCommand(&cobra.Command{
 		Use:   "once KEY -- COMMAND [ARG...]",
@@ -48,7 +50,8 @@ func (a *app) stepCommand() *cobra.Command {
 key, in a later attempt or under --from-run, print that instead. A command that
 fails is not kept. --record saves the result, and --fixtures serves it.`,
 		Example: `  id=$(retake step once charge -- ./charge.sh "$AMOUNT")`,
-		Args:    cobra.MinimumNArgs(2), RunE: func(_ *cobra.Command, args []string) error { return a.once(args[0], args[1:]) },
+		Args:    cobra.MinimumNArgs(2),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.once(args[0], args[1:]) },
 	}, &cobra.Command{
 		Use:   "suspend [JSON]",
 		Short: "Print the data that this step is resumed with, or suspend it",
@@ -56,7 +59,8 @@ fails is not kept. --record saves the result, and --fixtures serves it.`,
 The step should then exit too; it starts again from the top once there is data, and
 finds what it saved in RETAKE_SUSPENDED.`,
 		Example: `  answer=$(retake step suspend '{"need":"address"}') || exit`,
-		Args:    cobra.MaximumNArgs(1), RunE: func(_ *cobra.Command, args []string) error { return a.suspend(args) },
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.suspend(args) },
 	}, artefact)
 	return c
 }
@@ -84,10 +88,7 @@ func (a *app) once(key string, command []string) error {
 		a.log.Warn().Msgf("once %s is not repeated, and a secret in what it printed was not kept", key)
 	}
 	a.write(a.out, effect.Output) // it is the step's data, not a report
-	if effect.Exit != 0 {
-		return exitWith(effect.Exit)
-	}
-	return nil
+	return exitWith(effect.Exit)
 }
 
 func (a *app) suspend(args []string) (err error) {
@@ -103,16 +104,19 @@ func (a *app) suspend(args []string) (err error) {
 	}
 	var resume *stepdir.Data
 	err = dir.Update(func(s *stepdir.State) {
-		if resume = s.Resume; resume == nil {
+		resume = s.Resume
+		if resume == nil {
 			s.Suspended = &saved
 		}
 	})
-	if err == nil && resume == nil {
-		return exitWith(exitSuspended)
-	} else if err == nil {
-		a.write(a.out, string(jsonval.Compact(resume.Value))+"\n")
+	if err != nil {
+		return err
 	}
-	return err
+	if resume == nil {
+		return exitWith(exitSuspended)
+	}
+	a.write(a.out, string(jsonval.Compact(resume.Value))+"\n")
+	return nil
 }
 
 // artefactPath returns where an artefact is kept.
@@ -155,7 +159,8 @@ func (a *app) getArtefact(name string) error {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return failf(exitNotFound, "there is no artefact %q; put it in a step that this one depends on", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer f.Close()

@@ -11,8 +11,6 @@ import (
 
 	"github.com/retake/retake/engine"
 	"github.com/retake/retake/internal/explain/hunt"
-	"github.com/retake/retake/internal/leaf/files"
-	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/leaf/plain"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/match"
@@ -39,7 +37,7 @@ func (o *subjectOptions) register(c *cobra.Command, json *bool, record string) {
 	o.runOptions.register(c, json)
 	flags.Lookup("record").Usage = record
 
-	var ofRecord cobra.Command
+	var ofRecord cobra.Command // only to hold the flags of record, some of which run has too
 	o.wrap.register(&ofRecord)
 	flags.VisitAll(func(f *pflag.Flag) {
 		isShared := slices.Contains([]string{"record", "json", "agents", "route", "capture", "no-guard"}, f.Name)
@@ -106,7 +104,7 @@ func (a *app) hiddenCommand(c *cobra.Command, o *subjectOptions) *hunt.Command {
 
 func (a *app) shownCommand(c *cobra.Command, o *subjectOptions) *hunt.Command {
 	return &hunt.Command{
-		Open:    func(opts session.Options) (*session.Session, error) { return a.open(c, &o.wrap, opts) },
+		Open:    func(opts session.Options) (*session.Session, error) { return a.openSession(c, &o.wrap, opts) },
 		Program: a.program(&o.wrap), Live: o.live,
 	}
 }
@@ -178,15 +176,4 @@ func (a *app) subjectWords(c *cobra.Command, o *subjectOptions) []string {
 // subjectLine returns a retake command that starts with some words, and runs the same subject.
 func (a *app) subjectLine(c *cobra.Command, o *subjectOptions, start ...string) string {
 	return plain.Command(slices.Concat([]string{"retake"}, start, a.subjectWords(c, o))...)
-}
-
-// saveLedger writes a take's ledger where --ledger-out says, if anywhere.
-func (o *subjectOptions) saveLedger(take hunt.Take) error {
-	if o.ledgerOut == "" || take.Result == nil {
-		return nil
-	}
-	if err := files.Write(o.ledgerOut, jsonval.Indent(take.Result.Ledger)); err != nil {
-		return failf(exitFailed, "--ledger-out: %w", err)
-	}
-	return nil
 }

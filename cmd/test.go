@@ -29,6 +29,10 @@ const (
 	sharedFlags = "scenario child fixtures agents platform record json ci verbose"
 )
 
+func isListed(flag *pflag.Flag, lists ...string) bool {
+	return slices.Contains(strings.Fields(strings.Join(lists, " ")), flag.Name)
+}
+
 func (a *app) testCommand() *cobra.Command {
 	var o testOptions
 	c := &cobra.Command{
@@ -60,7 +64,7 @@ skill, webhook, job, preprocessor or postprocessor that retake.yaml declares.`,
 	f.Lookup("scenario").Usage = "run only the scenarios of this `name`"
 	f.Lookup("fixtures").Usage = "replay this `folder`; a suite reads its <workflow>/<scenario> sub-folders"
 	f.VisitAll(func(flag *pflag.Flag) { // the rest are described under run
-		flag.Hidden = !slices.Contains(strings.Fields(suiteFlags+" "+sharedFlags+" name input"), flag.Name)
+		flag.Hidden = !isListed(flag, suiteFlags, sharedFlags, "name input")
 	})
 	return c
 }
@@ -79,45 +83,59 @@ func typeOf(word string) (engine.Kind, bool) {
 
 func (a *app) test(c *cobra.Command, o *testOptions, args []string) error {
 	o.record, args = o.recording.cutFolder(args)
-	var kind engine.Kind
-	single := false
 	if len(args) == 1 {
-		_, err := os.Stat(args[0])
-		kind, single = typeOf(args[0])
-		single = single && (o.name != "" || err != nil)
+		// A folder may be named like a type, as "workflows" often is. Then --name decides.
+		_, statErr := os.Stat(args[0])
+		if kind, isType := typeOf(args[0]); isType && (o.name != "" || statErr != nil) {
+			return a.testOne(c, o, kind, args[0])
+		}
 	}
-	var misplaced error
-	c.Flags().Visit(func(flag *pflag.Flag) {
-		forSuite := slices.Contains(strings.Fields(suiteFlags), flag.Name)
-		switch {
-		case single && forSuite:
-			misplaced = usagef("--%s is for a suite, not for one %s; drop it, or give paths instead", flag.Name, args[0])
-		case !single && flag.Name == "name":
-			misplaced = usagef("--name needs a type: workflow, skill, webhook, job, preprocessor or postprocessor")
-		case !single && !forSuite && misplaced == nil && !slices.Contains(strings.Fields(sharedFlags), flag.Name):
-			misplaced = usagef("--%s is for one run; put it in a scenario, or use `retake run`", flag.Name)
+	if err := checkSuiteFlags(c.Flags()); err != nil {
+		return err
+	}
+	return a.testSuite(c, o, orHere(args))
+}
+
+// checkSuiteFlags refuses the flags that only a single run takes.
+func checkSuiteFlags(flags *pflag.FlagSet) (err error) {
+	if flags.Changed("name") {
+		return usagef("--name needs a type: workflow, skill, webhook, job, preprocessor or postprocessor")
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		if err == nil && !isListed(flag, suiteFlags, sharedFlags) {
+			err = usagef("--%s is for one run; put it in a scenario, or use `retake run`", flag.Name)
 		}
 	})
-	switch {
-	case misplaced != nil:
-		return misplaced
-	case !single:
-		return a.testSuite(c, o, orHere(args))
-	case o.recording.given && o.record == "":
-		return usagef("--record needs a folder for one %s, as in --record fixtures", args[0])
+	return err
+}
+
+// testOne runs one thing of a type, which the user has called word.
+func (a *app) testOne(c *cobra.Command, o *testOptions, kind engine.Kind, word string) (err error) {
+	c.Flags().Visit(func(flag *pflag.Flag) {
+		if isListed(flag, suiteFlags) {
+			err = usagef("--%s is for a suite, not for one %s; drop it, or give paths instead", flag.Name, word)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if o.recording.given && o.record == "" {
+		return usagef("--record needs a folder for one %s, as in --record fixtures", word)
 	}
 	loader := &engine.Loader{Children: o.children}
 	if o.name == "" {
-		var err error
 		if o.name, err = a.pick(c.Context(), loader, kind); err != nil {
 			return err
 		}
 	}
 	if kind != workflowType {
-		return a.runDeclared(c, &o.runOptions, loader, kind, o.name)
+		return a.runDeclared(c.Context(), &o.runOptions, loader, kind, o.name)
 	}
 	w, err := loader.Named(o.name, ".")
-	return a.run(c, &o.runOptions, w, err)
+	if err != nil {
+		return a.reportRun(&o.runOptions, nil, err)
+	}
+	return a.run(c.Context(), &o.runOptions, w)
 }
 
 // pick asks which one of a type to run.
@@ -160,7 +178,8 @@ func (a *app) testSuite(c *cobra.Command, o *testOptions, paths []string) error 
 	report, err := suite.Run(ctx, opts)
 	if errors.Is(err, context.Canceled) {
 		return failf(exitInterrupted, "the tests were interrupted")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	a.reportTakes(o, report)
@@ -170,9 +189,9 @@ func (a *app) testSuite(c *cobra.Command, o *testOptions, paths []string) error 
 		}
 	}
 	if a.json {
-		a.printJSON(reportDocument(o, report))
+		a.printJSON(newSuiteReport(o, report))
 	} else {
-		a.printReport(o, report)
+		a.printSuite(o, report)
 	}
 	return exitWith(verdictCode(report.Verdict()))
 }

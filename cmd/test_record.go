@@ -12,8 +12,8 @@ import (
 )
 
 // recordFlag is the --record of `test`. A suite's scenarios name their own folders, so
-// there it needs none. pflag gives such a flag a value only after "=", and so this notes
-// which argument follows, to read "--record DIR" as every other command does.
+// there the flag needs no value. pflag reads an optional value only from "--record=DIR". To
+// read "--record DIR" too, as every other command does, this notes which argument follows.
 type recordFlag struct {
 	flags  *pflag.FlagSet
 	given  bool

@@ -17,7 +17,7 @@ so "retake accept" reverses it. With no folder, it looks in the cassette folder 
   retake undo fixtures`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, dirs []string) error {
-			return a.inFirst(dirs, staging.ErrNothingToUndo, "nothing was replaced or removed there", func(dir string) error {
+			return a.inFirstFolder(dirs, staging.ErrNothingToUndo, "nothing was replaced or removed there", func(dir string) error {
 				changes, err := staging.Undo(dir)
 				if err != nil {
 					return failf(exitFailed, "undo in %s: %w", dir, err)

@@ -1,11 +1,11 @@
 package cmd
 
 import (
-	"cmp"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/retake/retake/internal/explain/conversation"
 	"github.com/retake/retake/internal/explain/diff"
 	"github.com/retake/retake/internal/explain/hunt"
 	"github.com/retake/retake/internal/explain/page"
@@ -61,8 +61,15 @@ func (a *app) pageOf(paths []string) (write func(io.Writer) error, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	r, other := recordings[0], append(recordings, nil)[1]
-	return func(w io.Writer) error { return page.Write(w, r, other) }, diff.Comparable(r, cmp.Or(other, r))
+	r := recordings[0]
+	var other *conversation.Recording
+	if len(recordings) == 2 {
+		other = recordings[1]
+		if err := diff.Comparable(r, other); err != nil {
+			return nil, err
+		}
+	}
+	return func(w io.Writer) error { return page.Write(w, r, other) }, nil
 }
 
 func (a *app) pageOfHunt(dir string) (write func(io.Writer) error, _ error) {
@@ -71,5 +78,8 @@ func (a *app) pageOfHunt(dir string) (write func(io.Writer) error, _ error) {
 		return nil, err
 	}
 	overview, err := hunt.ReadOverview(dir, policy)
-	return func(w io.Writer) error { return page.WriteHunt(w, overview, policy.Scrubber()) }, err
+	if err != nil {
+		return nil, err
+	}
+	return func(w io.Writer) error { return page.WriteHunt(w, overview, policy.Scrubber()) }, nil
 }

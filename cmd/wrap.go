@@ -47,16 +47,16 @@ func (o *wrapOptions) register(c *cobra.Command) {
 	_ = c.MarkFlagDirname("cassettes") // the flag was defined just above
 }
 
-// recordLine returns the command line that records what a replay with o lacks.
-func (a *app) recordLine(o *wrapOptions, flags ...string) string {
+// recordLine returns the command line that records what a replay with o lacks. The mode is
+// [protocol.Record] or [protocol.Missing].
+func (a *app) recordLine(o *wrapOptions, mode protocol.Mode) string {
 	if o.runner != nil {
-		mode := protocol.Record
-		if slices.Contains(flags, "--missing") {
-			mode = protocol.Missing
-		}
 		return "the same tests with " + modeVariable + "=" + string(mode)
 	}
-	words := append([]string{"retake", "record"}, flags...)
+	words := []string{"retake", "record"}
+	if mode == protocol.Missing {
+		words = append(words, "--missing")
+	}
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			if value != "" {
@@ -89,8 +89,8 @@ func (a *app) scrubRoute(route string) string {
 	return name + "=" + a.scrubber.Load().URL(address)
 }
 
-// open adds the shared flags and the settings to opts, and opens the session.
-func (a *app) open(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *session.Session, err error) {
+// openSession adds the shared flags and the settings to opts, and opens the session.
+func (a *app) openSession(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *session.Session, err error) {
 	if len(o.command) == 0 && o.listen == "" && o.runner == nil {
 		return nil, usagef("give the command to run, as in `%s -- npm test`, or --listen ADDRESS", c.CommandPath())
 	}
@@ -104,7 +104,7 @@ func (a *app) open(c *cobra.Command, o *wrapOptions, opts session.Options) (_ *s
 }
 
 func (a *app) program(o *wrapOptions) session.Program {
-	serve := a.serve
+	serve := a.serveShell
 	if o.runner != nil {
 		serve = o.runner.serve
 	}
@@ -115,8 +115,8 @@ func (a *app) program(o *wrapOptions) session.Program {
 	}
 }
 
-// serve prints the variables for a shell, and waits for an interrupt.
-func (a *app) serve(vars environ.Env) (code int, isKnown bool) {
+// serveShell prints the variables for a shell, and waits for an interrupt.
+func (a *app) serveShell(vars environ.Env) (code int, isKnown bool) {
 	ctx, stop := interruptible(context.Background())
 	defer stop()
 	var exports strings.Builder
@@ -130,12 +130,14 @@ func (a *app) serve(vars environ.Env) (code int, isKnown bool) {
 	return 0, false
 }
 
+// interruptible returns a context that ends when retake is told to stop.
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
-// incidentals words the parts of a closing summary that are often absent.
-func incidentals(tally session.Tally, input, output int) (text string) {
+// summaryEnd words the counts that a closing summary leaves out when they are 0, and then
+// the input and output tokens.
+func summaryEnd(tally session.Tally, input, output int) (text string) {
 	if tally.Calls > 0 {
 		text += ", " + plain.Count(tally.Calls, "call") + " of steps and tools"
 	}
@@ -151,10 +153,10 @@ func incidentals(tally session.Tally, input, output int) (text string) {
 	if tally.Telemetry > 0 {
 		text += ", " + plain.Count(tally.Telemetry, "telemetry call") + " left out"
 	}
-	return text + tokens(input, output)
+	return text + tokenSuffix(input, output)
 }
 
-func tokens(input, output int) string {
+func tokenSuffix(input, output int) string {
 	if text := (provider.Usage{Input: input, Output: output}).Text(); text != "" {
 		return " · " + text
 	}

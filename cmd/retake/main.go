@@ -16,9 +16,9 @@ func main() {
 	// net/http logs the stray bytes of a faulty upstream there, unscrubbed.
 	log.SetOutput(io.Discard)
 
-	// By default the heap grows to twice what is in use: too much beside a huge body, and so
-	// little in a usual run that it is collected all the time. With memory that counts as in use
-	// but is never touched, it grows by 16 MB and a quarter instead.
+	// By default the collector runs when the heap has doubled. That wastes memory beside a huge
+	// body, and time in a usual run, whose heap is tiny. Here it runs when the heap has grown by
+	// a quarter, and the ballast makes that at least 16 MB. Pages never touched cost no memory.
 	ballast := make([]byte, 64<<20)
 	debug.SetGCPercent(25)
 	code := cmd.Main(os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr)

@@ -50,7 +50,7 @@ func (r report) markdown(limits Limits, room int) (_ string, left int) {
 		return fits
 	}
 	for _, shared := range r.shared {
-		title := "\n\n### " + capital(shared.title())
+		title := "\n\n### " + plain.Capital(shared.title())
 		// The edits must leave room for their effects.
 		if !add(title+codeBlock([]*Change{shared.example}, limits), room/2) {
 			left += shared.places
@@ -70,12 +70,10 @@ func (e *entry) markdown(limits Limits) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\n\n### %s: %s", codeSpan(e.Name), e.explanation(codeSpan))
 	for _, note := range e.notes(codeSpan) {
-		fmt.Fprintf(&b, "\n\n%s.", capital(note))
+		fmt.Fprintf(&b, "\n\n%s.", plain.Capital(note))
 	}
 	return b.String() + codeBlock(e.Changes(), limits.tighter(e.Limits()))
 }
-
-func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 func codeBlock(changes []*Change, limits Limits) string {
 	var lines []string

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -113,11 +112,7 @@ func (e *entry) urgency() int {
 func (e *entry) notes(quote func(string) string) (notes []string) {
 	const mostNames = 10
 	if e.edits != nil {
-		numbers := make([]string, len(e.edits))
-		for i, n := range e.edits {
-			numbers[i] = strconv.Itoa(n)
-		}
-		notes = append(notes, fmt.Sprintf("its input has %s %s", english.PluralWord(len(numbers), "edit", ""), strings.Join(numbers, ", ")))
+		notes = append(notes, fmt.Sprintf("its input has %s %s", english.PluralWord(len(e.edits), "edit", ""), plain.Numbers(e.edits)))
 	}
 	if e.Kept != "" {
 		notes = append(notes, "compared with the nearest old request, which is still recorded in "+quote(e.Kept))

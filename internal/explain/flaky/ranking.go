@@ -166,6 +166,5 @@ func (r *Ranking) printSuspect(s *sheet.Sheet, place int, step *Suspect) {
 }
 
 func takeList(takes []int) string {
-	numbers := strings.ReplaceAll(strings.Trim(fmt.Sprint(takes), "[]"), " ", ", ")
-	return "take" + sheet.When(len(takes) > 1, "s") + " " + plain.Cut(numbers, 80)
+	return "take" + sheet.When(len(takes) > 1, "s") + " " + plain.Cut(plain.Numbers(takes), 80)
 }

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"cmp"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"math"
@@ -14,8 +13,8 @@ import (
 	"github.com/retake/retake/ledger"
 )
 
-// explain returns what there is to say about a test besides its verdict.
-func explain(o *testOptions, t *suite.Test) string {
+// updateLine returns the command that pins a test's outputs.
+func updateLine(o *testOptions, t *suite.Test) string {
 	words := []string{"retake", "test", t.Path, "--update"}
 	if t.Scenario != suite.Happy {
 		words = append(words, "--scenario", t.Scenario)
@@ -26,7 +25,12 @@ func explain(o *testOptions, t *suite.Test) string {
 	for _, child := range o.children {
 		words = append(words, "--child", child)
 	}
-	update := plain.Command(words...)
+	return plain.Command(words...)
+}
+
+// explainTest returns what there is to say about a test besides its verdict.
+func explainTest(o *testOptions, t *suite.Test) string {
+	update := updateLine(o, t)
 	failure, _ := errors.AsType[*ledger.Error](t.Err)
 	switch {
 	case t.Pinned:
@@ -55,22 +59,23 @@ func driftLines(drift []string) []string {
 	return drift
 }
 
-type tally struct {
+type testCounts struct {
 	Passed int `json:"passed"`
 	Failed int `json:"failed"`
 	Total  int `json:"total"`
 }
 
-func tallyOf(tests []*suite.Test) (n tally) {
+func countTests(tests []*suite.Test) testCounts {
+	passed := 0
 	for _, t := range tests {
 		if t.Verdict == suite.Passed {
-			n.Passed++
+			passed++
 		}
 	}
-	return tally{n.Passed, len(tests) - n.Passed, len(tests)}
+	return testCounts{Passed: passed, Failed: len(tests) - passed, Total: len(tests)}
 }
 
-func (a *app) printReport(o *testOptions, report *suite.Report) {
+func (a *app) printSuite(o *testOptions, report *suite.Report) {
 	several := slices.ContainsFunc(report.Tests, func(t *suite.Test) bool { return t.Path != report.Tests[0].Path })
 	for i, t := range report.Tests {
 		if several && (i == 0 || t.Path != report.Tests[i-1].Path) {
@@ -86,7 +91,7 @@ func (a *app) printReport(o *testOptions, report *suite.Report) {
 				a.print(plain.Faint, "    [%8v] %-20s %s", moment.At, moment.Step, moment.Outcome)
 			}
 		}
-		if text := explain(o, t); text != "" {
+		if text := explainTest(o, t); text != "" {
 			a.print(plain.Normal, "%s", text)
 		}
 	}
@@ -97,11 +102,11 @@ func (a *app) printReport(o *testOptions, report *suite.Report) {
 			a.print(plain.Warning, "  %s · %s · never %s", p.File, p.Step, p.Outcome)
 		}
 	}
-	n := tallyOf(report.Tests)
+	n := countTests(report.Tests)
 	a.print(plain.Strong, "summary: %d passed, %d failed (of %d)", n.Passed, n.Failed, n.Total)
 }
 
-type scenarioDocument struct {
+type scenarioReport struct {
 	Name     string         `json:"name"`
 	Workflow string         `json:"workflow"`
 	File     string         `json:"file"`
@@ -115,21 +120,22 @@ type scenarioDocument struct {
 	Events   []ledger.Event `json:"events"`
 }
 
-type suiteDocument struct {
-	Summary   tally              `json:"summary"`
-	Scenarios []scenarioDocument `json:"scenarios"`
-	Coverage  *suite.Coverage    `json:"coverage,omitempty"`
+// A suiteReport is the --json document of a suite.
+type suiteReport struct {
+	Summary   testCounts       `json:"summary"`
+	Scenarios []scenarioReport `json:"scenarios"`
+	Coverage  *suite.Coverage  `json:"coverage,omitempty"`
 }
 
-func reportDocument(o *testOptions, report *suite.Report) suiteDocument {
-	doc := suiteDocument{Summary: tallyOf(report.Tests)}
+func newSuiteReport(o *testOptions, report *suite.Report) suiteReport {
+	doc := suiteReport{Summary: countTests(report.Tests)}
 	for _, t := range report.Tests {
-		s := scenarioDocument{
+		s := scenarioReport{
 			Name: t.Scenario, Workflow: t.Workflow, File: t.Path, Passed: t.Verdict == suite.Passed, ExitCode: verdictCode(t.Verdict),
 			Seconds: math.Round(t.Duration.Seconds()*1000) / 1000, Golden: t.Golden, Pinned: t.Pinned, Drift: driftLines(t.Drift),
 		}
 		if !s.Passed {
-			s.Error = explain(o, t)
+			s.Error = explainTest(o, t)
 		}
 		if t.Ledger != nil {
 			s.Events = t.Ledger.Events
@@ -140,48 +146,4 @@ func reportDocument(o *testOptions, report *suite.Report) suiteDocument {
 		doc.Coverage = new(report.Coverage())
 	}
 	return doc
-}
-
-type junitSuite struct {
-	XMLName  xml.Name
-	Name     string       `xml:"name,attr"`
-	Tests    int          `xml:"tests,attr"`
-	Failures int          `xml:"failures,attr"`
-	Suites   []junitSuite `xml:"testsuite"`
-	Cases    []junitCase  `xml:"testcase"`
-}
-
-type junitCase struct {
-	Name    string        `xml:"name,attr"`
-	Class   string        `xml:"classname,attr"`
-	File    string        `xml:"file,attr"`
-	Time    string        `xml:"time,attr"`
-	Failure *junitFailure `xml:"failure"`
-}
-
-type junitFailure struct {
-	Message string `xml:"message,attr"`
-	Text    string `xml:",chardata"`
-}
-
-// junit returns the report as JUnit XML, with a test suite for each file.
-func (a *app) junit(o *testOptions, report *suite.Report) []byte {
-	n := tallyOf(report.Tests)
-	all := junitSuite{XMLName: xml.Name{Local: "testsuites"}, Name: "retake", Tests: n.Total, Failures: n.Failed}
-	for i, t := range report.Tests {
-		if i == 0 || t.Path != report.Tests[i-1].Path {
-			all.Suites = append(all.Suites, junitSuite{Name: t.Path})
-		}
-		file := &all.Suites[len(all.Suites)-1]
-		c := junitCase{Name: cmp.Or(t.Scenario, "check"), Class: cmp.Or(t.Workflow, t.Path), File: t.Path, Time: fmt.Sprintf("%.3f", t.Duration.Seconds())}
-		if t.Verdict != suite.Passed {
-			text := a.render(&stream{}, plain.Normal, "%s", explain(o, t))
-			first, _, _ := strings.Cut(text, "\n")
-			c.Failure = &junitFailure{first, text}
-			file.Failures++
-		}
-		file.Tests, file.Cases = file.Tests+1, append(file.Cases, c)
-	}
-	text, _ := xml.MarshalIndent(all, "", "  ") // these types always marshal
-	return slices.Concat([]byte(xml.Header), text, []byte("\n"))
 }
