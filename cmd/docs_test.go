@@ -92,7 +92,8 @@ func TestDocsNameRealFlags(t *testing.T) {
 			}
 			own, _, _ := strings.Cut(use[2], " -- ")
 			for _, flag := range regexp.MustCompile(` --[a-z-]+`).FindAllString(own, -1) {
-				if checked++; !strings.Contains(help, flag+" ") {
+				checked++
+				if !strings.Contains(help, flag+" ") {
 					t.Errorf("%s: retake %s has no flag%s", path, use[1], flag)
 				}
 			}

@@ -54,7 +54,8 @@ func TestImportsRunDownwards(t *testing.T) {
 		for _, path := range paths[1:] {
 			imported, own := strings.CutPrefix(path, module)
 			if below, other := placeOf(imported); own && other != family {
-				if imports++; below <= layer {
+				imports++
+				if below <= layer {
 					t.Errorf("%s imports %s, which is not below it", pkg, imported)
 				}
 			}

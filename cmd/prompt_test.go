@@ -68,7 +68,8 @@ func TestPrompts(t *testing.T) {
 			defer terminal.Close()
 			defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
 			converse(t, terminal, c.talk)
-			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != c.code {
+			_ = cmd.Wait() // its exit code says more
+			if cmd.ProcessState.ExitCode() != c.code {
 				t.Errorf("exit code %d, want %d", cmd.ProcessState.ExitCode(), c.code)
 			}
 		})

@@ -178,7 +178,8 @@ func files(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("%d files match: %q", len(matches), matches)
 	}
 	for i, path := range matches {
-		if _, _ = io.WriteString(ts.Stdout(), ts.ReadFile(path)); i == 0 {
+		fmt.Fprint(ts.Stdout(), ts.ReadFile(path))
+		if i == 0 {
 			ts.Setenv("FILE", path)
 		}
 	}
@@ -210,7 +211,8 @@ func fetch() {
 		if !*bare {
 			fmt.Print(status, " ")
 		}
-		if fmt.Printf("%s\n", bytes.TrimSpace(reply)); err != nil {
+		fmt.Printf("%s\n", bytes.TrimSpace(reply))
+		if err != nil {
 			fmt.Println("error:", err)
 		}
 		if *strict && (err != nil || status >= 400) {

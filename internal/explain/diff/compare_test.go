@@ -132,7 +132,8 @@ func TestCompareTenThousand(t *testing.T) {
 func BenchmarkCompare(b *testing.B) {
 	for _, n := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			for old, updated := editedPrompts(b, n); b.Loop(); {
+			old, updated := editedPrompts(b, n)
+			for b.Loop() {
 				sample.Must(diff.Compare(old, updated, diff.Options{}))
 			}
 		})

@@ -39,7 +39,8 @@ func TestRank(t *testing.T) {
 					got += fmt.Sprintf("%s%v %v %d; ", s.ID, s.Failures, s.Derailed, s.Distinct)
 				}
 			}
-			if got += fmt.Sprint(ranking.Samples()); got != tt.want {
+			got += fmt.Sprint(ranking.Samples())
+			if got != tt.want {
 				t.Errorf("got %q, want %q\n%s", got, tt.want, sample.Text(ranking.Lines()))
 			}
 		})

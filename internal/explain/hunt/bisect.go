@@ -50,7 +50,7 @@ func (b *Bisection) Prepare() (resumed int, _ error) {
 	}
 	b.search = changepoint.New(len(o.calls))
 	b.finding = &Finding{Take: o.dir, Calls: len(o.calls), Key: b.key(), Passing: map[string]string{}}
-	earlier, _ := ReadFinding(o.dir) // one that cannot be read is replaced
+	earlier, _ := readFinding(o.dir) // one that cannot be read is replaced
 	if earlier != nil && earlier.Ending == Unfinished && earlier.Key == b.finding.Key && earlier.isSound(len(o.calls)) {
 		b.resume(earlier)
 	}

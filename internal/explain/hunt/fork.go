@@ -63,7 +63,7 @@ func (o *Original) readHunt() error {
 	if n == 0 {
 		return nil
 	}
-	log, err := ReadLog(filepath.Dir(o.dir))
+	log, err := readLog(filepath.Dir(o.dir))
 	if err != nil || n > len(log.Takes) || log.Takes[n-1].Outcome == "" {
 		return err
 	}

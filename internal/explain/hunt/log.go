@@ -41,9 +41,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// ReadLog reads the log in a hunt's folder. A take that it does not list, such as one that
+// readLog reads the log in a hunt's folder. A take that it does not list, such as one that
 // was interrupted, is added with no outcome.
-func ReadLog(dir string) (*Log, error) {
+func readLog(dir string) (*Log, error) {
 	log := &Log{}
 	if err := load(filepath.Join(dir, logFile), log); err != nil {
 		return nil, err
@@ -67,8 +67,8 @@ func (l *Log) save(dir string, policy *match.Policy) error {
 	return save(filepath.Join(dir, logFile), l, policy)
 }
 
-// ReadFinding returns what was last found by bisecting a take, or nil.
-func ReadFinding(take string) (finding *Finding, err error) {
+// readFinding returns what was last found by bisecting a take, or nil.
+func readFinding(take string) (finding *Finding, err error) {
 	err = load(filepath.Clean(take)+bisectionSuffix, &finding)
 	return finding, err
 }

@@ -95,8 +95,9 @@ func observeCalls(calls []call) (observed []observation) {
 			ID: fmt.Sprint("call ", c.number), Scope: c.test, Verb: request.Model, Call: c.number,
 			Input: digest(c.Folder, c.Request.URL, c.Request.Body), Ms: c.Response.Duration.Milliseconds(),
 		}
-		var problem string
-		if o.Output, problem = c.reply(); problem != "" {
+		said, problem := c.reply()
+		o.Output = said
+		if problem != "" {
 			o.Error = ledger.Errorf(ledger.ModelError, "%s", problem)
 		}
 		if i := slices.IndexFunc(observed, func(other observation) bool { return other.Input == o.Input && other.Error != nil }); i >= 0 {

@@ -26,7 +26,7 @@ type TakeOverview struct {
 
 // ReadOverview reads a folder for which [HoldsTakes] is true.
 func ReadOverview(dir string, policy *match.Policy) (*Overview, error) {
-	log, err := ReadLog(dir)
+	log, err := readLog(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func readTake(take Take, policy *match.Policy) (TakeOverview, error) {
 		return overview, err
 	}
 	overview.Replies = repliesOf(calls)
-	finding, err := ReadFinding(take.Folder)
+	finding, err := readFinding(take.Folder)
 	if finding != nil && finding.isSound(len(calls)) {
 		finding.Take = take.Folder // the hunt may have been moved
 		overview.Finding = finding
