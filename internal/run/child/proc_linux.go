@@ -2,12 +2,11 @@ package child
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
-	"time"
+
+	"github.com/retake/retake/internal/run/lineage"
 )
 
 // dieWithParent covers the one signal that retake cannot pass on.
@@ -25,24 +24,9 @@ func marked(mark string) (pids []int) {
 		if group, err := syscall.Getpgid(pid); err != nil || group != syscall.Getpgrp() {
 			continue
 		}
-		if slices.Contains(environmentOf(filepath.Join("/proc", entry.Name())), mark) {
+		if slices.Contains(lineage.Environment(pid).List(), mark) {
 			pids = append(pids, pid)
 		}
 	}
 	return pids
-}
-
-// environmentOf reads the environment of the process in dir. A process shows none
-// while it replaces its program, so one that still lives gets a moment to finish.
-func environmentOf(dir string) []string {
-	for range 50 {
-		if env, _ := os.ReadFile(filepath.Join(dir, "environ")); len(env) > 0 {
-			return strings.Split(string(env), "\x00")
-		}
-		if _, err := os.Readlink(filepath.Join(dir, "exe")); err != nil {
-			break // it has ended, or is another user's
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
-	return nil
 }

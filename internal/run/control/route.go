@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/retake/retake/internal/run/child"
+	"github.com/retake/retake/internal/run/lineage"
 	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -69,7 +69,7 @@ func connector(req *http.Request, pids []int) int {
 	if err != nil || !isTCP {
 		return 0
 	}
-	return child.Connector(int(client.Port()), server.Port, pids)
+	return lineage.Connector(int(client.Port()), server.Port, pids)
 }
 
 // toolOf returns the running tool that has started a process, or nil. That process will not
@@ -81,7 +81,7 @@ func (c *Server) toolOf(find processFinder) *part {
 	if len(callers) == 0 {
 		return nil
 	}
-	id := child.Getenv(find(callers), protocol.ToolVariable)
+	id := lineage.Environment(find(callers)).Get(protocol.ToolVariable)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, isRunning := c.tools[id]; !isRunning {
@@ -106,7 +106,7 @@ func (c *Server) suspects(find processFinder) []*test {
 		}
 	}
 	if len(pids) > 1 && find != nil {
-		if pid := child.Ancestor(find(pids), pids); pid != 0 {
+		if pid := lineage.Ancestor(find(pids), pids); pid != 0 {
 			tests = slices.DeleteFunc(tests, func(t *test) bool { return t.pid != pid })
 		}
 	}

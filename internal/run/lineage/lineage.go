@@ -1,27 +1,46 @@
-// Package lineage lets a process find the run that it is part of, even if it was started
-// with a filtered environment, as MCP servers are. It looks at the process's ancestors.
+// Package lineage reads what the system shows of other processes: their parents, their
+// environments and their connections.
+//
+// By that a process finds the run that it is part of, even if it was started with a filtered
+// environment, as MCP servers are. And a run finds the test or tool that has started a process.
 package lineage
 
 import (
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/retake/retake/internal/leaf/environ"
 )
 
-// Ancestors returns the ids of this process's parent, of that one's parent, and so on.
-func Ancestors() (pids []int) {
+// line yields a process's id, its parent's, that one's parent's, and so on.
+func line(pid int) iter.Seq[int] {
 	const most = 64 // ids are used again, so there may be a loop
-	for pid := os.Getppid(); pid > 0 && len(pids) < most; pid = parentOf(pid) {
-		pids = append(pids, pid)
+	return func(yield func(int) bool) {
+		for n, next := 0, pid; n < most && next > 0 && yield(next); n++ {
+			next = parentOf(next)
+		}
 	}
-	return pids
+}
+
+// Ancestors returns the ids of this process's ancestors, its parent's first.
+func Ancestors() []int { return slices.Collect(line(os.Getppid())) }
+
+// Ancestor returns the nearest of some processes that pid is or descends from, or 0.
+func Ancestor(pid int, among []int) int {
+	for ancestor := range line(pid) {
+		if slices.Contains(among, ancestor) {
+			return ancestor
+		}
+	}
+	return 0
 }
 
 // Environment returns the variables that a process started with, as far as the system shows
-// them, and on top those that a run has announced for it.
+// them. If a run has announced itself for the process, RETAKE_PROXY is that run's.
 func Environment(pid int) environ.Env {
 	env := environ.From(environmentOf(pid))
 	if proxy := announced(pid); proxy != "" {
@@ -41,9 +60,10 @@ func Announce(pid int, proxy string) (withdraw func(), err error) {
 	}
 	defer file.Close()
 	_, err = fmt.Fprintf(file, "%d %s", os.Getpid(), proxy)
-	return func() { _ = os.Remove(path) }, err // one that stays is void once this process has ended
+	return func() { _ = os.Remove(path) }, err // a note that stays is void once this process has ended
 }
 
+// announced returns the proxy that a living run has announced for a process, or "".
 func announced(pid int) (proxy string) {
 	file, err := os.Open(notePath(pid))
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // parentOf returns 0 for a process that has none, or has ended.
@@ -18,7 +19,17 @@ func parentOf(pid int) int {
 	return parent
 }
 
+// environmentOf returns the NAME=value pairs that a process started with. A process shows none
+// while it replaces its program, so one that still lives gets a moment to finish.
 func environmentOf(pid int) []string {
-	env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // another user's shows none
-	return strings.Split(string(env), "\x00")
+	for range 50 {
+		if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); len(env) > 0 {
+			return strings.Split(string(env), "\x00")
+		}
+		if _, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); err != nil {
+			break // it has ended, or is another user's
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return nil
 }

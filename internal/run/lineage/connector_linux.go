@@ -1,4 +1,4 @@
-package child
+package lineage
 
 import (
 	"fmt"
@@ -7,45 +7,23 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/retake/retake/internal/leaf/environ"
 )
-
-// Ancestor returns the nearest of some processes that pid is or descends from, or 0.
-func Ancestor(pid int, among []int) int {
-	for pid > 1 && !slices.Contains(among, pid) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // one that has ended has no parent
-		_, parent, _ := strings.Cut(string(status), "\nPPid:")
-		if _, err := fmt.Sscan(parent, &pid); err != nil {
-			return 0
-		}
-	}
-	if !slices.Contains(among, pid) {
-		return 0
-	}
-	return pid
-}
 
 // Connector returns the process that has connected from one local TCP port to another, or 0.
 // It looks only at some processes and their descendants.
 func Connector(from, to int, among []int) int {
 	socket := socketBetween(from, to)
+	if socket == "" {
+		return 0
+	}
 	entries, _ := os.ReadDir("/proc") // without it, none can be found
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || socket == "" {
-			continue
-		}
-		if Ancestor(pid, among) != 0 && holds(pid, socket) {
+		if err == nil && Ancestor(pid, among) != 0 && holds(pid, socket) {
 			return pid
 		}
 	}
 	return 0
-}
-
-// Getenv returns the value that a process was started with for a variable, or "".
-func Getenv(pid int, name string) string {
-	return environ.From(environmentOf(fmt.Sprint("/proc/", pid))).Get(name)
 }
 
 // socketBetween returns the name that an open socket has among a process's descriptors, or "".
@@ -64,6 +42,7 @@ func socketBetween(from, to int) string {
 	return ""
 }
 
+// holds reports whether a process has a socket open.
 func holds(pid int, socket string) bool {
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
 	return slices.ContainsFunc(descriptors, func(path string) bool {
