@@ -53,20 +53,21 @@ func (c *Config) edit(change func(settings *yaml.Node)) error {
 		return err
 	}
 	var doc yaml.Node
+	var comments []byte
 	if yaml.Load(text, &doc) != nil || len(doc.Content) == 0 || !yamldoc.IsMapping(doc.Content[0]) {
+		// The file holds no settings yet, but at most comments. Those stay on top.
 		doc = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
-	} else {
-		text = nil // otherwise it holds only comments, which stay on top
+		comments = text
 	}
 	change(doc.Content[0])
 	out, err := yaml.Dump(&doc, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
 	if err != nil {
 		return err
 	}
-	if len(text) > 0 {
-		text = append(text, '\n')
+	if len(comments) > 0 {
+		comments = append(comments, '\n')
 	}
-	return files.Write(c.Path(), append(text, out...))
+	return files.Write(c.Path(), append(comments, out...))
 }
 
 // text returns the content of the settings file, or nothing if there is no file.

@@ -12,8 +12,8 @@ import (
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
-// Root returns the project's folder, as an absolute path: that of the settings file or,
-// with none, of the git repository, or else Dir.
+// Root returns the project's folder, as an absolute path. That is the folder of the settings
+// file if there is one, or else the top of the git repository, or else Dir.
 func (c *Config) Root() string {
 	start, _ := filepath.Abs(c.Dir) // with no working folder there is no project
 	if _, err := os.Stat(c.Path()); err == nil {
@@ -38,9 +38,9 @@ func (c *Config) Dotenv() []string {
 	return c.dotenv
 }
 
-func (c *Config) findDotenv() (pairs []string) {
-	work, _ := os.Getwd() // with none, only the project's files count
-	root := c.Root()
+// dotenvDirs returns the folders whose .env files count, the nearest first: each from the working
+// folder up to the project's, and then the top of the repository.
+func dotenvDirs(work, root string) []string {
 	dirs := []string{work}
 	for dir := work; dir != root && files.Within(root, dir); {
 		dir = filepath.Dir(dir)
@@ -51,8 +51,13 @@ func (c *Config) findDotenv() (pairs []string) {
 			dirs = append(dirs, dir)
 		}
 	}
+	return dirs
+}
+
+func (c *Config) findDotenv() (pairs []string) {
+	work, _ := os.Getwd() // with none, only the project's files count
 	var paths []string
-	for _, dir := range slices.Backward(dirs) {
+	for _, dir := range slices.Backward(dotenvDirs(work, c.Root())) {
 		paths = append(paths, dotenvFiles(dir, dir == work)...)
 	}
 	for _, path := range paths {
@@ -94,8 +99,8 @@ func isExample(path string) bool {
 	return slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(path))
 }
 
-// dotenvFiles returns those in dir, with .env and .env.local last. If deep, those of the
-// packages below it come first.
+// dotenvFiles returns the paths of the .env* files in dir, with .env and .env.local last. If
+// deep, the files that its sub-folders and a monorepo's packages may have come first.
 func dotenvFiles(dir string, deep bool) (paths []string) {
 	var usual []string
 	entries, _ := os.ReadDir(dir) // a folder that cannot be read has none

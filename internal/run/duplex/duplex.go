@@ -29,8 +29,8 @@ type Opening interface {
 	Protocol() transcript.Protocol
 	// Filed returns the request that the session is stored and found under.
 	Filed() *http.Request
-	// Dial sends req, which is the client's own, to the real server. The reply has the header
-	// to answer with. With no Conn, the server has declined, and the reply is an ordinary one.
+	// Dial sends req, the client's handshake, to the real server. The reply has the header to
+	// answer with. If server is nil, the server has declined, and the reply is an ordinary one.
 	Dial(req *http.Request, upstream http.RoundTripper) (server Conn, reply *http.Response, err error)
 	// Accept starts the session, with the header that the server gave. reply returns what the
 	// client is answered, and may wait for the server's first message.

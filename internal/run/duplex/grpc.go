@@ -130,7 +130,7 @@ func readMessage(r io.Reader, from transcript.Side, encoding string, limit int64
 	return transcript.Message{From: from, Kind: transcript.Binary, Data: bytes.Clone(data)}, err
 }
 
-// writeMessage writes one, without compression.
+// writeMessage writes one length-prefixed message, without compression.
 func writeMessage(w *pipe.Pipe, m transcript.Message) {
 	data := m.Data
 	if m.Kind == transcript.Protobuf {
@@ -146,7 +146,7 @@ type caller struct {
 	ended bool // it has sent its last message
 
 	reply    chan *http.Response
-	answer   sync.Once
+	answer   sync.Once // sends reply
 	body     *pipe.Pipe
 	mu       sync.Mutex
 	trailers http.Header
@@ -203,8 +203,8 @@ func (c *caller) open(header http.Header) {
 	})
 }
 
-// finish ends the call with the first trailers that it is given. With no headers before
-// them, they go in their place.
+// finish ends the call with the first trailers that it is given. If no headers have been sent,
+// the trailers are sent as the headers, which gRPC calls a trailers-only reply.
 func (c *caller) finish(trailers http.Header) {
 	c.answer.Do(func() { c.reply <- callReply(c.req, trailers) }) //nolint:bodyclose // it has no body
 	c.mu.Lock()

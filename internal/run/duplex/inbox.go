@@ -19,7 +19,7 @@ type Inbox struct {
 	arrived chan struct{} // holds a token when there may be something new
 
 	mu       sync.Mutex
-	taken    *sync.Cond
+	taken    *sync.Cond // wakes the reader when there is room again
 	messages []transcript.Message
 	size     int64
 	closed   bool
@@ -117,8 +117,8 @@ func (in *Inbox) Close() {
 	in.Conn.Close()
 }
 
-// IsClosed reports whether [Inbox.Close] has been called.
-func (in *Inbox) IsClosed() bool {
+// isClosed reports whether [Inbox.Close] has been called.
+func (in *Inbox) isClosed() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return in.closed

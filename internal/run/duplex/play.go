@@ -10,8 +10,8 @@ import (
 type Script interface {
 	// Release returns the server's messages that have become due.
 	Release() []transcript.Message
-	// Hear takes the client's next message. For one that matches it returns when that
-	// was recorded, and for any other an error.
+	// Hear takes the client's next message. If that matches a recorded one, it returns how far
+	// into the session that one came. Otherwise it returns an error.
 	Hear(transcript.Message) (recorded time.Duration, err error)
 	// Pause returns how long the recorded client took over what is awaited now.
 	Pause() time.Duration
@@ -32,7 +32,9 @@ type PlayOptions struct {
 // departed from the script, and is still to be told.
 func Play(client *Inbox, script Script, opts PlayOptions) error {
 	start := time.Now()
-	began := start // when the recorded session would have, going by the client's latest message
+	// The recorded times count from began. It moves with each of the client's messages, so that
+	// the server's answer keeps its recorded delay after that.
+	began := start
 	note := func(m transcript.Message) {
 		m.After = time.Since(start)
 		opts.Note(m)
@@ -58,7 +60,7 @@ func Play(client *Inbox, script Script, opts PlayOptions) error {
 		}
 		m := client.Receive()
 		note(m)
-		if client.IsClosed() {
+		if client.isClosed() {
 			return nil // by the end of the run, which says nothing about the client
 		}
 		recorded, err := script.Hear(m)
@@ -74,7 +76,7 @@ func Play(client *Inbox, script Script, opts PlayOptions) error {
 // sleep waits until a time, or until the end of the run closes the client.
 func sleep(client *Inbox, until time.Time) {
 	const step = 100 * time.Millisecond
-	for time.Until(until) > 0 && !client.IsClosed() {
+	for time.Until(until) > 0 && !client.isClosed() {
 		time.Sleep(min(step, time.Until(until)))
 	}
 }
@@ -88,18 +90,20 @@ type Patience struct {
 	Activity func() int64
 }
 
+// after returns how long the program may be idle, for a client whose recorded pause is pause.
 func (p Patience) after(pause time.Duration) time.Duration { return p.Wait + 2*pause }
 
 // Await reports whether something comes before the whole program has been idle for too long.
-// It calls comes to wait for it, a short time at once.
+// It calls comes to wait for a tenth of that time at once, and starts over after any activity.
 func (p Patience) Await(pause time.Duration, comes func(within time.Duration) bool) bool {
 	const looks = 10
-	for idle, before := 0, p.Activity(); idle < looks; idle++ {
+	for idle, before := 0, p.Activity(); idle < looks; {
 		if comes(p.after(pause) / looks) {
 			return true
 		}
+		idle++
 		if now := p.Activity(); now != before {
-			idle, before = -1, now
+			idle, before = 0, now
 		}
 	}
 	return false

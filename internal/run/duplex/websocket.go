@@ -23,7 +23,7 @@ import (
 
 const protocolHeader, extensionsHeader = "Sec-Websocket-Protocol", "Sec-Websocket-Extensions"
 
-// webSocket is the [Opening] of one. Each side has a WebSocket of its own with retake, so
+// webSocket is the [Opening] of a WebSocket. Each side has a connection of its own with retake, so
 // framing and compression are settled on each. Pings are passed on, and are not recorded.
 type webSocket struct {
 	req                *http.Request
@@ -37,7 +37,8 @@ type pinger struct {
 	isWaiting atomic.Bool                    // for a pong
 }
 
-// pass is told of a ping from the other side, and has the library answer that.
+// pass is told of a ping from the other side. It pings its own side, and reports true so that
+// the library sends the pong.
 func (p *pinger) pass(context.Context, []byte) (answer bool) {
 	if conn := p.conn.Load(); conn != nil && p.isWaiting.CompareAndSwap(false, true) {
 		go func() {
@@ -73,7 +74,7 @@ func offeredProtocols(header http.Header) []string {
 // "token, KEY". It leaves out those that name an account, which is unset in CI.
 func splitProtocols(offered []string) (names, keys []string) {
 	announces := func(name string) bool { return strings.EqualFold(name, "bearer") || scrub.IsCredentialName(name) }
-	followsName := false
+	followsName := false // the protocol before this one was a name such as "token"
 	for _, protocol := range offered {
 		name, value, hasValue := strings.Cut(protocol, ".")
 		switch {

@@ -23,7 +23,7 @@ var (
 // A Target is where a program is about to connect to, over TCP.
 type Target struct {
 	Address netip.AddrPort
-	// Names holds those that are known for the address, the latest to be looked up first.
+	// Names holds the host names that are known for the address, the latest to be looked up first.
 	Names []string
 	// MadeUp says that the guard gave out the address for its name, and nothing is there.
 	MadeUp bool

@@ -25,12 +25,16 @@ type Guard struct {
 
 	watching, accepting sync.WaitGroup
 
+	// Only the goroutine that answers calls uses the next four maps.
+
 	// listening holds the inodes of the sockets on which the processes listen.
 	listening map[string]bool
-	owned     map[netip.AddrPort]bool
-	unseen    map[string]bool
+	// owned remembers the answers of isOwn.
+	owned map[netip.AddrPort]bool
+	// unseen holds the names of the processes that [Options.Unseen] has been told of.
+	unseen map[string]bool
 	// lenient holds the inodes of the sockets, not yet connected, that have the options
-	// which glibc and Go set for a lookup.
+	// which glibc and Go set for a DNS lookup. Those two take an answer from any address.
 	lenient map[string]bool
 
 	mu      sync.Mutex
@@ -92,6 +96,7 @@ func (g *Guard) watch() {
 
 const dnsPort, quicPort = 53, 443
 
+// decide returns the result of a filtered call, or reports false to let the kernel make it.
 func (g *Guard) decide(l listener, n *notification) (result unix.Errno, decided bool) {
 	p, fd := process(n.thread), int(int32(n.args[0]))
 	switch n.call {
@@ -131,6 +136,7 @@ func (g *Guard) decide(l listener, n *notification) (result unix.Errno, decided 
 	return g.takeOver(l, n, protocol, &Conn{Target: target, Process: p.name(), Context: p.context()}), true
 }
 
+// takeLenient reports whether a socket is lenient, and forgets it.
 func (g *Guard) takeLenient(inode string) bool {
 	defer delete(g.lenient, inode)
 	return g.lenient[inode]
@@ -167,6 +173,7 @@ func (g *Guard) takeOver(l listener, n *notification, protocol string, conn *Con
 	return errno
 }
 
+// accept pairs each connection to the guard's server with the call that takeOver sent there.
 func (g *Guard) accept() {
 	for {
 		accepted, err := g.server.AcceptTCP()

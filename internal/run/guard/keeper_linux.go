@@ -20,7 +20,7 @@ func init() {
 	if os.Getenv(keeperVariable) == "" {
 		return
 	}
-	l := listener{3}
+	l := listener{3} // the first of the extra files that leaveKeeper passes
 	for _, isOver := l.state(-1); !isOver; _, isOver = l.state(-1) {
 		l.answerWaiting(func(*notification) (unix.Errno, bool) { return 0, false })
 	}

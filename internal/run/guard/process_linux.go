@@ -16,7 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A process is the id of one of its threads. What cannot be read of it is empty.
+// A process is known by the id of one of its threads. Its methods return zero values for what
+// cannot be read, as when it has ended.
 type process int
 
 func (p process) path(name string) string { return "/proc/" + strconv.Itoa(int(p)) + "/" + name }
@@ -55,7 +56,7 @@ func (p process) address(pointer uintptr, length int) (netip.AddrPort, error) {
 	return netip.AddrPort{}, nil
 }
 
-// protocol returns that of a socket, such as "TCP" or "UDPv6".
+// protocol returns a socket's protocol, such as "TCP" or "UDPv6".
 func (p process) protocol(fd int) string {
 	var name [32]byte
 	n, _ := unix.Getxattr(p.path("fd/"+strconv.Itoa(fd)), "system.sockprotoname", name[:])
@@ -67,7 +68,7 @@ func (p process) inode(fd int) string {
 	return strings.Trim(link, "socket:[]")
 }
 
-// flags returns those that a descriptor is open with.
+// flags returns the flags that a descriptor is open with.
 func (p process) flags(fd int) int {
 	flags, _ := strconv.ParseInt(p.field("fdinfo/"+strconv.Itoa(fd), "flags"), 8, 32)
 	return int(flags)
@@ -117,6 +118,7 @@ func (g *Guard) isOwn(address netip.AddrPort) bool {
 	return own
 }
 
+// listensAt is isOwn without its memory.
 func (g *Guard) listensAt(address netip.AddrPort) bool {
 	port := fmt.Sprintf(":%04X", address.Port())
 	isServed := slices.ContainsFunc([]string{"/proc/net/tcp", "/proc/net/tcp6"}, func(table string) bool {

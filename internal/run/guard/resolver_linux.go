@@ -24,7 +24,7 @@ type resolver struct {
 	standIns map[netip.AddrPort]*net.UDPConn // by the name server that each stands for
 	names    map[netip.Addr][]string
 	madeUp   map[string]netip.Addr
-	last     netip.Addr // that was made up
+	last     netip.Addr // the latest address to be made up
 }
 
 func newResolver(opts Options) *resolver {
@@ -93,6 +93,7 @@ func (r *resolver) serve(conn *net.UDPConn, server netip.AddrPort) {
 	}
 }
 
+// answer returns the answer to a query that was meant for server, or nil if there is none.
 func (r *resolver) answer(query []byte, server netip.AddrPort) []byte {
 	var m dnsmessage.Message
 	if m.Unpack(query) != nil || len(m.Questions) != 1 {
@@ -163,6 +164,7 @@ func (r *resolver) remember(host string, answer []byte) bool {
 	return true
 }
 
+// name makes host the first of an address's names. The caller holds the lock.
 func (r *resolver) name(address netip.Addr, host string) {
 	others := slices.DeleteFunc(slices.Clone(r.names[address]), func(name string) bool { return name == host })
 	r.names[address] = append([]string{host}, others...)

@@ -43,6 +43,8 @@ func installFilter() (int, error) {
 	}
 	const load, jumpIfEqual, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
 	const callOffset, archOffset, levelOffset, optionOffset = 0, 4, 24, 32
+	// Jt and Jf are how many instructions to skip if a test is true or false. Each path ends at
+	// one of the last two.
 	filter := []unix.SockFilter{
 		{Code: load, K: archOffset},
 		{Code: jumpIfEqual, K: arch, Jf: 14}, // another architecture numbers its calls otherwise
@@ -111,7 +113,8 @@ func ioctl[T any](l listener, request uintptr, argument *T) error {
 	}
 }
 
-// state reports whether a call is waiting, and whether every filtered process has ended.
+// state reports whether a call is waiting, and whether every filtered process has ended. It
+// waits up to timeout milliseconds for either, or for good if that is -1.
 func (l listener) state(timeout int) (isWaiting, isOver bool) {
 	fds := []unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLIN}}
 	for {

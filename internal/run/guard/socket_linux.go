@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A socket is that of a waiting connect call, in retake's hands.
+// A socket is retake's own descriptor for the socket of a waiting connect call.
 type socket struct {
 	fd     int
 	isIPv6 bool

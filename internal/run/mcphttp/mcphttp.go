@@ -21,7 +21,7 @@ import (
 
 const sessionHeader = "Mcp-Session-Id"
 
-// Sessions holds those of one run. The zero value is ready, and it is safe for concurrent use.
+// Sessions holds the MCP sessions of one run. The zero value is ready, and it is safe for concurrent use.
 type Sessions struct {
 	mu    sync.Mutex
 	byKey map[key]*session
@@ -33,11 +33,11 @@ type key struct{ host, id, scope string }
 
 // A session is what has passed between a client and a server.
 type session struct {
-	// began says where its start came from, if its server gave it an id.
+	// began says who answered its first request. That is unknown if the server gave it no id.
 	began origin
-	heard []heard
-	// asked holds the labels of the answers that replayed messages call for, and missed why
-	// an answer has matched no recording.
+	heard []heard // the client's messages so far
+	// asked holds the labels of the answers that replayed calls of the server's ask for.
+	// missed holds, by label, the miss of each answer that has matched no recording.
 	asked   map[string]bool
 	missed  map[string]error
 	changed chan struct{} // closed and replaced at each change
@@ -55,7 +55,7 @@ const (
 type heard struct {
 	label string
 	at    time.Time
-	// recorded and live are the two forms of a replayed call.
+	// recorded and live are a replayed call's bodies, as it was recorded and as it has come now.
 	recorded, live []byte
 }
 
@@ -72,7 +72,8 @@ func label(rpc transcript.RPC) string {
 
 const callPrefix, answerPrefix = "call ", "answer "
 
-// A Request is one that may be part of an MCP session. A nil one records nothing.
+// A Request is an HTTP request that may be part of an MCP session. The methods for recording,
+// Sent, Answered and NoteOrder, do nothing if it is nil.
 type Request struct {
 	sessions *Sessions
 	req      *http.Request
@@ -93,7 +94,7 @@ func (s *Sessions) Request(req *http.Request, scope string, body []byte) *Reques
 	if id == "" {
 		r.key.id = req.URL.RequestURI()
 	}
-	if id == "" && req.URL.RawQuery == "" {
+	if id == "" && req.URL.RawQuery == "" { // the legacy transport has the session's id in the query
 		r.key.scope = scope
 	}
 	return r
@@ -132,8 +133,8 @@ func (r *Request) Starts() bool { return r.rpc.Method == "initialize" }
 
 // BeginsSession reports whether a reply gives the client a session that only its server knows.
 func (r *Request) BeginsSession(reply exchange.Response) bool {
-	_, isOlder := r.keyOf(eventsOf(reply.ContentType(), reply.Body))
-	return isOlder || r.Starts() && reply.Header.Get(sessionHeader) != ""
+	_, isLegacy := r.keyOf(eventsOf(reply.ContentType(), reply.Body))
+	return isLegacy || r.Starts() && reply.Header.Get(sessionHeader) != ""
 }
 
 // noteStart begins the session that a reply gives an id, if it does.
@@ -145,9 +146,10 @@ func (r *Request) noteStart(reply http.Header, from origin) {
 	}
 }
 
-// keyOf returns the key of the session that a reply's events belong to. In MCP's older
-// transport the first of them gives the URL that the client sends its messages to.
-func (r *Request) keyOf(events []provider.Event) (k key, isOlder bool) {
+// keyOf returns the key of the session that a reply's events belong to. It also reports whether
+// that uses MCP's legacy HTTP+SSE transport, in which the first event gives the URL that the
+// client sends its messages to.
+func (r *Request) keyOf(events []provider.Event) (k key, isLegacy bool) {
 	if len(events) == 0 || events[0].Name != "endpoint" {
 		return r.key, false
 	}

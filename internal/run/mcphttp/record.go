@@ -11,13 +11,13 @@ import (
 	"github.com/retake/retake/internal/storage/transcript"
 )
 
-// AwaitsHeader is in a recorded reply only. Its value "2 answer 0" says that the reply's second
+// awaitsHeader is in a recorded reply only. Its value "2 answer 0" says that the reply's second
 // message came after the client's answer to the server's call 0. "0" says that none waits.
-const AwaitsHeader = "Retake-Awaits"
+const awaitsHeader = "Retake-Awaits"
 
 // Sent notes that the request goes to the real server now.
 func (r *Request) Sent() {
-	// A timer sends those, so a replay may well be over before one is due.
+	// Nothing may wait for a ping: a timer sends it, so a replay may well be over before one is due.
 	if r == nil || r.rpc == (transcript.RPC{}) || r.rpc.Method == "ping" {
 		return
 	}
@@ -31,7 +31,7 @@ func (r *Request) Answered(reply http.Header) {
 	}
 }
 
-// NoteOrder adds [AwaitsHeader] to the whole reply to a request that was sent at start, if
+// NoteOrder adds [awaitsHeader] to the whole reply to a request that was sent at start, if
 // it needs one.
 func (r *Request) NoteOrder(reply *exchange.Response, start time.Time) {
 	if r == nil || len(reply.Chunks) == 0 || reply.Header.Get("Content-Encoding") != "" {
@@ -71,20 +71,22 @@ func (r *Request) NoteOrder(reply *exchange.Response, start time.Time) {
 		awaits = []string{"0"}
 	}
 	if len(awaits) > 0 {
-		reply.Header[AwaitsHeader] = awaits
+		reply.Header[awaitsHeader] = awaits
 	}
 }
 
 // listens reports whether the request carries no message, and only opens a stream for the server's.
 func (r *Request) listens() bool { return r.req.Method == http.MethodGet }
 
+// splitAt divides messages, which are in order, into those before a time and the rest.
 func splitAt(messages []heard, at time.Time) (before, after []heard) {
 	n, _ := slices.BinarySearchFunc(messages, at, func(h heard, at time.Time) int { return h.at.Compare(at) })
 	return messages[:n], messages[n:]
 }
 
-// causes returns the labels of those messages just before one of the server's that it may be
-// due to. asked holds the answers that its own reply has called for.
+// causes returns the labels of the client's messages that rpc, a message of the server's, must
+// wait for. before holds what the client has sent since the server's previous message, and asked
+// the answers that this reply has called for.
 func (r *Request) causes(rpc transcript.RPC, before []heard, asked map[string]bool) (labels []string) {
 	for i, h := range before {
 		// With no session, an answer that another reply called for may be another client's.

@@ -42,19 +42,19 @@ func (r *Request) Missed(cause error) {
 // Replayed notes that the request has matched a recording, and makes each message in res,
 // which plays that, wait for its turn.
 func (r *Request) Replayed(res *http.Response, replay Replay) {
-	res.Header.Del(AwaitsHeader)
+	res.Header.Del(awaitsHeader)
 	r.noteStart(res.Header, fromRecording)
 	events := eventsOf(replay.Reply.ContentType(), replay.Reply.Body)
-	k, isOlder := r.keyOf(events)
+	k, isLegacy := r.keyOf(events)
 	body := &orderedBody{Request: r, Replay: replay, played: res.Body, come: map[string]heard{}}
-	body.pending = r.turnsOf(events, replay.Reply.Header[AwaitsHeader], isOlder)
+	body.pending = r.turnsOf(events, replay.Reply.Header[awaitsHeader], isLegacy)
 	recorded, _ := transcript.ReadRPC(replay.Recorded)
 
 	r.sessions.with(k, func(*session) {
-		if isOlder {
+		if isLegacy {
 			r.sessions.start(k, fromRecording)
 		}
-		s := r.sessions.byKey[k]
+		s := r.sessions.byKey[k] // start may have replaced it
 		body.session = s
 		if !r.listens() {
 			body.seen = len(s.heard)
@@ -86,9 +86,9 @@ type turn struct {
 	end    int // where it ends in the reply
 }
 
-// turnsOf gives each event what it waits for. A recording with no [AwaitsHeader] may be older
-// than that, so there a message waits for the answers to the calls before it.
-func (r *Request) turnsOf(events []provider.Event, header []string, isOlder bool) []turn {
+// turnsOf gives each event what it waits for. A recording with no [awaitsHeader] may predate
+// that header, so there a message waits for the answer to the call before it.
+func (r *Request) turnsOf(events []provider.Event, header []string, isLegacy bool) []turn {
 	awaits := map[string][]string{}
 	for _, value := range header {
 		number, cause, _ := strings.Cut(value, " ")
@@ -105,7 +105,7 @@ func (r *Request) turnsOf(events []provider.Event, header []string, isOlder bool
 		}
 		number++
 		turns[i].awaits = awaits[strconv.Itoa(number)]
-		if isOlder && rpc.IsAnswer() {
+		if isLegacy && rpc.IsAnswer() {
 			turns[i].awaits = append(turns[i].awaits, callPrefix+rpc.ID)
 		}
 		if header == nil && rpc.IsCall() && r.saysMCP() {
@@ -155,7 +155,8 @@ func (b *orderedBody) Close() error {
 	return b.played.Close()
 }
 
-// advance makes an event ready, or waits until the session changes.
+// advance makes an event ready, or waits until the session changes. If the client is owed an
+// answer that can never become due, it gets an error in its place.
 func (b *orderedBody) advance() error {
 	changed, cause := b.catchUp()
 	if i := b.due(); i >= 0 {
@@ -175,7 +176,7 @@ func (b *orderedBody) advance() error {
 	case owed < 0: // the client waits for nothing here
 		wait(nil)
 		return context.Cause(b.ctx)
-	case cause != nil:
+	case cause != nil: // an answer has missed, so its call fails at once
 	case b.Patience.Await(b.pause(), func(d time.Duration) bool { return wait(time.After(d)) }):
 		return context.Cause(b.ctx)
 	default:
@@ -198,8 +199,8 @@ func (b *orderedBody) pause() time.Duration {
 	return b.Reply.Duration
 }
 
-// catchUp takes note of the client's latest messages. Its error is that of an answer that an
-// event waits for, and that has been missed.
+// catchUp takes note of the client's latest messages. If an event waits for an answer that has
+// matched no recording, it returns that miss.
 func (b *orderedBody) catchUp() (changed <-chan struct{}, missed error) {
 	b.sessions.mu.Lock()
 	defer b.sessions.mu.Unlock()
@@ -245,7 +246,8 @@ func (b *orderedBody) isOwed(t turn) bool {
 	return t.rpc.IsAnswer() && (hasCome || !b.listens())
 }
 
-// addressed returns an event's data, made out to the live call if another request carried that.
+// addressed returns an event's data. On a GET stream, an answer gets the id that the live
+// client gave its call, since another request carried that call.
 func (b *orderedBody) addressed(t turn) []byte {
 	if !b.listens() {
 		return t.Data

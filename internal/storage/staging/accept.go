@@ -54,6 +54,8 @@ func checkAcceptable(root *os.Root, home string, force bool) error {
 	return nil
 }
 
+// firstOutdated returns a file that the take at home would change, and that is newer than the
+// take's own, or "".
 func firstOutdated(root *os.Root, home string) string {
 	changes, _ := list(root, home) // publishing meets the same error
 	for _, c := range changes {

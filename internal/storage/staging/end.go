@@ -38,6 +38,7 @@ func forAll(isAside bool) Decision {
 // the number of changes that were kept aside. If the take has not begun, it does nothing.
 func (a *Area) End(decide Decision) (keptAside int, err error) { return a.end(decide, undoPrefix) }
 
+// end is End, with the backupPrefix of [publish].
 func (a *Area) end(decide Decision, backupPrefix string) (keptAside int, err error) {
 	if a.root == nil {
 		return 0, nil
@@ -60,7 +61,8 @@ func (a *Area) end(decide Decision, backupPrefix string) (keptAside int, err err
 	return keptAside, err
 }
 
-// divide keeps some of the staged files aside, and publishes the others.
+// divide keeps some of the staged files aside, and publishes the others. It makes a second take
+// only if both parts would change the folder.
 func (a *Area) divide(isAside func(name string) bool, backupPrefix string) (keptAside int, err error) {
 	var aside, others []string
 	publishes := false
@@ -98,6 +100,7 @@ func (a *Area) divide(isAside func(name string) bool, backupPrefix string) (kept
 	return keptAside, err
 }
 
+// dropAll drops some staged files. A take that is killed half-way through that is not whole.
 func (a *Area) dropAll(targets []string) (err error) {
 	if len(targets) > 0 {
 		a.MarkUnsettled()

@@ -27,6 +27,7 @@ func (a *Area) Place(name string) bool {
 	return err == nil
 }
 
+// placeAgain replaces a file that the take has placed with what is staged now.
 func (a *Area) placeAgain(name string) error {
 	if !a.isPlaced(name) {
 		return fs.ErrExist
@@ -51,8 +52,8 @@ func (a *Area) isPlaced(name string) bool {
 	return err == nil && Unchanged(a.placed[name], info)
 }
 
-// Unchanged reports whether a file is still the one that it was. Every publication makes
-// another file of it, and an editor at least gives it a new time.
+// Unchanged reports whether two looks at a name found the same file. Publishing puts another
+// file under the name, and an editor at least gives the file a new time.
 func Unchanged(was, now fs.FileInfo) bool {
 	return os.SameFile(was, now) && was.ModTime().Equal(now.ModTime())
 }
@@ -91,7 +92,7 @@ func (a *Area) Adopt(names []string) (err error) {
 			staged, stagedErr := a.root.Stat(Change{Name: name}.staged(other))
 			current, currentErr := a.root.Stat(name)
 			if stagedErr == nil && currentErr == nil && os.SameFile(staged, current) {
-				// With another time, the other take no longer knows it for its own.
+				// With another time it is not [Unchanged], so the other take no longer counts it as placed.
 				err = errors.Join(err, a.root.Chtimes(name, time.Time{}, current.ModTime().Add(-2*time.Second)))
 			}
 		}

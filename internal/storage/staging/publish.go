@@ -26,6 +26,7 @@ func changeOf(target string) Change {
 	return Change{name, removed}
 }
 
+// staged returns where the take at home keeps the change.
 func (c Change) staged(home string) string {
 	if c.Removed {
 		return path.Join(home, stagedDir, c.Name+tombstone)
@@ -36,8 +37,11 @@ func (c Change) staged(home string) string {
 // alters reports whether the change would make the folder any different.
 func (c Change) alters(root *os.Root, home string) bool {
 	current, err := root.Stat(c.Name)
-	if err != nil || c.Removed {
-		return (err == nil) == c.Removed
+	switch isThere := err == nil; {
+	case c.Removed:
+		return isThere
+	case !isThere:
+		return true
 	}
 	staged, err := root.Stat(c.staged(home))
 	if err != nil || staged.Size() != current.Size() {
@@ -66,6 +70,7 @@ func Recover(dir string) error {
 	return nil
 }
 
+// withRoot opens dir, and calls f under the folder lock.
 func withRoot(dir string, f func(*os.Root) error) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -180,6 +185,7 @@ func apply(root *os.Root, changes []Change) (err error) {
 	return root.RemoveAll(publishing)
 }
 
+// list returns all that the take at home has staged.
 func list(root *os.Root, home string) (changes []Change, err error) {
 	top := path.Join(home, stagedDir)
 	err = fs.WalkDir(root.FS(), top, func(file string, entry fs.DirEntry, err error) error {

@@ -22,13 +22,16 @@ func SharedBy(name string) (dir string, ok bool) { return path.Dir(path.Dir(name
 
 // SharedNames returns the shared files that content names.
 func SharedNames(content []byte) (names []string) {
-	const length = len(SharedDir + "/0123456789abcdef.json")
+	const prefix, suffix, hexDigits = SharedDir + "/", ".json", "0123456789abcdef"
+	const length = len(prefix) + 16 + len(suffix)
 	for {
-		at := bytes.Index(content, []byte(SharedDir+"/"))
+		at := bytes.Index(content, []byte(prefix))
 		if at < 0 || at+length > len(content) {
 			return names
 		}
-		if name := string(content[at : at+length]); strings.HasSuffix(name, ".json") && strings.Trim(name[len(SharedDir)+1:length-len(".json")], "0123456789abcdef") == "" {
+		name := string(content[at : at+length])
+		digest, isJSON := strings.CutSuffix(name[len(prefix):], suffix)
+		if isJSON && strings.Trim(digest, hexDigits) == "" {
 			names = append(names, name)
 		}
 		content = content[at+1:]
@@ -80,8 +83,8 @@ func reachable(root *os.Root, names []string, dirs ...string) (map[string]bool, 
 	return reached, nil
 }
 
-// losing returns, by folder, the changes that replace or remove a file other than a shared one.
-func losing(root *os.Root, changes []Change) map[string][]Change {
+// lossesByDir returns, by folder, the changes that replace or remove a file other than a shared one.
+func lossesByDir(root *os.Root, changes []Change) map[string][]Change {
 	byDir := map[string][]Change{}
 	for _, c := range changes {
 		if !isShared(c.Name) && exists(root, c.Name) {
@@ -99,7 +102,7 @@ func exists(root *os.Root, name string) bool {
 // stageUnused adds to the take at home the removal of the shared files that its changes
 // leave unused, and returns those removals.
 func stageUnused(root *os.Root, home string, changes []Change) (removals []Change, err error) {
-	for dir, lost := range losing(root, changes) {
+	for dir, lost := range lossesByDir(root, changes) {
 		shared := sharedIn(root, dir)
 		if len(shared) == 0 {
 			continue

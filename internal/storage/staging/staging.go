@@ -54,12 +54,12 @@ type Area struct {
 	mu         sync.Mutex // also orders this take's use of the folder lock
 	root       *os.Root
 	home       string
-	own        *os.Root // of home, which spares each write the walk there
+	own        *os.Root // home, opened so that a write need not walk there from root
 	alive      *flock.Flock
 	incomplete bool
 	ending     bool                   // End holds the folder lock
-	others     []string               // the takes that are being recorded as it ends
-	staged     map[string]bool        // with the suffix, for a removal
+	others     []string               // the homes of the takes that are still alive as this one ends
+	staged     map[string]bool        // by name, with tombstone added for a removal
 	placed     map[string]fs.FileInfo // as each was when it was put in the folder
 }
 
@@ -143,6 +143,7 @@ func (a *Area) StageFrom(name string, content io.Reader) error {
 	return a.stage(name, name+tombstone, content)
 }
 
+// stage writes target, and drops opposite, which would undo it.
 func (a *Area) stage(target, opposite string, content io.Reader) error {
 	temp, err := a.write(content)
 	if err != nil {
@@ -197,6 +198,7 @@ func (a *Area) Unstage(name string) error {
 	return errors.Join(err, a.drop(name), a.drop(name+tombstone))
 }
 
+// drop deletes a staged file or removal, if there is one. The caller holds a.mu, or is ending the take.
 func (a *Area) drop(target string) error {
 	if !a.staged[target] {
 		return nil

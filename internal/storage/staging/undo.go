@@ -44,7 +44,7 @@ func Undo(dir string) (changes []Change, err error) {
 // backUp stages, as a take at home, what reverses some changes. If they only add files,
 // it stages nothing.
 func backUp(root *os.Root, changes []Change, home string) error {
-	lost := losing(root, changes)
+	lost := lossesByDir(root, changes)
 	if len(lost) == 0 {
 		return nil
 	}

@@ -45,8 +45,8 @@ func (m Message) Audio() (sound []byte, rest Message, ok bool) {
 // An RPC is the envelope of a JSON-RPC message. A call has an ID and a Method, a notification
 // only a Method, and an answer only an ID.
 type RPC struct {
-	// ID and Token are JSON. Token is that of MCP's progress notifications, in one of those
-	// or in the call that asks for them.
+	// ID and Token are JSON. Token is MCP's progress token, which stands in a call that asks for
+	// progress notifications, and in each of those.
 	ID, Token string
 	Method    string
 }
@@ -57,7 +57,7 @@ func (r RPC) IsCall() bool { return r.ID != "" && r.Method != "" }
 // IsAnswer reports whether the message answers a call.
 func (r RPC) IsAnswer() bool { return r.ID != "" && r.Method == "" }
 
-// ReadRPC returns the envelope of a JSON-RPC message, or of the first in a batch. It
+// ReadRPC returns the envelope of a JSON-RPC message, or of the first message in a batch. It
 // reports false for any other data.
 func ReadRPC(data []byte) (RPC, bool) {
 	if !MentionsRPC(data) {
@@ -111,7 +111,7 @@ var modelPaths = []string{"/realtime", "/v1/responses", "/codex/responses", "Gen
 // IsModelPath reports whether a session at a URL's path is with a model, whatever its host.
 func IsModelPath(path string) bool {
 	isNamed := slices.ContainsFunc(modelPaths, func(part string) bool { return strings.Contains(path, part) })
-	return isNamed && !strings.Contains(path, "/realtime/") // as Supabase's database has
+	return isNamed && !strings.Contains(path, "/realtime/") // Supabase's /realtime/v1 is a database's
 }
 
 // MentionsRPC reports whether data may hold JSON-RPC. It is quick, since few words start with a j.

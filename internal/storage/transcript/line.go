@@ -33,6 +33,7 @@ func Append(out []byte, m Message) []byte {
 	switch m.Kind {
 	case Text, Binary:
 		name, value := encodeData(m)
+		// base64 implies a binary frame, and the other members a text frame. Only an exception is written.
 		if isBinary := m.Kind == Binary; isBinary != (name == "base64") {
 			member("binary", strconv.AppendBool(nil, isBinary))
 		}
@@ -152,8 +153,10 @@ func Parse(body []byte) ([]Message, error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d of its messages: %w", number, err)
 		}
-		if start := len(text) - len("}\n") - len(m.Data); start >= 0 && len(m.Data) > 0 && bytes.HasPrefix(text[start:], m.Data) {
-			m.Data = slices.Clip(text[start : start+len(m.Data)]) // a long session is not held twice
+		// JSON stands in its line as it is. Pointing there keeps a long session from being held twice.
+		start := len(text) - len("}\n") - len(m.Data)
+		if start >= 0 && len(m.Data) > 0 && bytes.HasPrefix(text[start:], m.Data) {
+			m.Data = slices.Clip(text[start : start+len(m.Data)])
 		}
 		messages = append(messages, m)
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/retake/retake/internal/leaf/protobuf"
 )
 
-// A Side is one of the two in a session.
+// A Side is the client or the server of a session.
 type Side string
 
 // The sides.
@@ -121,7 +121,7 @@ func FormatOf(contentType string) (Format, bool) {
 	return Format{Protocol(protocol), withModel}, ok
 }
 
-// Is reports whether contentType is that of a transcript.
+// Is reports whether contentType marks a transcript.
 func Is(contentType string) bool { return strings.HasPrefix(contentType, typePrefix) }
 
 // Readable returns a live message as it is stored and compared. A gRPC message becomes JSON:
