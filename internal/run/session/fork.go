@@ -209,7 +209,7 @@ func (s *Session) divert(c *call) error {
 	f.mu.Lock()
 	supplied := f.supplied
 	f.mu.Unlock()
-	isSigned := strings.HasPrefix(c.req.Header.Get("Authorization"), "AWS4-")
+	isSigned := httpbody.IsSigned(c.req)
 	switch {
 	case isSigned && f.Model != "":
 		return errors.New("--model cannot change a signed request; change the model in the program")

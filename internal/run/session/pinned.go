@@ -23,7 +23,7 @@ type pins struct {
 	notices map[string]func() // by scope; each tells the user, once, that its scope is pinned
 }
 
-// notice returns that of a scope, or of the scope that a step is in. It is nil if that is not pinned.
+// notice returns the notice of a scope, or of the scope that a step is in. It is nil if that is not pinned.
 func (p *pins) notice(scope string) func() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

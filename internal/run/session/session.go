@@ -107,8 +107,9 @@ type Session struct {
 	closed    bool
 	causes    map[string]bool // of the misses that have been explained
 
-	pins pins
-	topUp
+	pins    pins
+	renames renames
+	issuers issuers
 	twoWays twoWays
 	mcp     mcphttp.Sessions
 }

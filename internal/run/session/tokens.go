@@ -31,6 +31,38 @@ type issuer struct {
 	err   error
 }
 
+// issuers holds a run's issuers, by the stand-in of each token that they gave. The zero value is ready.
+type issuers struct {
+	mu        sync.Mutex
+	byStandIn map[string]*issuer
+}
+
+// add makes a call the issuer of a stand-in, unless an earlier one is. In older files all tokens
+// have the same stand-in, so there the latest call is the likeliest.
+func (is *issuers) add(standIn string, call *issuer) {
+	is.mu.Lock()
+	defer is.mu.Unlock()
+	if is.byStandIn == nil {
+		is.byStandIn = map[string]*issuer{}
+	}
+	if is.byStandIn[standIn] == nil || standIn == scrub.Marker {
+		is.byStandIn[standIn] = call
+	}
+}
+
+// of returns the issuer of a stand-in, or nil.
+func (is *issuers) of(standIn string) *issuer {
+	is.mu.Lock()
+	defer is.mu.Unlock()
+	return is.byStandIn[standIn]
+}
+
+func (is *issuers) isEmpty() bool {
+	is.mu.Lock()
+	defer is.mu.Unlock()
+	return len(is.byStandIn) == 0
+}
+
 // tokenText returns the parts of a clean reply in which a service gives out tokens.
 func tokenText(r exchange.Response) string {
 	var text strings.Builder
@@ -51,18 +83,11 @@ func (s *Session) noteIssuer(c *call, reply exchange.Response) *issuer {
 		return call
 	}
 	sent := fmt.Sprint(c.req.URL, c.req.Header, string(call.body))
-	s.topUpMu.Lock()
-	defer s.topUpMu.Unlock()
-	if s.issuers == nil {
-		s.issuers = map[string]*issuer{}
-	}
 	for _, span := range spans {
 		standIn := text[span.Start:span.End]
-		// A reply that only repeats a token did not issue it. In older files all tokens have
-		// the same stand-in, so there the latest reply is the likeliest.
-		isRepeat := strings.Contains(sent, standIn) || s.issuers[standIn] != nil && standIn != scrub.Marker
-		if span.Variable() == "" && !isRepeat {
-			s.issuers[standIn] = call
+		// A reply that only repeats a variable's value, or a token of its request, did not issue it.
+		if span.Variable() == "" && !strings.Contains(sent, standIn) {
+			s.issuers.add(standIn, call)
 		}
 	}
 	return call
@@ -77,7 +102,7 @@ func (t *Transport) withRealTokens(req *http.Request, body []byte) (*http.Reques
 // withTokensBefore asks only the issuers before a request's number, so that no two of them
 // can wait for each other.
 func (t *Transport) withTokensBefore(number int, req *http.Request, body []byte) (_ *http.Request, _ []byte, err error) {
-	if !t.session.hasIssuers() {
+	if t.session.issuers.isEmpty() {
 		return req, body, nil
 	}
 	// What a model reads of a token does not matter, and a signature cannot be made again.
@@ -110,19 +135,11 @@ func (t *Transport) withTokensBefore(number int, req *http.Request, body []byte)
 	return req, body, err
 }
 
-func (s *Session) hasIssuers() bool {
-	s.topUpMu.Lock()
-	defer s.topUpMu.Unlock()
-	return len(s.issuers) > 0
-}
-
 // realToken repeats the call that issued a stand-in, and returns the token that now stands
 // in its place. It returns "" if there is none.
 func (t *Transport) realToken(standIn string, before int) (string, error) {
 	s := t.session
-	s.topUpMu.Lock()
-	call := s.issuers[standIn]
-	s.topUpMu.Unlock()
+	call := s.issuers.of(standIn)
 	if call == nil || call.number >= before {
 		return "", nil
 	}

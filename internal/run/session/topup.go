@@ -14,15 +14,13 @@ import (
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
-// topUp is the state of a run that replays what it has and records the rest.
-type topUp struct {
-	topUpMu sync.Mutex
+// renames is the state of the search for the old scopes of renamed tests.
+type renames struct {
+	mu sync.Mutex
 	// donors holds, for each scope with no recordings, the scopes that it may have been
 	// renamed from. Each has had a reply to all its requests so far, and the same as the others.
 	donors map[exchange.Scope][]string
 	lender *player.Player // plays the donors, without using up what their own tests may yet ask for
-	// issuers holds the replayed calls whose replies had tokens, by each token's stand-in.
-	issuers map[string]*issuer
 }
 
 // topUp answers a call from its hit or, if it has a miss instead, from the network.
@@ -59,18 +57,19 @@ func (s *Session) borrow(c *call) *player.Hit {
 	if c.scope.Name == "" || !s.from.IsEmpty(c.scope.Name) {
 		return nil
 	}
-	s.topUpMu.Lock()
-	defer s.topUpMu.Unlock()
-	if s.donors == nil {
-		s.donors, s.lender = map[exchange.Scope][]string{}, player.New(s.from, s.opts.Player)
+	r := &s.renames
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.donors == nil {
+		r.donors, r.lender = map[exchange.Scope][]string{}, player.New(s.from, s.opts.Player)
 	}
-	donors, known := s.donors[c.scope]
+	donors, known := r.donors[c.scope]
 	if !known {
 		donors = s.idleScopes(c.scope.Name)
 	}
 	var hit *player.Hit
-	s.donors[c.scope] = slices.DeleteFunc(donors, func(donor string) bool {
-		own, err := s.lender.Next(exchange.Scope{Name: donor, Round: c.scope.Name + c.scope.Round}, c.prepared)
+	r.donors[c.scope] = slices.DeleteFunc(donors, func(donor string) bool {
+		own, err := r.lender.Next(exchange.Scope{Name: donor, Round: c.scope.Name + c.scope.Round}, c.prepared)
 		if err != nil {
 			return true
 		}
