@@ -239,13 +239,13 @@ func (p *Playback) explain(m transcript.Message, d *departure) *Miss {
 }
 
 // sides lays out the recorded message and the live one. Either may be nil.
-func (*Playback) sides(recorded *turn, live *transcript.Message) string {
+func (p *Playback) sides(recorded *turn, live *transcript.Message) string {
 	was, now := "(no more messages)", "(nothing)"
 	if recorded != nil {
 		was = recorded.Summary()
 	}
 	if live != nil {
-		now = live.Summary()
+		now = p.hit.policy.Scrubber().Message(p.format, *live).Summary() // a secret that was cut short would not be found
 	}
 	return "    recorded: " + was + "\n    now:      " + now
 }
