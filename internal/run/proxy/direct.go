@@ -49,7 +49,8 @@ var otherPorts = []string{"465", "636", "993", "995", "5432", "5671", "6379", "6
 func (p *Proxy) Adopt(d Direct) {
 	p.handling.RLock()
 	defer p.handling.RUnlock()
-	t := &tunnel{Conn: d.Conn, buffered: bufio.NewReaderSize(d.Conn, largestRecord), origin: d.Origin, route: d.Route, isGuess: true}
+	t := &tunnel{origin: d.Origin, route: d.Route, isGuess: true}
+	t.Conn, t.buffered = d.Conn, bufio.NewReaderSize(d.Conn, largestRecord)
 	p.attend(t, func() (net.Conn, error) {
 		if d.IsLocal || !d.IsShared && p.opts.Gate.Passes(t.origin) {
 			return nil, p.relay(t, "", "")

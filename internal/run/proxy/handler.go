@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bufio"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/storage/exchange"
@@ -31,7 +29,7 @@ func (p *Proxy) handler() http.Handler {
 		Rewrite:        rewrite,
 		Transport:      p.opts.Transport,
 		ModifyResponse: markWhole,
-		BufferPool:     &buffers{},
+		BufferPool:     buffers{},
 		ErrorHandler:   p.abort,
 		ErrorLog:       log.New(io.Discard, "", 0), // a broken body is passed on as broken
 	}
@@ -69,7 +67,12 @@ func (p *Proxy) handler() http.Handler {
 			if exchange.IsGRPC(r) {
 				w.Header()["Date"], w.Header()["Content-Length"] = nil, nil
 			}
-			forward.ServeHTTP(&replyWriter{ResponseWriter: w}, r)
+			reply := &replyWriter{ResponseWriter: w, release: func() {}}
+			if r.Proto == "HTTP/1.1" && r.Method != http.MethodHead {
+				reply.conn, _ = conn.(gatherer)
+			}
+			forward.ServeHTTP(reply, r)
+			reply.release()
 		}
 	})
 }
@@ -140,76 +143,3 @@ func (p *Proxy) abort(_ http.ResponseWriter, r *http.Request, err error) {
 	}
 	panic(http.ErrAbortHandler)
 }
-
-// buffers is an [httputil.BufferPool].
-type buffers struct{ pool sync.Pool }
-
-type buffer [64 << 10]byte
-
-func (b *buffers) Get() []byte {
-	if buf, ok := b.pool.Get().(*buffer); ok {
-		return buf[:]
-	}
-	return new(buffer)[:]
-}
-
-func (b *buffers) Put(buf []byte) { b.pool.Put((*buffer)(buf)) }
-
-// wholeHeader tells a [replyWriter] that all of a reply is at hand. No client sees it.
-const wholeHeader = "Retake-Whole"
-
-// markWhole marks a reply whose body is in memory, as that of a recording is.
-func markWhole(res *http.Response) error {
-	if _, isInMemory := res.Body.(io.WriterTo); isInMemory && res.ContentLength > 0 {
-		res.Header[wholeHeader] = []string{"true"}
-	}
-	return nil
-}
-
-// A replyWriter writes the names of a reply's headers as their server did. Go would change
-// their case, and some clients read meaning into it.
-type replyWriter struct {
-	http.ResponseWriter
-	isWhole bool
-}
-
-// FlushError sends what has been written, unless the rest is about to follow.
-func (w *replyWriter) FlushError() error {
-	if w.isWhole {
-		return nil
-	}
-	return http.NewResponseController(w.ResponseWriter).Flush()
-}
-
-func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func (w *replyWriter) WriteHeader(status int) {
-	header := w.Header()
-	for _, spelt := range header[exchange.SpellingHeader] {
-		if name := http.CanonicalHeaderKey(spelt); name != spelt && header[name] != nil && name != "Content-Length" {
-			header[spelt], header[name] = header[name], nil // nil keeps the server from adding its own
-		}
-	}
-	w.isWhole = header[wholeHeader] != nil
-	delete(header, wholeHeader)
-	delete(header, exchange.SpellingHeader)
-	w.ResponseWriter.WriteHeader(status)
-}
-
-// Hijack gives up the connection of a two-way session.
-func (w *replyWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	return upgraded{conn}, buffered, err
-}
-
-// An upgraded is the connection of a two-way session, which ends only once the client has
-// been read to its end. A client that says its last words and hangs up at once is then
-// heard out, although what is sent to it meanwhile fails.
-type upgraded struct{ net.Conn }
-
-func (u upgraded) Write(p []byte) (int, error) {
-	_, _ = u.Conn.Write(p) // reading fails too, after what has come
-	return len(p), nil
-}
-
-func (u upgraded) CloseWrite() error { return closeWrite(u.Conn) }

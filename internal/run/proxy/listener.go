@@ -38,7 +38,7 @@ func (p *Proxy) admitTLS(l *routeListener) {
 // sniff waits for a connection's first byte, and then hands it on, with TLS if it starts that.
 func (p *Proxy) sniff(conn net.Conn, opened *tunnelListener) {
 	unwatch := context.AfterFunc(p.running, func() { _ = conn.Close() })
-	c := &sniffed{conn, bufio.NewReaderSize(conn, 16)}
+	c := &clientConn{Conn: conn, buffered: bufio.NewReaderSize(conn, 16)}
 	first, err := c.buffered.Peek(1)
 	var handed net.Conn = c
 	if err == nil && first[0] == tlsHandshake {
@@ -48,12 +48,3 @@ func (p *Proxy) sniff(conn net.Conn, opened *tunnelListener) {
 		_ = conn.Close() // nobody is left to tell
 	}
 }
-
-// A sniffed is a connection whose first bytes have been looked at.
-type sniffed struct {
-	net.Conn
-	buffered *bufio.Reader
-}
-
-func (c *sniffed) Read(p []byte) (int, error) { return c.buffered.Read(p) }
-func (c *sniffed) CloseWrite() error          { return closeWrite(c.Conn) }

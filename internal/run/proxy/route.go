@@ -44,6 +44,9 @@ func (r Route) local(address string) string {
 	return (&url.URL{Scheme: cmp.Or(r.style, "http"), Host: address, Path: r.live.Path, RawPath: r.live.RawPath, RawQuery: r.live.RawQuery}).String()
 }
 
+// Live returns the URL that the route leads to. It has no host if only the folder names the route.
+func (r Route) Live() *url.URL { return r.live }
+
 // Filed returns the URL under which the route's requests are stored.
 func (r Route) Filed() *url.URL { return r.filed }
 
@@ -144,6 +147,3 @@ func IsIdentifier(name string) bool {
 	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789") == ""
 }
-
-// Live returns the URL that the route leads to. It has no host if only the folder names the route.
-func (r Route) Live() *url.URL { return r.live }

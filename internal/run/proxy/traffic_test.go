@@ -1,9 +1,11 @@
 package proxy_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -95,6 +97,32 @@ func TestStreamFlowsAndSurvivesHangUp(t *testing.T) {
 			t.Errorf("replay gave %+v, want the whole stream", got)
 		}
 	})
+}
+
+// The sizes lie around those of the buffers that a whole stream is gathered in.
+func TestStreamsOfAnySizeReplayWhole(t *testing.T) {
+	sizes := []int{1, 2 << 10, 4 << 10, 63 << 10, 64 << 10, 65 << 10, 1 << 20}
+	check := func(r *run) {
+		defer r.finish()
+		client := r.client(false)
+		for i, size := range sizes {
+			req := must(http.NewRequest(http.MethodGet, fmt.Sprint(origin, "/", size), nil))
+			req.Close = i%3 == 2
+			res, err := client.Do(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			body, err := io.ReadAll(res.Body)
+			if kind := res.Header.Get("Content-Type"); errors.Join(err, res.Body.Close()) != nil || len(body) != size || kind != "text/event-stream" {
+				t.Errorf("got %d of %d bytes as %q, and %v", len(body), size, kind, err)
+			}
+		}
+	}
+	dir := t.TempDir()
+	check(recording(t, dir, false, func(w http.ResponseWriter, r *http.Request) {
+		send(w, strings.Repeat(":", must(strconv.Atoi(r.URL.Path[1:]))))
+	}))
+	check(replaying(t, dir, proxy.Options{}))
 }
 
 func TestCutStreamReplaysAsCut(t *testing.T) {

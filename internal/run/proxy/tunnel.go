@@ -58,19 +58,16 @@ type Gate interface {
 // A tunnel is a connection after CONNECT, or one that the guard took over. The proxy serves
 // it as if it were the origin.
 type tunnel struct {
-	net.Conn
-	buffered *bufio.Reader
-	origin   Origin
-	scheme   string
-	route    *Route // that stands for the origin, if any
+	clientConn
+	origin Origin
+	scheme string
+	route  *Route // that stands for the origin, if any
 	// isGuess says that the client has not named the origin, whose name comes from its address.
 	isGuess bool
 }
 
 // largestRecord is the size of a TLS record with its header, and so of a client's hello.
 const largestRecord = 5 + 16<<10
-
-func (t *tunnel) Read(p []byte) (int, error) { return t.buffered.Read(p) }
 
 // names returns those that the client may expect in the origin's certificate.
 func (t *tunnel) names() []string {
@@ -104,7 +101,8 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	early, _ := rw.Peek(rw.Reader.Buffered()) // what is buffered can always be peeked
-	t := &tunnel{Conn: raw, buffered: bufio.NewReader(io.MultiReader(strings.NewReader(string(early)), raw)), origin: Origin{Host: r.URL.Host, Unrecorded: isUnrecorded(r)}}
+	t := &tunnel{origin: Origin{Host: r.URL.Host, Unrecorded: isUnrecorded(r)}}
+	t.Conn, t.buffered = raw, bufio.NewReader(io.MultiReader(strings.NewReader(string(early)), raw))
 	const established = "HTTP/1.1 200 Connection established\r\n\r\n"
 	p.attend(t, func() (net.Conn, error) {
 		if p.opts.Gate.Passes(t.origin) {
@@ -205,8 +203,6 @@ func closeWrite(conn net.Conn) error {
 	}
 	return errors.ErrUnsupported
 }
-
-func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }
 
 // A tunnelListener hands opened tunnels to the HTTP server.
 type tunnelListener struct {
