@@ -9,6 +9,7 @@ import (
 
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/provider"
 )
 
@@ -62,12 +63,13 @@ func (t *Transport) lookUp(c *call) (*player.Hit, error) {
 }
 
 // prepare makes a call's request ready to be compared with recordings.
-func (t *Transport) prepare(c *call) error {
+func (t *Transport) prepare(c *call) (err error) {
 	s := t.session
-	clean, err := c.request.Clean(s.policy)
-	if err == nil {
-		c.prepared = s.policy.Prepare(exchange.Exchange{Request: clean, At: s.Now(), Run: s.run})
+	var isRecorded func(match.Address) bool
+	if s.take == nil { // a run that records must search all that it may store
+		isRecorded = func(address match.Address) bool { return s.from.HasContent(c.scope.Name, address) }
 	}
+	c.prepared, err = c.request.Prepare(s.policy, s.Now(), s.run, isRecorded)
 	return err
 }
 

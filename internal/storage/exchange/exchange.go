@@ -137,10 +137,13 @@ func (r *Response) SetBody(body []byte) {
 	r.Body = body
 }
 
+// Equal reports whether two requests hold the same text.
+func (r Request) Equal(other Request) bool {
+	return r.Method == other.Method && r.URL == other.URL && bytes.Equal(r.Body, other.Body) && maps.EqualFunc(r.Header, other.Header, slices.Equal)
+}
+
 // Equal reports whether two exchanges hold the same text.
 func (e Exchange) Equal(other Exchange) bool {
-	a, b := e.Request, other.Request
 	x, y := e.Response, other.Response
-	return a.URL == b.URL && bytes.Equal(a.Body, b.Body) && maps.EqualFunc(a.Header, b.Header, slices.Equal) &&
-		x.Error == y.Error && bytes.Equal(x.Body, y.Body) && maps.EqualFunc(x.Header, y.Header, slices.Equal)
+	return e.Request.Equal(other.Request) && x.Error == y.Error && bytes.Equal(x.Body, y.Body) && maps.EqualFunc(x.Header, y.Header, slices.Equal)
 }

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/retake/retake/internal/leaf/httpbody"
-	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/scrub"
@@ -51,14 +51,45 @@ func (c *Captured) Clean(p *Policy) (exchange.Request, error) {
 	return *c.clean, nil
 }
 
+// Prepare is [Policy.Prepare] for the clean request, made at some time in a run.
+//
+// Searching a conversation for secrets is slow, and a recording has none. So if isRecorded knows
+// the address that the request has as it stands, the search is left out.
+func (c *Captured) Prepare(p *Policy, at time.Time, run exchange.Run, isRecorded func(Address) bool) (*Request, error) {
+	prepare := func(r exchange.Request) *Request { return p.Prepare(exchange.Exchange{Request: r, At: at, Run: run}) }
+	var unsearched *Request
+	if isRecorded != nil && IsConversation(c.Sent.URL, c.Sent.Body) {
+		r, err := p.cleanRequest(c.Sent, func(_ string, body []byte) []byte { return body })
+		if err != nil {
+			return nil, err
+		}
+		if unsearched = prepare(r); isRecorded(unsearched.Address()) {
+			return unsearched, nil
+		}
+	}
+	clean, err := c.Clean(p)
+	switch {
+	case err != nil:
+		return nil, err
+	case unsearched != nil && clean.Equal(unsearched.Request):
+		return unsearched, nil
+	}
+	return prepare(clean), nil
+}
+
 // CleanRequest returns r as it is stored and matched: decoded, scrubbed, and without the
 // headers that describe the client or the moment.
 func (p *Policy) CleanRequest(r exchange.Request) (exchange.Request, error) {
+	return p.cleanRequest(r, p.scrubber.Conversation)
+}
+
+// cleanRequest gives the body to cleanConversation if the request is to a model.
+func (p *Policy) cleanRequest(r exchange.Request, cleanConversation func(contentType string, body []byte) []byte) (exchange.Request, error) {
 	header, body, err := httpbody.Decode(r.Header, r.Body, p.settings.MaxBody)
 	if err != nil {
 		return r, p.explain("the decoded request body", err)
 	}
-	scrubber, cleanBody := p.scrubber, p.scrubber.Conversation
+	scrubber, cleanBody := p.scrubber, cleanConversation
 	if !IsConversation(r.URL, body) {
 		scrubber = scrubber.ForService()
 		cleanBody = scrubber.Body
@@ -89,16 +120,14 @@ func (p *Policy) Clean(e exchange.Exchange) (exchange.Exchange, error) {
 func (p *Policy) CleanCaptured(c *Captured, e exchange.Exchange) (_ exchange.Exchange, err error) {
 	p.scrubber.LearnHeader(c.Sent.Header)
 	p.scrubber.LearnHeader(e.Response.Header)
-	for known := int64(-1); known != p.scrubber.Generation(); { // each side may name a secret of the other
-		known = p.scrubber.Generation()
+	_, err = p.scrubber.UntilSettled(func() (err error) { // each side may name a secret of the other
 		if e.Request, err = c.Clean(p); err != nil {
-			return e, err
+			return err
 		}
-		if e.Response, err = p.cleanResponse(e.Response); err != nil {
-			return e, err
-		}
-	}
-	return e, nil
+		e.Response, err = p.cleanResponse(e.Response)
+		return err
+	})
+	return e, err
 }
 
 // CheckReplayable returns an error if cleaning has left a reply that no client could use.
@@ -155,5 +184,5 @@ func ReplyKey(r exchange.Response) Key {
 	if transcript.Is(r.ContentType()) {
 		r.Body = transcript.Untimed(r.Body)
 	}
-	return hash(jsonval.Segments{scrub.BareBytes(r.Body)}, parts...)
+	return keyOf(scrub.BareBytes(r.Body), parts...)
 }

@@ -98,7 +98,7 @@ func (c *comparison) requests(recorded, live *Request, telling []string, inBody 
 	}
 	changes := slices.Concat(
 		jsondiff.Compare("method", recorded.Method, live.Method),
-		jsondiff.Compare("url", recorded.address, live.address),
+		jsondiff.Compare("url", recorded.endpoint, live.endpoint),
 		jsondiff.Compare("query", without(recorded.query, c.rule.queries), without(live.query, c.rule.queries)),
 		jsondiff.Compare("headers", wasHeaders, nowHeaders),
 		inBody,
@@ -109,7 +109,7 @@ func (c *comparison) requests(recorded, live *Request, telling []string, inBody 
 			if !r.IsJSON() || c.rule.selects() {
 				body = jsonval.Compact(r.bodyValue())
 			}
-			return append(jsonval.Compact([]any{r.address, without(r.query, c.rule.queries)}), body...)
+			return append(jsonval.Compact([]any{r.endpoint, without(r.query, c.rule.queries)}), body...)
 		}
 		return whole(recorded), whole(live)
 	})

@@ -20,7 +20,7 @@ func (p *Policy) Learn(recorded, live *Request, earlier *Bindings) ([]Limited, *
 	}
 	c.lesson.maskTimings()
 	for i := range c.lesson.rules {
-		c.lesson.rules[i].URL = urlPattern(recorded.address, live.address)
+		c.lesson.rules[i].URL = urlPattern(recorded.endpoint, live.endpoint)
 	}
 	return c.lesson.rules, &c.Result
 }

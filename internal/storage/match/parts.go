@@ -16,6 +16,7 @@ import (
 // on a body a part at a time, and remembers what it made of each part.
 type partMemo struct {
 	spellings memo.Cache[spellingKey, spelling]
+	starts    memo.Cache[continuation, *hashedStart]
 	words     memo.Cache[memo.Digest, uint32]
 	mentions  memo.Cache[memo.Digest, []string]
 	folders   memo.Cache[string, []string] // the spellings of each

@@ -67,3 +67,22 @@ func TestAHugePartIsSpeltAsAnyOther(t *testing.T) {
 		}
 	}
 }
+
+// Conversations grow, branch and repeat each other's messages, in one memo.
+func TestAKeyByPartsEqualsThatOfTheWhole(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	var parts partMemo
+	var messages []string
+	for range 300 {
+		text := strings.Repeat([]string{"one ", "two ", scrub.Marker + "_API_KEY "}[random.IntN(3)], 1+60*random.IntN(3))
+		if len(messages) > 0 && random.IntN(4) == 0 {
+			messages = messages[:len(messages)-1]
+		}
+		messages = append(messages, fmt.Sprintf(`{"content":%q}`, text))
+		segments, _ := parts.canonicalJSON([]byte(`{"model":"m","messages":[` + strings.Join(messages, ",") + `]}`))
+		label := []string{"POST", "PUT"}[random.IntN(2)]
+		if parts.keyOf(segments, label) != keyOf(scrub.BareBytes(segments.Join()), label) {
+			t.Fatalf("a request of %d messages has another key by parts", len(messages))
+		}
+	}
+}

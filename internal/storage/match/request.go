@@ -2,10 +2,8 @@ package match
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -23,11 +21,11 @@ type Request struct {
 	At  time.Time
 	Run exchange.Run
 
-	policy  *Policy
-	rule    rule
-	address string // the URL without its query
-	query   url.Values
-	headers url.Values // those that count, before the rule
+	policy   *Policy
+	rule     rule
+	endpoint string // the URL without its query
+	query    url.Values
+	headers  url.Values // those that count, before the rule
 	// credentials counts the headers that carry one.
 	credentials int
 	kind        bodyKind
@@ -35,6 +33,7 @@ type Request struct {
 	// address, and never need them joined into a body.
 	segments jsonval.Segments
 	body     func() []byte
+	address  func() Address
 
 	parse sync.Once
 	value any // the body, with the rule applied
@@ -44,15 +43,15 @@ type Request struct {
 func (p *Policy) Prepare(e exchange.Exchange) *Request {
 	r := &Request{Request: e.Request, At: e.At, Run: e.Run, policy: p, rule: p.ruleFor(e.Request.URL)}
 	r.Method = strings.ToUpper(r.Method)
-	r.address, r.query = SplitURL(r.URL)
+	r.endpoint, r.query = SplitURL(r.URL)
 	r.headers, r.credentials = p.countedHeaders(r.Request)
 	r.kind, r.segments = p.normalBody(r.ContentType(), r.Body)
-	r.body = sync.OnceValue(r.segments.Join)
+	r.body, r.address = sync.OnceValue(r.segments.Join), sync.OnceValue(r.findAddress)
 	return r
 }
 
 // Endpoint returns the request's URL without its query.
-func (r *Request) Endpoint() string { return r.address }
+func (r *Request) Endpoint() string { return r.endpoint }
 
 // IsJSON reports whether the request's body is an object or an array, with no name twice and in UTF-8.
 func (r *Request) IsJSON() bool { return r.kind == jsonBody }
@@ -86,62 +85,22 @@ func (r *Request) Document() map[string]any { return r.document(map[string]int{}
 
 func (r *Request) document(ids map[string]int) map[string]any {
 	document, _ := r.rule.masked(map[string]any{
-		"method": r.Method, "url": r.address, "query": without(r.query, r.rule.queries), "headers": without(r.headers, r.rule.headers), "body": r.bodyValue(),
+		"method": r.Method, "url": r.endpoint, "query": without(r.query, r.rule.queries), "headers": without(r.headers, r.rule.headers), "body": r.bodyValue(),
 	}, ids).(map[string]any)
 	return document
 }
-
-// A Key is a digest of a request or a reply.
-type Key [sha256.Size]byte
 
 // Key is equal for requests that are the same under the rules, whatever their
 // credentials. It knows nothing of their runs, so two that mention today's date may
 // match and have different keys.
 func (r *Request) Key() Key {
-	return hash(jsonval.Segments{scrub.BareBytes(jsonval.Compact(r.Document()))}, string(r.kind))
-}
-
-func hash(body jsonval.Segments, parts ...string) Key {
-	sum := sha256.New()
-	for _, part := range parts {
-		sum.Write(append(append(strconv.AppendInt(nil, int64(len(part)), 10), ':'), part...))
-	}
-	for _, segment := range body {
-		sum.Write(segment)
-	}
-	return Key(sum.Sum(nil))
-}
-
-// An Address is equal for requests that are equal in all that counts but the values of
-// their credentials. No rule changes it, so it can name a file.
-type Address struct {
-	// Content covers the method, the URL and the body.
-	Content Key
-	// Headers covers the headers that count, and how many credentials there are.
-	Headers Key
-}
-
-// Address returns the request's address.
-func (r *Request) Address() Address {
-	// Files are named by Content, so its parts must stay as they are.
-	byRange := url.Values{}
-	if r.headers["Range"] != nil {
-		byRange["Range"] = r.headers["Range"]
-	}
-	bare := make(jsonval.Segments, len(r.segments))
-	for i, segment := range r.segments { // no stand-in lies across two
-		bare[i] = scrub.BareBytes(segment)
-	}
-	return Address{
-		Content: hash(bare, "", r.Method, scrub.Bare(r.address), scrub.Bare(r.query.Encode()), byRange.Encode(), string(r.kind)),
-		Headers: hash(nil, scrub.Bare(r.headers.Encode()), strconv.Itoa(r.credentials), strconv.FormatBool(r.Strict)),
-	}
+	return keyOf(scrub.BareBytes(jsonval.Compact(r.Document())), string(r.kind))
 }
 
 // Family is equal for requests that differ only in what may change from run to run: ids,
 // times, paths, credentials and order. Other requests may share it too. No rule changes it.
 func (r *Request) Family() uint32 {
-	head := r.Method + " " + strings.ReplaceAll(r.address, "/", " ") + " "
+	head := r.Method + " " + strings.ReplaceAll(r.endpoint, "/", " ") + " "
 	return sumOfWords(append([]byte(head), jsonval.Compact(fields(r.query))...)) + r.policy.parts.sumOfWords(r.body())
 }
 

@@ -89,6 +89,17 @@ func newKnowledge(keep []string) *knowledge {
 // before needs scrubbing again.
 func (k *knowledge) Generation() int64 { return k.learnt.Load() }
 
+// UntilSettled calls work again for as long as secrets are learnt meanwhile, since what it has
+// scrubbed may hold those. It returns the generation that the last call worked under.
+func (k *knowledge) UntilSettled(work func() error) (generation int64, _ error) {
+	for {
+		generation = k.Generation()
+		if err := work(); err != nil || generation == k.Generation() {
+			return generation, err
+		}
+	}
+}
+
 // learnUser learns the credential in a URL's user and password, which may be nil.
 func (k *knowledge) learnUser(user *url.Userinfo) {
 	value, _ := user.Password()

@@ -48,7 +48,9 @@ func (t *Take) Changes(except string) bool {
 	t.gate.Lock()
 	defer t.gate.Unlock()
 	for _, s := range t.scopes {
-		if slices.ContainsFunc(s.groups(), func(g *group) bool { return g.change() != repeats }) || s.replacesAll() && len(t.view.listing(s.dir).files) > len(s.drafts)+len(s.replayed) {
+		hasNewReplies := slices.ContainsFunc(s.groups(), func(g *group) bool { return g.change() != repeats })
+		dropsFiles := s.replacesAll() && len(t.view.listing(s.dir).files) > len(s.drafts)+len(s.replayed)
+		if hasNewReplies || dropsFiles {
 			return true
 		}
 		for name := range s.fixtures {

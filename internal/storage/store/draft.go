@@ -203,11 +203,13 @@ func (d *draft) conflicts() bool {
 func (d *draft) isAmbiguous() bool {
 	bodies := map[uint64]uint64{}
 	for _, it := range d.items {
-		if body, seen := bodies[it.request]; it.succeeded && seen && body != it.body {
-			return true
-		} else if it.succeeded {
-			bodies[it.request] = it.body
+		if !it.succeeded {
+			continue
 		}
+		if body, seen := bodies[it.request]; seen && body != it.body {
+			return true
+		}
+		bodies[it.request] = it.body
 	}
 	return false
 }

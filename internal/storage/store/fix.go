@@ -22,12 +22,12 @@ func (f *Folder) Fix(files []string, stained ...string) (fixed map[string]string
 	area := staging.New(f.root)
 	fixed = map[string]string{}
 	// A credential in one file's headers may stand in another's body.
-	for known := int64(-1); known != f.policy.Scrubber().Generation() && err == nil; {
-		known = f.policy.Scrubber().Generation()
+	_, err = f.policy.Scrubber().UntilSettled(func() (err error) {
 		for _, file := range files {
 			err = cmp.Or(err, f.fix(area, file, slices.Contains(stained, f.Path(file)), fixed))
 		}
-	}
+		return err
+	})
 	if err != nil {
 		area.MarkIncomplete()
 		return nil, errors.Join(err, area.Close())
@@ -70,7 +70,7 @@ func (f *Folder) fix(area *staging.Area, file string, holdsSecret bool, fixed ma
 		}
 	}
 	for name != file && (area.Has(f.name(name)) || !f.modified(name).IsZero()) { // requests that differed only in a secret
-		name = strings.TrimSuffix(name, ".yaml") + "-2.yaml"
+		name = nextName(name)
 	}
 	fixed[file], head.Scope = name, scrubber.Text(head.Scope)
 	if name != file {

@@ -127,8 +127,7 @@ func (f *Folder) prepare(file string) (recordings []Recording, size int, err err
 	entries, err := f.read(file)
 	for i, e := range entries {
 		r := Recording{Entry: e}
-		if i > 0 && (exchange.Exchange{Request: e.Request}).Equal(exchange.Exchange{Request: entries[i-1].Request}) &&
-			e.Request.Method == entries[i-1].Request.Method && e.At.Sub(recordings[i-1].Prepared.At).Abs() < 10*time.Second {
+		if i > 0 && e.Request.Equal(entries[i-1].Request) && e.At.Sub(recordings[i-1].Prepared.At).Abs() < 10*time.Second {
 			r.Prepared = recordings[i-1].Prepared
 		} else {
 			r.Prepared = f.policy.Prepare(e.Exchange)

@@ -81,8 +81,7 @@ func (f *Folder) Import(exchanges []Imported, opts ImportOptions) (Summary, erro
 // that cannot be decoded is an error.
 func CleanAll(p *match.Policy, exchanges []Imported) ([]Imported, error) {
 	clean := slices.Clone(exchanges)
-	for known := int64(-1); known != p.Scrubber().Generation(); {
-		known = p.Scrubber().Generation()
+	return UntilClean(p, func() ([]Imported, error) {
 		for i, e := range clean {
 			cleaned, err := p.Clean(e.Exchange)
 			if err == nil && cleaned.Response.End != e.Response.End {
@@ -93,8 +92,8 @@ func CleanAll(p *match.Policy, exchanges []Imported) ([]Imported, error) {
 			}
 			clean[i].Exchange = cleaned
 		}
-	}
-	return clean, nil
+		return clean, nil
+	})
 }
 
 // keepOrder gives the exchanges of each source times that rise, since many tools

@@ -36,38 +36,30 @@ type listing struct {
 func (f *Folder) list(dir string) *listing {
 	l := &listing{byContent: map[string][]string{}, byFamily: map[string][]string{}, dirs: map[string]bool{}, dirsByDigest: map[string]string{}}
 	l.modified, l.listed = f.modified(dir), time.Now()
-	var dirs []string
-	l.files, l.documents, dirs, l.err = f.names(dir)
-	for _, name := range dirs {
-		l.dirs[name], l.dirsByDigest[name[max(0, len(name)-scopeDigits):]] = true, name
+	entries, err := os.ReadDir(f.Path(dir))
+	if !errors.Is(err, fs.ErrNotExist) {
+		l.err = err
 	}
-	for _, file := range l.files {
-		family, content := parseName(file)
-		l.byContent[content] = append(l.byContent[content], file)
-		l.byFamily[family] = append(l.byFamily[family], file)
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case entry.IsDir() && isPortable(name):
+			l.dirs[name], l.dirsByDigest[name[max(0, len(name)-scopeDigits):]] = true, name
+		case entry.IsDir():
+		case isCassette(name):
+			l.add(path.Join(dir, name))
+		case path.Ext(name) == ".json":
+			l.documents = append(l.documents, name)
+		}
 	}
 	l.unlabelled = l.byFamily[""]
 	return l
 }
 
-// names returns the cassettes in a scope's folder, its JSON files, and the sub-folders that may be scopes.
-func (f *Folder) names(dir string) (files, documents, dirs []string, err error) {
-	entries, err := os.ReadDir(f.Path(dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, nil, nil
-	}
-	prefix := strings.TrimPrefix(dir+"/", "/")
-	for _, entry := range entries {
-		switch name := entry.Name(); {
-		case entry.IsDir() && isPortable(name):
-			dirs = append(dirs, name)
-		case !entry.IsDir() && isCassette(name):
-			files = append(files, prefix+name)
-		case !entry.IsDir() && path.Ext(name) == ".json":
-			documents = append(documents, name)
-		}
-	}
-	return files, documents, dirs, err
+func (l *listing) add(file string) {
+	family, content := parseName(file)
+	l.files = append(l.files, file)
+	l.byContent[content] = append(l.byContent[content], file)
+	l.byFamily[family] = append(l.byFamily[family], file)
 }
 
 func (f *Folder) modified(dir string) time.Time {
@@ -125,6 +117,12 @@ func (f *Folder) forgetAll() {
 
 // IsEmpty reports whether a scope had no cassettes when it was first looked at.
 func (f *Folder) IsEmpty(scope string) bool { return len(f.listing(f.ScopeDir(scope)).files) == 0 }
+
+// HasContent reports whether a scope holds a request with the content of an address, going by its files' names.
+func (f *Folder) HasContent(scope string, address match.Address) bool {
+	content, _ := digestsOf(address)
+	return f.listing(f.ScopeDir(scope)).byContent[content] != nil
+}
 
 // HasEndpoint reports whether a scope may hold a request to a URL, going by its files' names.
 func (f *Folder) HasEndpoint(scope, address string) bool {

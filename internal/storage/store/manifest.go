@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/retake/retake/internal/leaf/lists"
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
-	"github.com/retake/retake/internal/storage/staging"
 )
 
 const (
@@ -58,17 +56,6 @@ func (f *Folder) Manifest() (manifest Manifest, err error) {
 	return manifest, nil
 }
 
-// InFolder reports whether replay would read the file at path as a cassette,
-// because it lies in a folder with a manifest or in one of that folder's scopes.
-func InFolder(path string) bool {
-	hasManifest := func(dir string) bool {
-		_, err := os.Stat(filepath.Join(dir, manifestFile))
-		return err == nil
-	}
-	dir := filepath.Dir(path)
-	return isCassette(filepath.Base(path)) && (hasManifest(dir) || hasManifest(filepath.Join(dir, "..")))
-}
-
 // Remember adds routes and variables to the folder's manifest, with the take's next
 // exchange. A route that the folder has already changes only on publishing.
 func (t *Take) Remember(routes map[string]string, variables ...string) {
@@ -80,6 +67,13 @@ func (t *Take) Remember(routes map[string]string, variables ...string) {
 			t.manifest.Variables = append(t.manifest.Variables, name)
 		}
 	}
+}
+
+// RememberDirect adds to the folder's manifest that a route's server was reached at an address.
+func (t *Take) RememberDirect(variable, address string) {
+	t.manifestMu.Lock()
+	defer t.manifestMu.Unlock()
+	t.manifest.Direct = environ.Env(t.manifest.Direct).With(environ.Env{variable: address})
 }
 
 // rememberAll adds the manifests of other folders to this one's.
@@ -183,12 +177,10 @@ func (t *Take) rescrubManifest() error {
 	return t.saveManifest(false)
 }
 
-func (f *Folder) hasManifest() bool { return !f.modified(manifestFile).IsZero() }
-
 // isNew reports whether the folder holds nothing but hidden files. Any other may be the
 // user's too, and retake must not tell git how to treat their files.
 func (f *Folder) isNew() bool {
-	if f.hasManifest() {
+	if hasManifest(f.Path("")) {
 		return false
 	}
 	entries, _ := os.ReadDir(f.Path("")) // one that is absent is new
@@ -202,23 +194,4 @@ const attributes = "*.yaml -text linguist-generated\n*.json -text linguist-gener
 func (t *Take) addAttributes() error {
 	_, err := t.files.Swap(t.folder.name(".gitattributes"), nil, []byte(attributes))
 	return err
-}
-
-// RootOf returns the cassette folder that a cassette or a shared piece lies in.
-func RootOf(path string) string {
-	dir := filepath.Dir(path)
-	if filepath.Base(dir) == staging.SharedDir {
-		dir = filepath.Dir(dir)
-	}
-	if parent := filepath.Join(dir, ".."); !(&Folder{root: dir}).hasManifest() && (&Folder{root: parent}).hasManifest() {
-		return parent
-	}
-	return dir
-}
-
-// RememberDirect adds to the folder's manifest that a route's server was reached at an address.
-func (t *Take) RememberDirect(variable, address string) {
-	t.manifestMu.Lock()
-	defer t.manifestMu.Unlock()
-	t.manifest.Direct = environ.Env(t.manifest.Direct).With(environ.Env{variable: address})
 }

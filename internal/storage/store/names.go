@@ -69,11 +69,14 @@ func fileName(dir string, r *match.Request, address match.Address) string {
 	return path.Join(dir, endpointSlug(r.Endpoint())+"-"+familyOf(r)+headers+"-"+content+".yaml")
 }
 
+// nextName returns the name for a cassette to try if another has taken the given one.
+func nextName(file string) string { return strings.TrimSuffix(file, ".yaml") + "-2.yaml" }
+
 // parseName returns the digests in a file's name. An older retake wrote only the content's,
 // and another tool neither.
 func parseName(file string) (family, content string) {
 	parts := strings.Split(strings.TrimSuffix(path.Base(file), ".yaml"), "-")
-	for len(parts) > 1 && parts[len(parts)-1] == "2" { // the usual name was taken
+	for len(parts) > 1 && parts[len(parts)-1] == "2" { // see nextName
 		parts = parts[:len(parts)-1]
 	}
 	isDigest := func(i int) bool {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
@@ -156,7 +155,7 @@ func (t *Take) chooseFile(s *scopeTake, d *draft, request *match.Request) string
 	}
 	content, _ := digestsOf(d.address)
 	taken := t.view.listing(s.dir).byContent[content]
-	for file := fileName(s.dir, request, d.address); ; file = strings.TrimSuffix(file, ".yaml") + "-2.yaml" {
+	for file := fileName(s.dir, request, d.address); ; file = nextName(file) {
 		if s.names[file] {
 			continue
 		}
@@ -198,7 +197,7 @@ func (t *Take) hasChanged(s *scopeTake) bool {
 			}
 		}
 	}
-	now, _, _, _ := t.view.names(s.dir) // a folder that cannot be read has changed, unless it was empty
+	now := t.view.list(s.dir).files // a folder that cannot be read has changed, unless it was empty
 	others := slices.DeleteFunc(now, func(file string) bool { return s.names[file] && t.files.IsPlaced(t.folder.name(file)) })
 	return !slices.Equal(others, t.view.listing(s.dir).files)
 }

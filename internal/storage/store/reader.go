@@ -31,13 +31,12 @@ func (f *Folder) Reader() *Reader {
 }
 
 // UntilClean calls read again for as long as it teaches the policy new secrets.
-func UntilClean[T any](policy *match.Policy, read func() (T, error)) (T, error) {
-	for {
-		known := policy.Scrubber().Generation()
-		if result, err := read(); err != nil || known == policy.Scrubber().Generation() {
-			return result, err
-		}
-	}
+func UntilClean[T any](policy *match.Policy, read func() (T, error)) (result T, err error) {
+	_, err = policy.Scrubber().UntilSettled(func() (err error) {
+		result, err = read()
+		return err
+	})
+	return result, err
 }
 
 // A Ref leads back to an exchange that was read.

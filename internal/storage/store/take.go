@@ -147,14 +147,12 @@ func (t *Take) add(scope exchange.Scope, request *match.Captured, sent exchange.
 	}
 	policy := t.folder.policy
 	var e exchange.Exchange
-	generation := int64(-1)
-	for generation != policy.Scrubber().Generation() { // so that it is known what e is clean of
-		generation = policy.Scrubber().Generation()
-		var err error
+	generation, err := policy.Scrubber().UntilSettled(func() (err error) {
 		e, err = policy.CleanCaptured(request, sent)
-		if err != nil {
-			return err
-		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	altered := alterations(policy, sent.Response, e.Response)
 	if altered != nil {
