@@ -22,3 +22,6 @@ func hash[Text string | []byte](seed maphash.Seed, text Text) uint64 {
 	}
 	return maphash.Bytes(seed, []byte(text))
 }
+
+// With returns the digest of a set with one more text in it. Their order does not count.
+func (d Digest) With(other Digest) Digest { return Digest{d[0] + other[0], d[1] + other[1]} }

@@ -96,11 +96,11 @@ func (p *Policy) cleanRequest(r exchange.Request, cleanConversation func(content
 	}
 	r.URL = scrubber.URL(r.URL)
 	r.Body = cleanBody(header.Get("Content-Type"), body)
-	r.Placeholder = r.Placeholder || p.onlyPlaceholders(header)
+	clean := p.cleanHeaderOf(header)
+	r.Header, r.Placeholder = clean.header.Clone(), r.Placeholder || clean.onlyPlaceholders
 	if len(r.Caller) == 0 && r.Strict {
-		r.Caller = p.callerOf(header)
+		r.Caller = slices.Clone(clean.caller)
 	}
-	r.Header = p.cleanRequestHeader(header)
 	return r, nil
 }
 

@@ -101,72 +101,6 @@ func (p *Policy) isCredential(name, value string) bool {
 	return !metadata.has(name) && p.scrubber.IsCredentialHeader(name, value) && !isDigest(value)
 }
 
-func (p *Policy) cleanRequestHeader(header http.Header) http.Header {
-	kept := make(http.Header, 4)
-	for name, values := range header {
-		name = http.CanonicalHeaderKey(name)
-		if p.isIncidental(name, values) && !slices.Contains(p.settings.KeepHeaders, name) && !namesSession(name, values) {
-			continue
-		}
-		storedName := http.CanonicalHeaderKey(p.scrubber.HeaderName(name))
-		for _, value := range values {
-			clean := value
-			if !isDigest(value) {
-				clean = p.scrubber.Header(name, value)
-			}
-			isUnknown := name != "Cookie" && !meaningful.has(name) && !slices.Contains(p.counted, name) && !p.isCredential(name, value)
-			if bare := scrub.Bare(clean); isUnknown && !isDigest(clean) && !p.scrubber.Keeps(value) &&
-				(scrub.IsCredentialName(name) && !strings.Contains(clean, scrub.Marker) || random.Looks([]byte(scrub.WithoutStandIns(clean)))) {
-				clean = scrub.DigestPrefix + scrub.Digest(bare)
-			}
-			kept[storedName] = append(kept[storedName], clean)
-		}
-	}
-	return kept
-}
-
-// onlyPlaceholders reports whether a header has credentials, and none but placeholders.
-func (p *Policy) onlyPlaceholders(header http.Header) (found bool) {
-	for name, values := range header {
-		if len(values) > 0 && p.isCredential(name, values[0]) {
-			if !strings.Contains(values[0], scrub.Placeholder) {
-				return false
-			}
-			found = true
-		}
-	}
-	return found
-}
-
-func (p *Policy) cleanResponseHeader(header http.Header, spelling []string) (http.Header, []string) {
-	kept := make(http.Header, len(header))
-	spelling = slices.Clone(spelling)
-	for spelt, values := range header {
-		if i := slices.IndexFunc(spelling, func(other string) bool { return strings.EqualFold(other, spelt) }); i >= 0 && p.NameHoldsSecret(spelling[i]) {
-			spelt = spelling[i] // a key's format shows only in its own case
-		}
-		spelt = p.scrubber.HeaderName(spelt)
-		name := http.CanonicalHeaderKey(spelt)
-		if noise.has(name) && !slices.Contains(p.settings.KeepHeaders, name) {
-			continue
-		}
-		if name != spelt {
-			spelling = append(spelling, spelt)
-		}
-		for _, value := range values {
-			switch cookie, _, _ := strings.Cut(value, "="); {
-			case name == "Set-Cookie" && cdnCookies.has(cookie):
-			case accountHeaders.has(name):
-				kept[name] = append(kept[name], scrub.Marker)
-			default:
-				kept[name] = append(kept[name], p.scrubber.Header(name, value))
-			}
-		}
-	}
-	slices.Sort(spelling)
-	return kept, slices.DeleteFunc(slices.Compact(spelling), func(name string) bool { return kept[http.CanonicalHeaderKey(name)] == nil })
-}
-
 // countedHeaders returns the headers of a clean request that count in a match, each in
 // one spelling, and the number of its credentials.
 func (p *Policy) countedHeaders(r exchange.Request) (counted url.Values, credentials int) {
@@ -209,23 +143,3 @@ func normalContentType(value string) string {
 func selectsOperation(name string) bool {
 	return strings.HasPrefix(name, "If-") || name == "X-Amz-Target" || name == "Soapaction"
 }
-
-// HeadersHoldSecret reports whether the headers of a stored exchange have a secret.
-func (p *Policy) HeadersHoldSecret(e exchange.Exchange) bool {
-	for _, header := range []http.Header{e.Request.Header, e.Response.Header} {
-		for name, values := range header {
-			if p.NameHoldsSecret(name) || slices.ContainsFunc(values, func(value string) bool { return p.HeaderHoldsSecret(name, value) }) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// HeaderHoldsSecret reports whether the scrubber would change a header's value.
-func (p *Policy) HeaderHoldsSecret(name, value string) bool {
-	return !isDigest(value) && p.scrubber.Header(name, value) != value
-}
-
-// NameHoldsSecret reports whether the scrubber would change a header's name.
-func (p *Policy) NameHoldsSecret(name string) bool { return p.scrubber.HeaderName(name) != name }

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/retake/retake/internal/leaf/httpbody"
+	"github.com/retake/retake/internal/leaf/memo"
 	"github.com/retake/retake/internal/storage/scrub"
 )
 
@@ -40,6 +41,7 @@ type Policy struct {
 	counted  []string // headers that the settings make count, in canonical form
 	scrubber *scrub.Scrubber
 	parts    partMemo
+	headers  memo.Cache[headerKey, cleanHeader]
 }
 
 // NewPolicy checks settings and returns their policy. It treats the values of

@@ -50,7 +50,7 @@ type format struct {
 	isReply func(payload) bool
 	// isLast reports whether a stream is whole once it has this event.
 	isLast func(payload) bool
-	// usage returns the token counts that the payload holds, if any.
+	// usage returns the token counts that the payload holds, if any. See [payload.mayCountTokens].
 	usage func(payload) Usage
 	// readReply adds the payload to the reply.
 	readReply func(*draft, payload)
@@ -222,11 +222,20 @@ func UsageOf(contentType string, body []byte) Usage {
 	return Usage{}
 }
 
+// mayCountTokens reports whether a payload has a word that formats name their counts with. Few
+// of a stream's do, and that is quicker to see than to look for each count.
+func (p payload) mayCountTokens() bool {
+	return strings.Contains(p.Raw, "oken") || strings.Contains(p.Raw, "eval_count")
+}
+
 // total returns the latest count of each kind. Streams report running totals, and Anthropic
 // gives the input only at the start.
 func (f format) total(head, tail []payload) Usage {
 	var total Usage
 	for _, p := range slices.Backward(append(head[:1:1], tail...)) {
+		if !p.mayCountTokens() {
+			continue
+		}
 		u := f.usage(p)
 		total = Usage{Input: cmp.Or(total.Input, u.Input), Output: cmp.Or(total.Output, u.Output)}
 		if total.Input > 0 && total.Output > 0 {

@@ -75,9 +75,9 @@ func readPlainReply(text []byte) (res storedResponse, body []byte, ok bool) {
 // isPlainText reports whether YAML takes each character of text as it stands.
 func isPlainText(text []byte) bool {
 	for at := 0; at < len(text); {
-		if at+8 <= len(text) && arePrintable(binary.LittleEndian.Uint64(text[at:])) {
-			at += 8
-			continue
+		at += printableStart(text[at:])
+		if at == len(text) {
+			break
 		}
 		c, size := utf8.DecodeRune(text[at:])
 		switch {
@@ -90,13 +90,27 @@ func isPlainText(text []byte) bool {
 	return true
 }
 
-// arePrintable reports whether each of eight bytes is a line's end or lies from ' ' to '~'.
-func arePrintable(eight uint64) bool {
+// printableStart returns the length of a start of text that has only printable ASCII and line
+// ends. It looks at many bytes at a time, and so may stop a little short.
+func printableStart(text []byte) int {
+	odd := func(b []byte) uint64 { return unprintable(binary.LittleEndian.Uint64(b)) }
+	rest := text
+	for len(rest) >= 32 && odd(rest)|odd(rest[8:])|odd(rest[16:])|odd(rest[24:]) == 0 {
+		rest = rest[32:]
+	}
+	for len(rest) >= 8 && odd(rest) == 0 {
+		rest = rest[8:]
+	}
+	return len(text) - len(rest)
+}
+
+// unprintable returns 0 if each of eight bytes is a line's end or lies from ' ' to '~'.
+func unprintable(eight uint64) uint64 {
 	const each, tops = 0x0101010101010101, 0x8080808080808080
 	// In ASCII, adding to a byte carries into its top bit, and no further.
 	fromSpace, fromDelete := eight+(0x80-' ')*each, eight+each
 	notLineEnd := (eight ^ '\n'*each) + 0x7f*each
-	return (eight|fromDelete|notLineEnd&^fromSpace)&tops == 0
+	return (eight | fromDelete | notLineEnd&^fromSpace) & tops
 }
 
 // longestKey is a length up to which any text can be a key in YAML.
