@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/binary"
 	"math/rand/v2"
 	"net/http"
 	"reflect"
@@ -107,13 +106,18 @@ func FuzzPlainReply(f *testing.F) {
 }
 
 func TestEachByteIsJudgedInEachPlace(t *testing.T) {
+	const length = 32 + 8 // one of each stride
 	for c := range 256 {
 		for _, others := range []string{"\n", " ", "~"} {
-			for at := range 8 {
-				eight := []byte(strings.Repeat(others, 8))
-				eight[at] = byte(c)
-				if want := c == '\n' || c >= ' ' && c <= '~'; arePrintable(binary.LittleEndian.Uint64(eight)) != want {
-					t.Errorf("%q: want %v", eight, want)
+			for at := range length {
+				text := []byte(strings.Repeat(others, length))
+				text[at] = byte(c)
+				want := at / 8 * 8
+				if c == '\n' || c >= ' ' && c <= '~' {
+					want = length
+				}
+				if got := printableStart(text); got != want {
+					t.Errorf("%q: got %d, want %d", text, got, want)
 				}
 			}
 		}
