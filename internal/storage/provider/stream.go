@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"strings"
 
@@ -93,18 +94,36 @@ func (e Event) Around(f func([]byte) []byte) []byte {
 // line that a server-sent event has between its data lines.
 func (e Event) betweenData(f func([]byte) []byte) []byte {
 	span := e.Raw[e.start:e.end]
-	first := bytes.IndexByte(span, '\n') + 1
-	if e.framing != sse || first == 0 {
+	if e.framing != sse || len(span) == len(e.Data) { // as with one data line
 		return span
 	}
-	out := slices.Clone(span[:first])
-	for line := range bytes.Lines(span[first:]) {
-		if name, value := sseField(line); string(name) != "data" || value == nil {
+	var out []byte
+	for line := range sseLines(span) {
+		isFirst := out == nil // the span starts after that line's "data:"
+		if name, value := sseField(line); !isFirst && (string(name) != "data" || value == nil) {
 			line = f(line)
 		}
 		out = append(out, line...)
 	}
 	return out
+}
+
+// sseLines is like [bytes.Lines], but a lone CR ends a line too, as it does in server-sent events.
+func sseLines(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for line := range bytes.Lines(text) {
+			for len(line) > 0 {
+				end := bytes.IndexByte(line, '\r') + 1
+				if end == 0 || string(line[end:]) == "\n" {
+					end = len(line)
+				}
+				if !yield(line[:end:end]) {
+					return
+				}
+				line = line[end:]
+			}
+		}
+	}
 }
 
 // sseField splits a line of a server-sent event. With no colon, the value is nil.
@@ -116,7 +135,7 @@ func sseField(line []byte) (name, value []byte) {
 func splitSSE(body []byte) []Event {
 	events := make([]Event, 0, bytes.Count(body, []byte("\n"))/2+1)
 	event, from, at := Event{framing: sse}, 0, 0
-	for line := range bytes.Lines(body) {
+	for line := range sseLines(body) {
 		text := bytes.TrimRight(line, "\r\n")
 		switch name, value := sseField(text); {
 		case string(name) == "event":

@@ -78,11 +78,16 @@ func (l *Literal) edit(r Rules, nesting int) (_ []byte, decided bool) {
 	if text, decided := r.Literal(l); decided {
 		return text, true
 	}
-	// A step's output may be a whole stream.
-	if nesting == 0 && (bytes.HasPrefix(l.Text, []byte("data:")) || bytes.HasPrefix(l.Text, []byte("event:"))) && bytes.IndexByte(l.Text, '\n') > 0 {
+	if nesting == 0 && isStream(l.Text) { // a step's output may be a whole one
 		return Stream(r, provider.Events("", l.Text), l.Text), false
 	}
 	return splice.Apply(l.Text, edits(r, l.Text, nesting+1)), false
+}
+
+// isStream reports whether text is server-sent events, as opposed to a data: URL.
+func isStream(text []byte) bool {
+	opensEvent := bytes.HasPrefix(text, []byte("data:")) || bytes.HasPrefix(text, []byte("event:"))
+	return opensEvent && (bytes.IndexByte(text, '\n') > 0 || bytes.IndexByte(text, '\r') > 0)
 }
 
 func (l *Literal) replace(text []byte) splice.Edit {
