@@ -180,13 +180,14 @@ func (s *Scrubber) multipart(m httpbody.Multipart, body []byte) []byte {
 	outside := m.Outside(body)
 	changed := !bytes.Equal(s.Bytes(outside), outside)
 	for i, part := range m.Parts {
-		clean, decided := s.field([]byte(part.Name), part.Body, inField)
-		if !decided {
-			clean = s.Body(part.Header.Get("Content-Type"), part.Body)
+		for _, reading := range part.Readings() {
+			if clean := s.partBody(reading); !bytes.Equal(clean, reading.Body) {
+				reading.Body = clean // it is not broken into lines again, which could split a stand-in
+				m.Parts[i], changed = reading, true
+				break
+			}
 		}
-		changed = changed || !bytes.Equal(clean, part.Body)
-		m.Parts[i].Body = clean
-		for _, values := range part.Header {
+		for _, values := range m.Parts[i].Header {
 			for j, value := range values {
 				values[j] = s.Text(value)
 				changed = changed || values[j] != value
@@ -197,6 +198,13 @@ func (s *Scrubber) multipart(m httpbody.Multipart, body []byte) []byte {
 		return m.Join()
 	}
 	return body
+}
+
+func (s *Scrubber) partBody(part httpbody.Part) []byte {
+	if clean, decided := s.field([]byte(part.Name), part.Body, inField); decided {
+		return clean
+	}
+	return s.Body(part.Header.Get("Content-Type"), part.Body)
 }
 
 // pairs scrubs a query or a form. The pairs that hold no secret stay as they were spelt.
