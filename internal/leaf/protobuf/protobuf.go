@@ -31,7 +31,13 @@ func ToJSON(message []byte) ([]byte, bool) { return decoder{}.message(nil, messa
 
 // Canonical is like [ToJSON], but gives one JSON for messages that differ only in the
 // order of their fields, or of the entries of a map.
-func Canonical(message []byte) ([]byte, bool) { return decoder{sorts: true}.message(nil, message, 0) }
+//
+// Bytes may read as fields by chance, and sorting those would scramble a secret among them
+// past finding. So bytes are not taken for a message if that would divide one of the secrets
+// that countSecrets finds.
+func Canonical(message []byte, countSecrets func([]byte) int) ([]byte, bool) {
+	return decoder{sorts: true, countSecrets: countSecrets}.message(nil, message, 0)
+}
 
 type field struct {
 	number  protowire.Number
@@ -74,7 +80,10 @@ func fieldsOf(data []byte) (fields []field, ok bool) {
 	return fields, true
 }
 
-type decoder struct{ sorts bool }
+type decoder struct {
+	sorts        bool
+	countSecrets func([]byte) int // nil where there are none
+}
 
 // message appends a message's JSON to out. If it reports false, it returns out as it was.
 func (d decoder) message(out, data []byte, depth int) ([]byte, bool) {
@@ -86,6 +95,12 @@ func (d decoder) message(out, data []byte, depth int) ([]byte, bool) {
 	if !ok || !areDistinct || depth > maxDepth {
 		return out, false
 	}
+	switch whole, inFields := d.secretsIn(data, fields); {
+	case whole > inFields:
+		return out, false
+	case whole == 0:
+		d.countSecrets = nil // which spares searching each inner message
+	}
 	out = append(out, '{')
 	for i, group := range groups {
 		if i > 0 {
@@ -95,6 +110,20 @@ func (d decoder) message(out, data []byte, depth int) ([]byte, bool) {
 		out = d.group(out, group, depth)
 	}
 	return append(out, '}'), true
+}
+
+// secretsIn counts the secrets in a message, and those of them that lie within one of its fields.
+func (d decoder) secretsIn(message []byte, fields []field) (whole, inFields int) {
+	if d.countSecrets == nil {
+		return 0, 0
+	}
+	whole = d.countSecrets(message)
+	if whole > 0 {
+		for _, f := range fields {
+			inFields += d.countSecrets(f.content)
+		}
+	}
+	return whole, inFields
 }
 
 func sortByNumber(fields []field) {

@@ -18,7 +18,7 @@ func FuzzBytesComeBackTheSame(f *testing.F) {
 				t.Fatalf("%x became %s, and then %x, %v", wire, text, back, err)
 			}
 		}
-		if text, ok := protobuf.Canonical(wire); ok {
+		if text, ok := protobuf.Canonical(wire, nil); ok {
 			if sorted, err := protobuf.FromJSON(text); err != nil || len(sorted) != len(wire) {
 				t.Fatalf("%x was sorted to %s, and then became %x, %v", wire, text, sorted, err)
 			}
@@ -30,7 +30,7 @@ func FuzzEditedJSONIsAMessageOrAnError(f *testing.F) {
 	f.Add([]byte(`{"1":"a","2":[1,{"fixed32":2},{"fixed64":3}],"3":{"base64":"AAE="},"4":{"1":{}}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		wire, err := protobuf.FromJSON(text)
-		if _, isMessage := protobuf.Canonical(wire); err == nil && !isMessage {
+		if _, isMessage := protobuf.Canonical(wire, nil); err == nil && !isMessage {
 			t.Fatalf("%s became %x, which is no message", text, wire)
 		}
 	})
@@ -55,7 +55,7 @@ func TestWhichOrdersCount(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			text, _ := protobuf.Canonical(wire)
+			text, _ := protobuf.Canonical(wire, nil)
 			return text
 		}
 		if x, y := canonical(c.a, c.b), canonical(c.b, c.a); bytes.Equal(x, y) == c.counts {

@@ -152,7 +152,7 @@ func (p *Playback) Hear(m transcript.Message) (time.Duration, error) {
 			return 0, nil
 		}
 	}
-	m = p.format.Readable(m)
+	m = p.hit.policy.Scrubber().Readable(p.format, m)
 	m.After = time.Since(p.live.At)
 	if len(p.hit.alike) > 1 {
 		p.heard = append(p.heard, m)

@@ -73,7 +73,7 @@ func (t *Transport) chooseFiling(c *call, grpc *duplex.Call) error {
 
 	// As a request's body, the message would be scrubbed as plain JSON, in which no field has a name.
 	format := formatOf(c)
-	body := s.Scrubber().Message(format, format.Readable(first)).Data
+	body := s.Scrubber().Message(format, s.Scrubber().Readable(format, first)).Data
 	grpc.FileWith(first, body)
 	if replays && !t.hasRecording(c) {
 		grpc.FileBare()

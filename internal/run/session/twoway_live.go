@@ -97,7 +97,7 @@ func (d *sessionDraft) note(m transcript.Message) {
 		d.lost = fmt.Errorf("the session is larger than the limit of %s, which is %d times max_body; raise that in retake.yaml, or leave its host out with --pass",
 			humanize.IBytes(uint64(limit)), sessionBodies)
 	default:
-		d.Response.Body = transcript.Append(d.Response.Body, d.format.Readable(m))
+		d.Response.Body = transcript.Append(d.Response.Body, d.session.Scrubber().Readable(d.format, m))
 	}
 }
 

@@ -16,6 +16,31 @@ import (
 	"github.com/retake/retake/internal/storage/transcript"
 )
 
+// Readable returns a live message in the form that is scrubbed, stored and compared. A gRPC
+// message becomes JSON: a client's in canonical order, and a server's as it came, since that
+// is sent again.
+func (s *Scrubber) Readable(format transcript.Format, m transcript.Message) transcript.Message {
+	if format.Protocol != transcript.GRPC || m.Kind != transcript.Binary {
+		return m
+	}
+	var text []byte
+	var isMessage bool
+	if m.From == transcript.Client {
+		text, isMessage = protobuf.Canonical(m.Data, s.countKnown)
+	} else {
+		text, isMessage = protobuf.ToJSON(m.Data)
+	}
+	if isMessage {
+		m.Kind, m.Data = transcript.Protobuf, text
+	}
+	return m
+}
+
+func (k *knowledge) countKnown(data []byte) int {
+	plain, encoded := k.findKnown(data)
+	return len(plain) + len(encoded)
+}
+
 // Message returns one message of a two-way session without its secrets.
 func (s *Scrubber) Message(format transcript.Format, m transcript.Message) transcript.Message {
 	messages := []transcript.Message{m}
@@ -186,6 +211,6 @@ func (s *Scrubber) wireBytes(format transcript.Format, m *transcript.Message) (c
 		return false
 	}
 	m.Kind, m.Data = transcript.Binary, clean
-	*m = format.Readable(*m)
+	*m = s.Readable(format, *m)
 	return true
 }

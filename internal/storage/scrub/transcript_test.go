@@ -22,7 +22,7 @@ func TestProtobufLosesItsSecretsAndStaysValid(t *testing.T) {
 	format := transcript.Format{Protocol: transcript.GRPC}
 	var messages []transcript.Message
 	for _, content := range []string{key[:9], key[9:20], key[20:], "\x00\xff" + key, string(field(key))} {
-		messages = append(messages, format.Readable(transcript.Message{From: transcript.Server, Kind: transcript.Binary, Data: field(content)}))
+		messages = append(messages, scrubber().Readable(format, transcript.Message{From: transcript.Server, Kind: transcript.Binary, Data: field(content)}))
 	}
 	trailers := http.Header{details: {base64.StdEncoding.EncodeToString(field("bad key " + key))}}
 	messages = append(messages, transcript.Message{From: transcript.Server, Kind: transcript.Close, Header: trailers})
@@ -80,7 +80,7 @@ func TestAClientsBytesFieldReadsAlikeWithAnyKey(t *testing.T) {
 	format := transcript.Format{Protocol: transcript.GRPC}
 	clean := func(from transcript.Side, key, after string) string {
 		wire := protowire.AppendString([]byte{0x12}, "\x00\xff"+key+after)
-		m := format.Readable(transcript.Message{From: from, Kind: transcript.Binary, Data: wire})
+		m := scrubber().Readable(format, transcript.Message{From: from, Kind: transcript.Binary, Data: wire})
 		return string(scrub.New(scrub.Options{}, []string{"SHOP_API_KEY=" + key}).Message(format, m).Data)
 	}
 	const key, placeholder = "Zk3vQ9xT7bLm2WpR8sYd4NcH6gJa1EuV", scrub.Placeholder + "-SHOP_API_KEY"
@@ -94,5 +94,21 @@ func TestAClientsBytesFieldReadsAlikeWithAnyKey(t *testing.T) {
 	filled := base64.StdEncoding.EncodeToString([]byte("\x00\xff" + scrub.Marker + strings.Repeat(".", len(key)-len(scrub.Marker))))
 	if reply := clean(transcript.Server, key, ""); !strings.Contains(reply, filled) {
 		t.Errorf("the server's field changed its length: %s", reply)
+	}
+}
+
+func TestAKeyThatReadsAsFieldsStaysWhole(t *testing.T) {
+	const key = "x7p3h9X2P5H8x1h4" // eight numbers, in the fields 15, 14, 13, 11, 10, 9, 15 and 13
+	format := transcript.Format{Protocol: transcript.GRPC}
+	clean := func(key, before, after string) string {
+		s := scrub.New(scrub.Options{}, []string{"SHOP_API_KEY=" + key})
+		wire := protowire.AppendString([]byte{0x12}, before+key+after)
+		return string(s.Message(format, s.Readable(format, transcript.Message{From: transcript.Client, Kind: transcript.Binary, Data: wire})).Data)
+	}
+	for _, around := range [][2]string{{"\x08\x01", ""}, {"", "\x08\x01"}, {"\x0a\x01a", "\x12\x00"}} {
+		recorded := clean(key, around[0], around[1])
+		if live := clean(scrub.Placeholder+"-SHOP_API_KEY", around[0], around[1]); live != recorded {
+			t.Errorf("with the key it is %s, and with a placeholder %s", recorded, live)
+		}
 	}
 }

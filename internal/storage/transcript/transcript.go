@@ -124,22 +124,6 @@ func FormatOf(contentType string) (Format, bool) {
 // Is reports whether contentType marks a transcript.
 func Is(contentType string) bool { return strings.HasPrefix(contentType, typePrefix) }
 
-// Readable returns a live message as it is stored and compared. A gRPC message becomes JSON:
-// a client's in canonical order, and a server's as it came, since that is sent again.
-func (f Format) Readable(m Message) Message {
-	if f.Protocol != GRPC || m.Kind != Binary {
-		return m
-	}
-	decode := protobuf.ToJSON
-	if m.From == Client {
-		decode = protobuf.Canonical
-	}
-	if text, ok := decode(m.Data); ok {
-		m.Kind, m.Data = Protobuf, text
-	}
-	return m
-}
-
 // Threads groups the indexes of the messages with data that may continue each other's text,
 // as the deltas of one reply do. Others, such as audio, may stand between those.
 func Threads(messages []Message) (threads [][]int) {
