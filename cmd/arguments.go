@@ -27,7 +27,7 @@ func addPairs[V any](into *map[string]V, flag, form string, arguments []string, 
 		pairs, err := readPairs(argument, form, read)
 		if err != nil {
 			name, _, _ := strings.Cut(argument, "=") // the value may be a secret
-			errs = append(errs, fmt.Errorf("%s %s: %w", flag, plain.Cut(name, 40), err))
+			errs = append(errs, fmt.Errorf("%s %s: %w", flag, plain.Brief(name, 40), err))
 			continue
 		}
 		maps.Copy(*into, pairs)

@@ -47,7 +47,7 @@ func (o operand) String() string {
 	if o.ref != nil {
 		return o.ref.Path(o.ref.Keys)
 	}
-	return plain.Cut(string(jsonval.Compact(o.literal)), 40)
+	return plain.Brief(string(jsonval.Compact(o.literal)), 40)
 }
 
 // A comparison is a test for equality whose two sides can be judged before the run.

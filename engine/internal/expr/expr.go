@@ -175,7 +175,7 @@ func (p *program) eval(scope Scope) (any, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("${{ %s }}: %w", plain.Line(p.source, 80), brief(err))
+		return nil, fmt.Errorf("${{ %s }}: %w", plain.Brief(p.source, 80), brief(err))
 	}
 	return v, nil
 }

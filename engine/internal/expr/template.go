@@ -40,7 +40,7 @@ func Parse(source string) (*Template, error) {
 		code := strings.TrimSpace(rest[:end])
 		p, err := compile(code)
 		if err != nil {
-			return nil, fmt.Errorf("bad expression ${{ %s }}: %w", plain.Line(code, 60), err)
+			return nil, fmt.Errorf("bad expression ${{ %s }}: %w", plain.Brief(code, 60), err)
 		}
 		t.programs = append(t.programs, p)
 		source = rest[end+len("}}"):]
@@ -188,7 +188,7 @@ func (c *Condition) Holds(scope Scope) (bool, error) {
 	v, err := c.Eval(scope)
 	holds, ok := v.(bool)
 	if err == nil && !ok {
-		err = fmt.Errorf("%s is %s, not true or false; compare it with something", plain.Line(c.Source, 80), quoted(v))
+		err = fmt.Errorf("%s is %s, not true or false; compare it with something", plain.Brief(c.Source, 80), quoted(v))
 	}
 	return holds, err
 }

@@ -37,6 +37,16 @@ func active(r rune) bool {
 // Line returns s with each run of white space as one space, cut to n runes.
 func Line(s string, n int) string { return Cut(strings.Join(strings.Fields(s), " "), n) }
 
+// Brief is like [Line], but never cuts through a word. It is for text that has yet to be
+// scrubbed, since half of a secret would not be known for one.
+func Brief(s string, n int) string {
+	line := strings.Join(strings.Fields(s), " ")
+	if cut := Cut(line, n); cut != line {
+		return cut[:strings.LastIndexByte(cut, ' ')+1] + "…"
+	}
+	return line
+}
+
 // Cut shortens s to n runes and marks the cut.
 func Cut(s string, n int) string {
 	for i := range s {

@@ -178,5 +178,5 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value) {
 }
 
 func (d *Decoder) wrong(n *Node, want string) {
-	d.Errorf(At(n), "expected %s, found %s", want, plain.Cut(string(jsonval.Compact(Value(n))), 60))
+	d.Errorf(At(n), "expected %s, found %s", want, plain.Brief(string(jsonval.Compact(Value(n))), 60))
 }
