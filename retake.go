@@ -66,7 +66,7 @@ func call[In, Out any](ctx context.Context, kind protocol.Kind, name string, f F
 	if server == nil {
 		return f(ctx, in)
 	}
-	args, err := wholeJSON(in)
+	args, err := inputJSON(in)
 	if err != nil && kind == protocol.Tool {
 		return out, fmt.Errorf("retake: the input of the tool %s: %w", name, err)
 	}

@@ -3,6 +3,7 @@ package retake_test
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -175,6 +176,40 @@ func TestValuesThatJSONWouldDropAreRefused(t *testing.T) {
 		play(t, t.TempDir(), true, func(ctx context.Context, _ *http.Client) {
 			if _, err := lookup(ctx, input); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
 				t.Errorf("%T gave the error %v, want %q", input, err, want)
+			}
+		})
+	}
+}
+
+func TestInputsThatDifferInInvalidUTF8AreToldApart(t *testing.T) {
+	type name string
+	for kind, input := range map[string]func(text string) any{
+		"a string": func(text string) any { return text },
+		"a field":  func(text string) any { return struct{ Names []name }{[]name{name(text)}} },
+		"a key":    func(text string) any { return map[string]int{text: 1} },
+		"raw JSON": func(text string) any { return json.RawMessage(`"` + text + `"`) },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			calls, dir := 0, t.TempDir()
+			tool := retake.Tool("count", func(context.Context, any) (int, error) {
+				calls++
+				return calls, nil
+			})
+			ask := func(texts ...string) (got []int) {
+				failures := play(t, dir, calls == 0, func(ctx context.Context, _ *http.Client) {
+					for _, text := range texts {
+						n, _ := tool(ctx, input(text)) // the test reports a miss
+						got = append(got, n)
+					}
+				})
+				if failures != "" {
+					t.Fatal(failures)
+				}
+				return got
+			}
+			ask("caf\xe9", "caf\xe8", "caf\ufffd")
+			if got := ask("caf\ufffd", "caf\xe9", "caf\xe8"); !slices.Equal(got, []int{3, 1, 2}) {
+				t.Errorf("replay gave the results %v", got)
 			}
 		})
 	}
