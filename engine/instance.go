@@ -62,7 +62,7 @@ func (r *run) newInstance(w *Workflow, caller *step, vars map[string]any, start 
 			t.id, t.stableID = caller.id+"."+t.id, caller.stableID+"."+t.stableID
 			t.mayAsk = caller.task.mayAsk
 		}
-		t.hash, t.variables = t.fingerprint(), variableRefs(s)
+		t.hash, t.variables = t.fingerprint(), variableRefs(s.Verbs, s.With, s.When, s.ForEach, s.Loop)
 		t.seeded = t.afterSeeds() && t.canSeed(t.id, t.hash)
 		in.byID[s.ID.Text] = t
 		// What an earlier run finished stays in the ledger, also past Until.

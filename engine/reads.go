@@ -21,9 +21,9 @@ import (
 // text only mentions it.
 const variablePrefix, mentionPrefix = "env.", "$"
 
-// variableRefs returns the places where the task reads a variable.
-func variableRefs(t *spec.Task) (refs []*expr.Ref) {
-	for _, field := range []any{t.Verbs, t.With, t.When, t.ForEach, t.Loop} {
+// variableRefs returns the places where some fields of a task read a variable.
+func variableRefs(fields ...any) (refs []*expr.Ref) {
+	for _, field := range fields {
 		for _, template := range expr.Templates(field) {
 			refs = append(refs, template.Refs()...)
 		}
@@ -36,16 +36,17 @@ func (r *run) isSecret(name string) bool {
 	return scrub.IsCredentialVariable(name) || r.session.Scrubber().Text(r.env[name]) != r.env[name]
 }
 
-// variablesRead returns a digest of each variable that the task reads. A secret has
+// noteVariables adds a digest of some variables to what the step has read. A secret has
 // none: a new key is no reason to do a step again.
-func (t *task) variablesRead() map[string]string {
+func (s *step) noteVariables(refs []*expr.Ref) {
 	reads := map[string]string{}
-	for _, ref := range t.variables {
-		if name, _ := ref.Name(0); !t.instance.isSecret(name) {
-			reads[variablePrefix+name] = spec.Hash(t.instance.env[name])
+	maps.Copy(reads, s.Reads) // which the items of a task share
+	for _, ref := range refs {
+		if name, _ := ref.Name(0); !s.run.isSecret(name) {
+			reads[variablePrefix+name] = spec.Hash(s.run.env[name])
 		}
 	}
-	return reads
+	s.Reads = reads
 }
 
 // noteReads adds the program's scripts to what the step has read, and the variables that

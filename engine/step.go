@@ -150,6 +150,7 @@ func (s *step) settle(output any, failure *ledger.Error) *ledger.Step {
 	if policy.Skip {
 		return s.skip(ledger.OnError)
 	}
+	s.noteVariables(variableRefs(policy)) // only now, so that a change to one does not repeat a step that went well
 	scope, err := s.scope(expr.NoSymbols)
 	if err == nil {
 		output, err = policy.Recover.Eval(scope)

@@ -32,7 +32,8 @@ func (t *task) execute(ctx context.Context) *ledger.Step {
 		run: t.instance.run, task: t, id: t.id, stableID: t.stableID, journal: &t.journal,
 		clock: now, bindings: bindings{instance: t.instance, now: now},
 	}
-	s.Hash, s.Reads = t.hash, t.variablesRead()
+	s.Hash = t.hash
+	s.noteVariables(t.variables)
 	if t.Loop != nil {
 		s.bindings.self, s.bindings.turn = t, &ledger.Step{}
 	}
