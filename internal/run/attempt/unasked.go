@@ -1,16 +1,12 @@
 package attempt
 
 import (
-	"net/url"
 	"path"
 	"slices"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/run/stepdir"
 	"github.com/retake/retake/internal/storage/exchange"
-	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
@@ -45,7 +41,7 @@ func (x execution) checkWrites(calls []session.Call) *ledger.Error {
 	}
 	_, dropped := x.unasked(calls)
 	for _, entry := range dropped {
-		if isWrite(entry.Exchange) {
+		if x.isWrite(entry.Exchange) {
 			return ledger.Errorf(ledger.FixtureStale, "%s: a recorded write was not made: step %q no longer sends %s (%s)",
 				ledger.FixtureStale, x.work.Step, session.CallName(entry.Request), x.session.From().Path(entry.File))
 		}
@@ -89,13 +85,6 @@ func (x execution) unasked(calls []session.Call) (skipped, dropped []store.Entry
 
 // isWrite reports whether an exchange may have changed something at a service. A call to
 // a model does not.
-func isWrite(e exchange.Exchange) bool {
-	if session.IsRead(e.Request.Method) || !e.Response.Succeeded() {
-		return false
-	}
-	u, err := url.Parse(e.Request.URL)
-	if err != nil || !provider.Serves(u.Path) {
-		return true
-	}
-	return !slices.ContainsFunc(gjson.GetManyBytes(e.Request.Body, "model", "messages", "contents"), gjson.Result.Exists)
+func (x execution) isWrite(e exchange.Exchange) bool {
+	return !session.IsRead(e.Request.Method) && e.Response.Succeeded() && !x.session.AskedAModel(e)
 }

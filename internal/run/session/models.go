@@ -9,8 +9,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/provider"
 	"github.com/retake/retake/internal/storage/store"
+	"github.com/retake/retake/internal/storage/transcript"
 )
 
 // asksAModel reports whether a call is to a model, for a reply or for embeddings.
@@ -18,11 +20,24 @@ func (s *Session) asksAModel(c *call) bool {
 	if c.opening != nil {
 		return formatOf(c).WithModel
 	}
-	if !provider.Serves(c.req.URL.Path) {
-		return false
+	return s.isModelRequest(c.req.URL, func() []byte {
+		clean, _ := c.request.Clean(s.policy) // if it cannot be decoded, its URL decides
+		return clean.Body
+	})
+}
+
+// AskedAModel reports whether a recorded exchange was with a model, as the session judges a live call.
+func (s *Session) AskedAModel(e exchange.Exchange) bool {
+	if format, isTwoWay := transcript.FormatOf(e.Response.ContentType()); isTwoWay {
+		return format.WithModel
 	}
-	clean, _ := c.request.Clean(s.policy) // if it cannot be decoded, its URL decides
-	return s.isKnownModelURL(c.req.URL) || looksLikeModelCall(c.req.URL, clean.Body)
+	u, err := url.Parse(e.Request.URL)
+	return err == nil && s.isModelRequest(u, func() []byte { return e.Request.Body })
+}
+
+// isModelRequest calls body only if the URL does not decide.
+func (s *Session) isModelRequest(u *url.URL, body func() []byte) bool {
+	return provider.Serves(u.Path) && (s.isKnownModelURL(u) || looksLikeModelCall(u, body()))
 }
 
 // asksForReply reports whether a call is for a model's reply.
