@@ -59,10 +59,13 @@ type Call struct {
 
 func newCall(req *http.Request, limits Limits) *Call {
 	c := &Call{req: req, limits: limits}
-	c.caller = &caller{req: req, limit: limits.Message, body: pipe.New(), reply: make(chan *http.Response, 1), closed: make(chan struct{})}
+	c.caller = &caller{req: req, limit: limits.Message, body: pipe.New(), reply: make(chan *http.Response, 1), closed: make(chan struct{}), onEnd: func() {}}
 	c.Client = sync.OnceValue(func() *Inbox { return newInbox(c.caller, limits.Session) })
 	return c
 }
+
+// OnEnd has f called once when the call is over. It must be set before the client is read.
+func (c *Call) OnEnd(f func()) { c.caller.onEnd = f }
 
 // Protocol implements [Opening].
 func (*Call) Protocol() transcript.Protocol { return transcript.GRPC }
@@ -153,6 +156,7 @@ type caller struct {
 
 	closed    chan struct{}
 	closeOnce sync.Once
+	onEnd     func()
 }
 
 func (c *caller) Receive() transcript.Message {
@@ -218,7 +222,10 @@ func (c *caller) finish(trailers http.Header) {
 // Close gives an unfinished call the status that a lost connection would.
 func (c *caller) Close() {
 	c.finish(trailersOf(transcript.Message{Code: statusUnavailable, Data: []byte("the connection to the server was lost")}))
-	c.closeOnce.Do(func() { close(c.closed) })
+	c.closeOnce.Do(func() {
+		close(c.closed)
+		c.onEnd()
+	})
 }
 
 // A callBody is the body of a call's reply. As with any other, the trailers are set at its end.

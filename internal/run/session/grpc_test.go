@@ -2,8 +2,10 @@ package session_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -65,5 +67,51 @@ func TestAKeyIsScrubbedFromAnyMessageOfACallAndAnotherReplays(t *testing.T) {
 			testkit.Nowhere(t, dir, key)
 			testkit.Check(t, call(session.Replay, session.Options{Replay: dir}, otherKey))
 		})
+	}
+}
+
+// A watchedBody is a request's body whose client still has more to send.
+type watchedBody struct {
+	*io.PipeReader
+	closed atomic.Bool
+}
+
+func (b *watchedBody) Close() error {
+	b.closed.Store(true)
+	return b.PipeReader.Close()
+}
+
+func TestACallClosesItsRequestBodyWhenItEnds(t *testing.T) {
+	dir := t.TempDir()
+	upstream := testkit.Transport(func(req *http.Request) (*http.Response, error) {
+		_, err := io.ReadFull(req.Body, make([]byte, 5))
+		return duplex.CallSuccess(req), err
+	})
+	for _, c := range []struct {
+		name, method string
+		source       session.Source
+		opts         session.Options
+	}{
+		{"recorded", "Watch", session.Live, session.Options{Record: dir, Upstream: upstream}},
+		{"replayed", "Watch", session.Replay, session.Options{Replay: dir}},
+		{"missed", "Other", session.Replay, session.Options{Replay: dir}},
+	} {
+		s, err := session.Open(c.opts)
+		testkit.Check(t, err)
+		r, w := io.Pipe()
+		go w.Write(make([]byte, 5)) // one empty message
+		body := &watchedBody{PipeReader: r}
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://shop.test/shop.Orders/"+c.method, body)
+		testkit.Check(t, err)
+		req.Header.Set("Content-Type", "application/grpc")
+		res, err := s.Transport(c.source, "").RoundTrip(req)
+		testkit.Check(t, err)
+		_, err = io.Copy(io.Discard, res.Body)
+		testkit.Check(t, errors.Join(err, res.Body.Close()))
+		if !body.closed.Load() {
+			t.Errorf("the body of a %s call is still open", c.name)
+		}
+		_, err = s.Close(true)
+		testkit.Check(t, err)
 	}
 }

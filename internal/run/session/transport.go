@@ -242,7 +242,7 @@ func (t *Transport) forward(req *http.Request) (*http.Response, error) {
 	return res, err
 }
 
-// dropBody closes the body of a request that is neither read nor sent, as a RoundTripper must:
+// dropBody closes the body of a request that nothing more is wanted of, as a RoundTripper must:
 // a Go client that writes it through a pipe would wait for ever. The proxy's server closes its own.
 func (t *Transport) dropBody(req *http.Request) {
 	if !t.proxied && req.Body != nil {

@@ -43,6 +43,7 @@ func (t *Transport) sendOpening(c *call) (*http.Response, error) {
 		t.session.Scrubber().LearnEnviron(duplex.ServerEnviron(c.req.Header))
 	}
 	if grpc, ok := c.opening.(*duplex.Call); ok {
+		grpc.OnEnd(func() { t.dropBody(c.req) }) // the client may have had more to send
 		defer func() {
 			if !c.accepted {
 				grpc.Client().Close()
