@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/retake/retake/engine/internal/spec"
 	"github.com/retake/retake/internal/leaf/environ"
+	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/yamldoc"
 	"github.com/retake/retake/internal/run/config"
 )
@@ -61,9 +63,13 @@ func readDotenv(dirs ...string) (env environ.Env, err error) {
 		if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 			continue // Python's virtual environments often have the name
 		}
-		vars, err := environ.ReadFile(path)
+		text, err := files.ReadTextUnasked(path)
 		if err != nil {
 			return nil, err
+		}
+		vars, err := environ.Parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s cannot be read: %w", path, err)
 		}
 		env = env.With(vars)
 	}

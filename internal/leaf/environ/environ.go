@@ -2,15 +2,13 @@
 package environ
 
 import (
-	"fmt"
+	"errors"
 	"maps"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
-
-	"github.com/retake/retake/internal/leaf/files"
 )
 
 // An Env maps the names of variables to their values.
@@ -65,13 +63,9 @@ func (e Env) List() []string {
 	return pairs
 }
 
-// ReadFile reads a .env file. If that is malformed, the error says so, and the result
-// holds the lines that can be read alone.
-func ReadFile(path string) (Env, error) {
-	text, err := files.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
+// Parse reads the text of a .env file. If that is malformed, the error says so, and the
+// result holds the lines that can be read alone.
+func Parse(text []byte) (Env, error) {
 	env, err := parse(string(text))
 	if err == nil {
 		return env, nil
@@ -82,7 +76,7 @@ func ReadFile(path string) (Env, error) {
 		maps.Copy(env, vars)
 	}
 	// The parser's message quotes the rest of the file, keys and all.
-	return env, fmt.Errorf("%s cannot be read: each line must be NAME=value or a # comment, and each quote closed", path)
+	return env, errors.New("each line must be NAME=value or a # comment, and each quote closed")
 }
 
 func parse(text string) (Env, error) {

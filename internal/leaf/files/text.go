@@ -20,7 +20,11 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, MaxText+1))
+	return readText(f, path)
+}
+
+func readText(r io.Reader, path string) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(r, MaxText+1))
 	if len(text) > MaxText {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxText>>20)
 	}

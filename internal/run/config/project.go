@@ -74,8 +74,8 @@ func (c *Config) findDotenv() (pairs []string) {
 // readDotenv returns the pairs in a file. Loaders disagree about escapes, comments and
 // repeated names, so other readings of a line come before the usual one.
 func readDotenv(path string) (pairs []string) {
-	vars, _ := environ.ReadFile(path) // what can be read of a broken file is still secret
-	text, _ := files.ReadText(path)
+	text, _ := files.ReadTextUnasked(path) // what can be read of a broken file is still secret
+	vars, _ := environ.Parse(text)
 	for line := range strings.FieldsFuncSeq(string(text), func(c rune) bool { return c == '\n' || c == '\r' }) {
 		before, value, _ := strings.Cut(line, "=")
 		words := strings.Fields(before) // the name may follow "export" or "set"
