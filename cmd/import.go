@@ -168,7 +168,7 @@ func importable(paths []string, into string) ([]files.File, error) {
 	return slices.DeleteFunc(found, func(file files.File) bool {
 		base := filepath.Base(file.Path)
 		_, isPiece := staging.SharedBy(filepath.ToSlash(file.Path))
-		return !file.Named && (files.Within(into, file.Path) || isPiece || base == "retake.json" || base == config.FileName)
+		return !file.Named && (files.Within(into, file.Path) || isPiece || store.IsManifest(base) || base == config.FileName)
 	}), err
 }
 

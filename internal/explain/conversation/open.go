@@ -141,7 +141,7 @@ func (r *Recording) readJSON(path string) error {
 func holdsCassettes(dir string) bool {
 	entries, _ := os.ReadDir(dir) // it has been listed before
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.Name() == "retake.json" || store.IsNamedByDigest(entry.Name()) || entry.IsDir() && exchange.IsCall(entry.Name())
+		return store.IsManifest(entry.Name()) || store.IsNamedByDigest(entry.Name()) || entry.IsDir() && exchange.IsCall(entry.Name())
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/retake/retake/internal/leaf/files"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/storage/match"
+	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
 
@@ -33,7 +34,7 @@ func HoldsTakes(dir string) bool {
 		return false
 	}
 	// In a folder of cassettes, which has a manifest, "1" is a scope.
-	return exists(filepath.Join(dir, logFile)) || !exists(filepath.Join(dir, "retake.json"))
+	return exists(filepath.Join(dir, logFile)) || !store.HasManifest(dir)
 }
 
 func exists(path string) bool {

@@ -36,7 +36,7 @@ type Direct struct {
 // Why a connection cannot be read.
 const (
 	notHTTP   = "does not speak HTTP"
-	distrusts = "does not trust this run's certificate"
+	Distrusts = "does not trust this run's certificate"
 )
 
 // webPorts are those on which the client is taken to speak first.
@@ -89,7 +89,7 @@ func (p *Proxy) noteHandshake(t *tunnel, err error) {
 	}
 	if trusts, _ := p.trusts.Load(t.client()); trusts != true || isDistrust(err) {
 		p.trusts.Store(t.client(), false)
-		p.opts.Gate.Unreadable(t.origin, distrusts)
+		p.opts.Gate.Unreadable(t.origin, Distrusts)
 	}
 }
 
@@ -116,7 +116,7 @@ func (p *Proxy) inspect(t *tunnel, context []byte) (obstacle string, err error) 
 		if slices.Contains(otherPorts, port) {
 			return notHTTP, nil
 		} else if context != nil && (trusts == false || !p.opts.Authority.isNamedIn(context)) {
-			return distrusts, nil
+			return Distrusts, nil
 		}
 		return "", nil
 	}

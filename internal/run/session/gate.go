@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -83,7 +82,7 @@ func (g gate) Unreadable(o proxy.Origin, why string) (passes bool) {
 		return true
 	}
 	mend := "let it through with --pass " + (&url.URL{Host: o.Host}).Hostname()
-	if strings.Contains(why, "trust") {
+	if why == proxy.Distrusts {
 		mend = "give it SSL_CERT_FILE and NODE_EXTRA_CA_CERTS from retake's environment, or " + mend
 	}
 	problem := fmt.Sprintf("%s skipped the proxy and %s; %s", o.Process, why, mend)

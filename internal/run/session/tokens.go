@@ -107,7 +107,7 @@ func (t *Transport) withTokensBefore(number int, req *http.Request, body []byte)
 	}
 	// What a model reads of a token does not matter, and a signature cannot be made again.
 	inBody := scrub.HoldsStandIn(body) && !match.IsConversation(req.URL.String(), body)
-	if !scrub.StandsIn(req) && !inBody || httpbody.IsSigned(req) {
+	if !scrub.OffersStandIn(req) && !inBody || httpbody.IsSigned(req) {
 		return req, body, nil
 	}
 	replace := func(text string, escape func(string) string) string {

@@ -50,7 +50,7 @@ func (t *Transport) topUp(c *call, hit *player.Hit, miss error) (*http.Response,
 
 // canGoLive reports whether a request has what the network needs: real credentials, and a host,
 // which a route that only the folder remembers lacks.
-func canGoLive(req *http.Request) bool { return !scrub.StandsIn(req) && req.URL.Host != "" }
+func canGoLive(req *http.Request) bool { return !scrub.OffersStandIn(req) && req.URL.Host != "" }
 
 // borrow answers a renamed test from its old scope, or returns nil.
 func (s *Session) borrow(c *call) *player.Hit {

@@ -254,7 +254,7 @@ func (t *Transport) dropBody(req *http.Request) {
 func (t *Transport) allowLive(req *http.Request) error {
 	s := t.session
 	s.Scrubber().LearnHeader(req.Header)
-	if scrub.StandsIn(req) {
+	if scrub.OffersStandIn(req) {
 		return fmt.Errorf("%s was %w", s.describe(req), ErrStandIn)
 	}
 	t.log(req, "live")

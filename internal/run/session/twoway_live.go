@@ -22,7 +22,7 @@ func (t *Transport) recordSession(c *call) (*http.Response, error) {
 	s := t.session
 	req, _, err := t.withRealTokens(c.req, nil)
 	// Only the filed request shows a key in a WebSocket's subprotocols as a credential.
-	if err == nil && req == c.req && scrub.StandsIn(c.opening.Filed()) {
+	if err == nil && req == c.req && scrub.OffersStandIn(c.opening.Filed()) {
 		err = fmt.Errorf("%s was %w", s.describe(req), ErrStandIn)
 	}
 	if err == nil {

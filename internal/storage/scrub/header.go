@@ -184,9 +184,9 @@ func isPreference(value string) bool {
 		(isLower(text[0]) || isLower(text[1])) && consistsOf(text, letters|dashes|slashes) && !random.Looks(text)
 }
 
-// StandsIn reports whether a request offers a stand-in or a placeholder as its
+// OffersStandIn reports whether a request offers a stand-in or a placeholder as its
 // credential. Such a request must not be sent upstream.
-func StandsIn(req *http.Request) bool {
+func OffersStandIn(req *http.Request) bool {
 	standIn := func(value string) bool {
 		return strings.Contains(value, Marker) || strings.Contains(value, Placeholder)
 	}

@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
@@ -96,6 +98,15 @@ func Map[T any](r *Reader, files []string, keep func(Entry, Ref) T) ([]T, error)
 		values[i] = d.value
 	}
 	return values, errors.Join(errs...)
+}
+
+// IsManifest reports whether a file has the name of a folder's [Manifest].
+func IsManifest(file string) bool { return file == manifestFile }
+
+// HasManifest reports whether dir holds a [Manifest].
+func HasManifest(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, manifestFile))
+	return err == nil
 }
 
 // IsNamedByDigest reports whether a file has the kind of name that retake gives a cassette.
