@@ -124,7 +124,7 @@ func (a *app) reportReplay(o *replayOptions, s *session.Session, server *control
 		return failf(exitFailed, "look for unused recordings: %w", err)
 	}
 	a.say(plain.Normal, "retake: %s, %s, %s%s", plain.Count(tally.Hits, "hit"), plain.Count(tally.Misses, "miss"),
-		plain.Count(countPlaces(unused), "unused recording"), summaryEnd(tally, tally.Tokens.Input, tally.Tokens.Output))
+		plain.Count(unused.Count(), "unused recording"), summaryEnd(tally, tally.Tokens.Input, tally.Tokens.Output))
 
 	a.sayLocal(tally)
 	if tally.Repeated > 0 {
@@ -209,12 +209,13 @@ func (a *app) settleUnused(o *replayOptions, s *session.Session, unused store.Pl
 		}
 		a.say(plain.Normal, "  unused: %s (%s)", folder.Path(file), which)
 	}
-	count := plain.Count(countPlaces(unused), "unused recording")
-	unscoped := maps.Clone(unused)
-	maps.DeleteFunc(unscoped, func(file string, _ []int) bool { return strings.Contains(file, "/") })
-	switch removed, kept := countPlaces(unscoped), s.Player().UsedUnscoped(); {
-	case o.prune && removed > kept && !o.force:
-		return usagef("nothing was pruned: that would remove %s and keep %d, as after a run of only some tests; if this was the whole suite, add --force", plain.Count(removed, "unscoped recording"), kept)
+	count := plain.Count(unused.Count(), "unused recording")
+	if o.prune && !o.force {
+		if err := s.CheckWholeSuite(unused); err != nil {
+			return usagef("nothing was pruned: %v; if this was the whole suite, add --force", err)
+		}
+	}
+	switch {
 	case o.prune:
 		if err := folder.Prune(unused); err != nil {
 			return failf(exitFailed, "prune %s: %w", o.dir, err)
@@ -226,14 +227,6 @@ func (a *app) settleUnused(o *replayOptions, s *session.Session, unused store.Pl
 		return failf(exitRecording, "%s; to delete what is unused, replay with --prune", count)
 	}
 	return nil
-}
-
-// countPlaces counts the recordings at some places. A whole file counts as one.
-func countPlaces(places store.Places) (n int) {
-	for _, indexes := range places {
-		n += max(1, len(indexes))
-	}
-	return n
 }
 
 // parseTiming returns how many times faster than they were recorded replies come, or 0 for at once.

@@ -15,6 +15,14 @@ import (
 // the whole file.
 type Places map[string][]int
 
+// Count returns how many recordings the places name. A whole file counts as one.
+func (p Places) Count() (n int) {
+	for _, indexes := range p {
+		n += max(1, len(indexes))
+	}
+	return n
+}
+
 // IsRecording reports whether a file of the folder is a cassette, even a damaged one, as
 // opposed to some other YAML file of the user's.
 func (f *Folder) IsRecording(file string) bool {
