@@ -192,38 +192,55 @@ func (c *comparer) compareExchanges(d *Difference, was, now *item, cause string)
 
 // compareRequests returns the changes to a question that a reader needs. It sets d.Apart if
 // they are no reason for another answer.
-func (c *comparer) compareRequests(d *Difference, was, now *item) (asked []*Change) {
-	if was.asked != now.asked {
-		asked = c.changes.between(was.fields(), now.fields())
-	}
-	if a, b := was.Exchange.Turn, now.Exchange.Turn; a != nil && b != nil && a.Headers != nil && b.Headers != nil && *a.Headers != *b.Headers {
-		asked = append(asked, c.changes.between(c.oldFilter.member("headers", *a.Headers), c.newFilter.member("headers", *b.Headers))...)
-	}
-	switch {
-	case c.all:
+func (c *comparer) compareRequests(d *Difference, was, now *item) []*Change {
+	asked := c.requestChanges(was, now)
+	if c.all {
 		return asked
-	case len(asked) > 0:
-		now.edited = now.previous != nil && now.previous.edited || !c.replayAccepts(was, now, asked)
+	}
+	if len(asked) > 0 {
+		followsEdit := now.previous != nil && now.previous.edited
+		now.edited = followsEdit || !c.replayAccepts(was, now, asked)
 		if now.edited {
 			return asked
 		}
 		d.Apart = acceptedValues
+	}
+	// What is left does not count for replay, so it is shown only beside answers that differ.
+	switch {
 	case len(d.Output) == 0:
 		return nil
-	default:
-		if d.Apart = differingNoise(was.fields(), now.fields()); d.Apart == "" {
-			return nil
-		}
-		// The answers differ, so the reader needs to see the ids or times that were hidden.
-		asked = c.changes.between(c.item(c.exact, was.Event).fields(), c.item(c.exact, now.Event).fields())
-		if d.Apart == times {
-			d.Apart = sheet.When(c.replayAccepts(was, now, asked), acceptedValues)
-		}
+	case len(asked) > 0:
+		return asked
 	}
-	if len(d.Output) == 0 {
+	return c.revealNoise(d, was, now)
+}
+
+// requestChanges returns the changes to a question's fields and headers, other than noise.
+func (c *comparer) requestChanges(was, now *item) (changes []*Change) {
+	if was.asked != now.asked {
+		changes = c.changes.between(was.fields(), now.fields())
+	}
+	a, b := was.Exchange.Turn, now.Exchange.Turn
+	bothHaveHeaders := a != nil && b != nil && a.Headers != nil && b.Headers != nil
+	if bothHaveHeaders && *a.Headers != *b.Headers {
+		changes = append(changes, c.changes.between(c.oldFilter.member("headers", *a.Headers), c.newFilter.member("headers", *b.Headers))...)
+	}
+	return changes
+}
+
+// revealNoise returns the changes to the ids or times of two questions that are otherwise
+// equal, and sets d.Apart to their kind. Times may be a reason for another answer, unless
+// replay accepts them.
+func (c *comparer) revealNoise(d *Difference, was, now *item) []*Change {
+	d.Apart = differingNoise(was.fields(), now.fields())
+	if d.Apart == "" {
 		return nil
 	}
-	return asked
+	changes := c.changes.between(c.item(c.exact, was.Event).fields(), c.item(c.exact, now.Event).fields())
+	if d.Apart == times {
+		d.Apart = sheet.When(c.replayAccepts(was, now, changes), acceptedValues)
+	}
+	return changes
 }
 
 // replayAccepts reports whether the old recording would answer the new request: its changes
