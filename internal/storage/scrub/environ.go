@@ -87,9 +87,10 @@ func isQualifier(word string) bool {
 
 // isPlainText reports whether value is words and small numbers, joined as in a name.
 func isPlainText(value string) bool {
+	const longestSmallPart = 4 // as a year, a port or "v2"
 	parts := strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune("-_./: ,", c) })
 	return !MachineMade([]byte(value)) && !slices.ContainsFunc(parts, func(part string) bool {
-		return len(part) > 4 && !consistsOf([]byte(part), letters)
+		return len(part) > longestSmallPart && !consistsOf([]byte(part), letters)
 	})
 }
 
@@ -140,7 +141,7 @@ func isPath(value string) bool {
 	case strings.HasPrefix(value, "./"), strings.HasPrefix(value, "../"), strings.HasPrefix(value, "~/"), strings.HasPrefix(value[min(1, len(value)):], `:\`):
 		return true
 	case !strings.HasPrefix(value, "/"):
-		return strings.Contains(value, "/") && consistsOf(text, letters|dashes|dots|slashes) && random.InWords(text)*3 >= len(text)*2
+		return strings.Contains(value, "/") && consistsOf(text, letters|dashes|dots|slashes) && wordShare(text) >= mostlyWords
 	}
 	// A key or a password may start with a slash too, but not with a folder's name.
 	top, _, isNested := strings.Cut(value[1:], "/")
@@ -196,8 +197,9 @@ func (k *knowledge) Variables() (sent, quoted []string) {
 
 // LearnPath learns the machine-made segments of a base URL's path.
 func (k *knowledge) LearnPath(path string) {
+	const shortestKey = 16
 	for segment := range strings.SplitSeq(path, "/") {
-		if len(segment) >= 16 && MachineMade([]byte(segment)) {
+		if len(segment) >= shortestKey && MachineMade([]byte(segment)) {
 			k.learnUnlessKept(segment, "part of a base URL")
 		}
 	}

@@ -65,7 +65,9 @@ func (s *Scrubber) argumentLength(c candidate, text []byte) int {
 // secretLength returns the length of the secret that c starts with, or 0. before is the text
 // that leads up to c.
 func (s *Scrubber) secretLength(c candidate, before []byte) int {
-	operator := lastBytes(before, countTrailing(lastBytes(before, 4), escapes|punctuation|syntax))
+	const longestOperator = 4
+	const shortestCutKey = 16 // what is left of a key that is cut short, and is still a secret
+	operator := lastBytes(before, countTrailing(lastBytes(before, longestOperator), escapes|punctuation|syntax))
 	// After NAME= as a shell has it, and in a link, a bare word is the value itself and no variable.
 	isLiteral := c.quote != 0 || bytes.HasPrefix(operator, []byte("=")) && (c.isInLink() || !slices.ContainsFunc(c.name, isLower))
 	mayBeMinified := !isLiteral && bytes.ContainsAny(operator, ":=") // as in password:a.b(c),d
@@ -85,7 +87,7 @@ func (s *Scrubber) secretLength(c candidate, before []byte) int {
 		}
 		isCall := c.quote == 0 && len(rest) > 0 && (rest[0] == '(' || rest[0] == '[')
 		isName := isCall || (!isLiteral || bytes.IndexByte(value, '.') > 0) && isIdentifier(value)
-		trailsOff := n < 16 && bytes.HasPrefix(rest, []byte("...")) // as an example does
+		trailsOff := n < shortestCutKey && bytes.HasPrefix(rest, []byte("...")) // as an example does
 		if !isName && !trailsOff && s.isNamedSecret(c.name, value, at) {
 			return n
 		}
@@ -111,7 +113,8 @@ func (c candidate) lengths() (lengths []int) {
 // quoteLength returns the length of the opening quote that text starts with, which may be
 // escaped, or that of Python's bytes.
 func quoteLength(text []byte) int {
-	opening := firstBytes(text, 8)
+	const reach = 8
+	opening := firstBytes(text, reach)
 	if len(opening) > 1 && opening[0] == 'b' && (opening[1] == '"' || opening[1] == '\'') {
 		return 2
 	}

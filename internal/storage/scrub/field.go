@@ -84,7 +84,8 @@ func (s *Scrubber) field(name, value []byte, at place) (standIn []byte, isSecret
 
 // schemeLength returns the length of the "Bearer " or the like that text starts with, or 0.
 func schemeLength(text []byte) int {
-	n := countLeading(firstBytes(text, 8), letters)
+	const reach = 8
+	n := countLeading(firstBytes(text, reach), letters)
 	if n < len(text) && text[n] == ' ' && wordSet(" bearer basic token apikey key bot ").has(string(fold(nil, text[:n]))) {
 		return n + 1
 	}

@@ -71,7 +71,7 @@ func (k *knowledge) indexFragments() {
 		plain, _ := lettersOf(known.value)
 		for i := 0; i+fragmentLength <= len(plain); i++ {
 			part := []byte(plain[i : i+fragmentLength])
-			if random.InWords(part) < fragmentLength/2 && random.Evidence(part) >= 6 && !consistsOf(part, digits) {
+			if random.InWords(part) < fragmentLength/2 && random.Evidence(part) >= someEvidence && !consistsOf(part, digits) {
 				k.fragments.set[plain[i:i+fragmentLength]] = true
 			}
 		}

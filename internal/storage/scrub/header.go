@@ -176,11 +176,12 @@ func isSessionCookie(name string) bool {
 // isPreference reports whether a cookie's value is one such as dark, Europe/London,
 // us-east-1 or 20.
 func isPreference(value string) bool {
+	const longestSuffix, longestCode = len("-12"), len("true")
 	text := []byte(value)
-	if last := strings.LastIndexByte(value, '-'); last > 1 && len(text)-last <= 3 && consistsOf(text[last+1:], digits) {
+	if last := strings.LastIndexByte(value, '-'); last > 1 && len(text)-last <= longestSuffix && consistsOf(text[last+1:], digits) {
 		text = text[:last]
 	}
-	return len(text) <= 4 || len(text) < minKnown && consistsOf(text, digits) ||
+	return len(text) <= longestCode || len(text) < minKnown && consistsOf(text, digits) ||
 		(isLower(text[0]) || isLower(text[1])) && consistsOf(text, letters|dashes|slashes) && !random.Looks(text)
 }
 

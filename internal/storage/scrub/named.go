@@ -84,8 +84,9 @@ func (s *Scrubber) assigned(text []byte, at int) sighting {
 // nameBefore returns the name that text ends with, past any quotes and spaces, and what
 // stands before that name.
 func nameBefore(text []byte) (name, before []byte) {
+	const longestGap = 32
 	end := len(text)
-	for end > 0 && len(text)-end < 32 && classes[text[end-1]]&wordChars == 0 {
+	for end > 0 && len(text)-end < longestGap && classes[text[end-1]]&wordChars == 0 {
 		switch text[end-1] {
 		case ' ', '\t', '"', '\'', '`', '\\', ']', '*':
 			end--

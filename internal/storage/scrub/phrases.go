@@ -115,7 +115,8 @@ func withKind(name, before []byte) []byte {
 
 // skipAny returns the first offset from at whose byte is not among chars. It looks only a short way.
 func skipAny(text []byte, at int, chars string) int {
-	rest := firstBytes(text[at:], 32)
+	const reach = 32
+	rest := firstBytes(text[at:], reach)
 	return at + len(rest) - len(bytes.TrimLeft(rest, chars))
 }
 

@@ -145,8 +145,8 @@ func publishedAt(text []byte, at int) sighting {
 			return sighting{start: at - before, end: at + after, why: "the format of Azure keys"}
 		}
 	case telegramSign:
-		const length = 35
-		if id := countTrailing(text[:at], digits); id >= 6 && countLeading(firstBytes(text[at+1:], length+1), wordChars) == length {
+		const length, shortestID = 35, 6
+		if id := countTrailing(text[:at], digits); id >= shortestID && countLeading(firstBytes(text[at+1:], length+1), wordChars) == length {
 			return sighting{start: at - id, end: at + 1 + length, why: "the format of Telegram keys"}
 		}
 	}
@@ -183,7 +183,8 @@ var escape = sync.OnceValue(func() *regexp.Regexp {
 
 // opensAlone reports whether text[at] does not carry on a word.
 func opensAlone(text []byte, at int) bool {
-	before := lastBytes(text[:at], 12)
+	const longestEscape = 12
+	before := lastBytes(text[:at], longestEscape)
 	return countTrailing(before, alnum) == 0 || bytes.ContainsAny(before, `\%[`) && escape().Match(before)
 }
 
@@ -207,15 +208,16 @@ func standsAlone(text []byte, start, end int) bool {
 // privateKeyLength returns the length of the PEM private key that text starts with, or 0.
 // A key that is cut short ends with its last line.
 func privateKeyLength(text []byte) int {
+	const longestLabel = 48
 	const shortestLine, longestGap = 40, 200 // a gap holds headers, or the quotes of source code
-	label, _, _ := bytes.Cut(firstBytes(bytes.TrimPrefix(text, []byte("-----")), 48), []byte("-----"))
+	label, _, _ := bytes.Cut(firstBytes(bytes.TrimPrefix(text, []byte("-----")), longestLabel), []byte("-----"))
 	if !bytes.HasPrefix(text, []byte("-----BEGIN")) || !bytes.Contains(label, []byte("PRIVATE KEY")) {
 		return 0
 	}
 	end := 0 // of the last line of base64; code that handles keys has the labels and no such line
 	for at := len(label); at < len(text) && at < end+longestGap; at++ {
 		if closing, ok := bytes.CutPrefix(text[at:], []byte("-----END")); ok {
-			if n := bytes.Index(firstBytes(closing, 48), []byte("-----")); n >= 0 && end > 0 {
+			if n := bytes.Index(firstBytes(closing, longestLabel), []byte("-----")); n >= 0 && end > 0 {
 				return at + len("-----END") + n + len("-----")
 			}
 			break

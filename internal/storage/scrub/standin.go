@@ -103,7 +103,10 @@ func idDigest(value string) string {
 	return Digest(value)
 }
 
-func isGuessable(value string) bool { return len(value) < 20 || random.Evidence([]byte(value)) < 25 }
+func isGuessable(value string) bool {
+	const shortestSafe = 20
+	return len(value) < shortestSafe || random.Evidence([]byte(value)) < strongEvidence
+}
 
 // Digest returns a short, fast digest of a value.
 func Digest(value string) string {
@@ -112,7 +115,8 @@ func Digest(value string) string {
 }
 
 func slowDigest(value, salt string) string {
-	sum, _ := pbkdf2.Key(sha256.New, value, []byte("retake stand-in "+salt), 20_000, (digestLength-saltLength)/2) // the lengths are valid
+	const rounds = 20_000
+	sum, _ := pbkdf2.Key(sha256.New, value, []byte("retake stand-in "+salt), rounds, (digestLength-saltLength)/2) // the lengths are valid
 	return salt + hex.EncodeToString(sum)
 }
 

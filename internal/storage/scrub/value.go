@@ -81,6 +81,25 @@ func TokenLength(text []byte) int {
 // minRandom is the length under which nothing counts as machine-made.
 const minRandom = 12
 
+// These are amounts of [random.Evidence], in bits. The less else speaks for a secret, the more it needs.
+const (
+	faintEvidence  = 3  // for hex digits, which hardly any word consists of
+	someEvidence   = 6  // for a short text with few words
+	strongEvidence = 25 // for a key that no name announces, or that nobody could guess
+	sureEvidence   = 45 // for a text that otherwise reads as a name in a program
+)
+
+// wordShare returns how much of a text, from 0 to 1, reads as words.
+func wordShare(text []byte) float64 { return float64(random.InWords(text)) / float64(len(text)) }
+
+// These are values of [wordShare].
+const (
+	someWords   = 1.0 / 4 // a name in a program has at least this
+	fewWords    = 1.0 / 3 // a short key has less
+	halfWords   = 1.0 / 2 // a text with less may have its words by chance
+	mostlyWords = 2.0 / 3 // a relative path has at least this
+)
+
 // longestNumber is how many digits a 64-bit number may have. More of them may be a key.
 const longestNumber = 20
 
@@ -93,7 +112,7 @@ func MachineMade(value []byte) bool {
 		return true
 	}
 	// A short value has too few characters to prove itself, so having no words must do.
-	hasNoWords := random.InWords(value)*3 < len(value) && (random.Evidence(value) >= 6 || hasEveryKind(value))
+	hasNoWords := wordShare(value) < fewWords && (random.Evidence(value) >= someEvidence || hasEveryKind(value))
 	return !isJoined(value) && (hasNoWords || mayBeMachineMade(value, usualOdds))
 }
 
@@ -114,7 +133,7 @@ func mayBeMachineMade(value []byte, odds float64) bool {
 	case transitions(value) == 0 || !slices.ContainsFunc(value, isDigit) && isOneCase(value):
 		odds = wordOdds
 	case consistsOf(value, hexDigits):
-		return random.Evidence(value) >= 3
+		return random.Evidence(value) >= faintEvidence
 	}
 	return random.Odds(value) >= odds
 }
@@ -142,10 +161,11 @@ func isOpaque(value []byte) bool {
 // isPattern reports whether value is a regular expression, a format for printf, or an
 // example that trails off.
 func isPattern(value []byte) bool {
+	const bytesPerVerb = 6 // a format has a verb at least this often
 	holds := func(part string) bool { return bytes.Contains(value, []byte(part)) }
 	isExpression := holds("[") && (holds("a-z") || holds("A-Z") || holds("0-9")) || holds("(?:")
 	verbs := bytes.Count(value, []byte("%d")) + bytes.Count(value, []byte("%s"))
-	return isExpression || verbs*6 >= len(value) || bytes.HasSuffix(value, []byte("..."))
+	return isExpression || verbs*bytesPerVerb >= len(value) || bytes.HasSuffix(value, []byte("..."))
 }
 
 // isJoined reports whether value is parts in one case with separators between them, as
@@ -194,20 +214,22 @@ func isNumberOrTime(value []byte) bool {
 // isKeyLike reports whether a machine-made value is too long and too mixed for a
 // UUID, a hash or a path.
 func isKeyLike(value []byte) bool {
-	return len(value) >= 24 && consistsOf(value, wordChars) && !consistsOf(value, hexDigits|dashes) && random.Evidence(value) > 25 &&
-		bytes.Count(value, []byte("-")) < 4
+	const shortest, uuidDashes = 24, 4
+	return len(value) >= shortest && consistsOf(value, wordChars) && !consistsOf(value, hexDigits|dashes) && random.Evidence(value) > strongEvidence &&
+		bytes.Count(value, []byte("-")) < uuidDashes
 }
 
 // isIdentifier reports whether a value that looks machine-made is a name in a program,
 // such as ed25519.Ed25519PrivateKey or pkcs8P256KeyHex.
 func isIdentifier(value []byte) bool {
+	const bytesPerTransition = 3 // a name changes its kind of character no more often
 	hasDots := bytes.Contains(value, []byte("."))
-	if !hasDots && (transitions(value)*3 > len(value) && random.InWords(value)*2 < len(value) || random.Odds(value) >= usualOdds) {
+	if !hasDots && (transitions(value)*bytesPerTransition > len(value) && wordShare(value) < halfWords || random.Odds(value) >= usualOdds) {
 		return false // its words are there by chance
 	}
 	hasParts := hasDots || !bytes.Equal(value, bytes.ToLower(value))
 	return hasParts && consistsOf(value, wordChars|dots) && !bytes.Contains(value, []byte("-")) && !isDigit(value[0]) &&
-		random.InWords(value)*4 >= len(value) && random.Evidence(value) < 45 && !bytes.Equal(value, bytes.ToUpper(value))
+		wordShare(value) >= someWords && random.Evidence(value) < sureEvidence && !bytes.Equal(value, bytes.ToUpper(value))
 }
 
 // isPlainWord reports whether value is a word or a number, such as "postgres" or "8080".
