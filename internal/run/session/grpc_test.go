@@ -99,7 +99,7 @@ func TestACallClosesItsRequestBodyWhenItEnds(t *testing.T) {
 		s, err := session.Open(c.opts)
 		testkit.Check(t, err)
 		r, w := io.Pipe()
-		go w.Write(make([]byte, 5)) // one empty message
+		go func() { _, _ = w.Write(make([]byte, 5)) }() // one empty message
 		body := &watchedBody{PipeReader: r}
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://shop.test/shop.Orders/"+c.method, body)
 		testkit.Check(t, err)
