@@ -101,20 +101,20 @@ func areTempNames(a, b string) bool {
 		return true
 	}
 	if uuidPattern().MatchString(a) {
-		return uuidPattern().ReplaceAllString(a, "") == uuidPattern().ReplaceAllString(b, "") && differing(a, b) >= 4
+		return uuidPattern().ReplaceAllString(a, "") == uuidPattern().ReplaceAllString(b, "") && differing(a, b) >= manyChanges
 	}
 	prefix, x, y := randomParts(a, b)
 	switch {
-	case differing(x, y) < 3 || strings.ContainsAny(x+y, ".-"):
+	case differing(x, y) < someChanges || strings.ContainsAny(x+y, ".-"):
 		return false
 	case anyNumber().ReplaceAllString(x, "0") == anyNumber().ReplaceAllString(y, "0"): // Go and Java add a long random number
-		return longNumber().MatchString(a) && longNumber().MatchString(b) && differing(x, y) >= 4 && (!holdsDate(a) || !holdsDate(b))
+		return longNumber().MatchString(a) && longNumber().MatchString(b) && differing(x, y) >= manyChanges && (!holdsDate(a) || !holdsDate(b))
 	case len(x) != len(y) || len(x) < shortestRandomPart:
 		return false
 	case slices.Contains([]string{"tmp", "tmp.", ".tmp"}, prefix):
 		return !holdsWord(x) || !holdsWord(y)
 	}
-	areWords := readsAsWords(x) && readsAsWords(y) || holdsWord(x) && holdsWord(y) || evidence(x, y) < 4
+	areWords := readsAsWords(x) && readsAsWords(y) || holdsWord(x) && holdsWord(y) || evidence(x, y) < weakEvidence
 	return !areWords || oddCase().MatchString(x+" "+y)
 }
 

@@ -66,13 +66,15 @@ func (c *comparison) guessTime(d *difference) (_ guess, found, isMachineMade boo
 }
 
 func unixAsISO(text string) string {
-	seconds, _ := strconv.ParseInt(text[:10], 10, 64) // the pattern allows only digits there
+	const secondsDigits = 10
+	seconds, _ := strconv.ParseInt(text[:secondsDigits], 10, 64) // the pattern allows only digits there
 	return time.Unix(seconds, 0).UTC().Format(time.RFC3339)
 }
 
-// areClockReadings reports whether two ISO 8601 times differ in their seconds and in one
-// more of the parts below the hour, as no edit of a time does.
+// areClockReadings reports whether two ISO 8601 times differ in several of the parts below
+// the hour, or in much of the fraction, as no edit of a time does.
 func areClockReadings(a, b string) bool {
+	const mostEditedParts = 1
 	was, now := readMoment(clockReading(), a), readMoment(clockReading(), b)
 	changed := 0
 	for _, part := range []string{"minute", "second", "fraction"} {
@@ -80,7 +82,7 @@ func areClockReadings(a, b string) bool {
 			changed++
 		}
 	}
-	return changed >= 2 || differing(was["fraction"], now["fraction"]) >= 3
+	return changed > mostEditedParts || differing(was["fraction"], now["fraction"]) >= someChanges
 }
 
 var clockReading = pattern(`:(?P<minute>\d\d):(?P<second>\d\d)(?P<fraction>[.,]\d+)?`)
@@ -89,7 +91,7 @@ var uuidPattern, pidPattern, portPattern = pattern(namedMasks["uuid"].pattern), 
 
 func guessUUID(d *difference) (guess, bool) {
 	s, ok := d.near(uuidPattern(), renamed)
-	return guess{swap: s, mask: "uuid"}, ok && differing(s.recorded, s.live) >= 4
+	return guess{swap: s, mask: "uuid"}, ok && differing(s.recorded, s.live) >= manyChanges
 }
 
 func guessPID(d *difference) (guess, bool) {
@@ -102,7 +104,8 @@ func guessPID(d *difference) (guess, bool) {
 func guessPort(d *difference) (guess, bool) {
 	const lowestEphemeral = "32768"
 	s, ok := d.near(portPattern(), renamed)
-	isChosen := len(s.recorded) == 5 && len(s.live) == 5 && (min(s.recorded, s.live) >= lowestEphemeral || differing(s.recorded, s.live) >= 3)
+	areLong := len(s.recorded) == len(lowestEphemeral) && len(s.live) == len(lowestEphemeral)
+	isChosen := areLong && (min(s.recorded, s.live) >= lowestEphemeral || differing(s.recorded, s.live) >= someChanges)
 	return guess{swap: s, mask: beforePort + `(?P<id>\d{5})\b`}, ok && isChosen
 }
 
@@ -144,7 +147,7 @@ func (c *comparison) guessDuration(d *difference) (guess, bool) {
 	}
 	label := d.label(s)
 	isFraction := strings.Contains(s.recorded, ".") && strings.Contains(s.live, ".")
-	isLabelled := labelledTiming().MatchString(label) || likelyTiming().MatchString(label) && (inOutput || isFraction && differing(s.recorded, s.live) >= 2)
+	isLabelled := labelledTiming().MatchString(label) || likelyTiming().MatchString(label) && (inOutput || isFraction && differing(s.recorded, s.live) >= fewestChanges)
 	switch {
 	case !isBare && !hasUnit || limitWords().MatchString(label) && !labelledTiming().MatchString(label):
 		return guess{}, false
@@ -155,7 +158,7 @@ func (c *comparison) guessDuration(d *difference) (guess, bool) {
 	}
 	// A person writes "5 seconds". A program writes "5.02 seconds", "5s" or "5020 ms".
 	isPrinted := isFraction || isShortDuration(s.recorded)
-	isMeasured := isLabelled || isPrinted && timingPhrase().MatchString(label) || isFraction && (inOutput || differing(s.recorded, s.live) >= 3)
+	isMeasured := isLabelled || isPrinted && timingPhrase().MatchString(label) || isFraction && (inOutput || differing(s.recorded, s.live) >= someChanges)
 	if isShortDuration(s.recorded) && isShortDuration(s.live) {
 		return guess{swap: s, group: valueGroup(number + ` ?` + shortUnit)}, isMeasured
 	}
@@ -171,6 +174,9 @@ var (
 	idLabel   = pattern(`(?:(?i:(?:\b|_)(?:id|nonce|ref|ticket|job|run|order|task|session|request))|[a-z]I[dD]|\b[A-Z]{2,5}-)\W{0,6}$|[a-z]_$`)
 	opaqueRun = pattern(`[\w+/=-]{200}`)
 )
+
+// shortestID is the least length of an id that can be learnt.
+const shortestID = 4
 
 // guessID accepts two ids that were drawn at random.
 func (c *comparison) guessID(d *difference) (guess, bool) {
@@ -196,7 +202,7 @@ func (c *comparison) areIDs(d *difference, s swap) bool {
 		return areDrawn(s.recorded, s.live) && !isColour
 	}
 	if isLabelled && slices.Contains(c.lesson.toolOutputs, d.was) {
-		return min(len(s.recorded), len(s.live)) >= 4 && differing(s.recorded, s.live) >= 3 && mayBeDrawn(s.recorded, s.live)
+		return min(len(s.recorded), len(s.live)) >= shortestID && differing(s.recorded, s.live) >= someChanges && mayBeDrawn(s.recorded, s.live)
 	}
 	return (isLabelled || isIDPath(d, s)) && areDrawn(s.recorded, s.live)
 }
@@ -234,7 +240,7 @@ func (d *difference) tokens() []swap {
 // samples may not happen to show, such as a dash or another length.
 func idPattern(a, b string) string {
 	both := a + b
-	lengths := fmt.Sprintf("{%d,%d}", max(4, min(len(a), len(b))-lengthSlack), max(len(a), len(b))+lengthSlack)
+	lengths := fmt.Sprintf("{%d,%d}", max(shortestID, min(len(a), len(b))-lengthSlack), max(len(a), len(b))+lengthSlack)
 	isMixedCase := both != strings.ToLower(both) && both != strings.ToUpper(both)
 	switch {
 	case strings.ContainsAny(both, "-_") || isMixedCase && len(a) == len(b):
