@@ -36,6 +36,13 @@ func (s *search) run(quick *store.Entry) *Hit {
 		return &Hit{Entry: *quick}
 	}
 	hit := s.next()
+	if hit != nil {
+		return hit
+	}
+	if searched := s.live.Searched(); searched != s.live {
+		s.live, s.address = searched, searched.Address()
+		hit = s.next()
+	}
 	if hit == nil && s.opts.Repeat {
 		hit = s.repeat()
 	}

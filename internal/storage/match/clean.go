@@ -54,27 +54,39 @@ func (c *Captured) Clean(p *Policy) (exchange.Request, error) {
 // Prepare is [Policy.Prepare] for the clean request, made at some time in a run.
 //
 // Searching a conversation for secrets is slow, and a recording has none. So if isRecorded knows
-// the address that the request has as it stands, the search is left out.
+// the address that the request has as it stands, the search is left to [Request.Searched].
 func (c *Captured) Prepare(p *Policy, at time.Time, run exchange.Run, isRecorded func(Address) bool) (*Request, error) {
-	prepare := func(r exchange.Request) *Request { return p.Prepare(exchange.Exchange{Request: r, At: at, Run: run}) }
-	var unsearched *Request
-	if isRecorded != nil && IsConversation(c.Sent.URL, c.Sent.Body) {
-		r, err := p.cleanRequest(c.Sent, func(_ string, body []byte) []byte { return body })
+	if isRecorded == nil || !IsConversation(c.Sent.URL, c.Sent.Body) {
+		clean, err := c.Clean(p)
 		if err != nil {
 			return nil, err
 		}
-		if unsearched = prepare(r); isRecorded(unsearched.Address()) {
-			return unsearched, nil
-		}
+		return p.Prepare(exchange.Exchange{Request: clean, At: at, Run: run}), nil
 	}
-	clean, err := c.Clean(p)
-	switch {
-	case err != nil:
+	unsearched, err := p.cleanRequest(c.Sent, func(_ string, body []byte) []byte { return body })
+	if err != nil {
 		return nil, err
-	case unsearched != nil && clean.Equal(unsearched.Request):
-		return unsearched, nil
 	}
-	return prepare(clean), nil
+	r := p.Prepare(exchange.Exchange{Request: unsearched, At: at, Run: run})
+	r.unsearched = c
+	if isRecorded(r.Address()) {
+		return r, nil
+	}
+	return r.Searched(), nil
+}
+
+// Searched returns the request without the secrets that [Captured.Prepare] did not search for. If
+// it has none, that is r itself. Call it before giving up on a request, since a recording may
+// hold what only this run knows for a secret. Unlike r's other methods, it is for one goroutine.
+func (r *Request) Searched() *Request {
+	if r.unsearched == nil {
+		return r
+	}
+	clean, _ := r.unsearched.Clean(r.policy) // only decoding can fail, and r has been through it
+	if clean.Equal(r.Request) {
+		return r
+	}
+	return r.policy.Prepare(exchange.Exchange{Request: clean, At: r.At, Run: r.Run})
 }
 
 // CleanRequest returns r as it is stored and matched: decoded, scrubbed, and without the

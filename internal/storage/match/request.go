@@ -34,6 +34,8 @@ type Request struct {
 	segments jsonval.Segments
 	body     func() []byte
 	address  func() Address
+	// unsearched is the live request, if its body has not been searched for secrets.
+	unsearched *Captured
 
 	parse sync.Once
 	value any // the body, with the rule applied
