@@ -7,117 +7,139 @@
 package alias
 
 import (
-	"bufio"
-	"bytes"
-	"io"
-	"maps"
+	"context"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/retake/retake/internal/leaf/httpbody"
 )
 
-// word matches the longest run of the characters that ids are made of.
-var word = regexp.MustCompile(`[\w-]+`)
-
 // A Transport swaps ids in the traffic that it passes to Next. It is safe for concurrent use.
 type Transport struct {
 	Next http.RoundTripper
 
 	mu sync.Mutex
-	// toLive and toRecorded are replaced and never changed, so a request can keep them.
-	toLive, toRecorded swaps
-	// paths holds the live path of each thing whose id is too short to be swapped wherever it stands.
-	paths map[string]string
+	// ids holds the live id for each recorded one, and recordedIDs the reverse.
+	ids         table
+	recordedIDs map[string]string
+	// paths holds, by host and path, the live path of each thing whose id is too short to be
+	// swapped wherever it stands.
+	paths table
 }
 
-// swaps holds the word that replaces each word.
-type swaps map[string]string
+// A table holds what is live in place of what was recorded. Several workers may each have made
+// the thing again, so each has entries of its own. Those of worker 0 are the latest of any.
+type table map[entry]string
 
-func (s swaps) with(from, to string) swaps {
-	grown := swaps{from: to}
-	maps.Insert(grown, maps.All(s))
-	return grown
+type entry struct {
+	worker   int
+	recorded string
 }
 
-func (s swaps) inText(text string) string { return string(s.inBytes([]byte(text))) }
-
-func (s swaps) inBytes(text []byte) []byte {
-	return word.ReplaceAllFunc(text, func(found []byte) []byte {
-		if other, ok := s[string(found)]; ok {
-			return []byte(other)
-		}
-		return found
-	})
+func (t table) set(worker int, recorded, live string) {
+	t[entry{worker, recorded}], t[entry{0, recorded}] = live, live
 }
 
-func (s swaps) inHeader(header http.Header) {
-	for _, values := range header {
-		for i := range values {
-			values[i] = s.inText(values[i])
-		}
+func (t table) get(worker int, recorded string) (live string, ok bool) {
+	if live, ok := t[entry{worker, recorded}]; ok {
+		return live, true
 	}
+	live, ok = t[entry{0, recorded}]
+	return live, ok
+}
+
+type (
+	workerKey    struct{}
+	liveReplyKey struct{}
+)
+
+// WithWorker returns a context whose requests come from one of a program's processes. Where
+// that has made a thing itself, they are about its own.
+func WithWorker(ctx context.Context, pid int) context.Context {
+	return context.WithValue(ctx, workerKey{}, pid)
+}
+
+func workerOf(req *http.Request) int {
+	pid, _ := req.Context().Value(workerKey{}).(int)
+	return pid
+}
+
+// WithLiveReply returns a context whose replies keep their live ids, as [Transport.Learn] needs.
+func WithLiveReply(ctx context.Context) context.Context {
+	return context.WithValue(ctx, liveReplyKey{}, true)
 }
 
 // RoundTrip sends a request with live ids, and returns its reply with recorded ones.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	t.mu.Lock()
-	toLive, toRecorded := t.toLive, t.toRecorded
-	t.mu.Unlock()
-	if len(toLive) == 0 || httpbody.IsSigned(req) {
+	if !t.hasIDs() || httpbody.IsSigned(req) {
 		return t.Next.RoundTrip(req)
 	}
-	req, err := toLive.inRequest(req)
+	worker := workerOf(req)
+	req, err := swap(func(id string) string { return t.liveID(worker, id) }).inRequest(req)
 	if err != nil {
 		return nil, err
 	}
 	res, err := t.Next.RoundTrip(req)
-	if err != nil {
-		return nil, err
+	if err != nil || req.Context().Value(liveReplyKey{}) != nil {
+		return res, err
 	}
+	toRecorded := swap(func(id string) string { return t.recordedID(worker, id) })
 	toRecorded.inHeader(res.Header)
-	if kind := res.Header.Get("Content-Type"); strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json") {
+	kind := res.Header.Get("Content-Type")
+	if req.Method != http.MethodHead && (strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json")) {
 		res.Header.Del("Content-Length")
-		res.Body, res.ContentLength = &swappedBody{Closer: res.Body, lines: bufio.NewReader(res.Body), swaps: toRecorded}, -1
+		res.Body, res.ContentLength = toRecorded.inBody(res.Body), -1
 	}
 	return res, nil
 }
 
-// inRequest returns a copy of req with the swaps made. A body that is still being written stays as it is.
-func (s swaps) inRequest(req *http.Request) (*http.Request, error) {
-	req = req.Clone(req.Context())
-	u := req.URL
-	u.Host, u.Path, u.RawPath, u.RawQuery = s.inText(u.Host), s.inText(u.Path), s.inText(u.RawPath), s.inText(u.RawQuery)
-	req.Host = s.inText(req.Host)
-	s.inHeader(req.Header)
-	req.Header.Del("Accept-Encoding") // ids cannot be found in a compressed reply
-	if req.GetBody == nil {
-		return req, nil
+func (t *Transport) hasIDs() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.ids) > 0
+}
+
+// liveID returns what the service is to get for a word of a worker's.
+func (t *Transport) liveID(worker int, id string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if live, ok := t.ids.get(worker, id); ok {
+		return live
 	}
-	defer req.Body.Close()
-	body, err := io.ReadAll(req.Body)
-	return httpbody.With(req, s.inBytes(body)), err
+	return id
 }
 
-// A swappedBody makes swaps a line at a time, so that a stream still flows.
-type swappedBody struct {
-	io.Closer
-	lines *bufio.Reader
-	swaps swaps
-	ready bytes.Reader
-	err   error // what ended the lines
-}
-
-func (b *swappedBody) Read(p []byte) (int, error) {
-	for b.ready.Len() == 0 {
-		if b.err != nil {
-			return 0, b.err
+// recordedID returns what a worker is to get for a word of the service's.
+//
+// The service may have some other thing under a recorded id, as when it counts from 1 again. The
+// program must not take the two for one, so it is given the live id that it has no use for.
+func (t *Transport) recordedID(worker int, id string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if recorded, ok := t.recordedIDs[id]; ok {
+		return recorded
+	}
+	spare := id
+	for range len(t.ids) {
+		live, isInUse := t.ids.get(worker, spare)
+		if !isInUse {
+			break
 		}
-		var line []byte
-		line, b.err = b.lines.ReadBytes('\n')
-		b.ready.Reset(b.swaps.inBytes(line))
+		spare = live
 	}
-	return b.ready.Read(p)
+	if _, isInUse := t.ids.get(worker, spare); isInUse || spare == id {
+		return id
+	}
+	t.pair(worker, spare, id)
+	return spare
+}
+
+// pair makes a recorded id stand for a live one. The caller holds the lock.
+func (t *Transport) pair(worker int, recorded, live string) {
+	if t.ids == nil {
+		t.ids, t.recordedIDs = table{}, map[string]string{}
+	}
+	t.ids.set(worker, recorded, live)
+	t.recordedIDs[live] = recorded
 }

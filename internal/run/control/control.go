@@ -159,10 +159,15 @@ func (c *Server) Settle(passed bool) {
 		return passed
 	})
 	for name, t := range c.tests {
-		if t.mayReplace() && (t.isPartial || t.isUnfinished || c.opts.Force()) {
+		switch {
+		case !t.passed():
+			take.SetVerdict(name, false)
+		case t.isPinned:
+			take.SetPinned(name)
+		case t.isPartial || t.isUnfinished || c.opts.Force():
 			take.SetPartPassed(name)
-		} else {
-			take.SetVerdict(name, t.mayReplace())
+		default:
+			take.SetVerdict(name, true)
 		}
 	}
 }

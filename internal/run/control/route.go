@@ -45,11 +45,10 @@ func (c *Server) transportFor(req *http.Request, id string) *session.Transport {
 	if len(tests) == 0 {
 		return c.whole
 	}
-	scope := exchange.Scope{Name: session.SeveralTests}
+	transport := c.whole.For(exchange.Scope{Name: session.SeveralTests})
 	if len(tests) == 1 {
-		scope = tests[0].scope
+		transport.Scope, transport.Worker = tests[0].scope, tests[0].pid
 	}
-	transport := c.whole.For(scope)
 	transport.Refused = func(err error) { c.blame(tests, err) }
 	transport.IsShared = c.holdsSetUp(tests)
 	for _, t := range tests {

@@ -64,7 +64,7 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 	t.scope = exchange.Scope{Name: start.Name, Round: "test " + strconv.Itoa(len(c.parts))}
 	transport := c.whole.For(t.scope)
 	transport.Refused = func(err error) { c.blame([]*test{t}, err) }
-	transport.IsShared = c.holdsSetUp([]*test{t})
+	transport.IsShared, transport.Worker = c.holdsSetUp([]*test{t}), t.pid
 	calls := c.steps.Begin(transport, !t.isPartial)
 	t.part = &part{test: t, transport: transport, calls: func() *attempt.Calls { return calls }}
 	c.tests[start.Name], c.running = t, append(c.running, t)

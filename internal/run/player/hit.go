@@ -44,6 +44,13 @@ func (h *Hit) Reply() exchange.Response {
 	return reply
 }
 
+// PutBack leaves the reply for the next equal request, as if it had only been peeked at.
+func (h *Hit) PutBack() {
+	h.round.mu.Lock()
+	defer h.round.mu.Unlock()
+	h.round.served[h.File][h.Index] = false
+}
+
 // Play returns the reply for req. It ends as the recorded one did: a broken
 // reply with an error, and an open one only when its client leaves.
 func (h *Hit) Play(req *http.Request) (*http.Response, error) {

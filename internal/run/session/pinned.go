@@ -59,42 +59,68 @@ func (s *Session) isPinned(c *call) bool {
 	return s.pins.notice(c.scope.Name) != nil && c.mcp == nil && (c.opening == nil || c.opening.Protocol() == transcript.Stdio)
 }
 
-// answerPinned serves a call's recording, or records one if it has none.
+// fromWorker marks a request as that of the transport's worker. Each of a runner's workers
+// makes the set-up again, and so has live ids of its own.
+func (t *Transport) fromWorker(req *http.Request) *http.Request {
+	if t.Worker == 0 || t.Source != Live {
+		return req
+	}
+	return req.WithContext(alias.WithWorker(req.Context(), t.Worker))
+}
+
+// answerPinned serves a call's recording, or records one if it has none that tests can depend on.
 func (t *Transport) answerPinned(c *call) (*http.Response, error) {
 	s := t.session
 	if err := t.prepare(c); err != nil {
 		return t.record(c) // which reports what keeps it from being saved
 	}
 	hit, err := s.pins.player.Next(c.scope, c.prepared)
-	if err != nil {
+	if err != nil || s.isMishap(c, hit) {
+		if !c.isRead() { // a write must not reach what now has the recorded id
+			c.req = s.pins.ids.AtLivePath(c.req)
+		}
 		return t.record(c)
 	}
 	c.pinned = true
 	s.pins.notice(c.scope.Name)()
 	if c.opening == nil && !s.asksAModel(c) {
-		if err := t.repeatEffect(c, hit.Response); err != nil {
+		if err := t.repeatEffect(c, hit); err != nil {
+			hit.PutBack() // for the client's next try
 			return nil, err
 		}
 	}
 	return t.serve(c, hit)
 }
 
+// isMishap reports whether a request has only failures that say nothing about it. A service's
+// refusal is none, since the set-up may ask for that.
+func (s *Session) isMishap(c *call, hit *player.Hit) bool {
+	return hit.OnlyFailures && c.opening == nil && (s.asksAModel(c) || !isRefusal(hit.Response))
+}
+
+func isRefusal(r exchange.Response) bool {
+	return r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden
+}
+
 // repeatEffect sends a pinned write to the service, since live tests need what it makes or resets.
-func (t *Transport) repeatEffect(c *call, recorded exchange.Response) error {
-	s := t.session
-	call := s.noteIssuer(c, recorded)
-	if c.isRead() {
+func (t *Transport) repeatEffect(c *call, hit *player.Hit) error {
+	s, recorded := t.session, hit.Response
+	call := newIssuer(c, recorded)
+	call.req, call.pinnedIn, call.worker = s.pins.ids.AtLivePath(call.req), c.scope, t.Worker
+	// The set-up tried again after such a failure, and the service must not get both tries.
+	wasRetried := !hit.OnlyFailures && recorded.Transient() && (recorded.Status == 0 || recorded.Status >= http.StatusBadRequest)
+	if c.isRead() || wasRetried {
+		s.issuers.add(call)
 		return nil
 	}
-	if path := s.pins.ids.LivePath(c.req.URL.Path); path != c.req.URL.Path {
-		call.req.URL.Path, call.req.URL.RawPath = path, ""
-	}
-	live, err := t.reissue(call)
-	switch {
-	case err != nil:
+	live, err := t.reissue(c.req.Context(), call)
+	if err != nil {
 		return err
-	case live.Succeeded():
-		s.pins.ids.Learn(c.req.URL.Path, recorded.Body, live.Body)
+	}
+	s.issuers.add(call)
+	switch {
+	case live.Succeeded() && recorded.Succeeded():
+		s.pins.ids.Learn(c.req, hit.Reply(), live)
 	case recorded.Succeeded():
 		s.Warn("the set-up's %s now has the status %d, though the program is given its recorded reply", s.describe(c.req), live.Status)
 	}

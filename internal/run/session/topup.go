@@ -37,8 +37,7 @@ func (t *Transport) topUp(c *call, hit *player.Hit, miss error) (*http.Response,
 	}
 	// A failure that says nothing about the request is worth another try, if that can do no harm.
 	isModel := s.asksAModel(c)
-	isRefusal := hit.Response.Status == http.StatusUnauthorized || hit.Response.Status == http.StatusForbidden
-	isHarmless := isModel || c.isRead() && !isRefusal && !c.isForMCPRecording()
+	isHarmless := isModel || c.isRead() && !isRefusal(hit.Response) && !c.isForMCPRecording()
 	if hit.OnlyFailures && isHarmless && canGoLive(c.req) {
 		return t.record(c)
 	}

@@ -59,6 +59,8 @@ type Transport struct {
 	Running []exchange.Scope
 	// IsShared, if set, reports whether the scope has turned out to be set-up that tests share.
 	IsShared func() bool
+	// Worker is the id of the process that runs the scope, or 0 if that is not known.
+	Worker int
 	// Refused is told of each error that [Transport.Err] could return.
 	Refused func(error)
 
@@ -143,6 +145,7 @@ func (c *call) body() []byte {
 // from there and, if the run records, copies the exchange to the take.
 func (t *Transport) Send(req *http.Request) (*http.Response, error) {
 	s := t.session
+	req = t.fromWorker(req)
 	switch stub, isStubbed := s.hosts.stubFor(req); {
 	case fits(req, s.hosts.block...):
 		s.count(func(n *Tally) { n.Blocked++ })

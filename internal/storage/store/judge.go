@@ -118,7 +118,7 @@ type plan struct {
 // judge stages all that a bundle changes, and reports whether it is kept aside. The caller
 // holds the folder's lock.
 func (t *Take) judge(b *bundle, succeeded bool) (keepAside bool, err error) {
-	passed := b.verdict == testPassed || b.verdict == partPassed || succeeded && b.verdict != testFailed
+	passed := b.verdict == testPassed || b.verdict == partPassed || succeeded && b.verdict != testFailed && b.verdict != pinned
 	keepAside = b.worsensFixture || !passed && (b.verdict == followsTake || b.replacesFixture)
 	removes := b.replacesFixture
 	plans := make([]*plan, len(b.members))
@@ -169,6 +169,7 @@ func (t *Take) judgeGroup(s *scopeTake, g *group, passed bool, p *plan) {
 	case what == contests && !isOwn:
 		p.keepAside = true
 		t.summary.Contested = append(t.summary.Contested, file)
+	case s.verdict == pinned && !slices.ContainsFunc(g.old, func(old oldEntry) bool { return old.succeeded }):
 	case what != adds && what != repeats && !passed:
 		p.keepAside = true
 	}

@@ -58,6 +58,7 @@ const (
 	testPassed          // it is published, and replaces all that the scope had
 	partPassed          // it is published, and what it did not ask for stays
 	testFailed          // it replaces nothing
+	pinned              // it replaces only requests that have no success
 	followsTake         // it replaces all that the scope had if the take is published, and is else kept aside
 	incomplete          // some of it could not be saved
 )
@@ -127,6 +128,10 @@ func (t *Take) SetVerdict(scope string, passed bool) {
 
 // SetPartPassed is like [Take.SetVerdict] for a scope that passed, but of which only a part may have run.
 func (t *Take) SetPartPassed(scope string) { t.setVerdict(scope, partPassed) }
+
+// SetPinned is like [Take.SetVerdict] for set-up that passed, but whose replies other tests
+// depend on. Only its failures may be replaced.
+func (t *Take) SetPinned(scope string) { t.setVerdict(scope, pinned) }
 
 func (t *Take) setVerdict(scope string, v verdict) {
 	t.withScope(scope, func(s *scopeTake) {
