@@ -29,7 +29,7 @@ func (p *Policy) cleanHeaderOf(header http.Header) cleanHeader {
 	key, size := headerKey{generation: p.scrubber.Generation()}, 0
 	for name, values := range header {
 		if name == "Content-Length" && p.isDropped(name, values) {
-			continue
+			continue // it differs in each request, and makes no difference to the result
 		}
 		text := strings.Join(values, "\n")
 		key.fields, size = key.fields.With(memo.DigestOf(name, text)), size+len(name)+len(text)
