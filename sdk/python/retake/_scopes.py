@@ -30,7 +30,7 @@ class Scopes:
     def __init__(self, run: Run, config: pytest.Config) -> None:
         self._run = run
         self._names = Names(Path(run.root), config)
-        self._selection = Selection(config)
+        self._selection = Selection(Path(run.root), config)
         if run.mode == "record":
             config.pluginmanager.register(self._selection, "retake-selection")
         self._test: str | None = None  # the id of the running test's scope
