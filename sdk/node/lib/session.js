@@ -6,9 +6,10 @@ const { connect } = require("./control.js");
 const { askBeforeConnecting, labelRequests, loadPreload } = require("./traffic.js");
 
 /**
- * A Scope is a test, or set-up that tests share.
+ * A Scope is a test, or set-up that tests share. While pinsOnUse is set, its first call pins it:
+ * a file's top-level code runs before the runner knows which of its tests a filter leaves out.
  *
- * @typedef {{id: string, parent?: Scope, shared: boolean, concurrent: boolean, ended: boolean}} Scope
+ * @typedef {{id: string, parent?: Scope, shared: boolean, concurrent: boolean, ended: boolean, pinsOnUse?: boolean}} Scope
  * @typedef {"passed" | "failed" | "skipped"} Outcome
  */
 
@@ -50,7 +51,9 @@ class Session {
 
   /** Returns the id of the innermost running call, or else scope. */
   within() {
-    return this.#current().id;
+    const { id, scope } = this.#current();
+    if (scope?.pinsOnUse) this.pin(scope);
+    return id;
   }
 
   /** Returns the options for a scope that the running one waits for. */
@@ -102,6 +105,7 @@ class Session {
    * @param {Scope} scope
    */
   pin(scope) {
+    scope.pinsOnUse = false;
     this.call("/scopes/pin", { id: scope.id });
   }
 

@@ -6,6 +6,7 @@ const { fileName, testName } = require("../lib/names.js");
 const { join } = require("../lib/session.js");
 const { start } = require("../lib/start.js");
 const { fromJest } = require("./jest.js");
+const { hasOnly } = require("./shared.js");
 
 /** @typedef {import("../lib/session.js").Scope} Scope */
 
@@ -68,6 +69,7 @@ class TestFile {
         break;
       case "run_start":
         this.#prepare(state.rootDescribeBlock, this.name);
+        this.scope.pinsOnUse = false;
         if (leavesOut(state.rootDescribeBlock, state)) this.session.pin(this.scope);
         break;
       case "run_describe_start":
@@ -169,6 +171,7 @@ module.exports = async function run(globalConfig, config, environment, runtime, 
   }
 
   const file = new TestFile(session, path);
+  file.scope.pinsOnUse = Boolean(globalConfig.testNamePattern) || hasOnly(path);
   const own = environment.handleTestEvent?.bind(environment);
   environment.handleTestEvent = (/** @type {unknown} */ event, /** @type {unknown} */ state) => {
     file.handle(event, state);

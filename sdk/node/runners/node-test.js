@@ -8,6 +8,7 @@ const { isMainThread } = require("node:worker_threads");
 const { fileName, testName } = require("../lib/names.js");
 const { join } = require("../lib/session.js");
 const { start } = require("../lib/start.js");
+const { hasOnly } = require("./shared.js");
 
 /** @typedef {import("../lib/session.js").Scope} Scope */
 /** @typedef {import("../lib/session.js").Outcome} Outcome */
@@ -28,8 +29,9 @@ class TestProcess {
   constructor(session, file) {
     this.session = session;
     this.file = file;
-    this.filtered = process.execArgv.some((arg) => /^--test-((name|skip)-pattern(=|$)|only$)/.test(arg));
-    if (file) this.#startFile(fileName(session.root, file));
+    this.filtered = picksTests(file);
+    // The file's bare name would give a folder that `node --test` takes for a test file.
+    if (file) this.#startFile(`set-up of ${fileName(session.root, file)}`);
     const hook = createHook({
       init: (_id, type, _trigger, resource) => {
         if (type !== "Test") return;
@@ -150,6 +152,18 @@ class TestProcess {
     if (this.#failed.has(scope)) return "failed";
     return this.filtered ? "skipped" : "passed";
   }
+}
+
+/**
+ * Reports whether a filter or an `only` applies to this process's tests.
+ *
+ * @param {string} [file]
+ */
+function picksTests(file) {
+  const options = [...process.execArgv, ...(process.env.NODE_OPTIONS ?? "").split(" ")];
+  if (options.some((option) => /^--test-((name|skip)-pattern(=|$)|only$)/.test(option))) return true;
+  // From Node 22, `only` needs no option in a file that is run without --test.
+  return file !== undefined && !process.env.NODE_TEST_CONTEXT && hasOnly(file);
 }
 
 /**

@@ -7,17 +7,30 @@ const { fileName, testName } = require("../lib/names.js");
 const { join } = require("../lib/session.js");
 const { scriptIs, start } = require("../lib/start.js");
 const { SharedFixtures } = require("./fixtures.js");
-const { callerFiles, hasOnly } = require("./shared.js");
+const { callerFiles } = require("./shared.js");
 
 /** Matches an argument that picks only some of a file's tests. */
 const filters = /^(-[gG]|--(grep|last-failed|shard|test-list|ui)\b|test-server$)|:\d+$/;
 
+/** Matches an option that is followed by its value. */
+const takesValue = /^(?!--(fail-on-flaky-tests|forbid-only|fully-parallel|headed|ignore-snapshots|no-deps|pass-with-no-tests|quiet)$|-[x-]$)-[^=]+$/;
+
 /**
- * Reports whether an argument picks only some of the files. One that follows an option may be its value.
+ * Reports whether the arguments of `playwright test` leave out some of the files.
  *
- * @type {(arg: string, at: number, args: string[]) => boolean}
+ * @param {string[]} args
+ * @param {any} config
+ * @param {string} folder the configuration's
  */
-const picksFiles = (arg, at, args) => /\.(spec|test)\b|^--only-changed/.test(arg) || (!arg.startsWith("-") && !/^-[^=]*$/.test(args[at - 1] ?? ""));
+function picksFiles(args, config, folder) {
+  if (args.some((arg) => arg.startsWith("--only-changed"))) return true;
+  const picks = args.filter((arg, at) => !arg.startsWith("-") && (/\.(spec|test)\b/.test(arg) || !takesValue.test(args[at - 1] ?? "")));
+  const isPicked = (/** @type {{testDir?: string}} */ { testDir = config.testDir ?? "." }) => {
+    const tests = path.resolve(folder, testDir) + path.sep;
+    return picks.some((pick) => tests.startsWith(path.resolve(pick) + path.sep));
+  };
+  return picks.length > 0 && !(config.projects ?? [config]).every(isPicked);
+}
 
 /** @type {typeof import("../types/runner.js").withRetake} */
 function withRetake(/** @type {any} */ config) {
@@ -28,7 +41,7 @@ function withRetake(/** @type {any} */ config) {
   // Workers do not see the command line.
   if (process.env.TEST_WORKER_INDEX !== undefined) extendTest(session);
   else if (process.argv.some((arg) => filters.test(arg))) process.env.RETAKE_FILTERED = "tests";
-  else if (process.argv.slice(3).some(picksFiles)) process.env.RETAKE_FILTERED = "files";
+  else if (picksFiles(process.argv.slice(3), config, folder)) process.env.RETAKE_FILTERED = "files";
 
   // A server that is running already was not started under retake, and would call live services.
   const servers = [config.webServer ?? []].flat().map((server) => ({ ...server, reuseExistingServer: false }));
@@ -48,6 +61,10 @@ function extendTest(session) {
   if (!type?._currentSuite) throw new Error("retake: this version of Playwright Test is not supported; see retake's docs/typescript.md");
   /** @type {WeakMap<object, string[]>} */
   const hookNames = new WeakMap();
+  /** The files and describe blocks that this worker has loaded. */
+  const suites = new Set();
+  // One `only` leaves out the other tests of every file.
+  const picksTests = () => process.env.RETAKE_FILTERED === "tests" || [...suites].some((suite) => suite._getOnlyItems().length > 0);
 
   const fixtures = {
     // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern
@@ -58,7 +75,7 @@ function extendTest(session) {
       const name = titles.reduce((/** @type {string} */ parent, /** @type {string} */ title) => testName(parent, title), projectOf(info) + fileName(session.root, info.file));
       const errorsBefore = info.errors.length;
       const scope = session.start(name, {});
-      if (hook && (process.env.RETAKE_FILTERED === "tests" || hasOnly(info.file))) session.pin(scope);
+      if (hook && picksTests()) session.pin(scope);
       await use();
       const passed = hook ? info.errors.length === errorsBefore : info.status === info.expectedStatus;
       const misses = session.end(scope, info.status === "skipped" ? "skipped" : passed ? "passed" : "failed");
@@ -84,9 +101,10 @@ function extendTest(session) {
     if (!this.fixtures.some((/** @type {any} */ own) => own.fixtures.retakeScope)) this.fixtures.splice(depth, 0, layer);
     for (const own of this.fixtures.slice(depth).filter((/** @type {any} */ own) => !watched.has(own))) {
       watched.add(own);
-      own.fixtures = withWorkerScopes(shared, own.fixtures, fileName(session.root, own.location.file));
+      own.fixtures = withWorkerScopes(shared, own.fixtures, fileName(session.root, own.location.file), picksTests);
     }
     const suite = _currentSuite.call(this, location, call);
+    if (suite) suites.add(suite);
     const hook = /^test\.(beforeAll|afterAll)\(/.exec(call)?.[1];
     if (suite && hook) {
       const twins = suite._hooks.filter((/** @type {any} */ other) => other.type === hook).length;
@@ -102,8 +120,9 @@ function extendTest(session) {
  * @param {SharedFixtures} shared
  * @param {Record<string, unknown>} fixtures
  * @param {string} file the name of the file that defines them
+ * @param {() => boolean} picksTests whether the run leaves out some of a file's tests
  */
-function withWorkerScopes(shared, fixtures, file) {
+function withWorkerScopes(shared, fixtures, file, picksTests) {
   return Object.fromEntries(Object.entries(fixtures).map(([key, definition]) => {
     const [fixture, ...options] = Array.isArray(definition) ? definition : [definition];
     if (typeof fixture !== "function") return [key, definition];
@@ -111,7 +130,8 @@ function withWorkerScopes(shared, fixtures, file) {
     /** @type {import("./fixtures.js").Fixture} */
     const run = (needs, use, info) => {
       if (info.testId) return fixture(needs, use, info);
-      return shared.run(projectOf(info) + name, Boolean(process.env.RETAKE_FILTERED), fixture, [needs, use, info]);
+      const filtered = process.env.RETAKE_FILTERED === "files" || picksTests();
+      return shared.run(projectOf(info) + name, filtered, fixture, [needs, use, info]);
     };
     run.toString = () => fixture.toString(); // Playwright reads a fixture's needs from its source
     return [key, Array.isArray(definition) ? [run, ...options] : run];

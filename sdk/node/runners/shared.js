@@ -32,12 +32,13 @@ function editConfig(config, edit) {
 }
 
 /**
- * Reports whether a test file may pick some of its own tests, as with test.only.
+ * Reports whether a test file may pick some of its own tests, with test.only or the option `only`.
  *
  * @param {string} file
  */
 function hasOnly(file) {
-  return /\.only\b|\bonly:/.test(fs.readFileSync(file, "utf8"));
+  if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) return false; // Node also runs a folder, or a name with no extension
+  return /^(?!\s*\/\/).*(\.only\s*[.(]|[{,]\s*only\s*:)|^\s*only: *true/m.test(fs.readFileSync(file, "utf8"));
 }
 
 module.exports = { callerFiles, editConfig, hasOnly };

@@ -4,7 +4,7 @@ import path from "node:path";
 import * as vitest from "vitest";
 import { watchFixtures } from "./vitest-fixtures.mjs";
 import { aroundHooks, olderHooks } from "./vitest-hooks.mjs";
-import { flatten, leavesOut } from "./vitest-tasks.mjs";
+import { flatten, leavesOut, picksTests } from "./vitest-tasks.mjs";
 
 // vitest would run an imported file through its own transforms and mocks.
 const require = createRequire(import.meta.url);
@@ -27,6 +27,7 @@ function watchFile(session, worker) {
   const copied = worker.config.setupFiles.find((/** @type {string} */ file) => file.endsWith("/retake.setup.mjs"));
   const name = fileName(copied ? path.dirname(copied) : session.root, worker.filepath);
   const file = session.start(name, { shared: true, partial: Boolean(copied) });
+  file.pinsOnUse = picksTests(worker);
   ifSkippedOrFailed(worker, () => {
     const misses = file.ended ? undefined : session.end(file, "skipped");
     if (misses) console.error(misses.message);
@@ -90,6 +91,7 @@ function watchFile(session, worker) {
 
   vitest.beforeAll(() => {
     const root = worker.current.file;
+    file.pinsOnUse = false;
     if (leavesOut(worker, root)) session.pin(file);
     for (const suite of flatten(root).filter((task) => task.tasks)) {
       hooks.watchEachHooks?.(suite);

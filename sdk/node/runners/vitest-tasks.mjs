@@ -17,11 +17,17 @@ export function flatten(task) {
  * @param {any} worker vitest's state
  * @param {any} suite
  */
-export function leavesOut({ config, ctx, filepath }, suite) {
-  const skipped = flatten(suite).filter((task) => task.mode === "skip");
-  if (skipped.length === 0) return false;
-
+export function leavesOut(worker, suite) {
   // vitest marks a test that is filtered out like one that the file itself skips.
-  const filtered = [config, ...ctx.files].some((asked) => asked.testNamePattern || asked.testLocations?.length || asked.testIds || asked.tagsFilter || asked.testTagsFilter);
-  return filtered || hasOnly(filepath);
+  return flatten(suite).some((task) => task.mode === "skip") && picksTests(worker);
+}
+
+/**
+ * Reports whether a filter or an `only` applies to the tests of the running file.
+ *
+ * @param {any} worker vitest's state
+ */
+export function picksTests({ config, ctx, filepath }) {
+  const isFilter = (/** @type {any} */ asked) => asked.testNamePattern || asked.testLocations?.length || asked.testIds || asked.tagsFilter || asked.testTagsFilter;
+  return [config, ...ctx.files].some(isFilter) || hasOnly(filepath);
 }
