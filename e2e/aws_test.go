@@ -5,7 +5,7 @@ import (
 	"compress/gzip"
 	"crypto/rand"
 	"encoding/base64"
-	bin "encoding/binary"
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -209,13 +209,13 @@ func frame(w http.ResponseWriter, name string, data object) {
 		headers = append(append(headers, stringType, 0, byte(len(header[1]))), header[1]...)
 	}
 	payload := []byte(marshal(data))
-	prelude := bin.BigEndian.AppendUint32(nil, uint32(overhead+len(headers)+len(payload)))
-	prelude = bin.BigEndian.AppendUint32(prelude, uint32(len(headers)))
+	prelude := binary.BigEndian.AppendUint32(nil, uint32(overhead+len(headers)+len(payload)))
+	prelude = binary.BigEndian.AppendUint32(prelude, uint32(len(headers)))
 	message := slices.Concat(prelude, checksum(prelude), headers, payload)
 	_, _ = w.Write(append(message, checksum(message)...))
 	w.(http.Flusher).Flush()
 }
 
 func checksum(data []byte) []byte {
-	return bin.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
+	return binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
 }

@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-var gambler = binary("gambler", "./gambler")
+var gambler = goProgram("gambler", "./gambler")
 
 // A casino is the model and the die of the gambler. It words every reply anew. While it is
 // rigged, the reply numbered plant says "gamble", and the die loses.
@@ -95,6 +95,6 @@ func TestBisectSimulation(t *testing.T) {
 	}
 	t.Logf("%d right, %d wrong, %d not sure; %d live calls a case", right, wrong, cases-right-wrong, spent/cases)
 	if 100*right < 90*cases || 100*wrong >= 3*cases {
-		t.Fail()
+		t.Error("want at least 90% right, and under 3% wrong")
 	}
 }

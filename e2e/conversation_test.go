@@ -3,7 +3,7 @@ package e2e
 import (
 	"cmp"
 	"encoding/base64"
-	endian "encoding/binary"
+	"encoding/binary"
 	"regexp"
 	"slices"
 	"strconv"
@@ -88,7 +88,7 @@ func rawEvents(content gjson.Result) (events []gjson.Result) {
 	text := content.Get("text").Str
 	if content.Get("encoding").Exists() { // AWS frames: two lengths, a checksum, headers, payload, a checksum
 		for frames, _ := base64.StdEncoding.DecodeString(text); len(frames) > 0; {
-			size, headers := endian.BigEndian.Uint32(frames), endian.BigEndian.Uint32(frames[4:])
+			size, headers := binary.BigEndian.Uint32(frames), binary.BigEndian.Uint32(frames[4:])
 			event := gjson.ParseBytes(frames[12+headers : size-4])
 			if inner, _ := base64.StdEncoding.DecodeString(event.Get("bytes").Str); len(inner) > 0 {
 				event = gjson.ParseBytes(inner)

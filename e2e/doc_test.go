@@ -3,8 +3,8 @@
 // is made up.
 //
 // The tests find their runtimes on PATH, and the npm packages after `npm ci` in
-// testdata/{browser,node,agents,runners}. RETAKE_E2E_NODES and RETAKE_E2E_PYTHONS list
-// further interpreters to try. Clients that call their makers' hosts run in a
+// testdata/{browser,node,agents,runners,vitest3}. RETAKE_E2E_NODES and RETAKE_E2E_PYTHONS
+// list further interpreters to try. Clients that call their makers' hosts run in a
 // network namespace with only loopback. A test whose runtime is absent skips, or
 // fails if CI is set. ../.ci/run installs them all.
 package e2e

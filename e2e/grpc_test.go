@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-var grpcshop = binary("grpcshop", "./grpcshop")
+var grpcshop = goProgram("grpcshop", "./grpcshop")
 
 // serveShop serves each method of shop.Shop. It takes Structs, and answers with fresh words.
 func serveShop(_ any, stream grpc.ServerStream) error {

@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -33,18 +31,16 @@ func TestMCPOverStdio(t *testing.T) {
 	t.Parallel()
 	p, node := newProject(t), tool(t, "node")
 	program := filepath.Join(p.dir, "server.mjs")
-	p.write("server.mjs", "import "+quote(t, nodeFile(t, "mcp-desk.mjs")))
+	p.write("server.mjs", "import "+marshal(nodeFile(t, "mcp-desk.mjs")))
 	user := func(answer string) []string {
 		return []string{
 			node, nodeFile(t, "mcp-user.mjs"), answer,
-			quote(t, []string{p.binary, "mcp", "--", node, program, "north"}),
-			quote(t, []string{p.binary, "mcp", "--name", "south", "--", node, program, "south"}),
+			marshal([]string{p.binary, "mcp", "--", node, program, "north"}),
+			marshal([]string{p.binary, "mcp", "--name", "south", "--", node, program, "south"}),
 		}
 	}
 	live := p.retake(0, nil, append([]string{"record"}, user("yes")...)...).prints(`^north \S+\nsouth \S+\n` + refunds)
-	if err := os.Remove(program); err != nil {
-		t.Fatal(err)
-	}
+	p.remove("server.mjs")
 	p.replay(0, append([]string{"--fail-unused", "--all"}, user("yes")...)...).same(live)
 	p.retake(0, nil, "show", "cassettes").prints(`(?s)client calls refund.*elicitation/create.*refund returns.*refund: yes`)
 	p.replay(5, user("no")...).prints(`log: asking\nsure\? no\ncaught: .*retake: `).says(`recorded: "yes"\n +now: +"no"`)
@@ -78,13 +74,4 @@ func TestMCPOverHTTPKeepsTheServersQuestionsInPlace(t *testing.T) {
 			p.replay(5, user("no")...).prints(`log: asking\nsure\? no\ncaught: .*retake: `).says(`recorded: "yes"\n +now: +"no"`)
 		})
 	}
-}
-
-func quote(t *testing.T, v any) string {
-	t.Helper()
-	text, err := json.Marshal(v)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -94,6 +93,7 @@ func TestNodeRunners(t *testing.T) {
 		withRelease(t, func() {
 			s := nodeRunners[2].setUp(t, nodeWhere(t, "major >= 24"))
 			s.recordsAndReplays()
+			s.replays(0, nil, s.plain) // Node looks for test files among the recordings too
 			s.showsMisses()
 		})
 	})
@@ -149,36 +149,6 @@ func (s *nodeSuite) replays(code int, env, command []string) result {
 	return r
 }
 
-// changes returns the sorted folders of the scopes whose files do changes.
-func (s *nodeSuite) changes(do func()) []string {
-	recordings := func() map[string]string {
-		if err := os.MkdirAll(filepath.Join(s.dir, "cassettes"), 0o777); err != nil {
-			s.t.Fatal(err)
-		}
-		files := s.files("cassettes")
-		maps.DeleteFunc(files, func(path, _ string) bool { return strings.HasPrefix(path, ".") || !strings.Contains(path, "/") })
-		return files
-	}
-	before, changed := recordings(), map[string]bool{}
-	do()
-	after := recordings()
-	for _, files := range []map[string]string{before, after} {
-		for path := range files {
-			if scope, _, _ := strings.Cut(path, "/"); before[path] != after[path] {
-				changed[scope] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(changed))
-}
-
-func (s *nodeSuite) changesOnly(test string, do func()) {
-	s.t.Helper()
-	if changed := s.changes(do); len(changed) != 1 || !strings.Contains(changed[0], test) {
-		s.t.Fatalf("want only the folder of %q to change, got %q", test, changed)
-	}
-}
-
 func (s *nodeSuite) doesNothingUnset() {
 	settings := s.files(".")["retake.yaml"]
 	s.write("retake.yaml", "")
@@ -197,13 +167,14 @@ func (s *nodeSuite) recordsAndReplays() {
 	s.replays(0, nil, append([]string{npmRetake, "replay", "--fail-unused", "--all", "--"}, node(s.shuffled(2))...))
 }
 
-// Both "first" and "second" make their requests through a server that they start.
+// Both "first" and "second" make their requests through a server that they start, and send what
+// their file's set-up was told.
 func (s *nodeSuite) recordsTestByTest() {
 	setUp := s.files("seen")["set-up"]
-	s.changesOnly("second", func() { s.run(0, s.live(), node(s.only("second"))...) })
-	s.changesOnly("second", func() { s.run(1, s.live("FAIL=first"), node(s.only("first|second"))...) })
-	s.write("seen/set-up", setUp) // a filtered run does not publish what its set-up was told
-	s.replays(0, nil, node(s.only("second")))
+	s.changesOnly(func() { s.run(0, s.live(), node(s.only("second"))...) }, "second")
+	s.changesOnly(func() { s.run(1, s.live("FAIL=first"), node(s.only("first|second"))...) }, "second")
+	s.write("seen/set-up", setUp) // the set-up's tool has run live, and its new result was kept aside
+	s.replays(0, nil, node(s.only("first|second")))
 }
 
 func (s *nodeSuite) showsMisses() {
@@ -213,7 +184,9 @@ func (s *nodeSuite) showsMisses() {
 }
 
 func (s *nodeSuite) runsEmbedded() {
-	s.run(0, s.live(), node(s.embedded)...).says(`retake: .* replaced`)
+	if r := s.run(0, s.live(), node(s.embedded)...).says(`retake: .* replaced`); strings.Contains(r.stderr, "keeps its replies") {
+		s.t.Errorf("a run of a whole file did not renew its set-up:\n%s", r.stderr)
+	}
 	s.replays(0, nil, node(s.embedded)).says(`retake: \d+ hits, 0 misses`)
 	r := s.replays(1, []string{"DIRECT=first"}, node(s.embedded))
 	r.match(r.stdout+r.stderr, `retake: .*203\.0\.113\.10`)
@@ -221,7 +194,7 @@ func (s *nodeSuite) runsEmbedded() {
 
 // outlivesNoRunner kills a recording run in its second test.
 func (s *nodeSuite) outlivesNoRunner() {
-	s.changesOnly("first", func() {
+	s.changesOnly(func() {
 		cmd := exec.CommandContext(s.t.Context(), filepath.Join(s.path, "node"), s.only("first|second")...)
 		cmd.Dir, cmd.Env = s.dir, s.env(s.live("HANG=second", "TMPDIR="+s.t.TempDir()))
 		cmd.Stderr = &strings.Builder{} // Wait returns once every process that holds this pipe has ended
@@ -233,7 +206,7 @@ func (s *nodeSuite) outlivesNoRunner() {
 			s.t.Fatal(err)
 		}
 		_ = cmd.Wait() // it was killed
-	})
+	}, "first")
 }
 
 func TestVitestPackageWithTheCopiedFile(t *testing.T) {

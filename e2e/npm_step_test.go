@@ -62,11 +62,7 @@ func TestVercelAgentWithSQLite(t *testing.T) {
 		p.write("support.ts", strings.Replace(source, "execute: findOrder", "execute: () => findOrder({ number: 7 })", 1))
 		replay(5).says(`findOrder(.*\n)+ +recorded: 1041\n +now: +7`)
 		p.write("support.ts", source)
-		fixtures, _ := filepath.Glob(filepath.Join(p.dir, "cassettes/*late*/findOrder.1.json")) // the pattern is valid
-		if len(fixtures) != 1 {
-			t.Fatalf("want one fixture of the tool, got %q", fixtures)
-		}
-		p.remove(strings.TrimPrefix(fixtures[0], p.dir))
+		p.remove("cassettes/*late*/findOrder.1.json")
 		replay(5).says(`no fixture .*findOrder.1.json`)
 	})
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -50,23 +49,6 @@ func newNPMProject(t *testing.T, node string, folders ...string) *npmProject {
 		}
 	}
 	return p
-}
-
-func link(t *testing.T, target, name string) {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Symlink(target, name); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func (p *npmProject) remove(name string) {
-	p.t.Helper()
-	if err := os.RemoveAll(filepath.Join(p.dir, name)); err != nil {
-		p.t.Fatal(err)
-	}
 }
 
 func (p *npmProject) env(more []string) []string {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +86,28 @@ func (p *project) write(name, content string) {
 	}
 }
 
+// remove removes the one file or folder that matches a pattern.
+func (p *project) remove(pattern string) {
+	p.t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(p.dir, pattern)) // the tests' patterns are valid
+	if len(paths) != 1 {
+		p.t.Fatalf("want one %s, got %q", pattern, paths)
+	}
+	if err := os.RemoveAll(paths[0]); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func link(t *testing.T, target, name string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(target, name); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // add copies a folder of testdata into the project.
 func (p *project) add(dir string) {
 	p.t.Helper()
@@ -109,6 +132,38 @@ func (p *project) files(dir string) map[string]string {
 		p.t.Fatal(err)
 	}
 	return files
+}
+
+// changes returns the sorted folders of the scopes whose files do changes.
+func (p *project) changes(do func()) []string {
+	p.t.Helper()
+	if err := os.MkdirAll(filepath.Join(p.dir, "cassettes"), 0o777); err != nil {
+		p.t.Fatal(err)
+	}
+	before := p.files("cassettes")
+	do()
+	after, changed := p.files("cassettes"), map[string]bool{}
+	for _, files := range []map[string]string{before, after} {
+		for path := range files {
+			scope, _, isInScope := strings.Cut(path, "/")
+			if isInScope && !strings.HasPrefix(scope, ".") && before[path] != after[path] {
+				changed[scope] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(changed))
+}
+
+// changesOnly demands that do changes one scope's folder for each of the names, and no other.
+func (p *project) changesOnly(do func(), names ...string) {
+	p.t.Helper()
+	folders := p.changes(do)
+	isUnchanged := func(name string) bool {
+		return !slices.ContainsFunc(folders, func(folder string) bool { return strings.Contains(folder, name) })
+	}
+	if len(folders) != len(names) || slices.ContainsFunc(names, isUnchanged) {
+		p.t.Fatalf("want changes in %q, got them in %q", names, folders)
+	}
 }
 
 func (p *project) holdsNoKey() {

@@ -4,12 +4,9 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,26 +14,6 @@ import (
 
 // inProcess runs pytest as an IDE does, so that retake has to run beside it.
 const inProcess = `import pytest, sys; sys.exit(pytest.main(["-q", "-pno:randomly", "-pno:cacheprovider", *sys.argv[1:]]))`
-
-// changesOnly demands that do changes the recordings of the scopes whose folders match a pattern, one for each, and no others.
-func (p pythonProject) changesOnly(do func(), patterns ...string) {
-	p.t.Helper()
-	before := p.files("cassettes")
-	do()
-	after, changed := p.files("cassettes"), map[string]bool{}
-	for _, path := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
-		if before[path] != after[path] && strings.HasSuffix(path, ".yaml") && !strings.HasPrefix(path, ".") {
-			changed[filepath.Dir(path)] = true
-		}
-	}
-	folders := slices.Sorted(maps.Keys(changed))
-	unchanged := func(pattern string) bool {
-		return !slices.ContainsFunc(folders, regexp.MustCompile(pattern).MatchString)
-	}
-	if len(folders) != len(patterns) || slices.ContainsFunc(patterns, unchanged) {
-		p.t.Errorf("want changes in %q, got them in %q", patterns, folders)
-	}
-}
 
 func TestPytestPlugin(t *testing.T) {
 	t.Parallel()

@@ -67,17 +67,6 @@ func (p pythonProject) pytest(code int, env []string, args ...string) result {
 	return p.run(code, env, p.pytestCommand(args...)...)
 }
 
-func (p pythonProject) remove(name string) {
-	p.t.Helper()
-	paths, _ := filepath.Glob(filepath.Join(p.dir, name)) // the tests' patterns are valid
-	if len(paths) != 1 {
-		p.t.Fatalf("want one %s, got %q", name, paths)
-	}
-	if err := os.Remove(paths[0]); err != nil {
-		p.t.Fatal(err)
-	}
-}
-
 // localModel serves a handler on loopback, and returns the variables of a user whose model it is.
 func localModel(t *testing.T, handler http.Handler) []string {
 	t.Helper()

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,9 +68,7 @@ func TestVitestWithWorkers(t *testing.T) {
 	p := newProject(t)
 	p.add("vitest")
 	p.add("vitest-released")
-	if err := os.Symlink(nodeFile(t, "node_modules"), filepath.Join(p.dir, "node_modules")); err != nil {
-		t.Fatal(err)
-	}
+	link(t, nodeFile(t, "node_modules"), filepath.Join(p.dir, "node_modules"))
 	suite{
 		run: func(seed int) []string {
 			pool := []string{"--pool=forks", "--pool=threads"}[seed%2]

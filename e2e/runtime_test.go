@@ -29,16 +29,16 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	retakeBinary = binary("retake", "-C", "..", "./cmd/retake")
-	racingBinary = binary("retake-race", "-C", "..", "-race", "./cmd/retake")
-	goagent      = binary("goagent", "./goagent")
-	forbid       = binary("forbid", "./forbid")
-	directClient = binary("direct", "./direct")
+	retakeBinary = goProgram("retake", "-C", "..", "./cmd/retake")
+	racingBinary = goProgram("retake-race", "-C", "..", "-race", "./cmd/retake")
+	goagent      = goProgram("goagent", "./goagent")
+	forbid       = goProgram("forbid", "./forbid")
+	directClient = goProgram("direct", "./direct")
 )
 
-// binary returns a function that builds a Go program on its first call. The last
+// goProgram returns a function that builds a Go program on its first call. The last
 // of args is the package.
-func binary(name string, args ...string) func(*testing.T) string {
+func goProgram(name string, args ...string) func(*testing.T) string {
 	build := sync.OnceValues(func() ([]byte, error) {
 		if os.Getenv(isolatedVar) != "" {
 			return nil, nil // the test's parent built it, where modules can be fetched

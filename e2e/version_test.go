@@ -33,9 +33,7 @@ func TestAnotherNodeAndSDKVersion(t *testing.T) {
 		t.Fatal(err)
 	}
 	upgraded.write("agent.mjs", string(source))
-	if err := os.Symlink(npmFile(t, "agents", "node_modules"), filepath.Join(upgraded.dir, "node_modules")); err != nil {
-		t.Fatal(err)
-	}
+	link(t, npmFile(t, "agents", "node_modules"), filepath.Join(upgraded.dir, "node_modules"))
 	checkInterchange(t,
 		[]string{nodeWhere(t, "major < 24"), agent},
 		[]string{nodeWhere(t, "major >= 24"), filepath.Join(upgraded.dir, "agent.mjs")})

@@ -44,4 +44,20 @@ async function check(name, get = withFetch) {
   assert.equal(replies, fs.readFileSync(`seen/${name}`, "utf8"));
 }
 
-module.exports = { check, url, withFetch, withHttp2, withHttps, withServer };
+// What set-up was told, as it might be told a thread's id.
+const told = new Set(); // Playwright may run a beforeAll twice in one worker
+const remember = async () => void told.add(await withFetch());
+
+async function setUp() {
+  await remember();
+  await check("set-up");
+}
+
+// A test that sends what its set-up was told replays only with the set-up that it was recorded with.
+async function checkWithSetUp(name) {
+  assert.notEqual(told.size, 0);
+  await fetch(url, { method: "POST", body: [...told].join() }).then((reply) => reply.text());
+  await check(name, withServer);
+}
+
+module.exports = { check, checkWithSetUp, remember, setUp, url, withFetch, withHttp2, withHttps, withServer };

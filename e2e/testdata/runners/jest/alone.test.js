@@ -1,12 +1,12 @@
-const { check, withHttps, withServer } = require("./check.cjs");
+const { check, checkWithSetUp, setUp, withHttps } = require("./check.cjs");
 
-beforeAll(() => check("set-up"));
+beforeAll(() => setUp());
 
-test("first", () => check("first", withServer));
-test("second", () => check("second", withServer));
+test("first", () => checkWithSetUp("first"));
+test("second", () => checkWithSetUp("second"));
 test("twin", () => check("twin-1", withHttps));
 test("twin", (done) => void check("twin-2").then(done, done));
-test.skip("skipped", () => check("skipped"));
+test.skip("for people only: skipped", () => check("skipped"));
 
 test.failing("expected", async () => {
   await check("expected");

@@ -1,13 +1,13 @@
 import { before, test } from "node:test";
-import { check, withHttps, withServer } from "./check.cjs";
+import { check, checkWithSetUp, setUp, withHttps } from "./check.cjs";
 
-before(() => check("set-up"));
+before(() => setUp());
 
-test("first", () => check("first", withServer));
-test("second", () => check("second", withServer));
+test("first", () => checkWithSetUp("first"));
+test("second", () => checkWithSetUp("second"));
 test("twin", () => check("twin-1", withHttps));
 test("twin", (_, done) => void check("twin-2").then(done, done));
-test.skip("skipped", () => check("skipped"));
+test.skip("for people only: skipped", () => check("skipped"));
 
 test("expected", { todo: true }, async (t) => {
   await check("expected");

@@ -1,11 +1,11 @@
 import { expect, test } from "@playwright/test";
-import { check, withServer } from "./check.cjs";
+import { check, checkWithSetUp, setUp } from "./check.cjs";
 
-test.beforeAll(() => check("set-up"));
+test.beforeAll(() => setUp());
 
-test("first", () => check("first", withServer));
-test("second", () => check("second", withServer));
-test.skip("skipped", () => check("skipped"));
+test("first", () => checkWithSetUp("first"));
+test("second", () => checkWithSetUp("second"));
+test.skip("for people only: skipped", () => check("skipped"));
 
 test("expected", async () => {
   test.fail();

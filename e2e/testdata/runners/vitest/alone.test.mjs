@@ -1,16 +1,17 @@
 import { createRequire } from "node:module";
 import { beforeAll, expect, test, vi } from "vitest";
 
-const { check, withHttps, withServer } = createRequire(import.meta.url)("./check.cjs");
+const { check, checkWithSetUp, remember, setUp, withHttps } = createRequire(import.meta.url)("./check.cjs");
 
-beforeAll(() => check("set-up"));
+await remember(); // this runs before vitest applies a filter
+beforeAll(() => setUp());
 
-test("first", () => check("first", withServer));
-test("second", () => check("second", withServer));
+test("first", () => checkWithSetUp("first"));
+test("second", () => checkWithSetUp("second"));
 test("twin", () => check("twin-1", withHttps));
 test("twin", () => check("twin-2"));
 test("twin #2", () => check("no twin"));
-test.skip("skipped", () => check("skipped"));
+test.skip("for people only: skipped", () => check("skipped"));
 
 test.fails("expected", async () => {
   await check("expected");
