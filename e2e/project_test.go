@@ -134,6 +134,9 @@ func (p *project) files(dir string) map[string]string {
 	return files
 }
 
+// unscoped stands for the cassettes that lie in no scope's folder.
+const unscoped = "(no scope)"
+
 // changes returns the sorted folders of the scopes whose files do changes.
 func (p *project) changes(do func()) []string {
 	p.t.Helper()
@@ -146,6 +149,9 @@ func (p *project) changes(do func()) []string {
 	for _, files := range []map[string]string{before, after} {
 		for path := range files {
 			scope, _, isInScope := strings.Cut(path, "/")
+			if !isInScope && strings.HasSuffix(path, ".yaml") {
+				scope, isInScope = unscoped, true
+			}
 			if isInScope && !strings.HasPrefix(scope, ".") && before[path] != after[path] {
 				changed[scope] = true
 			}

@@ -91,7 +91,7 @@ func TestPytestPlugin(t *testing.T) {
 			}, "two")
 			p.pytest(0, nil, file).prints(`2 passed`)
 		}
-		p.changesOnly(func() { p.pytest(0, live, "--retake=record", file) }, "one", "two", "thread")
+		p.changesOnly(func() { p.pytest(0, live, "--retake=record", file) }, "one", "two", "thread", unscoped)
 		service.open.Range(func(id, _ any) bool {
 			t.Errorf("the thread %s was never deleted", id)
 			return true

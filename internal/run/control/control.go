@@ -156,8 +156,11 @@ func (c *Server) Settle(passed bool) {
 		if t := c.tests[scope]; t != nil {
 			return t.mayReplace()
 		}
-		return passed
+		return passed && !c.outside.test.isPinned
 	})
+	if c.outside.test.isPinned {
+		take.SetPinned(c.outside.test.scope.Name)
+	}
 	for name, t := range c.tests {
 		switch {
 		case !t.passed():

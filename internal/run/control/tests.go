@@ -72,8 +72,12 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 }
 
 // PinScope has shared set-up keep its recordings, since the run leaves out tests that depend on them.
-func (c *Server) PinScope(scope protocol.Scope) error {
-	p, err := c.part(scope.ID)
+// With no id, that is what the program does outside any test.
+func (c *Server) PinScope(scope protocol.Scope) (err error) {
+	p := c.outside
+	if scope.ID != "" {
+		p, err = c.part(scope.ID)
+	}
 	if err != nil || c.isAttempt {
 		return err
 	}

@@ -47,6 +47,10 @@ func (t *Transport) Pin() {
 	s.pins.mu.Lock()
 	defer s.pins.mu.Unlock()
 	s.pins.notices[name] = sync.OnceFunc(func() {
+		if name == "" {
+			s.Warn("the requests outside any test keep their replies, since tests are left out; to renew them, record with no filter")
+			return
+		}
 		folder := s.take.Folder()
 		s.Warn("the set-up %q keeps its replies, since tests that share it are left out; to renew them, record all of those, or delete %s",
 			name, folder.Path(folder.ScopeDir(name)))

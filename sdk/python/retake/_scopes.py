@@ -10,7 +10,7 @@ import pytest
 
 from retake._context import Run
 from retake._names import Names
-from retake._selection import Selection
+from retake._selection import Selection, picks_tests
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,6 +33,8 @@ class Scopes:
         self._selection = Selection(Path(run.root), config)
         if run.mode == "record":
             config.pluginmanager.register(self._selection, "retake-selection")
+            if picks_tests(config):
+                run.control.call("/scopes/pin")  # for the requests that modules make as they are imported
         self._test: str | None = None  # the id of the running test's scope
         self._outcome = "skipped"
         self._fixtures: dict[str, _Fixture] = {}  # those that are set up, by scope name

@@ -97,6 +97,12 @@ class Selection:
             yield from (file for name in names if fits(file := Path(folder, name), "python_files"))
 
 
+def picks_tests(config: pytest.Config) -> bool:
+    """Reports whether the command line picks tests by name. That is known before any module is imported."""
+    options = config.known_args_namespace
+    return bool(options.keyword or options.deselect) or any("::" in argument for argument in options.file_or_dir)
+
+
 def _holds_tests(node: Any) -> bool:
     """Reports whether a node is a test, or a class with tests or classes of tests."""
     if isinstance(node, pytest.Class):

@@ -12,6 +12,10 @@ def send(method, path):
     return json.load(urllib.request.urlopen(urllib.request.Request(url, method=method)))
 
 
+IMPORTED = send("POST", "/threads")["id"]
+send("DELETE", f"/threads/{IMPORTED}")
+
+
 @pytest.fixture(scope="session")
 def thread():
     made = send("POST", "/threads")["id"]
@@ -21,4 +25,4 @@ def thread():
 
 @pytest.mark.parametrize("name", ["one", "two"])
 def test_run(thread, name):
-    assert send("POST", f"/threads/{thread}/runs")["thread_id"] == thread
+    assert send("POST", f"/threads/{thread}/runs?after={IMPORTED}")["thread_id"] == thread
