@@ -58,6 +58,18 @@ func TestPytestPlugin(t *testing.T) {
 		p.pytest(0, nil, "tests/namesakes", "--randomly-seed=1").prints(`8 passed`)
 	})
 
+	t.Run("replays async clients that outlive their event loop", func(t *testing.T) {
+		const file = "tests/test_loops.py"
+		p, live := recorded(t, file)
+		p.pytest(0, nil, file, "-k", "second").says(`retake: 2 hits, 0 misses`)
+		p.pytest(0, []string{"AGENT=shop-sdk"}, file).says(`retake: 4 hits, 0 misses`)
+
+		// Without the package, the proxy has only the clients' own headers to go by.
+		alone := p.pytestCommand("-pno:retake", file)
+		p.retake(0, live, append([]string{"record", "--"}, alone...)...).says(`retake: 4 exchanges`)
+		p.replay(0, alone...).says(`retake: 4 hits, 0 misses`)
+	})
+
 	t.Run("shows a miss as its test's failure", func(t *testing.T) {
 		p, _ := recorded(t, orders)
 		for _, command := range [][]string{p.pytestCommand(orders, "-n2"), {p.python, "-c", inProcess, orders}} {

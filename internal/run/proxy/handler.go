@@ -67,7 +67,7 @@ func (p *Proxy) handler() http.Handler {
 			if exchange.IsGRPC(r) {
 				w.Header()["Date"], w.Header()["Content-Length"] = nil, nil
 			}
-			reply := &replyWriter{ResponseWriter: w, release: func() {}}
+			reply := &replyWriter{ResponseWriter: w, isLast: mayReuseDeadConnection(r), release: func() {}}
 			if r.Proto == "HTTP/1.1" && r.Method != http.MethodHead {
 				reply.conn, _ = conn.(gatherer)
 			}

@@ -28,6 +28,7 @@ func markWhole(res *http.Response) error {
 type replyWriter struct {
 	http.ResponseWriter
 	isWhole bool
+	isLast  bool     // the connection closes after this reply
 	conn    gatherer // nil unless a reply with no length would end in a chunk of its own
 	release func()   // to call once the handler has written all
 }
@@ -57,6 +58,9 @@ func (w *replyWriter) WriteHeader(status int) {
 		if name := http.CanonicalHeaderKey(spelt); name != spelt && header[name] != nil && name != "Content-Length" {
 			header[spelt], header[name] = header[name], nil // nil keeps the server from adding its own
 		}
+	}
+	if w.isLast && status >= http.StatusOK {
+		header.Set("Connection", "close")
 	}
 	delete(header, wholeHeader)
 	delete(header, exchange.SpellingHeader)

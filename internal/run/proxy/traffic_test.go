@@ -13,6 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/proxy"
 )
 
@@ -122,6 +123,35 @@ func TestStreamsOfAnySizeReplayWhole(t *testing.T) {
 	check(recording(t, dir, false, func(w http.ResponseWriter, r *http.Request) {
 		send(w, strings.Repeat(":", must(strconv.Atoi(r.URL.Path[1:]))))
 	}))
+	check(replaying(t, dir, proxy.Options{}))
+}
+
+func TestAClientThatMayOutliveItsEventLoopKeepsNoConnection(t *testing.T) {
+	const httpx = "python-httpx/0.28.1"
+	cases := []struct {
+		header http.Header
+		closes bool
+	}{
+		{http.Header{"X-Stainless-Async": {"async:asyncio"}}, true},
+		{http.Header{"X-Stainless-Async": {"false"}}, false},
+		{http.Header{"User-Agent": {httpx}}, true},
+		{http.Header{"User-Agent": {httpx}, protocol.Header: {"1"}}, false},
+		{http.Header{"User-Agent": {"node"}}, false},
+	}
+	check := func(r *run) {
+		defer r.finish()
+		for _, c := range cases {
+			req := must(http.NewRequest(http.MethodGet, origin, nil))
+			req.Header = c.header
+			res := must(r.client(false).Do(req))
+			body, err := io.ReadAll(res.Body)
+			if errors.Join(err, res.Body.Close()) != nil || string(body) != firstEvent+lastEvent || res.Close != c.closes {
+				t.Errorf("%v got %q and %v; closed is %t, want %t", c.header, body, err, res.Close, c.closes)
+			}
+		}
+	}
+	dir := t.TempDir()
+	check(recording(t, dir, false, func(w http.ResponseWriter, _ *http.Request) { send(w, firstEvent+lastEvent) }))
 	check(replaying(t, dir, proxy.Options{}))
 }
 

@@ -33,6 +33,17 @@ def _request(context: str, args: list[Any], kwargs: dict[str, Any]) -> None:
     (kwargs.get("request") or args[1]).headers[HEADER] = context
 
 
+def _async_request(context: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+    """Also keeps the connection out of httpx's pool, where it could outlive its test's event loop.
+
+    A later test's request would go out on it, get a reply that is never read, and be sent again.
+    """
+    _request(context, args, kwargs)
+    headers = (kwargs.get("request") or args[1]).headers
+    if "Upgrade" not in headers:
+        headers["Connection"] = "close"
+
+
 def _handshake(context: str, args: list[Any], _kwargs: dict[str, Any]) -> None:
     args[2][HEADER] = context
 
@@ -46,7 +57,7 @@ def _metadata(context: str, args: list[Any], kwargs: dict[str, Any]) -> None:
         kwargs["metadata"] = (*(kwargs.get("metadata") or ()), entry)
 
 
-_HTTPX = {"HTTPTransport.handle_request": _request, "AsyncHTTPTransport.handle_async_request": _request}
+_HTTPX = {"HTTPTransport.handle_request": _request, "AsyncHTTPTransport.handle_async_request": _async_request}
 _GRPC_KINDS = ("UnaryUnary", "UnaryStream", "StreamUnary", "StreamStream")
 
 # The methods to patch, by module. One that a client's version lacks is passed over.
