@@ -45,6 +45,8 @@ type Miss struct {
 	folder   *store.Folder
 	live     *match.Request // until the miss is explained
 	bindings *match.Bindings
+	// elsewhere is the folder of another test that has recorded the request, or "".
+	elsewhere string
 }
 
 // Error names the request, and adds the explanation if there is one.
@@ -66,6 +68,9 @@ func (m *Miss) Error() string {
 	}
 	if m.Explanation != "" {
 		text += "\n" + m.Explanation
+	}
+	if m.elsewhere != "" {
+		text += "\n  note:    " + m.folder.Path(m.elsewhere) + " has this request; if it is made once for all tests, make it in their shared set-up"
 	}
 	if m.IsNotContinued {
 		text += "\n  The server has not seen the part that was replayed, so nothing was sent to it, and the recording is unchanged."

@@ -31,6 +31,7 @@ type Options struct {
 type Player struct {
 	folder *store.Folder
 	opts   Options
+	scopes func() []string // all that the folder had when they were first needed
 
 	mu     sync.Mutex
 	rounds map[string][]*round // the latest few of each scope, which its steps share
@@ -64,7 +65,11 @@ type round struct {
 
 // New returns a player for an open folder, under that folder's policy.
 func New(folder *store.Folder, opts Options) *Player {
-	return &Player{folder: folder, opts: opts, rounds: map[string][]*round{}, asked: map[string]bool{}, used: served{}}
+	scopes := sync.OnceValue(func() []string {
+		all, _ := folder.Scopes() // with no list there is nothing to borrow or suggest
+		return all
+	})
+	return &Player{folder: folder, opts: opts, scopes: scopes, rounds: map[string][]*round{}, asked: map[string]bool{}, used: served{}}
 }
 
 func (p *Player) round(scope exchange.Scope) *round {
@@ -127,9 +132,7 @@ func (p *Player) find(scope exchange.Scope, live *match.Request, advance bool) (
 			p.use(hit.Entry)
 		}
 	}
-	hit.player, hit.scope, hit.round, hit.peeked = p, scope.Name, s.round, !advance
-	hit.live, hit.speed, hit.policy, hit.bindings = live.Request, p.opts.Speed, p.folder.Policy(), &s.round.bindings
-	return hit, nil
+	return s.ready(hit, advance), nil
 }
 
 func (p *Player) use(e store.Entry) {

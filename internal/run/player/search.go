@@ -164,6 +164,13 @@ func (s *search) hit(chosen candidate, all []candidate) *Hit {
 	return hit
 }
 
+// ready gives a hit what it needs to be played.
+func (s *search) ready(hit *Hit, isUsedUp bool) *Hit {
+	hit.player, hit.scope, hit.round, hit.peeked = s.Player, s.scope, s.round, !isUsedUp
+	hit.live, hit.speed, hit.policy, hit.bindings = s.live.Request, s.opts.Speed, s.folder.Policy(), &s.round.bindings
+	return hit
+}
+
 // repeat serves the last reply again.
 func (s *search) repeat() *Hit {
 	used := slices.Clone(s.spent)

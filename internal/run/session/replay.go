@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -17,6 +18,11 @@ import (
 func (t *Transport) replay(c *call) (*http.Response, error) {
 	s := t.session
 	hit, err := t.lookUp(c)
+	if miss, missed := errors.AsType[*player.Miss](err); missed {
+		if hit = t.borrowSignIn(c, miss); hit != nil {
+			c.borrowed, err = true, nil
+		}
+	}
 	switch fault, faulted := s.opts.Faults[c.number]; {
 	case t.Repeat != nil && c.opening != nil:
 		return t.repeatSession(c, hit)
@@ -124,6 +130,9 @@ func (t *Transport) reportMiss(miss *player.Miss) {
 	s.mu.Unlock()
 	var cause string
 	if explain {
+		if !t.Fixed { // a workflow's steps share no client
+			s.player.FindElsewhere(miss)
+		}
 		cause = miss.Explain()
 	}
 	miss.Release()
