@@ -143,7 +143,10 @@ func TestAClientThatMayOutliveItsEventLoopKeepsNoConnection(t *testing.T) {
 		for _, c := range cases {
 			req := must(http.NewRequest(http.MethodGet, origin, nil))
 			req.Header = c.header
-			res := must(r.client(false).Do(req))
+			res, err := r.client(false).Do(req)
+			if err != nil {
+				t.Fatal(err)
+			}
 			body, err := io.ReadAll(res.Body)
 			if errors.Join(err, res.Body.Close()) != nil || string(body) != firstEvent+lastEvent || res.Close != c.closes {
 				t.Errorf("%v got %q and %v; closed is %t, want %t", c.header, body, err, res.Close, c.closes)
