@@ -114,6 +114,8 @@ type Summary struct {
 	InputTokens, OutputTokens int
 	// New, Replaced and Unchanged count distinct requests.
 	New, Replaced, Unchanged int
+	// Removed counts the cassettes that are gone because their scope asked for nothing at all.
+	Removed int
 	// KeptAside counts the changes that wait for `retake accept`.
 	KeptAside int
 	// Failures lists the files in which failures would have replaced successes.

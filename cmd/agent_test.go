@@ -17,7 +17,9 @@ import (
 // given, after expanding variables:
 //
 //	test NAME, file NAME       start a scope; a file's is partial, and holds the tests
-//	passed, failed, skipped    end the latest scope, and print its problems
+//	passed, failed, skipped    end the latest scope, and print its problems; so does xfailed
+//	set NAME VALUE             tell retake of a variable
+//	lane NAME                  make the calls that follow in a lane
 //	step NAME ARGS             start a call; tool is alike
 //	return JSON, raise TEXT    end the latest call
 //	post URL BODY              make a request; untagged is alike, but does not say whose it is
@@ -47,6 +49,7 @@ type agentRun struct {
 	ids      []string // of the open scopes and calls
 	file     string   // the id of the latest file's scope
 	skipping int      // the depth inside a call that does not run
+	lane     string
 	code     int
 }
 
@@ -74,7 +77,7 @@ func (a *agentRun) do(verb, rest string) error {
 			a.file = scope.ID
 		}
 		return err
-	case "passed", "failed", "skipped":
+	case "passed", "failed", "xfailed", "skipped":
 		return a.endScope(protocol.Outcome(verb))
 	case "step", "tool":
 		return a.startCall(protocol.Kind(verb), first, second)
@@ -88,6 +91,10 @@ func (a *agentRun) do(verb, rest string) error {
 		return a.client.EndCall(protocol.CallEnd{ID: a.pop(), Unstorable: rest})
 	case "post", "untagged":
 		return a.post(first, second, verb == "post")
+	case "set":
+		return a.client.Call("/environment", protocol.Environment{Variables: map[string]string{first: second}}, &struct{}{})
+	case "lane":
+		a.lane = rest
 	case "exit":
 		a.code, _ = strconv.Atoi(rest)
 	case "kill":
@@ -110,7 +117,7 @@ func (a *agentRun) endScope(outcome protocol.Outcome) error {
 }
 
 func (a *agentRun) startCall(kind protocol.Kind, name, args string) error {
-	d, err := a.client.StartCall(protocol.CallStart{Place: protocol.Place{Within: a.ids[len(a.ids)-1]}, Kind: kind, Name: name, Args: []byte(args)})
+	d, err := a.client.StartCall(protocol.CallStart{Place: protocol.Place{Within: a.ids[len(a.ids)-1]}, Kind: kind, Name: name, Args: []byte(args), Lane: a.lane})
 	if d.Action == protocol.Run {
 		a.ids = append(a.ids, d.ID)
 		return nil

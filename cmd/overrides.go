@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -29,6 +30,14 @@ func (o *overrideOptions) parse() (attempt.Overrides, map[int]session.Fault, err
 		err = errors.Join(err, addFault(flag, steps.Faults, requests))
 	}
 	return steps, requests, err
+}
+
+// callFaults returns the faults that a recording run takes too, which are those of steps and tools.
+func (o *overrideOptions) callFaults() []string {
+	return slices.DeleteFunc(slices.Clone(o.faults), func(flag string) bool {
+		target, _, _ := session.ParseFault(flag) // parse has checked it
+		return !exchange.IsCall(target)
+	})
 }
 
 func addFault(flag string, calls map[string]string, requests map[int]session.Fault) error {

@@ -20,8 +20,7 @@ import (
 
 type recordOptions struct {
 	wrapOptions
-	overrides overrideOptions
-	missing   bool
+	missing bool
 }
 
 func (a *app) recordCommand() *cobra.Command {
@@ -144,6 +143,10 @@ func (a *app) warnOfTake(folder *store.Folder, summary store.Summary) {
 	}
 	if summary.Fixed > 0 {
 		a.say(plain.Warning, "retake: removed secrets from %s; revoke any that was ever committed", plain.Count(summary.Fixed, "older file"))
+	}
+	if summary.Removed > 0 {
+		a.say(plain.Warning, "retake: removed %s of tests that now pass with no request; to take that back, run: %s",
+			plain.Count(summary.Removed, "cassette"), plain.Command("retake", "undo", folder.Path("")))
 	}
 	about(summary.Ambiguous, "equal requests got different replies, which replay in order; if they come from different tests, give each test a scope with `retake init pytest` or `retake init vitest`")
 	about(summary.Failures, "failures did not replace a recorded success")

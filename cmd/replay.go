@@ -24,7 +24,6 @@ import (
 type replayOptions struct {
 	wrapOptions
 	timing                                                   string
-	overrides                                                overrideOptions
 	repeat, failUnused, prune, all, learn, allowEmpty, force bool
 }
 

@@ -27,6 +27,7 @@ type wrapOptions struct {
 	noGuard                            bool
 	command                            []string
 	commandDir                         string
+	overrides                          overrideOptions
 	// runner is set if a test runner has started retake, and not the user.
 	runner *runner
 }
@@ -77,6 +78,10 @@ func (a *app) recordLine(o *wrapOptions, mode protocol.Mode) string {
 	add("--block", o.block...)
 	add("--stub", o.stub...)
 	add("--capture", o.capture...)
+	for _, output := range o.overrides.stepOutputs {
+		add("--step-output", a.scrubber.Load().Text(output))
+	}
+	add("--fault", o.overrides.callFaults()...)
 	if len(o.command) > 0 {
 		words = append(append(words, "--"), o.command...)
 	}

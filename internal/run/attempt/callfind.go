@@ -103,16 +103,19 @@ func (c *Calls) findOther(call *Call) *recordedCall {
 	return nil
 }
 
-// findEqual claims the first wanted recording whose input matches a call's, or returns nil.
+// findEqual claims the first wanted recording whose input matches a call's, or returns nil. Of
+// equal ones, that of the call's own lane comes first.
 func (c *Calls) findEqual(call *Call, from *callIndex, wanted func(*recordedCall) bool) *recordedCall {
 	runner, recorded := c.program.runner, from.named(call.work.Step)
 	if len(recorded.all) == 0 {
 		return nil
 	}
-	for _, r := range recorded.byInput[string(jsonval.Compact(runner.scrubbed(&call.work, call.work.Input)))] {
-		if wanted(r) {
-			r.claimed = true
-			return r
+	equal := recorded.byInput[string(jsonval.Compact(runner.scrubbed(&call.work, call.work.Input)))]
+	inOwnLane := func(r *recordedCall) bool { return r.Lane == call.lane && wanted(r) }
+	for _, fits := range []func(*recordedCall) bool{inOwnLane, wanted} {
+		if i := slices.IndexFunc(equal, fits); i >= 0 {
+			equal[i].claimed = true
+			return equal[i]
 		}
 	}
 

@@ -51,6 +51,7 @@ type Call struct {
 	id     fixtures.ID
 	order  int    // among the calls of its scope, from 1
 	within string // the step of the same scope that made it
+	lane   string
 	began  time.Time
 	ended  bool // or it never ran
 	inner  func() *Calls
@@ -120,7 +121,7 @@ func (c *Calls) newCall(start protocol.CallStart) (*Call, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the arguments of %s: %w", start.Name, err)
 	}
-	call := &Call{calls: c, kind: start.Kind, began: time.Now(), ended: true}
+	call := &Call{calls: c, kind: start.Kind, lane: exchange.LaneIn(start.Lane), began: time.Now(), ended: true}
 	call.work = Work{Step: start.Name, Reach: reach, Input: map[string]any{string(start.Kind): start.Name, "args": args}}
 	if player := c.session.Player(); player != nil {
 		call.work.bindings = player.Bindings(c.transport.Scope)

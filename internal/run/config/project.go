@@ -92,15 +92,33 @@ func readDotenv(path string) (pairs []string) {
 			}
 		}
 	}
-	return append(pairs, vars.List()...)
+	return slices.Concat(pairs, vars.List(), expanded(vars).List())
 }
 
+// expanded returns the variables that refer to others, as TOKEN=${PREFIX}-7f3a does, with the
+// values that most loaders give them.
+func expanded(vars environ.Env) environ.Env {
+	result := environ.Env{}
+	for name, value := range vars {
+		if strings.Contains(value, "${") {
+			result[name] = os.Expand(value, func(reference string) string {
+				other, fallback, _ := strings.Cut(reference, ":-")
+				return cmp.Or(os.Getenv(other), vars[other], fallback)
+			})
+		}
+	}
+	return result
+}
+
+// isExample reports whether a file is named as .env.example or sample.env is.
 func isExample(path string) bool {
-	return slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(path))
+	return slices.ContainsFunc(strings.Split(filepath.Base(path), "."), func(word string) bool {
+		return slices.Contains([]string{"example", "sample", "template", "dist"}, word)
+	})
 }
 
-// dotenvFiles returns the paths of the .env* files in dir, with .env and .env.local last. If
-// deep, the files that its sub-folders and a monorepo's packages may have come first.
+// dotenvFiles returns the paths of the .env* and *.env files in dir, with .env and .env.local
+// last. If deep, the files that its sub-folders and a monorepo's packages may have come first.
 func dotenvFiles(dir string, deep bool) (paths []string) {
 	var usual []string
 	entries, _ := os.ReadDir(dir) // a folder that cannot be read has none
@@ -108,10 +126,12 @@ func dotenvFiles(dir string, deep bool) (paths []string) {
 		switch name := entry.Name(); {
 		case !entry.IsDir() && (name == ".env" || name == ".env.local"):
 			usual = append(usual, filepath.Join(dir, name))
-		case !entry.IsDir() && strings.HasPrefix(name, ".env"):
+		case !entry.IsDir() && (strings.HasPrefix(name, ".env") || strings.HasSuffix(name, ".env")):
 			paths = append(paths, filepath.Join(dir, name))
 		case entry.IsDir() && deep && slices.Contains([]string{"apps", "packages", "services"}, name):
 			paths = append(dotenvFiles(filepath.Join(dir, name), true), paths...)
+		case entry.IsDir() && deep && slices.Contains([]string{"config", "env", "envs"}, name):
+			paths = append(dotenvFiles(filepath.Join(dir, name), false), paths...)
 		case entry.IsDir() && deep && name[0] != '.':
 			for _, file := range []string{".env.local", ".env", ".env.test", ".env.development"} { // listing each folder would be slow
 				paths = slices.Insert(paths, 0, filepath.Join(dir, name, file))

@@ -167,7 +167,7 @@ func (c *Server) Settle(passed bool) {
 			take.SetVerdict(name, false)
 		case t.isPinned:
 			take.SetPinned(name)
-		case t.isPartial || t.isUnfinished || c.opts.Force():
+		case t.isPartial || t.isUnfinished || t.mayHaveStoppedEarly() || c.opts.Force():
 			take.SetPartPassed(name)
 		default:
 			take.SetVerdict(name, true)

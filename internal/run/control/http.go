@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/retake/retake/internal/leaf/environ"
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/run/session"
@@ -41,6 +42,11 @@ func (c *Server) answer(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 	switch r.URL.Path {
 	case "/session":
 		return jsonval.Compact(c.describe()), nil
+	case "/environment":
+		return handle(body, func(env protocol.Environment) (struct{}, error) {
+			c.session.Scrubber().LearnLoaded(environ.Env(env.Variables).List())
+			return struct{}{}, nil
+		})
 	case "/workers/start":
 		return jsonval.Compact(c.StartWorker()), nil
 	case "/scopes/start":

@@ -37,10 +37,16 @@ type test struct {
 	told     int // how many of them the runner has been given
 }
 
-func (t *test) passed() bool { return t.outcome == protocol.Passed && len(t.problems) == 0 }
+func (t *test) passed() bool {
+	return (t.outcome == protocol.Passed || t.outcome == protocol.FailedAsExpected) && len(t.problems) == 0
+}
+
+// mayHaveStoppedEarly reports whether it has passed by failing, which it may have done for any
+// reason, such as a missing key. Then it may still need recordings that it has not asked for.
+func (t *test) mayHaveStoppedEarly() bool { return t.outcome == protocol.FailedAsExpected }
 
 // mayReplace reports whether what it has recorded is fit to replace what the folder has.
-func (t *test) mayReplace() bool { return t.passed() && !t.isPinned }
+func (t *test) mayReplace() bool { return t.passed() && !t.isPinned && !t.mayHaveStoppedEarly() }
 
 // StartScope starts a round of a test, or of set-up that several tests share.
 func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
@@ -121,8 +127,8 @@ func (c *Server) EndScope(end protocol.ScopeEnd) (protocol.Report, error) {
 	if err != nil {
 		return protocol.Report{}, err
 	}
-	if !slices.Contains([]protocol.Outcome{protocol.Passed, protocol.Failed, protocol.Skipped}, end.Outcome) {
-		return protocol.Report{}, fmt.Errorf("the outcome %q is not passed, failed or skipped", end.Outcome)
+	if !slices.Contains([]protocol.Outcome{protocol.Passed, protocol.Failed, protocol.FailedAsExpected, protocol.Skipped}, end.Outcome) {
+		return protocol.Report{}, fmt.Errorf("the outcome %q is not passed, failed, xfailed or skipped", end.Outcome)
 	}
 	c.mu.Lock()
 	p.test.outcome, p.test.isUnfinished = end.Outcome, end.Partial

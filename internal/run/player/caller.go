@@ -32,3 +32,13 @@ func (s *search) withoutOtherCallers(unserved, used []candidate) []candidate {
 	}
 	return slices.DeleteFunc(unserved, func(c candidate) bool { return shared(c) < most[rivals{c.File, c.result.Misfit()}] })
 }
+
+// ownLaneFirst moves the first reply that was given in the request's lane to the front. The others
+// stay, since tasks that share a queue need not divide their work alike in each run.
+func (s *search) ownLaneFirst(unserved []candidate) []candidate {
+	i := slices.IndexFunc(unserved, func(c candidate) bool { return c.Request.Lane == s.live.Lane })
+	if i <= 0 {
+		return unserved
+	}
+	return slices.Concat(unserved[i:i+1], unserved[:i], unserved[i+1:])
+}

@@ -62,7 +62,7 @@ func (s *search) next() *Hit {
 		s.spent = append(s.spent, used...)
 		unserved = s.withoutOtherCallers(unserved, used)
 		if len(unserved) > 0 && !areAnothers(unserved, used) {
-			return s.hit(bestOf(unserved), slices.Concat(unserved, used))
+			return s.hit(bestOf(s.ownLaneFirst(unserved)), slices.Concat(unserved, used))
 		}
 		if err != nil && len(s.spent) == 0 { // the damaged file may be the one that was meant
 			break

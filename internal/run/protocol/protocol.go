@@ -36,6 +36,11 @@ type Session struct {
 	AskBeforeConnecting bool   `json:"askBeforeConnecting"`
 }
 
+// An Environment holds variables of a process, in which it may have put keys that it has loaded.
+type Environment struct {
+	Variables map[string]string `json:"variables"`
+}
+
 // A Place says where in a program something happens.
 type Place struct {
 	// Within is the id of the innermost running call or scope, if that is known.
@@ -64,6 +69,8 @@ const (
 	Passed  Outcome = "passed"
 	Failed  Outcome = "failed"
 	Skipped Outcome = "skipped"
+	// FailedAsExpected is that of a test that is marked as a known failure, and has failed.
+	FailedAsExpected Outcome = "xfailed"
 )
 
 // A ScopeEnd ends a scope.
@@ -94,6 +101,8 @@ type CallStart struct {
 	Kind Kind           `json:"kind"`
 	Name string         `json:"name"`
 	Args jsontext.Value `json:"args,omitzero"`
+	// Lane tells the call from equal ones that are made at once, as a request's header does.
+	Lane string `json:"lane,omitempty"`
 }
 
 // An Action is what the program must do about a call.

@@ -154,6 +154,7 @@ func (l *Launcher) serve(conn *guard.Conn) {
 		d.Context = conn.Context
 	}
 	if d.Route != nil && s.take != nil && conn.Address.Addr().IsLoopback() {
+		proxy.Remember(s.take, []proxy.Route{*d.Route}) // which is news if only a .env file names it
 		s.take.RememberDirect(d.Route.Var, conn.Address.String())
 	}
 	// A host with recordings may also have a database, on another port.

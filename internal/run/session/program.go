@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/retake/retake/internal/leaf/environ"
@@ -131,7 +133,20 @@ func (t *Transport) launch(env environ.Env, opts proxy.Options) (*Launcher, erro
 	if err != nil {
 		return nil, err
 	}
-	return &Launcher{Variables: t.placeholders(env).With(p.Variables(env)), transport: t, proxy: p, routes: routes}, nil
+	variables := t.placeholders(env).With(p.Variables(env))
+	return &Launcher{Variables: variables, transport: t, proxy: p, routes: append(slices.Clip(routes), s.dotenvRoutes()...)}, nil
+}
+
+// dotenvRoutes returns the routes to the loopback servers that .env files name. The program may not
+// load those files, so no variable is set for them. They count once the guard sees them in use.
+func (s *Session) dotenvRoutes() (routes []proxy.Route) {
+	for _, pair := range slices.Backward(s.opts.Settings.Dotenv()) {
+		if name, _, _ := strings.Cut(pair, "="); proxy.IsURLName(name) {
+			found, _ := proxy.Routes(nil, environ.From([]string{pair}), s.folder(), s.manifest, false) // only a flag can be wrong
+			routes = append(routes, found...)
+		}
+	}
+	return slices.DeleteFunc(routes, func(r proxy.Route) bool { return !proxy.IsLoopback(r.Live().Host) })
 }
 
 // NeedsProxy reports whether the transport does more than the plain network would.

@@ -245,6 +245,7 @@ func (s *Session) outbound(ctx context.Context, req *http.Request) *http.Request
 	}
 	out.Header.Del(exchange.ScopeHeader)
 	out.Header.Del(exchange.RoundHeader)
+	out.Header.Del(exchange.LaneHeader)
 	// Some model servers close a connection that they promised to keep. An empty
 	// entry here is never sent, but lets net/http try a fresh connection when a kept
 	// one proves dead. Other calls may have effects, so they are never sent twice.

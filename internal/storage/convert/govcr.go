@@ -43,7 +43,7 @@ var goVCRKeys = []string{
 	"body", "form", "headers", "url", "method", "status", "code", "duration",
 	"proto", "proto_major", "proto_minor", "content_length", "transfer_encoding", "trailer",
 	"host", "remote_addr", "request_uri", "uncompressed",
-	"end", "error", "chunks", "omitted_headers", "retake", "caller", "encoded", "header_case",
+	"end", "error", "chunks", "omitted_headers", "retake", "caller", "lane", "encoded", "header_case",
 }
 
 // WriteGoVCR writes a go-vcr cassette with whole requests. go-vcr saves only what it holds

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -58,15 +59,30 @@ func SharedCaller(recorded, live exchange.Request) (n int) {
 
 // namesSession reports whether a header gives a session a name that a person may have chosen.
 func namesSession(name string, values []string) bool {
-	if len(values) != 1 || !sessionHeaders.has(name) {
-		return false
-	}
-	value := []byte(values[0])
+	return len(values) == 1 && sessionHeaders.has(name) && mayBeChosen([]byte(values[0]))
+}
+
+func mayBeChosen(value []byte) bool {
 	return !random.Looks(value) && !scrub.MachineMade(value) && !scrub.HoldsStandIn(value) && random.Odds(value) < chosenOdds
 }
 
 // chosenOdds are the [random.Odds] under which a short text is likelier a name than an id.
 const chosenOdds = 8
+
+var unixTime = pattern(`\d{10}`)
+
+// withoutFreshThread returns the header of a request to a model without the ids that Mastra gives
+// its thread and its user, if those are made anew in each run. To another service they may say
+// what is asked for, but a model is sent the whole conversation.
+func withoutFreshThread(header http.Header) http.Header {
+	for _, name := range []string{"X-Thread-Id", "X-Resource-Id"} {
+		if value := header.Get(name); value != "" && (!mayBeChosen([]byte(value)) || unixTime().MatchString(value)) {
+			header = maps.Clone(header)
+			header.Del(name)
+		}
+	}
+	return header
+}
 
 // NamesSession reports whether a clean request has such a header. Its address does not cover that.
 func NamesSession(r exchange.Request) bool {

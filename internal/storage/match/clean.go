@@ -31,6 +31,7 @@ type Captured struct {
 func (p *Policy) Capture(req *http.Request) (c *Captured, err error) {
 	p.scrubber.LearnHeader(req.Header)
 	c = &Captured{Sent: exchange.Request{Method: cmp.Or(req.Method, http.MethodGet), URL: exchange.FiledURL(req), Header: req.Header.Clone(), Strict: true}}
+	c.Sent.Lane = exchange.LaneIn(req.Header.Get(exchange.LaneHeader))
 	if req.Body != nil && req.Body != http.NoBody {
 		defer req.Body.Close()
 		c.Sent.Body, err = httpbody.Read(req.Body, req.ContentLength, p.settings.MaxBody)
@@ -102,7 +103,9 @@ func (p *Policy) cleanRequest(r exchange.Request, cleanConversation func(content
 		return r, p.explain("the decoded request body", err)
 	}
 	scrubber, cleanBody := p.scrubber, cleanConversation
-	if !IsConversation(r.URL, body) {
+	if IsConversation(r.URL, body) {
+		header = withoutFreshThread(header)
+	} else {
 		scrubber = scrubber.ForService()
 		cleanBody = scrubber.Body
 	}

@@ -15,7 +15,21 @@ var ticketNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 // LearnEnviron learns the credentials among NAME=value pairs: the values of
 // credential-named variables, and those inside URLs and connection strings.
-func (s *Scrubber) LearnEnviron(environ []string) {
+func (s *Scrubber) LearnEnviron(environ []string) { s.learnEnviron(environ, s.LearnVariable) }
+
+// LearnLoaded is like [Scrubber.LearnEnviron], for variables that a running program has set itself.
+// Tests set made-up keys that way, so a value counts only if it looks real. And they set them
+// for a moment, so no variable's stand-in comes to mean it.
+func (s *Scrubber) LearnLoaded(environ []string) {
+	s.learnEnviron(environ, func(name, value string) {
+		level, _ := credentialIn(splitName(name))
+		if MachineMade([]byte(value)) || level == password && isChosenPassword([]byte(value)) {
+			s.learnUnlessKept(value, "the value of "+name)
+		}
+	})
+}
+
+func (s *Scrubber) learnEnviron(environ []string, learnVariable func(name, value string)) {
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
 		value = strings.TrimSpace(value)
@@ -23,7 +37,7 @@ func (s *Scrubber) LearnEnviron(environ []string) {
 		case strings.Contains(value, "://") && !strings.HasPrefix(value, "{"):
 			s.learnURL(name, value)
 		case holdsCredential(name, value):
-			s.LearnVariable(name, value)
+			learnVariable(name, value)
 			s.learnParts(name, strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(",;: \n", c) })) // "KEY1,KEY2" or "Bearer KEY"
 		}
 		for _, seen := range s.findNamed(nil, []byte(value)) {

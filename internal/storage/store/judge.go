@@ -137,9 +137,14 @@ func (t *Take) judge(b *bundle, succeeded bool) (keepAside bool, err error) {
 	for i, s := range b.members {
 		plans[i].keepAside = keepAside
 		err = errors.Join(err, t.stagePlan(s, plans[i]))
+		if !keepAside && !slices.ContainsFunc(b.members, (*scopeTake).hasAsked) {
+			t.summary.Removed += len(plans[i].gone)
+		}
 	}
 	return keepAside, err
 }
+
+func (s *scopeTake) hasAsked() bool { return len(s.drafts)+len(s.replayed) > 0 }
 
 // plan works out what publishing a scope would do. passed says that the scope's test, or else
 // the whole run, went well.

@@ -58,7 +58,7 @@ func writesAlike(t *testing.T, request, response, short string) {
 	header := http.Header{"X-Id": {short, "b"}, short: {"c"}}
 	in := interaction{
 		At: recordedAt, Run: exchange.Run{Folders: map[string]string{"home": short}},
-		Request:  storedRequest{Method: "GET", URL: short, Headers: header, Flags: []string{strictFlag}, Caller: short, Body: request},
+		Request:  storedRequest{Method: "GET", URL: short, Headers: header, Flags: []string{strictFlag}, Caller: short, Lane: short, Body: request},
 		Response: storedResponse{Chunks: short, Spelling: short, Body: response, Headers: header, Status: short, Code: 200, Duration: time.Second},
 	}
 	got, err := dumpInteraction(in, []byte(request), []byte(response))

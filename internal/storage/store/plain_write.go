@@ -143,6 +143,7 @@ func dumpShort(in interaction) ([]byte, error) {
 		w.text = append(w.text, '\n')
 	}
 	w.fieldIfSet("caller", req.Caller)
+	w.fieldIfSet("lane", req.Lane)
 	w.fieldIfSet("body", req.Body)
 	w.text = append(w.text, responseLine[1:]...)
 	w.fieldIfSet("chunks", res.Chunks)
