@@ -70,6 +70,19 @@ func TestPytestPlugin(t *testing.T) {
 		p.replay(0, alone...).says(`retake: 4 hits, 0 misses`)
 	})
 
+	t.Run("gives each of equal requests that are sent at once its own reply", func(t *testing.T) {
+		p, _ := recorded(t, "tests/test_lanes.py")
+		p.pytest(0, []string{"REVERSED=yes"}, "tests/test_lanes.py").prints(`3 passed`)
+	})
+
+	t.Run("removes a key that a test loads", func(t *testing.T) {
+		p, live := v.project(t, "plugin"), localModel(t, tickets())
+		p.retake(0, nil, "init", "pytest")
+		p.pytest(0, append(live, "VAULT_REPLY="+loadedKey, "LATIN_1=caf\xe9"), "--retake=record", "tests/test_loaded.py")
+		p.holdsNoKey()
+		p.pytest(0, nil, "tests/test_loaded.py")
+	})
+
 	t.Run("shows a miss as its test's failure", func(t *testing.T) {
 		p, _ := recorded(t, orders)
 		for _, command := range [][]string{p.pytestCommand(orders, "-n2"), {p.python, "-c", inProcess, orders}} {
@@ -86,6 +99,7 @@ func TestPytestPlugin(t *testing.T) {
 			p.pytest(1, append(live, "RETAKE_MODE=record", "BREAK=test_second"), orders, "-k", "first or second or bug")
 		}, "first", "bug")
 		p.changesOnly(func() { p.pytest(1, append(live, "BREAK=test_third"), "--retake=record", orders+"::test_third") })
+		p.changesOnly(func() { p.pytest(0, append(live, "BREAK=test_known_bug"), "--retake=record", orders, "-k", "bug") })
 		p.changesOnly(func() { p.pytest(0, live, "--retake=record", "--setup-only", orders) })
 		p.changesOnly(func() { p.pytest(0, live, "--retake=missing", orders) })
 		p.pytest(0, nil, orders)

@@ -21,6 +21,9 @@ import (
 // planted starts every made-up key.
 const planted = "PLANTED"
 
+// loadedKey looks real, as a key must that a program puts in its own environment.
+const loadedKey = planted + "-Zp03kQw7Yh52NcXaB8rTt6Gv"
+
 var hosts = []string{"openai.models.test", "anthropic.models.test", "gemini.models.test", "api.shop.test"}
 
 // An upstream is a loopback server that stands for its hosts, over HTTP/1.1 and

@@ -10,7 +10,7 @@ import typing
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from retake import _context, _dump, _exceptions
+from retake import _context, _dump, _exceptions, _lanes
 from retake._control import Fault, Miss, RetakeError
 from retake._dump import Unstorable
 from retake._load import Misfit, Reader
@@ -93,7 +93,7 @@ class Call:
             problem = str(error)
             inputs = {"$unstorable": problem}  # no recording has this, so a replay misses
         self._place = {"kind": function.kind, "name": function.name, "within": _context.current(), "pid": os.getpid()}
-        self._answer = run.control.call("/calls/start", args=inputs, **self._place)
+        self._answer = run.control.call("/calls/start", args=inputs, lane=_lanes.current().name, **self._place)
         self.runs = self._answer["action"] == "run"
         self.frame = _context.Frame(
             self._answer.get("id", ""), _context.frame.get(), run.scope, function.kind == "tool"
@@ -118,7 +118,7 @@ class Call:
     def raise_error(self) -> None:
         match self._answer["action"]:
             case "raise":
-                raise _exceptions.load(self.error, self.function.reader)
+                raise _exceptions.load(self.error, self.function.reader, self.miss)
             case "fault":
                 raise Fault(self.error["message"], str(self._answer.get("fault", "")))
             case "miss":

@@ -1,60 +1,53 @@
-"""Adds the Retake-Context header to the requests of the common clients.
-
-A client is patched when the program imports it, since importing them all would take
-longer than most test suites.
-"""
+"""Adds the headers that say which test, step and lane made a request, in the common clients."""
 
 import functools
-import importlib.abc
-import importlib.machinery
-import importlib.util
-import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from retake import _context
+from retake import _context, _imports, _lanes
 
-HEADER = "Retake-Context"
+Headers = dict[str, str]
 
-# A tagger adds an id to the arguments of a client's method.
-Tagger = Callable[[str, list[Any], dict[str, Any]], None]
-
-
-def _connection(context: str, args: list[Any], _kwargs: dict[str, Any]) -> None:
-    args[0].putheader(HEADER, context)
+# A tagger adds headers to the arguments of a client's method.
+Tagger = Callable[[Headers, list[Any], dict[str, Any]], None]
 
 
-def _own_headers(context: str, args: list[Any], _kwargs: dict[str, Any]) -> None:
-    args[0].headers[HEADER] = context
+def _connection(added: Headers, args: list[Any], _kwargs: dict[str, Any]) -> None:
+    for name, value in added.items():
+        args[0].putheader(name, value)
 
 
-def _request(context: str, args: list[Any], kwargs: dict[str, Any]) -> None:
-    (kwargs.get("request") or args[1]).headers[HEADER] = context
+def _own_headers(added: Headers, args: list[Any], _kwargs: dict[str, Any]) -> None:
+    args[0].headers.update(added)
 
 
-def _async_request(context: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+def _request(added: Headers, args: list[Any], kwargs: dict[str, Any]) -> None:
+    (kwargs.get("request") or args[1]).headers.update(added)
+
+
+def _async_request(added: Headers, args: list[Any], kwargs: dict[str, Any]) -> None:
     """Also keeps the connection out of httpx's pool, where it could outlive its test's event loop.
 
     A later test's request would go out on it, get a reply that is never read, and be sent again.
     """
-    _request(context, args, kwargs)
+    _request(added, args, kwargs)
     headers = (kwargs.get("request") or args[1]).headers
     if "Upgrade" not in headers:
         headers["Connection"] = "close"
 
 
-def _handshake(context: str, args: list[Any], _kwargs: dict[str, Any]) -> None:
-    args[2][HEADER] = context
+def _handshake(added: Headers, args: list[Any], _kwargs: dict[str, Any]) -> None:
+    args[2].update(added)
 
 
-def _metadata(context: str, args: list[Any], kwargs: dict[str, Any]) -> None:
-    entry = (HEADER.lower(), context)
+def _metadata(added: Headers, args: list[Any], kwargs: dict[str, Any]) -> None:
+    entries = [(name.lower(), value) for name, value in added.items()]
     position = 3  # after self, the request and the timeout
     if len(args) > position:
-        args[position] = (*(args[position] or ()), entry)
+        args[position] = (*(args[position] or ()), *entries)
     else:
-        kwargs["metadata"] = (*(kwargs.get("metadata") or ()), entry)
+        kwargs["metadata"] = (*(kwargs.get("metadata") or ()), *entries)
 
 
 _HTTPX = {"HTTPTransport.handle_request": _request, "AsyncHTTPTransport.handle_async_request": _async_request}
@@ -79,10 +72,7 @@ _METHODS: dict[str, dict[str, Tagger]] = {
 
 
 def tag_requests() -> None:
-    sys.meta_path.insert(0, _Finder())
-    for name in _METHODS:
-        if module := sys.modules.get(name):
-            _patch(module)
+    _imports.when_imported(_METHODS, _patch)
 
 
 def _patch(module: ModuleType) -> None:
@@ -97,39 +87,11 @@ def _tagged(original: Callable[..., Any], tag: Tagger) -> Callable[..., Any]:
     @functools.wraps(original)
     def send(*args: Any, **kwargs: Any) -> Any:
         positional = list(args)
-        if context := _context.current():
-            tag(context, positional, kwargs)
+        if _context.run:
+            _context.run.control.tell_variables()
+            headers = {"Retake-Context": _context.current(), "Retake-Lane": _lanes.current().name}
+            if added := {name: value for name, value in headers.items() if value}:
+                tag(added, positional, kwargs)
         return original(*positional, **kwargs)
 
     return send
-
-
-class _Finder(importlib.abc.MetaPathFinder):
-    """Lets the other finders find a client, and has it patched once it is loaded."""
-
-    def __init__(self) -> None:
-        self._asking: set[str] = set()
-
-    def find_spec(self, name: str, _path: object, _target: object = None) -> importlib.machinery.ModuleSpec | None:
-        if name not in _METHODS or name in self._asking:
-            return None
-        self._asking.add(name)
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._asking.discard(name)
-        if spec and spec.loader:
-            spec.loader = _Loader(spec.loader)
-        return spec
-
-
-class _Loader(importlib.abc.Loader):
-    def __init__(self, loader: importlib.abc.Loader) -> None:
-        self._loader = loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        self._loader.exec_module(module)
-        _patch(module)

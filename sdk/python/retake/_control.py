@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import urllib.parse
+from os import environ  # the real one, even if a test mocks os.environ
 from typing import Any
 
 VERSION = 1
@@ -69,12 +70,29 @@ class Control:
     def __init__(self, url: str) -> None:
         self._url = urllib.parse.urlsplit(url)
         self._idle: list[_Connection] = []
+        self._variables: dict[str, str] = {}  # as retake was last told
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.close)
 
     def call(self, path: str, /, **fields: Any) -> dict[str, Any]:
         """Makes one call, and leaves out the fields that are None, except for `output`."""
-        message = {name: value for name, value in fields.items() if value is not None or name == "output"}
+        self.tell_variables()
+        return self._ask(path, {name: value for name, value in fields.items() if value is not None or name == "output"})
+
+    def tell_variables(self) -> None:
+        """Sends the variables that have changed, since the program may have loaded a key."""
+        variables = {name: environ.get(name, "") for name in environ}  # another thread may delete one
+        if variables != self._variables:
+            self._ask("/environment", {"variables": dict(variables.items() - self._variables.items())})
+            self._variables = variables
+
+    def close(self) -> None:
+        """Closes the connections that are not in use."""
+        idle, self._idle = self._idle, []
+        for connection in idle:
+            connection.close()
+
+    def _ask(self, path: str, message: dict[str, Any]) -> dict[str, Any]:
         try:
             status, body = self._post(path, json.dumps(message).encode())
             answer: dict[str, Any] = json.loads(body)
@@ -83,12 +101,6 @@ class Control:
         if status != _OK:
             raise RetakeError(answer["error"])
         return answer
-
-    def close(self) -> None:
-        """Closes the connections that are not in use."""
-        idle, self._idle = self._idle, []
-        for connection in idle:
-            connection.close()
 
     def _post(self, path: str, body: bytes) -> tuple[int, bytearray]:
         url = self._url

@@ -6,27 +6,36 @@ no module is imported, and no class's __init__ is run.
 
 import contextlib
 import types
+from collections.abc import Callable
 from typing import Any, NoReturn
 
+from retake import _responses
 from retake._control import RetakeError
 from retake._dump import Unstorable
 from retake._load import Misfit, Reader, family
 
 _PYDANTIC_ERROR = "pydantic_core._pydantic_core:ValidationError"
 
+Refusal = Callable[[str], NoReturn]
+
+
+def _raise(why: str) -> NoReturn:
+    raise RetakeError(why)
+
 
 class Unrecorded:
-    """Stands for a part of an exception that has no JSON form, such as a connection. Using it is an error."""
+    """Stands for a part of an exception that has no JSON form, such as a connection. Using it is a miss."""
 
     def __init__(self, kind: str) -> None:
         self._kind = kind
+        self._refusal: Refusal = _raise
 
     def __repr__(self) -> str:
         return f"<unrecorded {self._kind}>"
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise RetakeError(
-            f"the {self._kind} in a tool's exception has no JSON form, so replay lacks it; "
+        self._refusal(
+            f"the program uses the {self._kind} in its exception, which has no JSON form; "
             "have the tool raise an exception that holds the values you need"
         )
 
@@ -54,27 +63,18 @@ def summary(error: BaseException) -> dict[str, Any]:
 def store(error: Exception, reader: Reader) -> dict[str, Any]:
     """Returns the protocol's error for a tool, or raises Unstorable."""
     stored = _Storer(reader).error(error)
-    if _instance(type(error), stored, reader) is None:
+    if _Loader(reader).instance(type(error), stored) is None:
         raise Unstorable(f"a {type(error).__name__} that cannot be made again")
     return stored
 
 
-def load(stored: dict[str, Any], reader: Reader) -> Exception:
-    """Makes an exception of the stored class or, if that is not loaded, of a namesake with the same bases."""
-    detail = stored.get("detail") or {}
-    loaded = {_path(kind): kind for kind in reversed(list(family(Exception))) if not issubclass(kind, _Namesake)}
-    path = detail.get("class", "builtins:Exception")
-    error = _instance(loaded[path], stored, reader) if path in loaded else None
-    if error is not None and message(error) == stored["message"]:
-        return error
-    for base in (loaded[name] for name in (path, *detail.get("bases", ())) if name in loaded):
-        with contextlib.suppress(TypeError):  # a class may be final
-            namesake = _instance(_namesake(path, base, stored["message"]), stored, reader)
-            if namesake is not None:
-                return namesake
-        if error is not None:
-            return error
-    return _namesake(path, Exception, stored["message"])(stored["message"])
+def load(stored: dict[str, Any], reader: Reader, miss: Refusal) -> Exception:
+    """Makes an exception again. miss is called if the program uses a part that was not recorded."""
+    loader = _Loader(reader)
+    error = loader.error(stored)
+    for part in loader.unrecorded:  # only now, since the loader tries whether the message needs one
+        part._refusal = miss
+    return error
 
 
 class _Namesake:
@@ -87,39 +87,69 @@ def _namesake(path: str, base: type, text: str) -> type[Exception]:
     return type(name.rpartition(".")[2], (base, _Namesake), members)
 
 
-def _instance(kind: Any, stored: dict[str, Any], reader: Reader) -> Exception | None:
-    detail = stored.get("detail") or {}
-    hints = _hints(kind, reader)
-    args = [_part(arg, Any, reader) for arg in detail.get("args", [stored["message"]])]
-    try:
-        if _path(kind) == _PYDANTIC_ERROR:
-            return kind.from_exception_data(*args)  # type: ignore[no-any-return]
-        native = next(base for base in kind.__mro__ if isinstance(vars(base).get("__new__"), types.BuiltinFunctionType))
-        error: Exception = native.__new__(kind, *args)
-    except (TypeError, ValueError, KeyError):
-        return None
-    object.__setattr__(error, "args", tuple(args))
-    for name, item in detail.get("attrs", {}).items():
-        if _is_attribute(name):
-            with contextlib.suppress(AttributeError, TypeError):  # it is read-only, and __new__ has set it
-                object.__setattr__(error, name, _part(item, hints.get(name, Any), reader))
-    return error
+class _Loader:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self.unrecorded: list[Unrecorded] = []
 
+    def error(self, stored: dict[str, Any]) -> Exception:
+        """Makes an exception of the stored class or, if that is not loaded, of a namesake with the same bases."""
+        detail = stored.get("detail") or {}
+        loaded = {_path(kind): kind for kind in reversed(list(family(Exception))) if not issubclass(kind, _Namesake)}
+        path = detail.get("class", "builtins:Exception")
+        error = self.instance(loaded[path], stored) if path in loaded else None
+        if error is not None and message(error) == stored["message"]:
+            return error
+        for base in (loaded[name] for name in (path, *detail.get("bases", ())) if name in loaded):
+            with contextlib.suppress(TypeError):  # a class may be final
+                namesake = self.instance(_namesake(path, base, stored["message"]), stored)
+                if namesake is not None:
+                    return namesake
+            if error is not None:
+                return error
+        return _namesake(path, Exception, stored["message"])(stored["message"])
 
-def _part(data: Any, hint: Any, reader: Reader) -> Any:
-    match data:
-        case {"$error": stored}:
-            return load(stored, reader)
-        case {"$unrecorded": kind}:
-            return Unrecorded(kind)
-        case {"$parts": list(parts), "tuple": is_tuple}:
-            return (tuple if is_tuple else list)(_part(part, Any, reader) for part in parts)
-        case {"$parts": dict(parts)}:
-            return {name: _part(part, Any, reader) for name, part in parts.items()}
-    try:
-        return reader.load(data, hint)
-    except Misfit:
-        return Unrecorded("value")
+    def instance(self, kind: Any, stored: dict[str, Any]) -> Exception | None:
+        detail = stored.get("detail") or {}
+        hints = _hints(kind, self._reader)
+        args = [self._part(arg, Any) for arg in detail.get("args", [stored["message"]])]
+        try:
+            if _path(kind) == _PYDANTIC_ERROR:
+                return kind.from_exception_data(*args)  # type: ignore[no-any-return]
+            native = next(
+                base for base in kind.__mro__ if isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
+            )
+            error: Exception = native.__new__(kind, *args)
+        except (TypeError, ValueError, KeyError):
+            return None
+        object.__setattr__(error, "args", tuple(args))
+        for name, item in detail.get("attrs", {}).items():
+            if _is_attribute(name):
+                with contextlib.suppress(AttributeError, TypeError):  # it is read-only, and __new__ has set it
+                    object.__setattr__(error, name, self._part(item, hints.get(name, Any)))
+        return error
+
+    def _part(self, data: Any, hint: Any) -> Any:
+        match data:
+            case {"$error": stored}:
+                return self.error(stored)
+            case {"$unrecorded": kind}:
+                return self._lack(kind)
+            case {"$response": parts}:
+                response = _responses.load(self._reader.load(parts, Any))
+                return self._lack("Response") if response is None else response
+            case {"$parts": list(parts), "tuple": is_tuple}:
+                return (tuple if is_tuple else list)(self._part(part, Any) for part in parts)
+            case {"$parts": dict(parts)}:
+                return {name: self._part(part, Any) for name, part in parts.items()}
+        try:
+            return self._reader.load(data, hint)
+        except Misfit:
+            return self._lack("value")
+
+    def _lack(self, kind: str) -> Unrecorded:
+        self.unrecorded.append(Unrecorded(kind))
+        return self.unrecorded[-1]
 
 
 class _Storer:
@@ -146,6 +176,8 @@ class _Storer:
         try:
             if isinstance(value, Exception):
                 return {"$error": self.error(value)}
+            if response := _responses.store(value):
+                return {"$response": self._reader.store(response, Any)}
             with contextlib.suppress(Unstorable):
                 return self._reader.store(value, hint)
             if type(value) in (list, tuple):

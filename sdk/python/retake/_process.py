@@ -3,7 +3,7 @@
 import functools
 import os
 
-from retake import _clients, _context, _direct, _workers
+from retake import _clients, _context, _direct, _lanes, _workers
 from retake._control import VERSION, Control, RetakeError
 
 
@@ -35,5 +35,6 @@ def leave() -> None:
 @functools.cache
 def _follow_calls() -> None:
     _clients.tag_requests()
+    _lanes.follow()
     _workers.follow_threads()
     _workers.follow_processes()

@@ -84,7 +84,7 @@ class Scopes:
         if report.failed:
             self._outcome = "failed"
         elif report.when == "call" and self._outcome != "failed":
-            self._outcome = "passed" if report.passed or hasattr(report, "wasxfail") else "skipped"
+            self._outcome = "passed" if report.passed else "xfailed" if hasattr(report, "wasxfail") else "skipped"
         if report.when == "teardown":
             self._end_test(item, self._test)
             self._show_problems(item, call, report)
@@ -113,7 +113,7 @@ class Scopes:
     def _end_test(self, item: pytest.Item, scope: str) -> None:
         self._end(scope, self._outcome)
         self._leave_test()
-        if self._outcome != "passed" or self._problems:
+        if self._outcome not in ("passed", "xfailed") or self._problems:
             return
         names = getattr(item, "fixturenames", ())
         for fixture in self._used.union(fixture for fixture in self._fixtures.values() if fixture.name in names):

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from retake import _context
+from retake import _context, _lanes
 
 
 def follow_threads() -> None:
@@ -18,13 +18,13 @@ def follow_threads() -> None:
     @functools.wraps(start)
     def start_inside(thread: threading.Thread) -> None:
         if _context.frame.get():
-            thread.run = _bound(thread.run)  # type: ignore[method-assign]
+            thread.run = _bound(thread.run, None)  # type: ignore[method-assign]
         start(thread)
 
     @functools.wraps(submit)
     def submit_inside(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if type(pool).__name__ != "InterpreterPoolExecutor":  # which has to pickle the function
-            function = _bound(function)
+            function = _bound(function, _lanes.for_job(function, *args))
         return submit(pool, function, *args, **kwargs)
 
     threading.Thread.start = start_inside  # type: ignore[method-assign,assignment]
@@ -46,10 +46,13 @@ def follow_processes() -> None:
     subprocess.Popen.__init__ = start_inside  # type: ignore[method-assign]
 
 
-def _bound(function: Callable[..., Any]) -> Callable[..., Any]:
+def _bound(function: Callable[..., Any], lane: _lanes.Lane | None) -> Callable[..., Any]:
+    """A bare thread gets no lane, since it may serve whichever job comes next."""
     call = _context.frame.get()
 
     def run(*args: Any, **kwargs: Any) -> Any:
+        if lane:
+            lane.enter()
         with _context.Inside(call):
             return function(*args, **kwargs)
 

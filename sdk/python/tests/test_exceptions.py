@@ -2,16 +2,21 @@
 
 import dataclasses
 import enum
+import gzip
+import io
 import json
 import sqlite3
 import subprocess
 import sys
 import threading
 
+import httpx
 import pydantic
 import pytest
+import requests
+import urllib3
 
-from retake import RetakeError, _exceptions
+from retake import _exceptions
 from retake._load import Reader
 
 
@@ -52,8 +57,12 @@ def raised_by(function):
     raise AssertionError("nothing was raised")
 
 
+def miss(why):
+    pytest.fail(why)  # which no `except Exception` hides
+
+
 def through_json(error):
-    return _exceptions.load(json.loads(json.dumps(_exceptions.store(error, Reader()))), Reader())
+    return _exceptions.load(json.loads(json.dumps(_exceptions.store(error, Reader()))), Reader(), miss)
 
 
 @pytest.mark.parametrize(
@@ -84,9 +93,32 @@ def test_its_cause_comes_back_too():
     assert repr(through_json(error).__cause__) == "KeyError('inner')"
 
 
-def test_a_part_with_no_json_form_cannot_be_used():
+def httpx_error(body, headers):
+    request = httpx.Request("POST", "https://api.shop.test/orders?page=2")
+    return raised_by(httpx.Response(429, headers=headers, content=body, request=request).raise_for_status)
+
+
+def requests_error(body, headers):
+    request = requests.Request("POST", "https://api.shop.test/orders?page=2").prepare()
+    raw = urllib3.HTTPResponse(io.BytesIO(body), headers, status=429, reason="Slow Down", preload_content=False)
+    return raised_by(requests.adapters.HTTPAdapter().build_response(request, raw).raise_for_status)
+
+
+@pytest.mark.parametrize("make", [httpx_error, requests_error])
+def test_an_http_error_keeps_its_response(make):
+    def seen(response):
+        return type(response), response.status_code, response.text, response.headers, response.url, bool(response)
+
+    headers = {"Content-Encoding": "gzip", "Content-Type": "text/plain; charset=latin-1", "Retry-After": "7"}
+    error = make(gzip.compress("trop tôt".encode("latin-1")), headers)
+    back = through_json(error)
+    assert seen(back.response) == seen(error.response)
+    assert str(raised_by(back.response.raise_for_status)) == str(error)
+
+
+def test_using_a_part_with_no_json_form_is_a_miss():
     back = through_json(Declined(7, reason=Reason.FUNDS, source=threading.Lock()))
-    with pytest.raises(RetakeError, match="no JSON form"):
+    with pytest.raises(pytest.fail.Exception, match="no JSON form"):
         back.source.locked()
 
 
@@ -99,7 +131,7 @@ def test_a_message_that_needs_such_a_part_is_kept():
 @pytest.mark.parametrize("path", ["subprocess:Popen", "builtins:SystemExit", "this:Error"])
 def test_a_fixture_makes_only_exceptions_and_imports_nothing(path):
     detail = {"class": path, "bases": ["builtins:LookupError"], "args": ["true"], "attrs": {"__class__": 1}}
-    back = _exceptions.load({"message": "gone", "detail": detail}, Reader())
+    back = _exceptions.load({"message": "gone", "detail": detail}, Reader(), miss)
     assert isinstance(back, LookupError)
     assert (type(back).__name__, str(back)) == (path.partition(":")[2], "gone")
     assert "this" not in sys.modules

@@ -31,6 +31,7 @@ def test_hides_errors(ticket):
 
 @pytest.mark.xfail
 def test_known_bug(ticket):
+    assert os.environ.get("BREAK") != "test_known_bug"
     assert ticket("?order=" + os.environ.get("ORDER", "1041")) == ""
 
 
