@@ -133,7 +133,7 @@ func (s *nodeSuite) check() {
 }
 
 func (s *nodeSuite) live(more ...string) []string {
-	return slices.Concat(s.net.env(), []string{"RETAKE_MODE=record", "CHROMIUM=" + tool(s.t, "chromium")}, more)
+	return slices.Concat(s.net.env(), []string{"RETAKE_MODE=record", "VAULT_REPLY=" + loadedKey, "CHROMIUM=" + tool(s.t, "chromium")}, more)
 }
 
 func node(args []string) []string { return append([]string{"node"}, args...) }
@@ -163,16 +163,22 @@ func (s *nodeSuite) recordsAndReplays() {
 	if scopes := s.changes(func() { s.run(0, s.live(), s.plain...) }); len(scopes) != s.scopes {
 		s.t.Fatalf("want %d scopes, got %q", s.scopes, scopes)
 	}
+	for path, content := range s.files("cassettes") {
+		if strings.Contains(content, planted) {
+			s.t.Errorf("%s holds a key:\n%s", path, content)
+		}
+	}
 	s.replays(0, nil, node(s.shuffled(1))).says(`retake: \d+ hits, 0 misses`)
 	s.replays(0, nil, append([]string{npmRetake, "replay", "--fail-unused", "--all", "--"}, node(s.shuffled(2))...))
 }
 
-// Both "first" and "second" make their requests through a server that they start, and send what
-// their file's set-up was told.
+// Both "first" and "second" make their requests through a server that they start, send what their
+// file's set-up was told, and leave a request to the background.
 func (s *nodeSuite) recordsTestByTest() {
 	setUp := s.files("seen")["set-up"]
 	s.changesOnly(func() { s.run(0, s.live(), node(s.only("second"))...) }, "second")
 	s.changesOnly(func() { s.run(1, s.live("FAIL=first"), node(s.only("first|second"))...) }, "second")
+	s.changesOnly(func() { s.run(0, s.live("EARLY=expected"), node(s.only("expected"))...) })
 	s.write("seen/set-up", setUp) // the set-up's tool has run live, and its new result was kept aside
 	s.replays(0, nil, node(s.only("first|second")))
 }

@@ -3,6 +3,7 @@
 
 const { types } = require("node:util");
 const { toolInput } = require("./input.js");
+const { isMastraContext, watchContext } = require("./mastra.js");
 const { join } = require("./session.js");
 const { Unstorable, decode, describe, encode, isPromised, promised } = require("./values.js");
 
@@ -14,18 +15,22 @@ const { Unstorable, decode, describe, encode, isPromised, promised } = require("
  * @property {"step" | "tool"} kind
  * @property {string} name
  * @property {() => unknown} input returns the JSON that tells it from other calls
- * @property {() => any} run calls the function
+ * @property {(report: (problem: string) => void) => any} run calls the function, and reports what a replay would get wrong
  * @property {boolean} isAsync whether the function is known to return a promise
  */
 
 /** @type {typeof import("../types/index.js").step} */
 function step(name, fn) {
-  return mark("step", name, fn, (_, args) => describe(args));
+  return mark("step", name, fn, (_, args) => describe(args), (arg) => arg);
 }
 
 /** @type {typeof import("../types/index.js").tool} */
 function tool(name, fn, { input } = {}) {
-  return mark("tool", name, fn, (self, args) => (input ? toolInput([Reflect.apply(input, self, args)]) : toolInput(args, fn)));
+  return mark(
+    "tool", name, fn,
+    (self, args) => (input ? toolInput([Reflect.apply(input, self, args)]) : toolInput(args, fn)),
+    (arg, report) => (isMastraContext(arg) ? watchContext(arg, input ? undefined : fn, report) : arg),
+  );
 }
 
 /**
@@ -34,9 +39,10 @@ function tool(name, fn, { input } = {}) {
  * @param {string} name
  * @param {F} fn
  * @param {(self: unknown, args: unknown[]) => unknown} input
+ * @param {(arg: unknown, report: (problem: string) => void) => unknown} watch returns what the function gets for an argument
  * @returns {F}
  */
-function mark(kind, name, fn, input) {
+function mark(kind, name, fn, input, watch) {
   if (typeof name !== "string" || !name || typeof fn !== "function") {
     throw new TypeError(`retake: ${kind} takes a name and a function, as in ${kind}("lookup", async (id) => …)`);
   }
@@ -44,9 +50,10 @@ function mark(kind, name, fn, input) {
   // A proxy keeps the function's name, length and properties, which frameworks read.
   return new Proxy(fn, {
     apply(_, self, args) {
-      const run = () => Reflect.apply(fn, self, args);
       const session = join();
-      if (!session) return run();
+      if (!session) return Reflect.apply(fn, self, args);
+      /** @type {Call["run"]} */
+      const run = (report) => Reflect.apply(fn, self, args.map((arg) => watch(arg, report)));
       const call = { session, kind, name, input: () => input(self, args), run, isAsync };
       return isAsync ? new Promise((resolve) => resolve(perform(call))) : perform(call);
     },
@@ -93,24 +100,27 @@ function perform(call) {
  */
 function runLive({ session, kind, run, isAsync }, id) {
   let later = false;
+  /** @type {string | undefined} */
+  let reported;
+  const end = (/** @type {object} */ result) => session.call("/calls/end", reported ? { id, unstorable: reported } : { id, ...result });
   // Nothing else would tell a replay that a plain function returns a promise.
   const stored = (/** @type {unknown} */ json) => (later && !isAsync && kind === "tool" ? promised(json) : json);
   const returned = (/** @type {unknown} */ value) => {
     const { json, problem } = tryToStore(() => (kind === "tool" ? encode(value) : describe(value)));
-    session.call("/calls/end", problem ? { id, unstorable: problem } : { id, output: stored(json) });
+    end(problem ? { unstorable: problem } : { output: stored(json) });
     return value;
   };
   const threw = (/** @type {any} */ error) => {
     const detail = describe(error);
     const message = typeof error?.message === "string" ? error.message : typeof error === "string" ? error : JSON.stringify(detail);
-    session.call("/calls/end", { id, error: { message, detail: stored(detail) } });
+    end({ error: { message, detail: stored(detail) } });
     throw error;
   };
 
   return session.inCall(id, () => {
     let result;
     try {
-      result = run();
+      result = run((problem) => (reported ??= problem));
     } catch (error) {
       return threw(error);
     }

@@ -1,6 +1,7 @@
 // Decides which of a tool's arguments are its input.
 "use strict";
 
+const { isMastraContext, ownPartsOf } = require("./mastra.js");
 const { identify } = require("./values.js");
 
 /**
@@ -42,26 +43,6 @@ function readableArguments(fn) {
 function withoutCallOptions(arg) {
   if (typeof arg?.toolCallId !== "string" || !Array.isArray(arg.messages)) return arg;
   return arg.context ?? arg.experimental_context;
-}
-
-/** @param {any} arg */
-function isMastraContext(arg) {
-  return typeof (arg?.requestContext ?? arg?.runtimeContext)?.entries === "function" && "mastra" in arg;
-}
-
-/**
- * Reduces the object that Mastra gives a tool or a workflow's step to what the program put in it.
- *
- * @param {any} arg
- * @param {Function} [fn]
- */
-function ownPartsOf(arg, fn) {
-  const parts = { ...arg, ...arg.agent, ...arg.workflow };
-  // These can choose a result too, but are often new on each run, or no data.
-  const named = ["threadId", "runId", "getStepResult", "getInitData"].filter((name) => String(fn).includes(name));
-  const names = ["context", "inputData", "resumeData", "state", "resourceId", ...named].filter((name) => parts[name] !== undefined);
-  const entries = [...(arg.requestContext ?? arg.runtimeContext).entries()].filter(([key]) => !/^(mastra__|MastraMemory$)/.test(key));
-  return { ...Object.fromEntries(names.map((name) => [name, parts[name]])), requestContext: Object.fromEntries(entries) };
 }
 
 module.exports = { toolInput };

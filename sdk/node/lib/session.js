@@ -10,7 +10,7 @@ const { askBeforeConnecting, labelRequests, loadPreload } = require("./traffic.j
  * a file's top-level code runs before the runner knows which of its tests a filter leaves out.
  *
  * @typedef {{id: string, parent?: Scope, shared: boolean, concurrent: boolean, ended: boolean, pinsOnUse?: boolean}} Scope
- * @typedef {"passed" | "failed" | "skipped"} Outcome
+ * @typedef {"passed" | "failed" | "xfailed" | "skipped"} Outcome
  */
 
 class Session {
@@ -29,16 +29,51 @@ class Session {
    */
   #alone;
 
+  /** The process as the program sees it. A test runner's sandbox has one with its own variables. */
+  process = process;
+
+  /**
+   * The variables as retake was last told.
+   *
+   * @type {NodeJS.ProcessEnv}
+   */
+  #told = {};
+
+  #ask;
+
   /** @param {string} address */
   constructor(address) {
-    this.call = connect(address);
+    this.#ask = connect(address);
     /** @type {{mode: string, root: string, askBeforeConnecting: boolean}} */
     const about = this.call("/session", {});
     this.mode = about.mode;
     this.root = about.root;
     loadPreload();
-    labelRequests(() => this.within());
+    labelRequests(() => {
+      this.#tellVariables();
+      return this.within();
+    });
     if (about.askBeforeConnecting) askBeforeConnecting((host, port) => this.call("/connect", { host, port, within: this.within() }));
+  }
+
+  /**
+   * Makes one call of the protocol.
+   *
+   * @param {string} path
+   * @param {object} message
+   */
+  call(path, message) {
+    this.#tellVariables();
+    return this.#ask(path, message);
+  }
+
+  /** Sends the variables that have changed, since the program may have loaded a key. */
+  #tellVariables() {
+    const changed = Object.entries(this.process.env).filter(([name, value]) => typeof value === "string" && value !== this.#told[name]);
+    if (changed.length === 0) return;
+    const variables = Object.fromEntries(changed);
+    this.#ask("/environment", { variables });
+    Object.assign(this.#told, variables);
   }
 
   #current() {

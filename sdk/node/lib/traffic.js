@@ -7,26 +7,52 @@ const http2 = require("node:http2");
 const { createRequire, syncBuiltinESMExports } = require("node:module");
 const net = require("node:net");
 
-const header = "retake-context";
+const { nextTick } = process; // a test may fake it later
 
 /**
- * Marks each request with the call or test that makes it.
+ * How many requests each call or test has made to each path, since the event loop last ran a callback.
+ *
+ * @type {Map<string, number>}
+ */
+const burst = new Map();
+
+/**
+ * Returns a request's number among those that are made at once, as by Promise.all. They reach
+ * retake in any order, and if they are equal, only that number says whose reply is whose.
+ *
+ * @param {string} key
+ */
+function nextLane(key) {
+  if (burst.size === 0) void Promise.resolve().then(() => nextTick(() => burst.clear())); // after all microtasks
+  const lane = burst.get(key) ?? 0;
+  burst.set(key, lane + 1);
+  return lane;
+}
+
+/**
+ * Marks each request with the call or test that makes it, and with its lane.
  *
  * @param {() => string | undefined} within
  */
 function labelRequests(within) {
+  /** @type {(path: string) => string[][]} */
+  const labels = (path) => {
+    const id = within();
+    const lane = nextLane(`${id} ${path}`);
+    return [...(id ? [["retake-context", id]] : []), ...(lane ? [["retake-lane", String(lane)]] : [])];
+  };
+
   // fetch and undici announce each request.
   subscribe("undici:request:create", (/** @type {any} */ { request }) => {
-    const id = within();
-    if (id && request.method !== "CONNECT") request.addHeader(header, id);
+    if (request.method === "CONNECT") return;
+    for (const [name, value] of labels(request.path)) request.addHeader(name, value);
   });
 
   // axios, got and node-fetch use an agent.
   const agent = /** @type {any} */ (http.Agent.prototype);
   const { addRequest } = agent;
   agent.addRequest = function (/** @type {http.ClientRequest} */ request, /** @type {unknown[]} */ ...rest) {
-    const id = within();
-    if (id && !request.headersSent) request.setHeader(header, id);
+    for (const [name, value] of request.headersSent ? [] : labels(request.path)) request.setHeader(name, value);
     return addRequest.call(this, request, ...rest);
   };
 
@@ -36,9 +62,8 @@ function labelRequests(within) {
     const client = Reflect.apply(connect, http2, args);
     const { request } = client;
     client.request = function (/** @type {any} */ headers, /** @type {unknown} */ options) {
-      const id = within();
-      const labelled = Array.isArray(headers) ? [...headers, header, id] : { ...headers, [header]: id };
-      return request.call(this, id ? labelled : headers, options);
+      const added = labels(headers?.[":path"]);
+      return request.call(this, Array.isArray(headers) ? [...headers, ...added.flat()] : { ...headers, ...Object.fromEntries(added) }, options);
     };
     return client;
   };

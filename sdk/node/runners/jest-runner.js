@@ -6,7 +6,7 @@ const { fileName, testName } = require("../lib/names.js");
 const { join } = require("../lib/session.js");
 const { start } = require("../lib/start.js");
 const { fromJest } = require("./jest.js");
-const { hasOnly } = require("./shared.js");
+const { hasOnly, letBackgroundWorkStart } = require("./shared.js");
 
 /** @typedef {import("../lib/session.js").Scope} Scope */
 
@@ -145,7 +145,7 @@ class TestFile {
 
   /** @param {any} test */
   #end(test) {
-    const misses = this.session.end(this.#scopeOf(test), test.errors.length ? "failed" : "passed");
+    const misses = this.session.end(this.#scopeOf(test), test.errors.length ? "failed" : test.failing ? "xfailed" : "passed");
     this.#running.delete(test);
     if (misses) test.errors.unshift(misses);
   }
@@ -169,13 +169,17 @@ module.exports = async function run(globalConfig, config, environment, runtime, 
   for (const [name, value] of Object.entries(process.env)) {
     if (before[name] !== value) environment.global.process.env[name] = value;
   }
+  session.process = environment.global.process;
 
   const file = new TestFile(session, path);
   file.scope.pinsOnUse = Boolean(globalConfig.testNamePattern) || hasOnly(path);
   const own = environment.handleTestEvent?.bind(environment);
-  environment.handleTestEvent = (/** @type {unknown} */ event, /** @type {unknown} */ state) => {
-    file.handle(event, state);
-    return own?.(event, state);
+  environment.handleTestEvent = (/** @type {{name: string}} */ event, /** @type {unknown} */ state) => {
+    const handle = () => {
+      file.handle(event, state);
+      return own?.(event, state);
+    };
+    return event.name === "test_done" ? letBackgroundWorkStart().then(handle) : handle(); // jest does not wait for every event
   };
   try {
     return await runFile();

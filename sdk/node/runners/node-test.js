@@ -8,7 +8,7 @@ const { isMainThread } = require("node:worker_threads");
 const { fileName, testName } = require("../lib/names.js");
 const { join } = require("../lib/session.js");
 const { start } = require("../lib/start.js");
-const { hasOnly } = require("./shared.js");
+const { hasOnly, letBackgroundWorkStart } = require("./shared.js");
 
 /** @typedef {import("../lib/session.js").Scope} Scope */
 /** @typedef {import("../lib/session.js").Outcome} Outcome */
@@ -84,7 +84,8 @@ class TestProcess {
       // A test starts with its first code, since until then it may be waiting for its parent's set-up.
       if (isTest(owner) && !owner.skipped && !tests.#scopes.has(owner)) tests.#start(owner);
       const scope = tests.#scopeAround(owner);
-      return runInAsyncScope.call(this, () => tests.session.inScope(scope, () => fn.apply(context, args)));
+      const result = runInAsyncScope.call(this, () => tests.session.inScope(scope, () => fn.apply(context, args)));
+      return isTest(this) && result instanceof Promise ? result.finally(letBackgroundWorkStart) : result;
     };
   }
 
@@ -136,11 +137,12 @@ class TestProcess {
   }
 
   /**
-   * @param {{passed: boolean, skipped: boolean, subtests: any[]}} test
+   * @param {{passed: boolean, skipped: boolean, expectFailure?: unknown, subtests: any[]}} test
    * @returns {Outcome}
    */
-  #outcomeOf({ passed, skipped, subtests }) {
+  #outcomeOf({ passed, skipped, expectFailure, subtests }) {
     if (!passed || subtests.some((sub) => !sub.passed && !sub.isTodo)) return "failed";
+    if (expectFailure && !skipped) return "xfailed";
     return skipped || (this.filtered && subtests.some((sub) => sub.skipped || sub.filtered)) ? "skipped" : "passed";
   }
 

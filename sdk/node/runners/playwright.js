@@ -7,7 +7,7 @@ const { fileName, testName } = require("../lib/names.js");
 const { join } = require("../lib/session.js");
 const { scriptIs, start } = require("../lib/start.js");
 const { SharedFixtures } = require("./fixtures.js");
-const { callerFiles } = require("./shared.js");
+const { callerFiles, letBackgroundWorkStart } = require("./shared.js");
 
 /** Matches an argument that picks only some of a file's tests. */
 const filters = /^(-[gG]|--(grep|last-failed|shard|test-list|ui)\b|test-server$)|:\d+$/;
@@ -77,8 +77,10 @@ function extendTest(session) {
       const scope = session.start(name, {});
       if (hook && picksTests()) session.pin(scope);
       await use();
+      await letBackgroundWorkStart();
       const passed = hook ? info.errors.length === errorsBefore : info.status === info.expectedStatus;
-      const misses = session.end(scope, info.status === "skipped" ? "skipped" : passed ? "passed" : "failed");
+      const success = info.status === "failed" && !hook ? "xfailed" : "passed";
+      const misses = session.end(scope, info.status === "skipped" ? "skipped" : passed ? success : "failed");
       if (!misses) return;
       info.expectedStatus = "passed"; // a miss is never the failure that test.fail expects
       throw misses;

@@ -2,6 +2,7 @@
 "use strict";
 
 const fs = require("node:fs");
+const { setImmediate } = require("node:timers/promises"); // a test may fake it later
 const { fileURLToPath } = require("node:url");
 
 /**
@@ -41,4 +42,12 @@ function hasOnly(file) {
   return /^(?!\s*\/\/).*(\.only\s*[.(]|[{,]\s*only\s*:)|^\s*only: *true/m.test(fs.readFileSync(file, "utf8"));
 }
 
-module.exports = { callerFiles, editConfig, hasOnly };
+/**
+ * Lets the work that a test has started and not waited for get as far as its request, as an
+ * agent's memory does with a thread's title. Otherwise that would count as the next test's.
+ */
+function letBackgroundWorkStart() {
+  return setImmediate();
+}
+
+module.exports = { callerFiles, editConfig, hasOnly, letBackgroundWorkStart };

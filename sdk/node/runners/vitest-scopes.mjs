@@ -10,6 +10,7 @@ import { flatten, leavesOut, picksTests } from "./vitest-tasks.mjs";
 const require = createRequire(import.meta.url);
 const { fileName, testName } = /** @type {typeof import("../lib/names.js")} */ (require("../lib/names.js"));
 const { join } = /** @type {typeof import("../lib/session.js")} */ (require("../lib/session.js"));
+const { letBackgroundWorkStart } = /** @type {typeof import("./shared.js")} */ (require("./shared.js"));
 
 /** @typedef {import("../lib/session.js").Scope} Scope */
 
@@ -50,8 +51,9 @@ function watchFile(session, worker) {
     return testName(parent === task.file ? name : nameOf(parent), task.name, parent.tasks.filter(isEarlierTwin).length, copied && String);
   };
 
-  /** @type {(scope: Scope, task: any) => void} */
-  const finishTest = (scope, task) => {
+  /** @type {(scope: Scope, task: any) => Promise<void>} */
+  const finishTest = async (scope, task) => {
+    await letBackgroundWorkStart();
     const misses = session.end(scope, outcomeOf(task));
     if (!misses) return;
     // A miss is never the failure that test.fails expects, nor a reason to skip.
@@ -134,5 +136,6 @@ function isConcurrent(task) {
  */
 function outcomeOf({ result, fails }) {
   if (result.pending || result.state === "skip") return "skipped";
-  return (result.state === "pass") === !fails ? "passed" : "failed";
+  if (fails) return result.state === "pass" ? "failed" : "xfailed"; // vitest has yet to turn the verdict round
+  return result.state === "pass" ? "passed" : "failed";
 }

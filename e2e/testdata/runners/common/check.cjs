@@ -25,10 +25,33 @@ async function withServer() {
   return fetch(`http://127.0.0.1:${port}`).then((reply) => reply.text()).finally(() => server.kill());
 }
 
+const post = async (body) => (await fetch(url, { method: "POST", body })).text();
+
+// Equal requests that are sent at once reach retake in any order, and a judge is sent their replies.
+async function bestOfEight() {
+  const answers = await Promise.all(Array.from({ length: 8 }, () => post("Write a poem.")));
+  await post(`Pick one: ${answers}`);
+}
+
+// The program loads a key for itself, as from a vault, and a tool quotes it.
+const search = tool("search", () => {
+  process.env = { ...process.env, SEARCH_API_KEY: process.env.VAULT_REPLY };
+  return `403 for /v1/${process.env.SEARCH_API_KEY}/q`;
+});
+
+// No test waits for this, as none waits for the title of a thread.
+let background;
+async function makeTitle(name) {
+  for (let turn = 0; turn < 1000; turn++) await null;
+  await post(`Give ${name} a title.`);
+}
+const backgroundWork = () => background;
+
 const stamp = tool("stamp", () => new Map([["id", randomUUID()]]));
 
-// The variables FAIL, MISS, DIRECT and HANG each name a test that is to go wrong.
+// The variables EARLY, FAIL, MISS, DIRECT and HANG each name a test that is to go wrong.
 async function check(name, get = withFetch) {
+  assert.notEqual(process.env.EARLY, name);
   const made = stamp();
   assert(made instanceof Map);
   const replies = (await get()) + (await step("again", get)()) + made.get("id");
@@ -56,8 +79,11 @@ async function setUp() {
 // A test that sends what its set-up was told replays only with the set-up that it was recorded with.
 async function checkWithSetUp(name) {
   assert.notEqual(told.size, 0);
-  await fetch(url, { method: "POST", body: [...told].join() }).then((reply) => reply.text());
+  await post([...told].join());
   await check(name, withServer);
+  await bestOfEight();
+  await post(search());
+  background = Promise.all([background, makeTitle(name)]);
 }
 
-module.exports = { check, checkWithSetUp, remember, setUp, url, withFetch, withHttp2, withHttps, withServer };
+module.exports = { backgroundWork, check, checkWithSetUp, remember, setUp, url, withFetch, withHttp2, withHttps, withServer };

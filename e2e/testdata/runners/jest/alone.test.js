@@ -1,6 +1,7 @@
-const { check, checkWithSetUp, setUp, withHttps } = require("./check.cjs");
+const { backgroundWork, check, checkWithSetUp, setUp, withHttps } = require("./check.cjs");
 
 beforeAll(() => setUp());
+afterAll(() => backgroundWork());
 
 test("first", () => checkWithSetUp("first"));
 test("second", () => checkWithSetUp("second"));

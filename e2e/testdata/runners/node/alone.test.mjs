@@ -1,7 +1,8 @@
-import { before, test } from "node:test";
-import { check, checkWithSetUp, setUp, withHttps } from "./check.cjs";
+import { after, before, test } from "node:test";
+import { backgroundWork, check, checkWithSetUp, setUp, withHttps } from "./check.cjs";
 
 before(() => setUp());
+after(() => backgroundWork());
 
 test("first", () => checkWithSetUp("first"));
 test("second", () => checkWithSetUp("second"));

@@ -1,7 +1,8 @@
 import { expect, test } from "@playwright/test";
-import { check, checkWithSetUp, setUp } from "./check.cjs";
+import { backgroundWork, check, checkWithSetUp, setUp } from "./check.cjs";
 
 test.beforeAll(() => setUp());
+test.afterAll(() => backgroundWork());
 
 test("first", () => checkWithSetUp("first"));
 test("second", () => checkWithSetUp("second"));

@@ -1,10 +1,11 @@
 import { createRequire } from "node:module";
-import { beforeAll, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 
-const { check, checkWithSetUp, remember, setUp, withHttps } = createRequire(import.meta.url)("./check.cjs");
+const { backgroundWork, check, checkWithSetUp, remember, setUp, withHttps } = createRequire(import.meta.url)("./check.cjs");
 
 await remember(); // this runs before vitest applies a filter
 beforeAll(() => setUp());
+afterAll(() => backgroundWork());
 
 test("first", () => checkWithSetUp("first"));
 test("second", () => checkWithSetUp("second"));
