@@ -70,9 +70,10 @@ func (s *Scrubber) inCookie(text []byte, at int) sighting {
 	if countLeading(firstBytes(text[start:], minRandom), tokenChars|punctuation) < minRandom {
 		return sighting{}
 	}
-	before := lastBytes(text[:at], longestHead)
-	name := lastBytes(before, countTrailing(before, wordChars|dots))
-	if len(name) == 0 || !endsInCookies(before[:len(before)-len(name)]) {
+	name := lastBytes(text[:at], countTrailing(lastBytes(text[:at], longestHead), wordChars|dots))
+	before := lastBytes(text[:at-len(name)], longestCookies)
+	isListed := bytes.HasSuffix(before, []byte(", ")) // as by a client that joins all Set-Cookie lines in one
+	if len(name) == 0 || !endsInCookies(before) && !(isListed && hasCookieAttribute(firstBytes(text[start:], longestCookies))) {
 		return sighting{}
 	}
 	value := text[start:]
@@ -83,17 +84,29 @@ func (s *Scrubber) inCookie(text []byte, at int) sighting {
 	return sighting{start: start, end: start + len(value), why: "the cookie " + strconv.Quote(string(name)), mayBeID: isIDCookie(string(name), string(value))}
 }
 
-// endsInCookies reports whether text ends with "Cookie: ", and any number of "name=value; ".
+// longestCookies is the length of the longest Cookie line that servers commonly take.
+const longestCookies = 8 << 10
+
+// endsInCookies reports whether text ends with "Cookie: ", and any number of "name=value; "
+// or "name=value, ".
 func endsInCookies(text []byte) bool {
 	for {
-		rest, isPair := bytes.CutSuffix(bytes.TrimRight(text, " "), []byte(";"))
-		if !isPair {
+		text = bytes.TrimRight(text, " ")
+		if !bytes.ContainsAny(lastBytes(text, 1), ";,") {
 			break
 		}
-		text = rest[:len(rest)-countTrailing(rest, tokenChars|punctuation)]
+		text = text[:len(text)-1]
+		text = text[:len(text)-countTrailing(text, tokenChars|punctuation)]
 	}
 	name, _ := nameBefore(bytes.TrimRight(text, " :=,\\\"'`"))
 	return isCookieName(name)
+}
+
+// hasCookieAttribute reports whether text starts as "value; Path=/" does.
+func hasCookieAttribute(text []byte) bool {
+	rest, ok := bytes.CutPrefix(text[countLeading(text, tokenChars|punctuation):], []byte(";"))
+	rest = bytes.TrimLeft(rest, " ")
+	return ok && isAmong(rest[:countLeading(rest, wordChars)], "path", "domain", "expires", "max-age", "secure", "httponly", "samesite")
 }
 
 // isCookieName reports whether a header, field or option of that name holds cookies.

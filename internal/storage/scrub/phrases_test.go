@@ -19,6 +19,10 @@ headers.set('Authorization', 'Token §')
 setApiKey("§")
 > Cookie: theme=dark; sid=§
 Set-Cookie: sessionid=§; Path=/; Domain=www.example.com
+> Cookie: ` + strings.Repeat("theme=dark; ", 100) + `sid=§
+> Cookie: visits=1,2012-02-28; sid=§
+{"set-cookie":"theme=dark; HttpOnly, sid=§"}
+{'set-cookie': 'theme=dark; Expires=Wed, 21 Oct 2026 07:28:00 GMT, sid=§; HttpOnly'}
 {"headers":{"set-cookie":["sid=§; Path=/"]}}
 {"cookies":[{"name":"sid","value":"§"}]}
 {"cookies":{"sessionid":"§"}}
@@ -45,6 +49,7 @@ the API key is misconfigured, and the next page token is §
 getSecret("prod/db-main-2") and fields = ("password", "passwordHashV2Salt")
 | order_id | § |
 the cookie was baked in batch=§
+flour, cookies, batch=§; oven=2
 {"required":["api_key","sha256Fingerprint"]}
 {"cookies":[{"name":"theme","value":"solarized-dark"}]}`) {
 		text = strings.ReplaceAll(text, "§", drawn)

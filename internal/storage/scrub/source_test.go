@@ -35,6 +35,9 @@ func eachSource(tb testing.TB, dir string, visit func(path string, text []byte))
 	}))
 }
 
+// secretsInSources are the secrets that Go's own tests do hold. The cookie is in a captured request.
+var secretsInSources = []string{"a private key", `the cookie "CrmSession"`}
+
 func TestSourceCodeInAModelsReplyIsLeftAlone(t *testing.T) {
 	dirs := filepath.SplitList(*sources)
 	if len(dirs) == 0 {
@@ -58,7 +61,7 @@ func TestSourceCodeInAModelsReplyIsLeftAlone(t *testing.T) {
 				value, _ := s.Reveal(string(standIn))
 				if why := strings.Join(s.Reasons(standIn), ""); *sources != "" {
 					t.Logf("%s: %s: %.60q", path, why, value)
-				} else if why != "a private key" {
+				} else if !slices.Contains(secretsInSources, why) {
 					t.Errorf("%s lost %q, as %s", path, value, why)
 				}
 			}
