@@ -53,6 +53,14 @@ func TestPytestPlugin(t *testing.T) {
 		p.pytest(0, nil, everywhere...).says(`retake: 6 hits, 0 misses, 2 calls`)
 	})
 
+	t.Run("tells each worker's set-up the same while recording", func(t *testing.T) {
+		const file = "tests/test_told.py"
+		p := v.project(t, "plugin")
+		p.retake(0, nil, "init", "pytest")
+		p.pytest(0, localModel(t, tickets()), file, "-n2", "--retake=record")
+		p.pytest(0, nil, file).prints(`6 passed`).says(`retake: 10 hits, 0 misses`)
+	})
+
 	t.Run("tells apart shared fixtures of one name", func(t *testing.T) {
 		p, _ := recorded(t, "tests/namesakes")
 		p.pytest(0, nil, "tests/namesakes", "--randomly-seed=1").prints(`8 passed`)

@@ -41,7 +41,8 @@ type Server struct {
 	parts   map[string]*part   // by id
 	tests   map[string]*test   // the latest round of each, by name
 	running []*test
-	tools   map[string]int // the process of each running tool, by id
+	tools   map[string]int                    // the process of each running tool, by id
+	replies map[string]*session.SharedReplies // by the name of their set-up
 }
 
 // A part is a scope, or a call of a step or a tool that is inside one.
@@ -57,6 +58,7 @@ func New(s *session.Session, opts Options) *Server {
 	return &Server{
 		session: s, opts: opts, steps: attempt.NewProgram(s, opts.Overrides),
 		parts: map[string]*part{}, tests: map[string]*test{}, tools: map[string]int{},
+		replies: map[string]*session.SharedReplies{},
 	}
 }
 

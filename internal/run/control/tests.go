@@ -12,6 +12,7 @@ import (
 	"github.com/retake/retake/internal/run/attempt"
 	"github.com/retake/retake/internal/run/player"
 	"github.com/retake/retake/internal/run/protocol"
+	"github.com/retake/retake/internal/run/session"
 	"github.com/retake/retake/internal/storage/exchange"
 )
 
@@ -28,7 +29,7 @@ type test struct {
 	outcome   protocol.Outcome // empty while it runs
 	// isUnfinished says that the runner meant to end it once more.
 	isUnfinished bool
-	// isSetUp says that it has shown itself to be set-up: it ended partially, or a test ran inside it.
+	// isSetUp says that it is set-up: its runner said so, it ended partially, or a test ran inside it.
 	isSetUp bool
 	// isPinned says that it is set-up, and that the run leaves out tests that share it.
 	isPinned bool
@@ -53,7 +54,7 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 	if start.Name == "" {
 		return protocol.Scope{}, errors.New(`a scope needs a "name"`)
 	}
-	t := &test{pid: start.PID, isPartial: start.Partial, isSetUp: start.Partial}
+	t := &test{pid: start.PID, isPartial: start.Partial, isSetUp: start.Shared || start.Partial}
 	if start.Within != "" {
 		outer, err := c.part(start.Within)
 		if err != nil {
@@ -71,10 +72,21 @@ func (c *Server) StartScope(start protocol.ScopeStart) (protocol.Scope, error) {
 	transport := c.whole.For(t.scope)
 	transport.Refused = func(err error) { c.blame([]*test{t}, err) }
 	transport.IsShared, transport.Worker = c.holdsSetUp([]*test{t}), t.pid
+	if t.isSetUp {
+		transport.SharedReplies = c.repliesOf(start.Name)
+	}
 	calls := c.steps.Begin(transport, !t.isPartial)
 	t.part = &part{test: t, transport: transport, calls: func() *attempt.Calls { return calls }}
 	c.tests[start.Name], c.running = t, append(c.running, t)
 	return protocol.Scope{ID: c.add(t.part)}, nil
+}
+
+// repliesOf returns what the rounds of some set-up have in common. The caller holds the lock.
+func (c *Server) repliesOf(setUp string) *session.SharedReplies {
+	if c.replies[setUp] == nil {
+		c.replies[setUp] = &session.SharedReplies{}
+	}
+	return c.replies[setUp]
 }
 
 // PinScope has shared set-up keep its recordings, since the run leaves out tests that depend on them.
@@ -104,6 +116,7 @@ func (c *Server) StartWorker() protocol.Scope {
 	}
 	transport := c.whole.For(exchange.Scope{Name: c.whole.Scope.Name, Round: "worker " + strconv.Itoa(len(c.parts))})
 	transport.Refused = func(err error) { c.blame(nil, err) }
+	transport.SharedReplies = c.repliesOf(transport.Scope.Name)
 	calls := sync.OnceValue(func() *attempt.Calls { return c.steps.Begin(transport, false) })
 	return protocol.Scope{ID: c.add(&part{test: c.outside.test, transport: transport, calls: calls})}
 }
@@ -135,6 +148,9 @@ func (c *Server) EndScope(end protocol.ScopeEnd) (protocol.Report, error) {
 	p.test.isSetUp = p.test.isSetUp || end.Partial
 	for outer := p.test.outer; outer != nil && !p.test.isSetUp; outer = outer.outer {
 		outer.isSetUp = true
+	}
+	if end.Outcome == protocol.Failed && !end.Partial {
+		delete(c.replies, p.test.scope.Name) // it may have failed on a model's answer, so a retry gets another
 	}
 	c.running = slices.DeleteFunc(c.running, func(t *test) bool { return t == p.test })
 	c.mu.Unlock()

@@ -52,6 +52,8 @@ type Place struct {
 type ScopeStart struct {
 	Place
 	Name string `json:"name"`
+	// Shared says that it is set-up, and no test.
+	Shared bool `json:"shared,omitzero"`
 	// Partial says that a filtered run may ask for only some of what the scope holds.
 	Partial bool `json:"partial,omitzero"`
 }

@@ -41,8 +41,11 @@ type liveCall struct {
 // record sends a call to the network. The client gets each chunk as it arrives, and
 // the take gets the exchange when it ends.
 func (t *Transport) record(c *call) (*http.Response, error) {
-	if c.opening != nil {
+	switch {
+	case c.opening != nil:
 		return t.recordSession(c)
+	case t.SharedReplies != nil && t.session.asksAModel(c):
+		return t.recordShared(c)
 	}
 	return t.recordFrom(c, t.session.opts.Upstream)
 }
@@ -197,6 +200,10 @@ func (x *liveCall) save() {
 		_ = x.body.Close() // all that it had to say has been read
 	}
 	x.abort()
+	var kept exchange.Response
+	if x.onEnd != nil {
+		defer func() { x.onEnd(kept) }()
+	}
 	// The take keeps its errors and reports them when it ends. The live client has
 	// its reply either way.
 	if x.tooLarge {
@@ -208,6 +215,7 @@ func (x *liveCall) save() {
 		x.Response.Error = x.err.Error()
 	}
 	x.mcp.NoteOrder(&x.Response, x.start)
+	kept = x.Response
 	_ = x.session.take.AddCaptured(x.scope, x.request, x.Exchange)
 }
 

@@ -12,7 +12,8 @@ import (
 // its requests are in scope. What it refuses is an error of the whole program's too.
 func (t *Transport) For(scope exchange.Scope) *Transport {
 	return &Transport{
-		Source: t.Source, Scope: scope, Fixed: t.Fixed, Repeat: t.Repeat, Refused: t.Refused, IsShared: t.IsShared, Worker: t.Worker,
+		Source: t.Source, Scope: scope, Fixed: t.Fixed, Repeat: t.Repeat, Refused: t.Refused,
+		IsShared: t.IsShared, SharedReplies: t.SharedReplies, Worker: t.Worker,
 		session: t.session, whole: cmp.Or(t.whole, t), proxied: t.proxied,
 	}
 }

@@ -59,6 +59,8 @@ type Transport struct {
 	Running []exchange.Scope
 	// IsShared, if set, reports whether the scope has turned out to be set-up that tests share.
 	IsShared func() bool
+	// SharedReplies is set for set-up that may run more than once while it is recorded.
+	SharedReplies *SharedReplies
 	// Worker is the id of the process that runs the scope, or 0 if that is not known.
 	Worker int
 	// Refused is told of each error that [Transport.Err] could return.
@@ -124,6 +126,8 @@ type call struct {
 	number   int            // among the run's requests, from 1
 	diverted []byte         // the body that a fork sends in place of the client's, or nil
 	peeks    bool           // looking it up does not use its recording up
+	// onEnd, if set, is given its live reply once that has ended. The status is 0 if none was kept.
+	onEnd func(exchange.Response)
 
 	opening  duplex.Opening   // nil unless it asks for a two-way session
 	accepted bool             // that session has begun

@@ -128,7 +128,7 @@ class Session {
    * @returns {Scope}
    */
   start(name, { parent, shared = false, concurrent = false, partial = false }) {
-    const { id } = this.call("/scopes/start", { name, pid: process.pid, within: parent?.id, partial });
+    const { id } = this.call("/scopes/start", { name, pid: process.pid, within: parent?.id, shared, partial });
     const scope = { id, parent, shared, concurrent, ended: false };
     if (!concurrent) this.#alone = scope;
     return scope;

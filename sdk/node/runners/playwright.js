@@ -74,7 +74,7 @@ function extendTest(session) {
       const titles = hook ?? info.titlePath.slice(1);
       const name = titles.reduce((/** @type {string} */ parent, /** @type {string} */ title) => testName(parent, title), projectOf(info) + fileName(session.root, info.file));
       const errorsBefore = info.errors.length;
-      const scope = session.start(name, {});
+      const scope = session.start(name, { shared: Boolean(hook) });
       if (hook && picksTests()) session.pin(scope);
       await use();
       await letBackgroundWorkStart();

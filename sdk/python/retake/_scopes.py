@@ -57,7 +57,7 @@ class Scopes:
             return
         name = self._names.of_fixture(fixturedef, request)
         # A plugin's fixture shares its scope with one that it overrides.
-        fixture = self._fixtures.get(name) or _Fixture(self._start(name), fixturedef.argname)
+        fixture = self._fixtures.get(name) or _Fixture(self._start(name, shared=True), fixturedef.argname)
         self._fixtures[name] = fixture
         self._used.add(fixture)
         if self._run.mode == "record" and self._selection.leaves_out_users_of(fixturedef, request):
@@ -98,8 +98,9 @@ class Scopes:
             self._end(self._test, "failed")
         self._leave_test()
 
-    def _start(self, name: str) -> str:
-        return str(self._run.control.call("/scopes/start", name=name, pid=os.getpid(), within=self._run.scope)["id"])
+    def _start(self, name: str, *, shared: bool = False) -> str:
+        run = self._run
+        return str(run.control.call("/scopes/start", name=name, pid=os.getpid(), within=run.scope, shared=shared)["id"])
 
     def _end(self, scope: str, outcome: str, *, partial: bool = False) -> None:
         answer = self._run.control.call("/scopes/end", id=scope, outcome=outcome, partial=partial)
