@@ -72,8 +72,7 @@ func (s *Scrubber) inCookie(text []byte, at int) sighting {
 	}
 	name := lastBytes(text[:at], countTrailing(lastBytes(text[:at], longestHead), wordChars|dots))
 	before := lastBytes(text[:at-len(name)], longestCookies)
-	isListed := bytes.HasSuffix(before, []byte(", ")) // as by a client that joins all Set-Cookie lines in one
-	if len(name) == 0 || !endsInCookies(before) && !(isListed && hasCookieAttribute(firstBytes(text[start:], longestCookies))) {
+	if len(name) == 0 || !endsInCookies(before) {
 		return sighting{}
 	}
 	value := text[start:]
@@ -87,8 +86,8 @@ func (s *Scrubber) inCookie(text []byte, at int) sighting {
 // longestCookies is the length of the longest Cookie line that servers commonly take.
 const longestCookies = 8 << 10
 
-// endsInCookies reports whether text ends with "Cookie: ", and any number of "name=value; "
-// or "name=value, ".
+// endsInCookies reports whether text ends with "Cookie: ", and any number of "name=value; ".
+// A comma may part them too, as when a client joins all Set-Cookie lines in one.
 func endsInCookies(text []byte) bool {
 	for {
 		text = bytes.TrimRight(text, " ")
@@ -96,17 +95,13 @@ func endsInCookies(text []byte) bool {
 			break
 		}
 		text = text[:len(text)-1]
+		if bytes.HasSuffix(text, []byte(" GMT")) { // the date of Expires has spaces
+			text = text[:bytes.LastIndexByte(text, '=')+1]
+		}
 		text = text[:len(text)-countTrailing(text, tokenChars|punctuation)]
 	}
 	name, _ := nameBefore(bytes.TrimRight(text, " :=,\\\"'`"))
 	return isCookieName(name)
-}
-
-// hasCookieAttribute reports whether text starts as "value; Path=/" does.
-func hasCookieAttribute(text []byte) bool {
-	rest, ok := bytes.CutPrefix(text[countLeading(text, tokenChars|punctuation):], []byte(";"))
-	rest = bytes.TrimLeft(rest, " ")
-	return ok && isAmong(rest[:countLeading(rest, wordChars)], "path", "domain", "expires", "max-age", "secure", "httponly", "samesite")
 }
 
 // isCookieName reports whether a header, field or option of that name holds cookies.

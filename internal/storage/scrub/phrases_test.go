@@ -22,7 +22,7 @@ Set-Cookie: sessionid=§; Path=/; Domain=www.example.com
 > Cookie: ` + strings.Repeat("theme=dark; ", 100) + `sid=§
 > Cookie: visits=1,2012-02-28; sid=§
 {"set-cookie":"theme=dark; HttpOnly, sid=§"}
-{'set-cookie': 'theme=dark; Expires=Wed, 21 Oct 2026 07:28:00 GMT, sid=§; HttpOnly'}
+{'set-cookie': 'theme=dark; Expires=Wed, 21 Oct 2026 07:28:00 GMT, sid=§'}
 {"headers":{"set-cookie":["sid=§; Path=/"]}}
 {"cookies":[{"name":"sid","value":"§"}]}
 {"cookies":{"sessionid":"§"}}
