@@ -48,8 +48,8 @@ type Config struct {
 	Preprocessors  *yamldoc.Node `yaml:"preprocessors"`
 	Postprocessors *yamldoc.Node `yaml:"postprocessors"`
 
-	readDotenv sync.Once
-	dotenv     []string
+	readDotenv          sync.Once
+	dotenv, usualDotenv []string
 }
 
 type rules match.Rules

@@ -34,8 +34,14 @@ func repositoryOf(dir string) string {
 // Dotenv returns the NAME=value pairs in the project's .env* files, which programs load
 // for themselves. Later pairs are likelier to be the ones in use. They are read once.
 func (c *Config) Dotenv() []string {
-	c.readDotenv.Do(func() { c.dotenv = slices.Clip(c.findDotenv()) })
-	return c.dotenv
+	c.readDotenv.Do(c.findDotenv)
+	return slices.Clip(c.dotenv)
+}
+
+// UsualDotenv is like [Config.Dotenv], for only those files that loaders read without being told to.
+func (c *Config) UsualDotenv() []string {
+	c.readDotenv.Do(c.findDotenv)
+	return slices.Clip(c.usualDotenv)
 }
 
 // dotenvDirs returns the folders whose .env files count, the nearest first: each from the working
@@ -54,7 +60,7 @@ func dotenvDirs(work, root string) []string {
 	return dirs
 }
 
-func (c *Config) findDotenv() (pairs []string) {
+func (c *Config) findDotenv() {
 	work, _ := os.Getwd() // with none, only the project's files count
 	var paths []string
 	for _, dir := range slices.Backward(dotenvDirs(work, c.Root())) {
@@ -64,11 +70,13 @@ func (c *Config) findDotenv() (pairs []string) {
 		for _, pair := range readDotenv(path) {
 			// An example's values are advice, such as "your-key-here".
 			if _, value, _ := strings.Cut(pair, "="); !isExample(path) || scrub.MachineMade([]byte(value)) {
-				pairs = append(pairs, pair)
+				c.dotenv = append(c.dotenv, pair)
+			}
+			if slices.Contains([]string{".env", ".env.test"}, strings.TrimSuffix(filepath.Base(path), ".local")) {
+				c.usualDotenv = append(c.usualDotenv, pair)
 			}
 		}
 	}
-	return pairs
 }
 
 // readDotenv returns the pairs in a file. Loaders disagree about escapes, comments and

@@ -140,7 +140,7 @@ func (t *Transport) launch(env environ.Env, opts proxy.Options) (*Launcher, erro
 // dotenvRoutes returns the routes to the loopback servers that .env files name. The program may not
 // load those files, so no variable is set for them. They count once the guard sees them in use.
 func (s *Session) dotenvRoutes() (routes []proxy.Route) {
-	for _, pair := range slices.Backward(s.opts.Settings.Dotenv()) {
+	for _, pair := range slices.Backward(s.opts.Settings.UsualDotenv()) {
 		if name, _, _ := strings.Cut(pair, "="); proxy.IsURLName(name) {
 			found, _ := proxy.Routes(nil, environ.From([]string{pair}), s.folder(), s.manifest, false) // only a flag can be wrong
 			routes = append(routes, found...)
