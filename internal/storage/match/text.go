@@ -217,13 +217,19 @@ func (c *comparison) standIn(d *difference) (swap, bool) {
 	if own, ok := c.scrubber.Reveal(recorded); ok && strings.HasPrefix(value, own) {
 		return swap{wasStart, recorded, own, measured}, true
 	}
+	token := value[:scrub.TokenLength([]byte(value))]
 	if after != "" {
 		value, _, _ = strings.Cut(value, after[:min(len(after), 4)])
+	}
+	// What follows may be a stand-in too, and so not in the live text.
+	if len(token) < len(value) && scrub.HoldsStandIn([]byte(after)) && c.scrubber.StandsFor(recorded, token) {
+		value = token
 	}
 	// An older retake took any long word after a credential's name for a secret.
 	isToken := value != "" && !strings.ContainsAny(value, " \n") && (recorded == scrub.Marker || scrub.MachineMade([]byte(value)))
 	s := swap{wasStart, recorded, value, credential}
-	return s, d.covers(s) && (isToken || len(value) <= 128 && c.scrubber.StandsFor(recorded, value))
+	// StandsFor goes first, since a reply that repeats the very value is then given it back.
+	return s, d.covers(s) && (len(value) <= 128 && c.scrubber.StandsFor(recorded, value) || isToken)
 }
 
 // standInAt returns the stand-in that starts from floor on and touches text[at], if any.
