@@ -136,8 +136,7 @@ class _Loader:
             case {"$unrecorded": kind}:
                 return self._lack(kind)
             case {"$response": parts}:
-                response = _responses.load(self._reader.load(parts, Any))
-                return self._lack("Response") if response is None else response
+                return _responses.load(self._reader.load(parts, Any), self._lack)
             case {"$parts": list(parts), "tuple": is_tuple}:
                 return (tuple if is_tuple else list)(self._part(part, Any) for part in parts)
             case {"$parts": dict(parts)}:

@@ -114,6 +114,9 @@ def test_an_http_error_keeps_its_response(make):
     back = through_json(error)
     assert seen(back.response) == seen(error.response)
     assert str(raised_by(back.response.raise_for_status)) == str(error)
+    for part in (back.response.cookies, back.response.request.headers):
+        with pytest.raises(pytest.fail.Exception, match="no JSON form"):
+            part.get("sid")
 
 
 def test_using_a_part_with_no_json_form_is_a_miss():
