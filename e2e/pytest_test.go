@@ -57,8 +57,11 @@ func TestPytestPlugin(t *testing.T) {
 		const file = "tests/test_told.py"
 		p := v.project(t, "plugin")
 		p.retake(0, nil, "init", "pytest")
-		p.pytest(0, localModel(t, tickets()), file, "-n2", "--retake=record")
-		p.pytest(0, nil, file).prints(`6 passed`).says(`retake: 10 hits, 0 misses`)
+		live := localModel(t, tickets())
+		for _, env := range [][]string{live, append(live, "FIRST_TRY_FAILS=yes")} {
+			p.pytest(0, env, file, "-n2", "--reruns=1", "--retake=record")
+			p.pytest(0, nil, file).prints(`6 passed`).says(`retake: 10 hits, 0 misses`)
+		}
 	})
 
 	t.Run("tells apart shared fixtures of one name", func(t *testing.T) {

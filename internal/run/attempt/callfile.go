@@ -71,7 +71,7 @@ func (r *recordedCall) asWritten() fixtures.Fixture {
 // isSameAs reports whether the file has the same input and outcome as new content for it.
 func (r *recordedCall) isSameAs(content []byte) bool {
 	essence := func(r *recordedCall) []byte {
-		return scrub.BareBytes(jsonval.Compact([]any{r.Input, r.output, r.Error, r.Within, r.Command}))
+		return scrub.BareBytes(jsonval.Compact([]any{r.Input, r.output, r.Error, r.Within, r.Lane, r.Command}))
 	}
 	var now recordedCall
 	return r.err == nil && now.parse(content) == nil && bytes.Equal(essence(r), essence(&now))

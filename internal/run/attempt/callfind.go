@@ -111,12 +111,10 @@ func (c *Calls) findEqual(call *Call, from *callIndex, wanted func(*recordedCall
 		return nil
 	}
 	equal := recorded.byInput[string(jsonval.Compact(runner.scrubbed(&call.work, call.work.Input)))]
-	inOwnLane := func(r *recordedCall) bool { return r.Lane == call.lane && wanted(r) }
-	for _, fits := range []func(*recordedCall) bool{inOwnLane, wanted} {
-		if i := slices.IndexFunc(equal, fits); i >= 0 {
-			equal[i].claimed = true
-			return equal[i]
-		}
+	if equal = slices.DeleteFunc(slices.Clone(equal), func(r *recordedCall) bool { return !wanted(r) }); len(equal) > 0 {
+		found := equal[exchange.Pick(call.lane, equal, func(r *recordedCall) exchange.Lane { return exchange.Lane(r.Lane) })]
+		found.claimed = true
+		return found
 	}
 
 	// No input is equal, so the one that the match rules fit best will do.

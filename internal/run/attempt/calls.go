@@ -51,7 +51,7 @@ type Call struct {
 	id     fixtures.ID
 	order  int    // among the calls of its scope, from 1
 	within string // the step of the same scope that made it
-	lane   string
+	lane   exchange.Lane
 	began  time.Time
 	ended  bool // or it never ran
 	inner  func() *Calls

@@ -58,7 +58,7 @@ func (c *Calls) save(call *Call, output jsontext.Value, failure *ledger.Error) {
 		f.Facts = &fixtures.Facts{}
 	}
 	f.Facts.At, f.Order = call.began.In(s.Now().Location()).Truncate(time.Microsecond), call.order
-	f.Within, f.Lane = call.within, call.lane
+	f.Within, f.Lane = call.within, string(call.lane)
 	if !c.isTest {
 		f.Command = s.Take().Command
 	}

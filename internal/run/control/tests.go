@@ -149,8 +149,9 @@ func (c *Server) EndScope(end protocol.ScopeEnd) (protocol.Report, error) {
 	for outer := p.test.outer; outer != nil && !p.test.isSetUp; outer = outer.outer {
 		outer.isSetUp = true
 	}
-	if end.Outcome == protocol.Failed && !end.Partial {
-		delete(c.replies, p.test.scope.Name) // it may have failed on a model's answer, so a retry gets another
+	// Set-up may have failed on a model's answer, so its retry gets another, which other workers' retries share.
+	if name := p.test.scope.Name; end.Outcome == protocol.Failed && !end.Partial && c.replies[name] == p.transport.SharedReplies {
+		delete(c.replies, name)
 	}
 	c.running = slices.DeleteFunc(c.running, func(t *test) bool { return t == p.test })
 	c.mu.Unlock()

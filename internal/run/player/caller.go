@@ -3,6 +3,7 @@ package player
 import (
 	"slices"
 
+	"github.com/retake/retake/internal/storage/exchange"
 	"github.com/retake/retake/internal/storage/match"
 )
 
@@ -33,11 +34,10 @@ func (s *search) withoutOtherCallers(unserved, used []candidate) []candidate {
 	return slices.DeleteFunc(unserved, func(c candidate) bool { return shared(c) < most[rivals{c.File, c.result.Misfit()}] })
 }
 
-// ownLaneFirst moves the first reply that was given in the request's lane to the front. The others
-// stay, since tasks that share a queue need not divide their work alike in each run.
+// ownLaneFirst moves the reply that the request's lane should get to the front.
 func (s *search) ownLaneFirst(unserved []candidate) []candidate {
-	i := slices.IndexFunc(unserved, func(c candidate) bool { return c.Request.Lane == s.live.Lane })
-	if i <= 0 {
+	i := exchange.Pick(s.live.Lane, unserved, func(c candidate) exchange.Lane { return c.Request.Lane })
+	if i == 0 {
 		return unserved
 	}
 	return slices.Concat(unserved[i:i+1], unserved[:i], unserved[i+1:])

@@ -44,7 +44,7 @@ func (t *Transport) record(c *call) (*http.Response, error) {
 	switch {
 	case c.opening != nil:
 		return t.recordSession(c)
-	case t.SharedReplies != nil && t.session.asksAModel(c):
+	case t.SharedReplies != nil && t.session.isShareable(c):
 		return t.recordShared(c)
 	}
 	return t.recordFrom(c, t.session.opts.Upstream)
@@ -87,6 +87,7 @@ func (t *Transport) recordFrom(c *call, upstream http.RoundTripper) (*http.Respo
 	x.Response.Spelling, x.Response.Encoded = spelling(res), isEncodedObject(req, res)
 	t.spell(res, x.Response.Spelling)
 	c.mcp.Answered(res.Header)
+	c.relay.update(x.Response)
 	x.size = min(res.ContentLength, s.policy.MaxBody())
 	res.Body, res.Request = x, c.req
 	return res, nil
@@ -161,6 +162,7 @@ func (x *liveCall) pull(p []byte) (n int) {
 	} else if n > 0 {
 		res.Body = append(httpbody.Grow(res.Body, n, x.size), p[:n]...)
 		res.Chunks = append(res.Chunks, exchange.Chunk{After: time.Since(x.start), End: len(res.Body)})
+		x.relay.update(*res)
 	}
 	return n
 }
@@ -200,14 +202,11 @@ func (x *liveCall) save() {
 		_ = x.body.Close() // all that it had to say has been read
 	}
 	x.abort()
-	var kept exchange.Response
-	if x.onEnd != nil {
-		defer func() { x.onEnd(kept) }()
-	}
 	// The take keeps its errors and reports them when it ends. The live client has
 	// its reply either way.
 	if x.tooLarge {
 		_ = x.session.take.Lose(x.scope.Name, x.request.Sent, x.session.policy.TooLarge("the reply"))
+		x.relay.end(exchange.Response{})
 		return
 	}
 	x.Response.Duration, x.Response.End = time.Since(x.start), x.ending()
@@ -215,8 +214,8 @@ func (x *liveCall) save() {
 		x.Response.Error = x.err.Error()
 	}
 	x.mcp.NoteOrder(&x.Response, x.start)
-	kept = x.Response
 	_ = x.session.take.AddCaptured(x.scope, x.request, x.Exchange)
+	x.relay.end(x.Response)
 }
 
 func (x *liveCall) ending() exchange.Ending {

@@ -1,12 +1,14 @@
 package session
 
 import (
-	"context"
 	"crypto/sha256"
+	"io"
 	"net/http"
+	"path"
 	"sync"
 
 	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/provider"
 )
 
 // SharedReplies gives each round of some set-up the same answers from models while it is recorded.
@@ -21,82 +23,78 @@ type SharedReplies struct {
 
 // A question is a request to a model, less the headers, which may hold a worker's own token.
 type question struct {
-	scope, method, url, lane string
-	body                     [sha256.Size]byte
+	scope, method, url, places string
+	body                       [sha256.Size]byte
 }
 
 type sharedReply struct {
+	*relay
 	rounds map[string]bool // that have claimed it; guarded by the lock of its SharedReplies
-	ready  chan struct{}
-	exchange.Response
 }
 
 // claim returns the next reply that a call's round has not had. If that is new, the caller must get it.
-func (r *SharedReplies) claim(c *call) (_ *sharedReply, isNew bool) {
+func (r *SharedReplies) claim(c *call) (_ *relay, isNew bool) {
 	sent := c.request.Sent
-	q := question{c.scope.Name, sent.Method, sent.URL, sent.Lane, sha256.Sum256(c.body())}
+	q := question{c.scope.Name, sent.Method, sent.URL, sent.Lane.Places(), sha256.Sum256(c.body())}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, reply := range r.byQuestion[q] {
 		if !reply.rounds[c.scope.Round] {
 			reply.rounds[c.scope.Round] = true
-			return reply, false
+			return reply.relay, false
 		}
 	}
 	if r.byQuestion == nil {
 		r.byQuestion = map[question][]*sharedReply{}
 	}
-	reply := &sharedReply{rounds: map[string]bool{c.scope.Round: true}, ready: make(chan struct{})}
+	reply := &sharedReply{newRelay(), map[string]bool{c.scope.Round: true}}
 	r.byQuestion[q] = append(r.byQuestion[q], reply)
-	return reply, true
+	return reply.relay, true
 }
 
-func (r *sharedReply) set(res exchange.Response) {
-	r.Response = res
-	close(r.ready)
+// isShareable reports whether a call asks a model, or deletes a stored answer, of which the rounds have only one.
+func (s *Session) isShareable(c *call) bool {
+	return s.asksAModel(c) || c.req.Method == http.MethodDelete && provider.Generates(path.Dir(c.req.URL.Path))
 }
 
-// isAnswer reports whether the reply is whole, and no passing failure. A refusal counts, since
-// the set-up may have sent a bad key on purpose.
-func (r *sharedReply) isAnswer() bool {
-	return r.End == exchange.Complete && (!r.Transient() || isRefusal(r.Response))
-}
-
-// recordShared records a call of a model with the reply that another round got, or else live.
+// recordShared records a call with the reply that another round got, or else live.
 func (t *Transport) recordShared(c *call) (*http.Response, error) {
+	ctx := c.req.Context()
 	for {
 		reply, isNew := t.SharedReplies.claim(c)
 		if isNew {
 			return t.recordForOthers(c, reply)
 		}
-		select {
-		case <-reply.ready:
-		case <-c.req.Context().Done():
-			return nil, context.Cause(c.req.Context())
+		head, err := reply.head(ctx)
+		if err != nil {
+			return nil, err
 		}
-		if reply.isAnswer() {
-			return t.recordAgain(c, reply.Response), nil
+		// A refusal is an answer, since the set-up may have sent a bad key on purpose.
+		if !head.Transient() || isRefusal(head) {
+			return t.follow(c, reply, head), nil
 		}
 	}
 }
 
-func (t *Transport) recordForOthers(c *call, reply *sharedReply) (*http.Response, error) {
-	var once sync.Once
-	c.onEnd = func(res exchange.Response) { once.Do(func() { reply.set(res) }) }
+func (t *Transport) recordForOthers(c *call, reply *relay) (*http.Response, error) {
+	c.relay = reply
 	res, err := t.recordFrom(c, t.session.opts.Upstream)
 	if err != nil {
-		c.onEnd(exchange.Response{}) // it may not even have been sent
+		reply.end(exchange.Response{}) // it may not even have been sent
 	}
 	return res, err
 }
 
-// recordAgain makes another round's reply that of a call, in the take too, since any round may be the one that is kept.
-func (t *Transport) recordAgain(c *call, reply exchange.Response) *http.Response {
-	s := t.session
+// follow gives a call another round's reply as it arrives. The take gets it too, since any round may be the one that is kept.
+func (t *Transport) follow(c *call, reply *relay, head exchange.Response) *http.Response {
+	s, at := t.session, t.session.arrival()
 	t.log(c.req, "shared")
 	t.noteCall(c, nil)
-	_ = s.take.AddCaptured(c.scope, c.request, exchange.Exchange{Response: reply, At: s.arrival(), Run: s.run}) // the take reports its errors when it ends
-	res := exchange.Reply(c.req, reply.Status, reply.Header.Clone(), reply.Body)
-	t.spell(res, reply.Spelling)
+	reply.afterEnd(func(whole exchange.Response) {
+		_ = s.take.AddCaptured(c.scope, c.request, exchange.Exchange{Response: whole, At: at, Run: s.run}) // the take reports its errors when it ends
+	})
+	res := exchange.Reply(c.req, head.Status, head.Header.Clone(), nil)
+	res.Body, res.ContentLength = io.NopCloser(reply.body(c.req.Context())), -1
+	t.spell(res, head.Spelling)
 	return res
 }

@@ -126,8 +126,7 @@ type call struct {
 	number   int            // among the run's requests, from 1
 	diverted []byte         // the body that a fork sends in place of the client's, or nil
 	peeks    bool           // looking it up does not use its recording up
-	// onEnd, if set, is given its live reply once that has ended. The status is 0 if none was kept.
-	onEnd func(exchange.Response)
+	relay    *relay         // nil unless other rounds may get its live reply
 
 	opening  duplex.Opening   // nil unless it asks for a two-way session
 	accepted bool             // that session has begun

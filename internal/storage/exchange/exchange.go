@@ -46,8 +46,8 @@ type Request struct {
 	// Caller holds short digests of headers that were left out, such as a session's id. They
 	// choose among the replies to equal requests.
 	Caller []string
-	// Lane is the value of the [LaneHeader]. It too chooses among such replies.
-	Lane string
+	// Lane too chooses among such replies.
+	Lane Lane
 }
 
 // A Response is an HTTP reply with as much of its body as came.

@@ -14,19 +14,6 @@ const (
 	RoundHeader = "Retake-Round"
 )
 
-// LaneHeader tells apart requests that a program sends at once, which may arrive in any order.
-// Its value is the same in each run, such as the number of a task. It is never forwarded.
-const LaneHeader = "Retake-Lane"
-
-// LaneIn returns text if it can name a lane, and otherwise "". That is numbers and dots alone,
-// since a lane is stored unscrubbed.
-func LaneIn(text string) string {
-	if strings.Trim(text, "0123456789.") != "" {
-		return ""
-	}
-	return text
-}
-
 // A Scope is a sub-folder with recordings and an order of its own, typically
 // those of one test.
 type Scope struct {

@@ -45,6 +45,7 @@ type outcome struct {
 	// reply is equal for exchanges that would replay alike, to the same variables' credentials.
 	reply     match.Key
 	succeeded bool
+	lane      exchange.Lane
 }
 
 func outcomeOf(e exchange.Exchange) outcome {
@@ -56,7 +57,7 @@ func outcomeOf(e exchange.Exchange) outcome {
 	}
 	slices.Sort(variables)
 	key := match.ReplyKey(e.Response)
-	return outcome{e.At, sha256.Sum256(append(key[:], strings.Join(variables, "")...)), e.Response.Succeeded()}
+	return outcome{e.At, sha256.Sum256(append(key[:], strings.Join(variables, "")...)), e.Response.Succeeded(), e.Request.Lane}
 }
 
 // An item is one exchange of a draft.

@@ -183,7 +183,7 @@ func (in *interaction) exchange() (exchange.Exchange, error) {
 		return exchange.Exchange{}, errors.New("the request has no url or no method")
 	}
 	request := exchange.Request{Method: req.Method, URL: req.URL, Header: canonical(req.Headers), Body: req.body(), Strict: slices.Contains(req.Flags, strictFlag)}
-	request.Caller, request.Lane = strings.Fields(req.Caller), req.Lane
+	request.Caller, request.Lane = strings.Fields(req.Caller), exchange.Lane(req.Lane)
 	res, err := in.Response.response([]byte(in.Response.Body))
 	return exchange.Exchange{Request: request, Response: res, At: in.At, Run: in.Run}, err
 }
@@ -261,7 +261,7 @@ func marshalInteraction(e exchange.Exchange, outline []byte) ([]byte, error) {
 	req, res := e.Request, e.Response
 	stored := interaction{
 		At: e.At, Run: e.Run,
-		Request: storedRequest{Method: req.Method, URL: req.URL, Headers: req.Header, Caller: strings.Join(req.Caller, " "), Lane: req.Lane},
+		Request: storedRequest{Method: req.Method, URL: req.URL, Headers: req.Header, Caller: strings.Join(req.Caller, " "), Lane: string(req.Lane)},
 		Response: storedResponse{
 			End: res.End, Error: res.Error, Chunks: formatChunks(res.Chunks), Encoded: res.Encoded, Spelling: strings.Join(res.Spelling, " "),
 			Headers: res.Header, Status: noReply, Code: res.Status, Duration: res.Duration.Round(time.Millisecond),

@@ -68,8 +68,12 @@ func (g *group) change() change {
 		}
 	}
 	slices.SortStableFunc(now, func(a, b outcome) int { return a.at.Compare(b.at) })
+	lanesMatter := len(countReplies(was)) > 1 // then they say whose reply is whose
+	isSame := func(a, b outcome) bool {
+		return a.reply == b.reply && (!lanesMatter || a.lane.Places() == b.lane.Places())
+	}
 	same := 0 // how many replies both start with
-	for same < min(len(was), len(now)) && was[same].reply == now[same].reply {
+	for same < min(len(was), len(now)) && isSame(was[same], now[same]) {
 		same++
 	}
 	fewerSuccesses, moreFailures := successes(now) < successes(was), len(now)-successes(now) > len(was)-successes(was)
@@ -166,7 +170,7 @@ func (t *Take) judgeGroup(s *scopeTake, g *group, passed bool, p *plan) {
 	// Another command's replies may belong to a test that this one did not run.
 	isOwn := s.replacesAll() || t.Command == "" || !slices.ContainsFunc(g.old, func(old oldEntry) bool { return old.command != t.Command })
 	switch {
-	case what == stopsShort && (!passed || !isOwn):
+	case what == stopsShort && (!passed || !isOwn || s.verdict == partPassed):
 		what = repeats // the other replies may still be needed
 	case what == worsens && s.verdict != followsTake && !t.importing:
 		p.keepAside = true

@@ -15,18 +15,22 @@ const { nextTick } = process; // a test may fake it later
  * @type {Map<string, number>}
  */
 const burst = new Map();
+let bursts = 0;
 
 /**
- * Returns a request's number among those that are made at once, as by Promise.all. They reach
- * retake in any order, and if they are equal, only that number says whose reply is whose.
+ * Returns a request's group and its place there, among those that are made at once, as by Promise.all.
+ * They reach retake in any order, and if they are equal, only the place says whose reply is whose.
  *
  * @param {string} key
  */
 function nextLane(key) {
-  if (burst.size === 0) void Promise.resolve().then(() => nextTick(() => burst.clear())); // after all microtasks
-  const lane = burst.get(key) ?? 0;
-  burst.set(key, lane + 1);
-  return lane;
+  if (burst.size === 0) {
+    bursts++;
+    void Promise.resolve().then(() => nextTick(() => burst.clear())); // after all microtasks
+  }
+  const place = burst.get(key) ?? 0;
+  burst.set(key, place + 1);
+  return `${bursts}:${place}`;
 }
 
 /**
@@ -38,8 +42,7 @@ function labelRequests(within) {
   /** @type {(path: string) => string[][]} */
   const labels = (path) => {
     const id = within();
-    const lane = nextLane(`${id} ${path}`);
-    return [...(id ? [["retake-context", id]] : []), ...(lane ? [["retake-lane", String(lane)]] : [])];
+    return [...(id ? [["retake-context", id]] : []), ["retake-lane", nextLane(`${id} ${path}`)]];
   };
 
   // fetch and undici announce each request.

@@ -2,7 +2,7 @@
 
 Their requests reach retake in any order. If those are equal, as when a model is asked for five
 answers to one prompt, only the lane of each says whose reply is whose. What a program starts
-after it has waited comes in order anyway, so then the numbers start again.
+after it has waited comes in order anyway, so it is in a new group.
 """
 
 import collections
@@ -21,25 +21,24 @@ from retake import _context, _imports
 
 
 class Lane:
-    """A task, a job in a pool or, with no path, the code of a test itself."""
+    """A task, a job in a pool or, with no name, the code of a test itself."""
 
-    def __init__(self, scope: str | None, path: tuple[int, ...] = ()) -> None:
+    def __init__(self, scope: str | None, name: str | None = None) -> None:
         self.scope = scope
-        self._path = path
-        # This counts by function, since frameworks also start jobs of their own, more or fewer by chance.
+        self.name = name  # a group and a place in it for each level, as in "0:2.1:0"
+        # These count by function, since frameworks also start jobs of their own, more or fewer by chance.
         self._started = collections.Counter[str]()
-
-    @property
-    def name(self) -> str | None:
-        """The path, as in "2.0.1". The first of each group needs none."""
-        return ".".join(map(str, self._path)) if any(self._path) else None
+        self._groups = collections.Counter[str]()
 
     def branch(self, function: object, *args: object) -> "Lane":
         """Returns the lane for a coroutine, or for a call of a function, that this lane starts."""
-        name = _name_of(function, *args)
-        number = self._started[name]
-        self._started[name] = number + 1
-        return Lane(self.scope, (*self._path, number))
+        kind = _name_of(function, *args)
+        place = self._started[kind]
+        self._started[kind] = place + 1
+        if place == 0:
+            self._groups[kind] += 1
+        level = f"{self._groups[kind]}:{place}"
+        return Lane(self.scope, f"{self.name}.{level}" if self.name else level)
 
     def has_waited(self) -> None:
         self._started.clear()

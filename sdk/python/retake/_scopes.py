@@ -57,7 +57,12 @@ class Scopes:
             return
         name = self._names.of_fixture(fixturedef, request)
         # A plugin's fixture shares its scope with one that it overrides.
-        fixture = self._fixtures.get(name) or _Fixture(self._start(name, shared=True), fixturedef.argname)
+        fixture = self._fixtures.get(name)
+        if fixture and fixture.broken:  # it is tried again, and only the new try is to be replayed
+            del self._fixtures[name]
+            self._end_fixture(fixture)
+        if not fixture or fixture.broken:
+            fixture = _Fixture(self._start(name, shared=True), fixturedef.argname)
         self._fixtures[name] = fixture
         self._used.add(fixture)
         if self._run.mode == "record" and self._selection.leaves_out_users_of(fixturedef, request):
@@ -109,7 +114,8 @@ class Scopes:
     def _end_fixture(self, fixture: _Fixture) -> None:
         """Gives a fixture its verdict so far, which stands if the runner is killed."""
         passed = fixture.vouched_for and not fixture.broken
-        self._end(fixture.id, "passed" if passed else "failed", partial=fixture in self._fixtures.values())
+        is_final = fixture not in self._fixtures.values() and (fixture.vouched_for or fixture.broken)
+        self._end(fixture.id, "passed" if passed else "failed", partial=not is_final)
 
     def _end_test(self, item: pytest.Item, scope: str) -> None:
         self._end(scope, self._outcome)

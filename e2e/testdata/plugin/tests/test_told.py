@@ -16,12 +16,17 @@ def ask(prompt):
 
 
 STYLE = ask("Choose a style.")
+TRIES = []
 
 
 @pytest.fixture(scope="module")
 def drafts():
     first, second = ask("Write a draft."), ask("Write a draft.")
     assert first != second
+    if os.environ.get("FIRST_TRY_FAILS") and not TRIES:
+        TRIES.append(first)
+        pytest.fail("The draft is no good.")
+    assert first not in TRIES
     return first, second, retake.step(ask)("Write a title.")
 
 
