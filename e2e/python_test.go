@@ -77,7 +77,7 @@ func localModel(t *testing.T, handler http.Handler) []string {
 
 func TestPythonStepsAndTools(t *testing.T) {
 	t.Parallel()
-	v := installWheel(t, "pytest_asyncio", "pytest_socket", "freezegun", "pydantic", "httpx", "aiohttp")
+	v := installWheel(t, "pytest_asyncio", "pytest_socket", "freezegun", "pydantic", "httpx", "aiohttp", "openai")
 
 	t.Run("replay what they returned and raised", func(t *testing.T) {
 		p := v.project(t, "python-steps")
@@ -94,6 +94,18 @@ func TestPythonStepsAndTools(t *testing.T) {
 				t.Errorf("want one request under the step %s, got %q", step, filed)
 			}
 		}
+	})
+
+	t.Run("keep an error's headers but for the account", func(t *testing.T) {
+		p := v.project(t, "python-steps")
+		limited := localModel(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("OpenAI-Organization", "org-"+planted)
+			w.Header().Set("Retry-After", "7")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}))
+		p.retake(0, limited, "record", "--", p.python, "limited.py").prints(`wait 7`)
+		p.holdsNoKey()
+		p.retake(0, nil, "replay", "--", p.python, "limited.py").prints(`wait 7`)
 	})
 
 	t.Run("fail a recording that could not be replayed", func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/retake/retake/internal/leaf/jsonval"
 	"github.com/retake/retake/internal/run/protocol"
 	"github.com/retake/retake/internal/storage/exchange"
+	"github.com/retake/retake/internal/storage/match"
 	"github.com/retake/retake/internal/storage/store"
 	"github.com/retake/retake/ledger"
 )
@@ -31,7 +32,7 @@ func (call *Call) End(end protocol.CallEnd) error {
 	var failure *ledger.Error
 	output := orNull(end.Output)
 	if end.Error != nil {
-		output, failure = orNull(end.Error.Detail), &ledger.Error{Code: ledger.Raised, Message: end.Error.Message}
+		output, failure = match.HideAccounts(orNull(end.Error.Detail)), &ledger.Error{Code: ledger.Raised, Message: end.Error.Message}
 	}
 	switch {
 	case jsonval.DeeperThan(output, jsonval.MaxDepth-1):
