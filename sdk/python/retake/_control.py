@@ -70,7 +70,7 @@ class Control:
     def __init__(self, url: str) -> None:
         self._url = urllib.parse.urlsplit(url)
         self._idle: list[_Connection] = []
-        self._variables: dict[str, str] = {}  # as retake was last told
+        self._variables: dict[bytes, bytes] = {}  # as retake was last told
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.close)
 
@@ -81,10 +81,15 @@ class Control:
 
     def tell_variables(self) -> None:
         """Sends the variables that have changed, since the program may have loaded a key."""
-        variables = {name: environ.get(name, "") for name in environ}  # another thread may delete one
-        if variables != self._variables:
-            self._ask("/environment", {"variables": dict(variables.items() - self._variables.items())})
-            self._variables = variables
+        # This runs before each request, and reading os.environ through its methods is many times slower.
+        raw: dict[bytes, bytes] = vars(environ)["_data"].copy()
+        if raw == self._variables:
+            return
+        changed = {os.fsdecode(name): os.fsdecode(value) for name, value in raw.items() - self._variables.items()}
+        changed.pop("PYTEST_CURRENT_TEST", None)  # it changes three times in each test, and holds no key
+        if changed:
+            self._ask("/environment", {"variables": changed})
+        self._variables = raw
 
     def close(self) -> None:
         """Closes the connections that are not in use."""
