@@ -19,8 +19,16 @@ func (accountRules) Text([]byte) []splice.Edit { return nil }
 
 func (accountRules) Literal(l *rewrite.Literal) ([]byte, bool) {
 	holdsHeaders := func(name []byte) bool { return bytes.HasSuffix(bytes.ToLower(name), []byte("headers")) }
-	if slices.ContainsFunc(l.Path, holdsHeaders) && (accountHeaders.has(string(l.Name())) || accountHeaders.has(string(l.Previous))) {
+	if slices.ContainsFunc(l.Path, holdsHeaders) && (namesAccount(l.Name()) || namesAccount(l.Previous)) {
 		return []byte(scrub.Marker), true
 	}
 	return nil, false
+}
+
+// httpOnly holds names that only HTTP uses. An error's "headers" may also be those of a table's
+// columns, such as billing-account-id, and those must replay as they were.
+var httpOnly = headers(accounts + `x-*`)
+
+func namesAccount(name []byte) bool {
+	return accountHeaders.has(string(name)) && httpOnly.has(string(name))
 }

@@ -16,6 +16,8 @@ func TestHideAccounts(t *testing.T) {
 		`{"headers": [["openai-project", "HIDDEN"], ["x-request-id", "req-1"]]}`,
 		`{"headers": {"$js": "Map", "value": [{"x-account-id": "HIDDEN"}]}}`,
 		`{"fields": {"billing-account-id": "acme"}}`,
+		`{"headers": ["billing-account-id", "amount"]}`,
+		`{"headers": {"billing-account-id": 0, "amount": 1}}`,
 		`null`,
 	} {
 		if got, want := string(match.HideAccounts([]byte(text))), strings.ReplaceAll(text, "HIDDEN", scrub.Marker); got != want {
