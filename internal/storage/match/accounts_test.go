@@ -18,6 +18,12 @@ func TestHideAccounts(t *testing.T) {
 		`{"fields": {"billing-account-id": "acme"}}`,
 		`{"headers": ["billing-account-id", "amount"]}`,
 		`{"headers": {"billing-account-id": 0, "amount": 1}}`,
+		`{"headers": [{"$py": "tuple", "value": ["openai-project", "HIDDEN"]}]}`,
+		`{"rawHeaders": ["OpenAI-Project", "HIDDEN", "Retry-After", "2"]}`,
+		`{"headers": ["X-Account-Id", "X-Tenant", "Accept"]}`,
+		`{"headers": {"$py": "tuple", "value": ["OpenAI-Organization", "OpenAI-Project"]}}`,
+		`{"args": [{"missing_headers": ["X-Account-Id", "Accept"]}, {"headers": [["openai-project", "HIDDEN"]]}]}`,
+		`{"headers": {"vary": ["X-Account-Id", "Accept"]}}`,
 		`null`,
 	} {
 		if got, want := string(match.HideAccounts([]byte(text))), strings.ReplaceAll(text, "HIDDEN", scrub.Marker); got != want {

@@ -36,6 +36,8 @@ type Literal struct {
 	Label []byte
 	// Previous is the literal just before it in an array, as in ["X-Api-Key", "…"].
 	Previous []byte
+	// Arrays is how many arrays it stands in.
+	Arrays int
 
 	start, end int
 	isString   bool
@@ -141,7 +143,7 @@ func literals(text []byte, visit func(*Literal)) (read int) {
 		}
 		read = int(r.InputOffset())
 		l := &r.literal
-		*l = Literal{start: read - len(raw), end: read, isString: kind == '"'}
+		*l = Literal{Arrays: r.StackDepth() - len(r.path), start: read - len(raw), end: read, isString: kind == '"'}
 		l.Text = unquote(text[l.start:l.end])
 		container, n := r.StackIndex(r.StackDepth())
 		if container == '[' {
